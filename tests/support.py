@@ -1,6 +1,9 @@
 """Small helpers and Hypothesis strategies that tests share."""
 
+from importlib.resources import files
+
 import numpy as np
+import pandas as pd
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
@@ -13,6 +16,10 @@ def standardised(X, like=None):
     like = X if like is None else like
     spread = like.std(axis=0)
     return (X - like.mean(axis=0)) / np.where(spread > 0, spread, 1)
+
+
+def bundled(name):
+    return pd.read_csv(files("mlreg_plugins.datasets") / "files" / f"{name}.csv.gz")
 
 
 def column(*values):

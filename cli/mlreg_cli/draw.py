@@ -20,6 +20,9 @@ def draw(view: views.View) -> None:
         case views.Lines() | views.Points() | views.HeatMap():
             for line in plot.lines(view, min(out.width, 90)):
                 out.print(line, soft_wrap=True)
+        case views.Intervals():
+            for line in plot.intervals(view, min(out.width, 90)):
+                out.print(line, soft_wrap=True)
         case views.Graph():
             say(
                 f"  {len(view.nodes):,} nodes, {len(view.edges):,} edges, {len(view.marked):,} marked"

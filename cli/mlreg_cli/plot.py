@@ -56,13 +56,37 @@ def lines(view: views.Lines | views.Points | views.HeatMap, width: int) -> Itera
         row = Text.assemble((f"{tick:>{_GUTTER - 2}} |", "dim"), *canvas[i])
         row.rstrip()
         yield row
-    first, last = (f"{10**end if log_x else end:.3g}" for end in (left, right))
-    label = (view.x + " (log scale)" * log_x).center(width - len(first) - len(last))
-    yield plain(f"{'+':>{_GUTTER}}{'-' * width}\n{' ' * _GUTTER}{first}{label}{last}", "dim")
+    yield _axis(view.x, log_x, left, right, _GUTTER, width)
     if len(marks) > 1 or isinstance(view, views.HeatMap):
         for name, (mark, colour) in marks.items():
             legend.append(mark, colour).append_text(plain(f" {name}   "))
         yield legend
+
+
+def intervals(view: views.Intervals, width: int) -> Iterator[Text]:
+    gutter = min(max(map(len, view.names), default=0), 28) + 3
+    width = max(width - gutter - 2, 20)
+    given = np.array([view.lows, view.estimates, view.highs, [view.reference] * len(view.names)])
+    with np.errstate(divide="ignore"):
+        places = np.log10(given) if view.log_x else given
+    if not np.isfinite(places).any():
+        return
+    left, right = _ends(places[np.isfinite(places)])
+    for name, (low, middle, high, reference) in zip(
+        view.names, _cells(places, left, right, width).T.tolist(), strict=True
+    ):
+        marks = [("-", "blue") if low <= j <= high else (" ", "") for j in range(width)]
+        marks[reference], marks[middle] = ("|", "dim"), _MARKS[0]
+        row = Text.assemble(plain(f"{name[: gutter - 3]:>{gutter - 1}} "), *marks)
+        row.rstrip()
+        yield row
+    yield _axis(view.x, view.log_x, left, right, gutter, width)
+
+
+def _axis(name: str, log: bool, left: float, right: float, gutter: int, width: int) -> Text:
+    first, last = (f"{10**end if log else end:.3g}" for end in (left, right))
+    label = (name + " (log scale)" * log).center(width - len(first) - len(last))
+    return plain(f"{'+':>{gutter}}{'-' * width}\n{' ' * gutter}{first}{label}{last}", "dim")
 
 
 def graph(view: views.Graph, width: int) -> Iterator[Text]:

@@ -57,6 +57,10 @@ from mlreg.tasks.points import Points
 from mlreg.tasks.regression import Regression
 from mlreg.tasks.rows import Rows
 from mlreg.tasks.sequences import Sequences, Tagger
+from mlreg.tasks.survival.models import Hazards, Prognosis, Proportional
+from mlreg.tasks.survival.pictures import staircase
+from mlreg.tasks.survival.risk_sets import RiskSets
+from mlreg.tasks.survival.task import Survival
 
 __all__ = [
     "Array",
@@ -83,6 +87,7 @@ __all__ = [
     "Fold",
     "Graph",
     "Hat",
+    "Hazards",
     "InputError",
     "Ints",
     "Kernel",
@@ -105,11 +110,14 @@ __all__ = [
     "Predictions",
     "Predictor",
     "Preparation",
+    "Prognosis",
+    "Proportional",
     "Ranking",
     "Record",
     "Regression",
     "Request",
     "Result",
+    "RiskSets",
     "Role",
     "Rows",
     "Run",
@@ -125,6 +133,7 @@ __all__ = [
     "Status",
     "Stepwise",
     "Study",
+    "Survival",
     "Table",
     "Tagger",
     "Task",
@@ -141,6 +150,7 @@ __all__ = [
     "part",
     "proceed",
     "run",
+    "staircase",
     "threads",
     "views",
     "watched",

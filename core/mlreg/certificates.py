@@ -76,9 +76,9 @@ class Run:
         if type(self.train).failures is Task.failures:
             return None
         test, rows = self.held_out
-        if (failures := test.failures(self.model, self.train)) is None:
+        if (failures := test.failures_among(rows, self.model, self.train)) is None:
             return None
-        model, baseline = failures.model[rows], failures.baseline[rows]
+        model, baseline = failures.model, failures.baseline
         subject = f"{failures.event} on new {self.sampling.unit}"
         return Trials(subject, len(model), int(model.sum()), float(baseline.mean()))
 

@@ -155,6 +155,8 @@ def compare(
 
     metric = task.deciding(scores[0][0].metrics)
     values = np.array([[score.metrics[metric] for score in each] for each in scores])
+    if np.isnan(values).any():
+        raise InputError(f"The {metric} is undefined in a fold. Ask for fewer folds with --cv.")
     means = [pooled(each, sample, cuts) for each in scores]
     sign = -1 if task.higher_is_better else 1
     order = sorted(range(len(names)), key=lambda k: float(f"{sign * means[k][metric]:.12g}"))

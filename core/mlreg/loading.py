@@ -41,6 +41,7 @@ def request(learners: Learners, data: Source, test: Source, named: Mapping[str, 
     if test is not None and (options.holdout is not None or options.split is not None):
         raise InputError("--test gives the held-out rows, so leave out --holdout and --split.")
     holdout = first.holdout if options.holdout is None else options.holdout
+    asked = asked.changed(uses_columns=any(each.uses_columns for each in learners))
     return asked.changed(test=test, holdout=holdout, standardise=standardises(first, options))
 
 

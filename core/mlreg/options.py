@@ -53,6 +53,7 @@ class Extras:
     probabilities: Annotated[
         bool, Setting("Add a column for each class, or a regression's interval")
     ] = False
+    at: Annotated[tuple[float, ...], Setting("Add the chance to survive these times", least=0)] = ()
 
     def __post_init__(self) -> None:
         validate(self, "")

@@ -24,6 +24,7 @@ class Request:
     holdout: float = 0.25
     standardise: bool = False
     aside: float = 0.0  # the share of the training rows that alone may decide the preparation
+    uses_columns: bool = True  # False if no learner looks at features, so that none need be read
 
     def changed(self, **changes: Any) -> Self:
         """Another request for the same source, which is not read again."""

@@ -60,6 +60,8 @@ class Result(Record):
         for name in options.keys() - (known := {**declared(Extras), **declared(Reading)}).keys():
             raise unknown("option", name, known)
         extras = Extras(**{name: options.pop(name) for name in declared(Extras) if name in options})
+        if extras.at and not self.preparation.timed:
+            raise InputError(f"--at is for survival, and this model's task is {self.task}.")
         return self.preparation.predictions(self.model, source, Reading(**options), extras)
 
     def predict(self, source: Source, **reading: Any) -> Array:

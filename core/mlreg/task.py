@@ -77,6 +77,8 @@ class Predictions(NamedTuple):
 class Preparation(Record):
     """What is saved beside a model to take new data the way that the training data took."""
 
+    timed: ClassVar[bool] = False  # whether its predictions can be asked for `--at` chosen times
+
     def predictions(
         self, model: Any, source: "Source", reading: "Reading", extras: Extras
     ) -> Iterator[Predictions]:
@@ -168,6 +170,12 @@ class Task(Listed, kind="task"):
     def failures(self, model: Any, train: Self) -> Failures | None:
         """What a risk bound counts on this held-out data. The event may depend on `train` only."""
         return None
+
+    def failures_among(self, rows: Ints | slice, model: Any, train: Self) -> Failures | None:
+        """The same for the independent rows alone. Override it if a trial is not one row."""
+        if (found := self.failures(model, train)) is None:
+            return None
+        return Failures(found.event, found.model[rows], found.baseline[rows])
 
     def losses(self, model: Any, train: Self) -> Losses | None:
         """What a bound for any bounded loss averages in place of failures, if one is declared."""

@@ -11,6 +11,7 @@ __all__ = [
     "Figures",
     "Graph",
     "HeatMap",
+    "Intervals",
     "Lines",
     "Points",
     "Series",
@@ -63,6 +64,20 @@ class Points:
 
 
 @dataclass(frozen=True)
+class Intervals:
+    """A forest plot: for each name an estimate between its limits, against a line at `reference`."""
+
+    title: str
+    x: str
+    names: Sequence[str]
+    estimates: Floats
+    lows: Floats
+    highs: Floats
+    reference: float = 0.0
+    log_x: bool = False
+
+
+@dataclass(frozen=True)
 class HeatMap:
     """`values[i, j]` at (`xs[j]`, `ys[i]`), with contours at `levels` and `points` on top.
 
@@ -99,7 +114,7 @@ class Graph:
     places: Floats | None = None
 
 
-View: TypeAlias = Figures | Table | Lines | Points | HeatMap | Graph
+View: TypeAlias = Figures | Table | Lines | Points | Intervals | HeatMap | Graph
 
 
 def spans_decades(values: Floats | Sequence[float]) -> bool:

@@ -51,6 +51,8 @@ def main_picture(shown: Sequence[views.View]) -> Picture | None:
     def rows(picture: Picture) -> int:
         if isinstance(picture, views.Graph):
             return len(picture.nodes)
+        if isinstance(picture, views.Intervals):
+            return 0
         series = picture.series if isinstance(picture, views.Points) else picture.points
         return sum(len(x) for x, _ in series.values())
 

@@ -14,6 +14,7 @@ import processes
 import reading
 import selection
 import smoothers
+import survival
 
 import playground
 from mlreg.runtime.threads import cores
@@ -29,6 +30,7 @@ def versions(*packages):
 
 if __name__ == "__main__":
     peers = "skglm", "statsmodels", "pygam", "python-crfsuite", "PyMaxflow"
+    peers += "lifelines", "scikit-survival"
     used = ", ".join(versions("numpy", "numba", "scikit-learn", "scikit-learn-intelex", *peers))
     print(f"{cores()} cores, {platform.machine()}, Python {platform.python_version()}, {used}\n")
     print("| Work | mlreg | Peer | Ratio | Target | Accuracy |\n|---|---|---|---|---|---|")
@@ -41,9 +43,11 @@ if __name__ == "__main__":
         *components.ROWS,
         *graphs.ROWS,
         *inference.ROWS,
+        *survival.ROWS,
         *reading.ROWS,
         *processes.ROWS,
         *playground.ROWS,
+        *survival.TABLES,
     ]
     chosen = [row for row in rows if any(word in row.__name__ for word in sys.argv[1:] or [""])]
     sys.exit(0 if all([row() for row in chosen]) else 1)  # noqa: C419 (every row must run)

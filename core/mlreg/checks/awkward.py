@@ -33,6 +33,8 @@ def suite(
     )
     if issubclass(task, Classification):
         yield "one class gets a clear error or a sound fit", lambda: _one_class(learner, data())
+    if not learner.uses_columns:
+        return
     yield "refuses NaN and the wrong width, and takes no rows", lambda: _new_rows(learner, data())
     for name in _CHANGES:
         yield f"copes with {name}", lambda name=name: _changed(learner, data(), name)  # type: ignore[misc]

@@ -67,6 +67,8 @@ class _Trial:
         scored, baseline = split.train if split.test is None else split.test, split.train.baseline()
         if baseline is None or not scored.metric:
             raise Skip("its task has no baseline")
+        if not self.learner.uses_columns:
+            raise Skip("it uses no columns, so it cannot tell rows apart")
         own, other = scored.cost(self.learner.fit(split.train)), scored.cost(baseline)
         require(
             own < other, f"Its {scored.metric} is {abs(own):.4g}; the baseline's, {abs(other):.4g}."

@@ -5,6 +5,6 @@ from pluggy import HookimplMarker
 
 @HookimplMarker("mlreg")
 def mlreg_components_v1() -> list[type]:
-    from mlreg import Classification, Graph, PartlyLabelled, Points, Regression, Sequences
+    from mlreg import Classification, Graph, PartlyLabelled, Points, Regression, Sequences, Survival
 
-    return [Classification, Regression, Points, PartlyLabelled, Sequences, Graph]
+    return [Classification, Regression, Points, PartlyLabelled, Sequences, Graph, Survival]

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mlreg.arrays import Array, Ints
+from mlreg.arrays import Ints
 from mlreg.request import Request
 from mlreg.sample import Cut, Fold, Sample
 from mlreg.tables.meaning import Kind, Meaning
@@ -25,14 +25,14 @@ class Cutter:
     request: Request
     meaning: Meaning
     kinds: dict[str, Kind]
-    outcomes: Mapping[str, Array]
+    outcomes: Mapping[str, Any]
     spare: Ints  # rows with no outcome that a fit may see
 
     def typed(
         self, prepared: features.Features, rows: Ints, notes: list[str], which: str
     ) -> "Rows":
         X = prepared.matrix(self.meaning, rows, notes, f" in the {which} rows")
-        own = {name: values[rows] for name, values in self.outcomes.items()}
+        own = {k: v[rows] if isinstance(v, np.ndarray) else v for k, v in self.outcomes.items()}
         data = self.task(X, columns=prepared.columns, **own)
         return data._with(row_numbers=self.meaning.table.lines[rows])
 
@@ -69,7 +69,9 @@ class Cutter:
         options = self.request.options
         spare = holdout.clear_of(options, self.meaning, self.spare, test)
         seen = np.r_[train, spare]
-        kinds = features.useful(self.meaning, self.kinds, seen, options, [])
+        kinds = features.useful(
+            self.meaning, self.kinds, seen, options, [], self.task.needs_columns
+        )
         prepared = features.Features.fit(
             self.meaning, kinds, seen, options, self.request.standardise
         )

@@ -69,7 +69,12 @@ def kinds(
 
 
 def useful(
-    meaning: Meaning, candidates: dict[str, Kind], rows: Ints, options: Options, notes: list[str]
+    meaning: Meaning,
+    candidates: dict[str, Kind],
+    rows: Ints,
+    options: Options,
+    notes: list[str],
+    needed: bool = True,
 ) -> dict[str, Kind]:
     """The columns that could tell rows apart. The rest are named in the notes."""
     asked = {meaning.table.find(name) for name in (*options.features, *options.categorical)}
@@ -96,7 +101,7 @@ def useful(
                 declared = meaning.table.column(name).nominal
                 notes += meaning.categories(name).notes(name, meaning.match_case, declared)
     notes += [f"Columns left out as {why}: {listed(names, 40)}." for why, names in left_out.items()]
-    if not kept:
+    if needed and not kept:
         raise InputError(" ".join(["No column is left to learn from.", *notes]))
     return kept
 
@@ -138,7 +143,7 @@ class Features(Preparation):
                 f"{limits.MOST_CELLS:,} cells. Use fewer rows, or --drop columns with many categories."
             )
         shift, scale = np.zeros(len(names)), np.ones(len(names))
-        if scaled:
+        if scaled and names:
             each = (c for f in features for c in _encoded(f, _known(f, meaning, f.name, rows)[0]))
             shift, scale = np.array([_moments(column) for column in each]).T
         columns = Columns(names=names, shift=shift, scale=scale)
@@ -220,6 +225,12 @@ class Features(Preparation):
         """The model's answers, where X holds all the table's rows."""
         return dict(model.outputs(X))
 
+    def extras(
+        self, model: Any, X: Floats, meaning: Meaning, asked: Extras, notes: list[str]
+    ) -> dict[str, Array]:
+        """The columns that are added on request."""
+        return dict(model.chances(X)) if asked.probabilities else {}
+
     def predictions(
         self, model: Predictor, source: Source, reading: Reading, extras: Extras
     ) -> Iterator[Predictions]:
@@ -233,7 +244,7 @@ class Features(Preparation):
             meaning = self.meaning_of(table, reading)
             X = self.matrix(meaning, rows, notes)
             outputs = self.outputs(model, X, meaning)
-            outputs |= model.chances(X) if extras.probabilities else {}
+            outputs |= self.extras(model, X, meaning, extras, notes)
             for name in kept.keys() & outputs.keys():
                 raise InputError(f"The column {name!r} cannot be kept: an output has that name.")
             texts = {

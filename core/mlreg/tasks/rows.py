@@ -22,8 +22,8 @@ from mlreg.task import Counts, Predictions, Split, Task
 from mlreg.tasks import features, holdout, twins
 from mlreg.tasks.cuts import Cutter
 
-Outcomes = tuple[Mapping[str, Array], Bools]
-"""For every row: the constructor's arguments beside X, and whether the row has them."""
+Outcomes = tuple[Mapping[str, Any], Bools]
+"""The constructor's arguments beside X, each array for every row; and whether a row has them."""
 
 
 class Rows(Task):
@@ -32,12 +32,13 @@ class Rows(Task):
     # What `take` selects from.
     per_row: ClassVar[tuple[str, ...]] = ("X", "weights", "row_numbers", "aside")
     uses_unlabelled: ClassVar[bool] = False  # whether rows with no outcome go to `with_unlabelled`
+    needs_columns: ClassVar[bool] = True  # False where the outcomes alone are worth fitting
 
     def __init__(
         self, X: ArrayLike, *, weights: ArrayLike | None = None, columns: Columns | None = None
     ) -> None:
         self.X = finite(X, "X", 2)
-        if not self.X.size:
+        if not (self.X.size if self.needs_columns else len(self.X)):
             raise InputError(f"X is empty: it has the shape {self.X.shape}.")
         self.columns = columns or Columns.of(X, self.width)
         self.row_numbers: Ints | None = None  # as the source counts them, if there was one
@@ -171,17 +172,19 @@ class Rows(Task):
         def deciding() -> Ints:
             return np.concatenate([aside if request.aside else train, spare])
 
-        kinds = features.useful(meaning, kinds, deciding(), options, notes)
+        kinds = features.useful(meaning, kinds, deciding(), options, notes, cls.needs_columns)
         apart.find_all([*kinds])
         if options.missing == "drop":
-            gaps = np.any([np.isnan(features.values(meaning, *item)) for item in kinds.items()], 0)
+            gaps = np.zeros(len(known), bool)
+            for item in kinds.items():
+                gaps |= np.isnan(features.values(meaning, *item))
             lost = counted(int(gaps[np.r_[rows, spare]].sum()), "row")
             notes.append(f"Left out {lost} with missing values.")
             assumes.append("It covers complete rows only.")
             train, test, spare, aside = (each[~gaps[each]] for each in (train, test, spare, aside))
             if not len(train):
                 raise InputError("Every training row has a missing value. Use --missing impute.")
-            kinds = features.useful(meaning, kinds, deciding(), options, notes)
+            kinds = features.useful(meaning, kinds, deciding(), options, notes, cls.needs_columns)
         seen = np.r_[train, spare]
         prepared = features.Features.fit(meaning, kinds, deciding(), options, request.standardise)
         learned = () if request.aside else prepared.learned(meaning, train, len(names))
@@ -246,9 +249,8 @@ class Rows(Task):
             request.source, request.reading
         ):  # outcomes are no features, whatever the task
             out |= {name for name in request.roles.values() if isinstance(name, str)}
-        return [
-            name for name in dict.fromkeys(chosen) or table.columns if name not in out
-        ], reserved
+        usual = table.columns if request.uses_columns else ()
+        return [name for name in dict.fromkeys(chosen) or usual if name not in out], reserved
 
 
 def _answers(

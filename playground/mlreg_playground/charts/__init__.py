@@ -7,11 +7,12 @@ appears only as data and titles, never as a field's name or in an expression.
 from typing import TypeAlias, assert_never
 
 from mlreg import views
+from mlreg_playground.charts.forests import forest
 from mlreg_playground.charts.graphs import graph
 from mlreg_playground.charts.maps import heat_map
 from mlreg_playground.charts.plane import Plane, Spec
 
-Picture: TypeAlias = views.Lines | views.Points | views.HeatMap | views.Graph
+Picture: TypeAlias = views.Lines | views.Points | views.Intervals | views.HeatMap | views.Graph
 
 
 def chart(view: Picture) -> tuple[Spec, list[str]]:
@@ -26,6 +27,8 @@ def chart(view: Picture) -> tuple[Spec, list[str]]:
         case views.Points():
             plane = Plane(view.x, view.y, list(view.series))
             plane.points(view.series)
+        case views.Intervals():
+            plane = forest(view)
         case views.HeatMap():
             plane = heat_map(view)
         case views.Graph():

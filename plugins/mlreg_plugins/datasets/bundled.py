@@ -100,6 +100,16 @@ class Gbsg2(Bundled, id="gbsg2"):
     columns: ClassVar = {"time": "time", "event": "event"}
 
 
+class Gbsg2Arms(Bundled, id="gbsg2-arms"):
+    """The patients of gbsg2, in two strata: with hormone therapy and without."""
+
+    task = "survival"
+    columns: ClassVar = {**Gbsg2.columns, "strata": "horTh"}
+
+    def table(self) -> Table:
+        return Bundled.table(Gbsg2())
+
+
 class Rossi(Bundled, id="rossi"):
     """Rossi recidivism: 432 released prisoners, weeks to arrest, censored.
 

@@ -1,0 +1,1 @@
+"""Times to an event, of which some are known only in part."""

@@ -1,0 +1,168 @@
+"""The columns that say when each row was at risk, and what became of it. Nothing is guessed."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from mlreg.arrays import Bools, Floats, Ints
+from mlreg.errors import InputError, counted, listed, unknown
+from mlreg.request import Request
+from mlreg.settings import Field, Setting
+from mlreg.tables import cells
+from mlreg.tables.meaning import Meaning
+from mlreg.tasks.rows import Outcomes
+
+HORIZON = Field("horizon", (float, type(None)), None, Setting("", least=0))
+
+_CODINGS = ("0", "1"), ("false", "true"), ("no", "yes")
+_ENDLESS = "inf", "+inf", "infinity", "∞"
+_TIME = re.compile("time|duration|tenure|hour|day|week|month|year", re.IGNORECASE)
+_EVENT = re.compile("event|status|dead|death|died|fail|relapse|arrest|churn", re.IGNORECASE)
+
+
+def faults(time: Floats, upper: Floats, entry: Floats | None) -> Iterator[tuple[Bools, str]]:
+    """Each kind of impossible row, with the rows that are of it."""
+    yield (time < 0) | (upper < 0), "a time is negative"
+    yield upper < time, "the upper time is below the lower"
+    if entry is not None:
+        yield entry < 0, "the entry is negative"
+        yield last_seen(time, upper) < entry, "the exit comes before the entry"
+
+
+def last_seen(time: Floats, upper: Floats) -> Floats:
+    return np.where(upper < math.inf, upper, time)
+
+
+def rows_named(numbers: Ints) -> str:
+    """'row 3', 'rows 3, 8 and 2 more'."""
+    return f"row{'s' * (len(numbers) > 1)} {listed(numbers.tolist())}"
+
+
+def usual_horizon(upper: Floats) -> float:
+    """The time by which three in four of the events are known to have happened."""
+    seen = upper[upper < math.inf]
+    return float(np.quantile(seen, 0.75, method="inverted_cdf")) if len(seen) else 0.0
+
+
+def outcomes(meaning: Meaning, request: Request, notes: list[str]) -> Outcomes:
+    roles, table = request.roles, meaning.table
+    _require_one_way(roles, meaning)
+    if "lower" in roles:
+        time, upper = _intervals(meaning, roles["lower"], roles["upper"])
+    else:
+        time = _times(meaning, roles["time"])
+        event = _events(meaning, roles["event"], roles.get("event_value"), notes)
+        time = np.where(np.isnan(event), math.nan, time)
+        upper = np.where(event == 0, math.inf, time)
+    found: dict[str, Any] = {"time": time, "upper": upper}
+    known = ~np.isnan(time)
+    if "entry" in roles:
+        found["entry"] = _times(meaning, roles["entry"])
+        known &= ~np.isnan(found["entry"])
+    for faulty, cause in faults(time, upper, found.get("entry")):
+        if len(rows := np.flatnonzero(faulty & known)):
+            own = table.lines[rows]
+            more = f" ({len(rows):,} rows are like it: {listed(own.tolist())})" * (len(rows) > 1)
+            raise InputError(
+                f"{table.place(int(rows[0]))}: {cause}{more}. Mend it, or leave the row out with "
+                f"--skip-rows {','.join(map(str, own[:8]))}."
+            )
+    if "entry" in roles and (idle := known & (last_seen(time, upper) == found["entry"])).any():
+        notes.append(
+            f"Never at risk, as the exit equals the entry: {rows_named(table.lines[idle])}."
+        )
+        known &= ~idle
+    if "strata" in roles:
+        strata = meaning.categories(name := table.find(roles["strata"]))
+        notes += strata.notes(name, meaning.match_case, False)
+        if (blank := known & (strata.codes < 0)).any():
+            notes.append(f"No value of {name!r}, so no stratum: {rows_named(table.lines[blank])}.")
+        found |= {"stratum": strata.codes, "levels": tuple(strata.levels)}
+        known &= ~blank
+    if known.any() and not (upper[known] < math.inf).any():
+        raise InputError(
+            f"There are no events: all {counted(int(known.sum()), 'row')} are censored. Nothing "
+            "can be learned about when events happen."
+        )
+    horizon = HORIZON.convert(roles.get("horizon"), "")
+    return found | {"horizon": usual_horizon(upper[known]) if horizon is None else horizon}, known
+
+
+def likely_roles(request: Request) -> list[dict[str, str]]:
+    """Columns whose names suggest a time and an event. They are only ever offered, never taken."""
+    names, given, found = [*request.meaning.table.columns], request.roles, []
+    for time in [given["time"]] if "time" in given else filter(_TIME.search, names):
+        for event in [given["event"]] if "event" in given else filter(_EVENT.search, names):
+            roles = {"time": time, "event": event}
+            with suppress(InputError):
+                outcomes(request.meaning, request.changed(roles={**given, **roles}), [])
+                found.append({role: name for role, name in roles.items() if role not in given})
+    return found
+
+
+def _require_one_way(roles: Mapping[str, Any], meaning: Meaning) -> None:
+    given = roles.keys() & {"time", "event", "lower", "upper"}
+    if given == {"time"}:
+        raise InputError(
+            "--time needs --event COL, the column that tells events from censored rows. If no row "
+            f"is censored, give --lower {roles['time']} --upper {roles['time']} instead."
+        )
+    if given not in ({"time", "event"}, {"lower", "upper"}):
+        raise InputError(
+            "Survival needs --time COL and --event COL, or else --lower COL and --upper COL. "
+            f"The columns are: {listed(meaning.table.columns, 60)}."
+        )
+    if "event_value" in roles and "event" not in roles:
+        raise InputError("--event-value belongs to --event. Leave it out.")
+    if "target" in roles:
+        raise InputError("Times to an event have no --target. Leave it out, or give --task.")
+    first, *others = ("time", "event", "entry") if "time" in roles else ("upper", "entry")
+    for other in roles.keys() & others:
+        if meaning.table.find(roles[other]) == meaning.table.find(roles[first]):
+            raise InputError(f"--{first} and --{other} must be different columns.")
+
+
+def _times(meaning: Meaning, column: str) -> Floats:
+    if meaning.kind(name := meaning.table.find(column)) == "date":
+        raise InputError(
+            f"The column {name!r} holds dates. Give the time since each row's start, as a number."
+        )
+    return meaning.numbers(name)
+
+
+def _intervals(meaning: Meaning, lower: str, upper: str) -> tuple[Floats, Floats]:
+    """A blank leaves its end open. A row with both blank has no outcome."""
+    reading = replace(meaning.reading, na=(*meaning.reading.na, *_ENDLESS))
+    low, high = _times(meaning, lower), _times(Meaning(meaning.table, reading), upper)
+    open_low, open_high = np.isnan(low), np.isnan(high)
+    return np.where(open_low & ~open_high, 0, low), np.where(open_high, math.inf, high)
+
+
+def _events(meaning: Meaning, column: str, value: object, notes: list[str]) -> Floats:
+    """1 for an event, 0 for a censored row, and NaN for a blank."""
+    found = meaning.categories(name := meaning.table.find(column))
+    keys = [key.casefold() for key in found.keys]
+    if value is None:
+        coding = next((pair for pair in _CODINGS if set(keys) <= set(pair)), None)
+        if coding is None:
+            raise InputError(
+                f"The column {name!r} holds {listed(found.levels)}. Say which value is the event "
+                "with --event-value. Only 0/1, true/false and yes/no need no telling."
+            )
+        flags = [key == coding[1] for key in keys]
+    else:
+        wanted = cells.level_key(cells.tidy(str(value)), meaning.match_case)
+        if not any(flags := [key == wanted for key in found.keys]):
+            raise unknown(f"value of {name!r}:", str(value), found.levels)
+        if len(others := [n for n, f in zip(found.levels, flags, strict=True) if not f]) > 1:
+            notes.append(
+                f"In {name!r}, took {listed(others)} for censored. If any of them rules the event "
+                "out, one less survival overstates the chance of the event."
+            )
+    events: Floats = np.array([*flags, math.nan], np.float64)[found.codes]
+    return events

@@ -1,0 +1,119 @@
+"""Who is at risk at each event time. Every estimate and score of survival starts from this."""
+
+from functools import cached_property
+
+import numpy as np
+
+from mlreg.arrays import Array, Bools, Floats, Ints
+from mlreg.runtime.jit import Out, jit
+
+
+class RiskSets:
+    """A slot is a time at which a stratum has events. Slots are numbered by stratum, then by time.
+
+    Row i is at risk in the slots from `enter[i]` up to but not including `leave[i]`: those of its
+    stratum in (entry, time]. An event is in the last of them. Stratum s begins at slot `starts[s]`.
+    """
+
+    def __init__(
+        self, time: Floats, event: Bools, entry: Floats | None = None, stratum: Ints | None = None
+    ) -> None:
+        self.event, (self.order, ranked) = event, ascending(time)
+        self.stratum = np.zeros(len(time), np.int64) if stratum is None else stratum
+        owners = self.stratum
+        if stratum is not None:
+            again = np.argsort(stratum[self.order], kind="stable")
+            self.order, ranked = self.order[again], ranked[again]
+            owners = stratum[self.order]
+        self.leave, passed, firsts = (np.empty(len(time), np.int64) for _ in range(3))
+        firsts = firsts[: _number(ranked, event[self.order], owners, passed, firsts)]
+        self.leave[self.order], self.times, self.owners = passed, ranked[firsts], owners[firsts]
+        self.starts = np.searchsorted(self.owners, np.arange(self.stratum.max(initial=0) + 2))
+        self.enter = self.starts[self.stratum] if entry is None else self.passed(entry)
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def passed(self, time: Floats) -> Ints:
+        """For each row, the first slot after this time."""
+        return np.searchsorted(keys(self.owners, self.times), keys(self.stratum, time), "right")
+
+    @cached_property
+    def slot(self) -> Ints:
+        """Of each row that has an event."""
+        slots: Ints = self.leave[self.event] - 1
+        return slots
+
+    def events(self, weights: Floats | None = None) -> Floats:
+        own = None if weights is None else weights[self.event]
+        return np.bincount(self.slot, own, len(self)).astype(np.float64)
+
+    def at_risk(self, weights: Floats | None = None) -> Floats:
+        return self.covering(self.leave, weights)
+
+    def covering(self, ends: Ints, weights: Floats | None = None) -> Floats:
+        """For each slot, the weight of the rows that have entered and not come to their end."""
+        size, ends = len(self) + 1, np.maximum(ends, self.enter)
+        changes = np.bincount(ends, weights, size) - np.bincount(self.enter, weights, size)
+        totals: Floats = changes[:0:-1].cumsum(dtype=np.float64)[::-1]
+        # Sums of fractions leave crumbs where no row is left.
+        return totals if weights is None else np.where(self.covering(ends) > 0, abs(totals), 0.0)
+
+    def running(self, values: Floats, decay: Floats | None = None) -> Floats:
+        """Sums up to each slot, within its stratum. A sum shrinks by `decay` on leaving a slot."""
+        sums = np.array(values, np.float64)
+        _accumulate(sums, np.ones(len(self)) if decay is None else decay, self.owners)
+        return sums
+
+    def log_survival(self, weights: Floats | None = None) -> Floats:
+        """The product limit, just after each slot."""
+        with np.errstate(divide="ignore"):
+            odds = self.events(weights) / self.covering(self.leave - self.event, weights)
+        return -self.running(np.log1p(odds))
+
+
+def ascending(values: Floats) -> tuple[Ints, Floats]:
+    """The order of the values, and them in it.
+
+    NumPy sorts integers many times as fast as it ranks floats. So each value's last bits make way for
+    its position, and a second sort mends the few that this has left out of order.
+    """
+    bits, spare = np.ascontiguousarray(values).view(np.int64), (1 << len(values).bit_length()) - 1
+    order = (bits >> 63 & (2**63 - 1) ^ bits) & ~spare | np.arange(len(values))
+    order.sort()
+    order &= spare
+    ranked = values.take(order)
+    if (ranked[1:] < ranked[:-1]).any():
+        again = np.argsort(ranked, kind="stable")
+        return order[again], ranked[again]
+    return order, ranked
+
+
+def keys(stratum: Ints, time: Floats) -> Array:
+    """Pairs that sort by stratum and then by time, as NumPy's complex numbers do."""
+    pairs = np.empty(np.broadcast_shapes(np.shape(stratum), np.shape(time)), np.complex128)
+    pairs.real, pairs.imag = stratum, time
+    return pairs
+
+
+@jit
+def _number(time: Floats, event: Bools, owners: Ints, passed: Out[Ints], firsts: Out[Ints]) -> int:
+    """For sorted rows: counts the slots, and those up to each row, and names a row of each."""
+    slots, start, any_event = 0, 0, False
+    for i in range(len(time)):
+        any_event |= event[i]
+        if i + 1 == len(time) or time[i + 1] != time[i] or owners[i + 1] != owners[i]:
+            firsts[slots] = i
+            slots += any_event
+            while start <= i:
+                passed[start] = slots
+                start += 1
+            any_event = False
+    return slots
+
+
+@jit
+def _accumulate(sums: Out[Floats], decay: Floats, owners: Ints) -> None:
+    for k in range(1, len(sums)):
+        if owners[k] == owners[k - 1]:
+            sums[k] += decay[k - 1] * sums[k - 1]

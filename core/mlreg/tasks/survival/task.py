@@ -1,0 +1,276 @@
+"""Rows with a time to an event."""
+
+import math
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mlreg.arrays import Bools, Floats, Ints, finite, one_per_row, read_only
+from mlreg.errors import InputError, NotApplicable
+from mlreg.model import Columns, Predictor
+from mlreg.request import Request
+from mlreg.tables.meaning import Meaning
+from mlreg.task import Failures, Role
+from mlreg.tasks import labels
+from mlreg.tasks.features import Features
+from mlreg.tasks.rows import Outcomes, Rows
+from mlreg.tasks.survival import pictures, reading, scores
+from mlreg.tasks.survival.models import Hazards, Prognosis, Proportional, SurvivalFeatures
+from mlreg.tasks.survival.risk_sets import RiskSets
+from mlreg.views import Lines, View
+
+_NO_PAIRS = "no row is known to have had its event while another was still at risk"
+_OTHERS = ". `mlreg list --task survival` shows the other learners"
+
+
+class Survival(Rows, id="survival"):
+    """Rows with a time to an event: `Survival(X, time, event)`. X may be None.
+
+    With `upper` in place of `event`, the event came after `time` and by `upper`: at once where the
+    two are equal, and at no known time where `upper` is inf. A row is seen only after its `entry`.
+    Rows are compared only within a `stratum`.
+
+    A model's score is a risk: a higher one means an earlier event. The baseline gives every row the
+    same curve. Risk bounds count disjoint pairs of held-out rows that are put in the wrong order.
+    """
+
+    roles = (
+        Role("time", "The time of the event, or of censoring", required=False),
+        Role("event", "1, true or yes for an event; 0, false or no if censored", required=False),
+        Role("event_value", "The value of --event that marks an event", "LABEL", False),
+        Role("lower", "The event came after this time; blank is 0", required=False),
+        Role("upper", "The event came by this time; blank if it was never seen", required=False),
+        Role("entry", "The time from which each row was watched", required=False),
+        Role("strata", "A column whose every value gets a curve of its own", required=False),
+        Role("horizon", "The time for Uno's C, the AUC and the Brier score", "N", False),
+    )
+    metric = "concordance"
+    higher_is_better = True
+    needs_columns = False
+    per_row = (*Rows.per_row, "time", "upper", "event", "entry", "stratum")
+
+    def __init__(
+        self,
+        X: ArrayLike | None,
+        time: ArrayLike,
+        event: ArrayLike | None = None,
+        *,
+        upper: ArrayLike | None = None,
+        entry: ArrayLike | None = None,
+        stratum: ArrayLike | None = None,
+        levels: Sequence[str] = (),  # if given, `stratum` holds positions in them
+        horizon: float | None = None,
+        weights: ArrayLike | None = None,
+        columns: Columns | None = None,
+    ) -> None:
+        time = finite(time, "time", 1)
+        X = np.empty((len(time), 0)) if X is None else X
+        super().__init__(X, weights=weights, columns=columns)
+        self.time: Floats = one_per_row(time, len(self), "time")
+        self.upper = read_only(_upper(self.time, event, upper))
+        self.event: Bools = read_only(self.upper == self.time)  # seen as it happened
+        self.entry: Floats | None = None
+        self.stratum: Ints | None = None
+        self.levels, self._horizon = tuple(levels), reading.HORIZON.convert(horizon, "")
+        if entry is not None:
+            self.entry = one_per_row(finite(entry, "entry", 1), len(self), "entry")
+            idle = reading.last_seen(self.time, self.upper) == self.entry
+            self.refuse(idle, "the exit equals the entry, so there is no time at risk")
+        for faulty, cause in reading.faults(self.time, self.upper, self.entry):
+            self.refuse(faulty, cause)
+        if self.entry is not None:  # whatever the lower time says, the row was alive on entering
+            self.time = read_only(np.maximum(self.time, self.entry))
+        if stratum is not None:
+            codes = one_per_row(np.asarray(stratum), len(self), "stratum")
+            if not self.levels:
+                names, codes = labels.encoded(stratum)
+                self.levels = tuple(map(str, names.tolist()))
+            elif codes.dtype.kind not in "iu" or not 0 <= codes.min() <= codes.max() < len(levels):
+                raise InputError("With levels, stratum must hold positions in them.")
+            self.stratum = read_only(codes.astype(np.int64))
+
+    @property
+    def horizon(self) -> float:
+        return reading.usual_horizon(self.upper) if self._horizon is None else float(self._horizon)
+
+    @property
+    def strata(self) -> Ints:
+        """For folds, each of which should have its share of the events."""
+        return (self.upper < math.inf).astype(np.int64)
+
+    @property
+    def exact_or_right(self) -> bool:
+        """Whether no row is left-censored or interval-censored."""
+        return not self._bracketed().any()
+
+    def _bracketed(self) -> Bools:
+        return ~self.event & (self.upper < math.inf)
+
+    def risk_sets(self) -> RiskSets:
+        return RiskSets(self.time, self.event, self.entry, self.stratum)
+
+    def with_a_say(self) -> Self:
+        """Without the rows of no weight."""
+        weights = self.weights
+        return self if weights is None or weights.all() else self.take(np.flatnonzero(weights))
+
+    def refuse(self, faulty: Bools, cause: str) -> None:
+        """Raise an InputError that names these rows, if there are any."""
+        if faulty.any():
+            numbers = np.arange(len(self)) if self.row_numbers is None else self.row_numbers
+            raise InputError(f"In {reading.rows_named(numbers[faulty])}, {cause}.")
+
+    def usable(
+        self, by: str, *, intervals: bool = False, entry: bool = False, strata: bool = False
+    ) -> Self:
+        """The rows that have a say, for a learner that can use these things and no others."""
+        data = self.with_a_say()
+        if not intervals:
+            for kind, which in ("interval", data.time > 0), ("left", data.time == 0):
+                cause = f"the time is {kind}-censored, and {by} cannot use that"
+                data.refuse(data._bracketed() & which, cause + _OTHERS)
+        if not entry and data.entry is not None:
+            data.refuse(data.entry > 0, f"there is late entry, and {by} cannot use that{_OTHERS}")
+        if not strata and data.stratum is not None:
+            raise InputError(f"{by} cannot use strata. Without --strata, the column is a feature.")
+        if not (data.upper < math.inf).any():
+            raise InputError("There are no events among the rows to fit: all are censored.")
+        return data
+
+    @classmethod
+    def suits(cls, request: Request) -> bool:
+        return any(request.roles.keys() >= way for way in ({"time", "event"}, {"lower", "upper"}))
+
+    @classmethod
+    def guesses(cls, request: Request) -> list[dict[str, str]]:
+        return [{}] if cls.suits(request) else reading.likely_roles(request)
+
+    @classmethod
+    def outcomes(cls, meaning: Meaning, request: Request, notes: list[str]) -> Outcomes:
+        return reading.outcomes(meaning, request, notes)
+
+    @classmethod
+    def preparation(cls, prepared: Features, request: Request) -> SurvivalFeatures:
+        name = request.roles.get("strata")
+        strata = None if name is None else request.meaning.table.find(name)
+        return SurvivalFeatures(**vars(prepared), strata=strata)
+
+    def facts(self) -> dict[str, object]:
+        horizon = {"horizon": self.horizon} if self.exact_or_right else {}
+        return {"events": int(np.count_nonzero(self.upper < math.inf)), **horizon}
+
+    @property
+    def _plain(self) -> bool:
+        """Whether weighing rows by the chance of being censored is valid."""
+        return self.exact_or_right and (self.entry is None or not self.entry.any())
+
+    def concordance(self, risk: ArrayLike) -> float:
+        """Harrell's C: of the pairs whose order is known, the share that `risk` has right."""
+        risk = one_per_row(finite(risk, "risk", 1), len(self), "risk")
+        if math.isnan(share := scores.concordance(self, risk)):
+            raise InputError(f"The concordance is undefined: {_NO_PAIRS}.")
+        return share
+
+    def score(self, model: Predictor) -> float:
+        return self.concordance(model.scores(self.X))
+
+    def metrics(self, model: Predictor) -> dict[str, float]:
+        found = self._with(weights=None)._metrics(model)
+        if self.weights is not None:
+            found |= {f"weighted_{k}": v for k, v in self.with_a_say()._metrics(model).items()}
+        return found
+
+    def _metrics(self, model: Predictor) -> dict[str, float]:
+        risk, horizon = model.scores(self.X), self.horizon
+        found = {"concordance": scores.concordance(self, risk)}
+        if self._plain:
+            censoring = scores.Censoring(self)
+            emphasis = censoring.weights**2 * (self.time <= horizon)
+            found["uno_concordance"] = scores.concordance(self, risk, emphasis)
+            found["auc"] = censoring.auc(risk, horizon)
+            if isinstance(model, Prognosis):
+                found["brier"] = censoring.brier(self._surviving(model, risk, horizon), horizon)
+        return found
+
+    def _surviving(self, model: Prognosis, risk: Floats, time: float) -> Floats:
+        stratum = np.zeros(len(self), np.int64)
+        if model.levels and self.stratum is not None:
+            stratum = model.places(self.levels)[self.stratum]
+        return model.surviving(risk, stratum - bool(model.levels and self.stratum is None), time)
+
+    def baseline(self) -> Predictor:
+        if not self.exact_or_right:
+            return _Alike(columns=self.columns)
+        hazards = Hazards.product_limit(self._with(stratum=None, levels=()))
+        return Proportional(columns=self.columns, hazards=hazards)
+
+    def gaps(self, first: Ints, second: Ints) -> Floats:
+        """For pairs of rows, how much later the first one's event came at the least.
+
+        It is negative if it came earlier, and NaN if their order is not known.
+        """
+        gaps = np.full(len(first), math.nan)
+        for late, early, sign in (first, second, 1), (second, first, -1):
+            gap = self.time[late] - self.upper[early]
+            known = (gap > 0) | ((gap == 0) & ~self.event[late])
+            if self.entry is not None:
+                known &= self.entry[late] < self.upper[early]
+            if self.stratum is not None:
+                known &= self.stratum[late] == self.stratum[early]
+            gaps[known] = sign * gap[known]
+        return gaps
+
+    def failures(self, model: Predictor, train: Self) -> Failures:
+        """Disjoint pairs are independent trials. Within a pair the order is random, and settles a
+        tie as a coin would, so a pair fails with the chance 1 − concordance.
+        """
+        order = np.random.default_rng([0, 5]).permutation(len(self))
+        if self.stratum is not None:
+            raise NotApplicable("pairs are compared within strata, and no bound here covers that")
+        first, second = order[: len(self) // 2 * 2].reshape(2, -1)
+        gaps, risk = self.gaps(first, second), model.scores(self.X)
+        wrong = (np.signbit(gaps) != (risk[first] > risk[second]))[~np.isnan(gaps)]
+        if not len(wrong):
+            raise NotApplicable("no held-out pair has a known order")
+        coin = np.arange(len(wrong)) % 2 == 1
+        return Failures("the share of misordered pairs (1 − concordance)", wrong, coin)
+
+    def failures_among(self, rows: Ints | slice, model: Predictor, train: Self) -> Failures:
+        return self.take(np.arange(len(self))[rows]).failures(model, train)
+
+    def views(self, model: Predictor) -> Sequence[View]:
+        if not self.exact_or_right or not self.event.any():
+            return ()
+        return [*pictures.by_risk(self, model.scores(self.X)), *self._over_time(model)]
+
+    def _over_time(self, model: Predictor) -> list[View]:
+        data = self.with_a_say().thinned(20_000)
+        if not self._plain or not np.ptp(risk := model.scores(data.X)) or not data.event.any():
+            return []
+        times = np.unique(np.quantile(data.time[data.event], np.linspace(0.05, 0.95, 19)))
+        censoring = scores.Censoring(data)
+        series = {"AUC": (times, np.array([censoring.auc(risk, t) for t in times]))}
+        if isinstance(model, Prognosis):
+            errors = [censoring.brier(data._surviving(model, risk, t), t) for t in times]
+            series["Brier score"] = times, np.array(errors)
+        return [Lines("Scores over time", "time", " and ".join(series), series)]
+
+
+class _Alike(Predictor):
+    def scores(self, X: Floats) -> Floats:
+        return np.zeros(len(X))
+
+
+def _upper(time: Floats, event: ArrayLike | None, upper: ArrayLike | None) -> Floats:
+    if (event is None) == (upper is None):
+        raise InputError("Survival takes either event or upper.")
+    given = one_per_row(np.asarray(upper if event is None else event), len(time), "event or upper")
+    if event is None:
+        if given.dtype.kind not in "iuf" or np.isnan(given).any():
+            raise InputError("upper must hold numbers, and inf where the event was never seen.")
+        return given.astype(np.float64)
+    if given.dtype.kind != "b" and not ((given == 0) | (given == 1)).all():
+        raise InputError("event must be 1 or True for an event, and 0 or False for a censored row.")
+    return np.where(given.astype(bool), time, math.inf)

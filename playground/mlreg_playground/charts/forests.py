@@ -1,0 +1,24 @@
+"""Forest plots: a row for each estimate, with its interval."""
+
+import numpy as np
+
+from mlreg.views import Intervals
+from mlreg_playground.charts.plane import COLOURS, INK, Plane, records
+
+
+def forest(view: Intervals) -> Plane:
+    plane = Plane(view.x, "", (), log_x=view.log_x)
+    plane.x["scale"]["padding"] = 12
+    plane.y = {"field": "name", "type": "nominal", "sort": None, "axis": {"title": None}}
+    places = np.array([view.lows, view.estimates, view.highs])
+    sound = (np.isfinite(places) & ((places > 0) | (not view.log_x))).all(axis=0)
+    if not sound.all():
+        plane.notes.append("Intervals that the axis cannot show are left out.")
+    names, (lows, estimates, highs) = np.array(view.names)[sound], places[:, sound]
+    line = {"type": "rule", "stroke": INK, "opacity": 0.5, "strokeDash": [4, 3]}
+    plane.add(line, [{"x": view.reference}], y={"value": 0}, y2={"value": "height"})
+    bar = {"type": "rule", "stroke": COLOURS[0], "strokeWidth": 2.2}
+    plane.add(bar, records(name=names, x=lows, x2=highs), x2={"field": "x2"})
+    dot = {"type": "square", "color": COLOURS[0], "size": 60, "opacity": 1, "tooltip": True}
+    plane.add(dot, records(name=names, x=estimates))
+    return plane

@@ -1,0 +1,218 @@
+"""Accelerated failure time models."""
+
+import math
+from collections.abc import Sequence
+from typing import Annotated, Any, ClassVar, Literal, TypeAlias
+
+import numpy as np
+
+import mlreg
+from mlreg import Floats, Ints, Learner, Likelihood, RiskSets, Setting, Shape, Survival
+from mlreg.views import Lines, View
+from mlreg_plugins.linear.basis import BasisSetting
+from mlreg_plugins.solvers.least_squares import gram
+from mlreg_plugins.survival import newton
+from mlreg_plugins.survival.decrement import Stationarity
+from mlreg_plugins.survival.estimates import COUNTS, Z95, Estimates, likelihood_at
+from mlreg_plugins.survival.full_likelihood import FullLikelihood
+from mlreg_plugins.survival.laws import LAWS
+from mlreg_plugins.survival.terms import Alpha, Curved, Terms, design_of
+
+Distribution: TypeAlias = Literal[
+    "weibull", "exponential", "extreme-value", "log-logistic", "log-normal"
+]
+
+_PERCENTILES = 1, 10, 50, 90
+
+
+class AftModel(Estimates):
+    """ln T = `linear` + `scale`·z, and the risk is −`linear`. `scale_root` is ln σ's row of `root`."""
+
+    ratio: ClassVar[str] = "time"
+
+    distribution: Distribution
+    scale: float
+    scale_root: Annotated[Floats, Shape("rank")]
+
+    def scores(self, X: Floats) -> Floats:
+        return -self.linear(X)
+
+    def surviving(self, risk: Floats, stratum: Ints, time: float) -> Floats:
+        with np.errstate(all="ignore"):
+            z = (np.log(max(time, 0.0)) + risk) / self.scale
+            return np.exp(LAWS[self.distribution].log_above(z))
+
+    def time_by(self, risk: Floats, stratum: Ints, share: float) -> Floats:
+        with np.errstate(over="ignore"):
+            return np.exp(self.scale * LAWS[self.distribution].quantile(np.array(share)) - risk)
+
+    @mlreg.threads()
+    def summary(self, data: Survival) -> dict[str, Any]:
+        data = data.with_a_say()
+        loss = FullLikelihood(self.design(data.X), data, LAWS[self.distribution])
+        (intercept, *_), (error, *_) = self.coefficients()
+        figures = {
+            "log_likelihood": -loss.at(self.natural(self.weights, loss))[0],
+            "intercept": intercept,
+            "scale": self.scale,
+            "shape": 1 / self.scale,
+        }
+        figures |= {"alpha": self.alpha} if self.alpha else {}
+        if not self.root.size:
+            return figures | self.table()
+        figures["intercept_standard_error"] = error
+        if spread := float(np.linalg.norm(self.scale_root)):
+            with np.errstate(over="ignore"):
+                low, high = np.exp([-Z95 * spread, Z95 * spread]) / self.scale
+            figures |= {"shape_standard_error": spread / self.scale}
+            figures |= {"shape_lower_95": low, "shape_upper_95": high}
+        average = np.r_[1, np.average(loss.A, axis=0, weights=loss.weights)]
+        return figures | self.table() | {"life_of_the_average_row": self._percentiles(average)}
+
+    def _percentiles(self, row: Floats) -> dict[str, dict[str, float]]:
+        """The times by which so many have failed, with limits by the delta method on ln T."""
+        z = self.scale * LAWS[self.distribution].quantile(np.array(_PERCENTILES) / 100)
+        logs = row @ np.r_[self.bias, self.weights] + z
+        half = Z95 * np.linalg.norm(row @ self.root + np.outer(z, self.scale_root), axis=1)
+        names = [f"{share}% failed" for share in _PERCENTILES]
+        with np.errstate(over="ignore"):
+            columns = {"time": logs, "lower_95": logs - half, "upper_95": logs + half}
+            return {k: dict(zip(names, np.exp(v), strict=True)) for k, v in columns.items()}
+
+    def natural(self, w: Floats, loss: FullLikelihood) -> Floats:
+        """The likelihood's own weights, from the terms'."""
+        return np.append(w, [self.bias - loss.centre, 1]) / self.scale
+
+    def views(self, data: Survival) -> Sequence[View]:
+        end = float(np.where(data.upper < math.inf, data.upper, data.time).max())
+        times, risk = np.linspace(0, end, 200), self.scores(data.X)
+        names = {"low risk": 0.1, "middle": 0.5, "high risk": 0.9} if np.ptp(risk) else {"all": 0.5}
+        risks = np.quantile(risk, [*names.values()])
+        chances = np.array([self.surviving(risks, np.zeros(3, np.int64), t) for t in times]).T
+        series = {name: (times, own) for name, own in zip(names, chances, strict=True)}
+        where = ", at the 10th, 50th and 90th percentile of risk" * (len(names) > 1)
+        fitted = Lines(f"Fitted survival{where}", "time", "survival", series)
+        return [*self.pictures(data), fitted, *self._probability_plot(data.with_a_say())]
+
+    def _probability_plot(self, data: Survival) -> list[View]:
+        """The residuals' own product limit, on the scale that makes the law a straight line."""
+        if not data.exact_or_right:
+            return []
+        risk = self.scores(data.X)
+        with np.errstate(divide="ignore"):
+            z = (np.log(data.time) + risk) / self.scale
+            entry = None if data.entry is None else (np.log(data.entry) + risk) / self.scale
+        sets = RiskSets(z, data.event, entry)
+        after = np.exp(sets.log_survival(data.weights))
+        failed = 1 - (after + np.r_[1, after[:-1]]) / 2
+        inside = (failed > 0) & (failed < 1)
+        x, y = sets.times[inside], LAWS[self.distribution].quantile(failed[inside])
+        line = {str(self.distribution): (x[[0, -1]], x[[0, -1]])}
+        axes = "residual of ln(time)", "quantile of the law"
+        return [Lines("Probability plot", *axes, line, points={"events": (x, y)})]
+
+
+class Aft(Learner[Survival, AftModel], id="aft"):
+    """Accelerated failure time: Weibull and other lifetime laws, under any kind of censoring.
+
+    ln T = w·φ(x) + b + σ·z, so a positive coefficient lengthens life, by the factor exp(w). The
+    noise z has the law of a minimum for weibull, and σ = 1 besides for exponential; of a maximum for
+    extreme-value, which gives Fréchet times; or is logistic or normal. The shape is 1/σ.
+
+    It maximises the log-likelihood less alpha·‖w/σ‖²/2, and needs no columns. The risk score is
+    −(w·φ(x) + b).
+    """
+
+    theorem = (
+        "Without late entry the log-likelihood is concave in w/σ, b/σ and 1/σ. The Weibull model is "
+        "also a Cox model, with the coefficients −w/σ."
+    )
+    formula = r"\ln T = w \cdot x + b + \sigma z"
+    standardise = True
+    weighted = True
+    holdout = 0
+    example = "gbsg2"
+    criterion = "aic"
+
+    distribution: Annotated[Distribution, Setting("The law of the times", search=tuple(LAWS))] = (
+        "weibull"
+    )
+    alpha: Alpha = None
+    basis: BasisSetting = None
+    curved: Curved = ()
+
+    def search_space(self, data: Any) -> dict[str, Sequence[Any]]:
+        """A penalty would cost the standard errors, so it is tried only where events are few."""
+        space = super().search_space(data)
+        if 5 * data.width <= np.count_nonzero(data.upper < math.inf):
+            space.pop("alpha", None)
+        return space
+
+    @mlreg.threads()
+    def fit(self, data: Survival) -> AftModel:
+        data = data.usable(self.id, intervals=True, entry=True)
+        data.refuse(data.upper == 0, "the event is at time 0, which has no logarithm for aft")
+        terms = Terms.of(design_of(data, self.basis, self.curved), data, self.alpha)
+        loss, problem = self._problem(terms, data)
+        kept = np.arange(terms.width) if terms.alpha else _independent(terms.A)
+        start = loss.start(1.0 if self.distribution == "exponential" else None)
+        point, step, outcome = problem.minimise(
+            problem.point(start), free := self._free(kept, terms)
+        )
+        (*gamma, level, tau), exact = point.w, outcome == "optimal" and not terms.alpha
+        usual = np.r_[level, gamma] / tau
+        root, scale_root = np.zeros((len(terms.design) + 1, 0)), np.zeros(0)
+        if exact and (Z := newton.root(point.hessian, free)) is not None:
+            scale_root = -Z[-1] / tau
+            root = np.vstack([Z[-2], Z[:-2]]) / tau + np.outer(usual, scale_root)
+        return AftModel(
+            columns=data.columns,
+            design=terms.design,
+            weights=terms.weights(usual[1:]),
+            bias=float(usual[0] + loss.centre),
+            scale=float(1 / tau),
+            root=root,
+            scale_root=scale_root,
+            kept=kept,
+            alpha=terms.alpha,
+            distribution=self.distribution,
+            converged=outcome == "optimal",
+            notes=terms.remarks(outcome, kept, step[:-2])
+            + (COUNTS,) * (exact and data.weights is not None),
+        )
+
+    def _problem(self, terms: Terms, data: Survival) -> tuple[FullLikelihood, newton.Problem]:
+        loss = FullLikelihood(terms.A, data, LAWS[self.distribution])
+        return loss, newton.Problem(loss, np.r_[np.full(terms.width, terms.alpha), 0, 0])
+
+    def _free(self, kept: Ints, terms: Terms) -> Ints:
+        return np.append(kept, terms.width + np.arange(1 + (self.distribution != "exponential")))
+
+    def _at(self, model: AftModel, data: Survival) -> tuple[newton.Problem, Floats, Ints, float]:
+        terms = Terms(model.design, data := data.with_a_say(), model.alpha)
+        (loss, problem), (w, spare) = self._problem(terms, data), terms.coordinates(model.weights)
+        return (
+            problem,
+            model.natural(w, loss),
+            self._free(model.kept, terms),
+            spare / model.scale**2,
+        )
+
+    @mlreg.threads()
+    def stationarity(self, model: AftModel, data: Survival) -> Stationarity:
+        problem, w, free, spare = self._at(model, data)
+        point = problem.point(w)
+        Z = newton.root(point.hessian, free)
+        decrement = math.inf if Z is None else float(np.linalg.norm(point.gradient @ Z))
+        concave = data.entry is None or not data.entry.any()
+        return Stationarity(point.value + spare, decrement, problem.loss.unit, spare, None, concave)
+
+    @mlreg.threads()
+    def likelihood(self, model: AftModel, data: Survival) -> Likelihood:
+        problem, w, free, _ = self._at(model, data)
+        return likelihood_at(problem, w, free, model, data)
+
+
+def _independent(A: Floats) -> Ints:
+    squares, sums = gram(A), A.sum(axis=0)
+    return newton.independent(squares - np.outer(sums, sums) / len(A), np.diagonal(squares))

@@ -1,0 +1,157 @@
+"""Cox's proportional hazards model."""
+
+import math
+from collections.abc import Sequence
+from typing import Annotated, Any, ClassVar, Literal
+
+import numpy as np
+
+import mlreg
+from mlreg import Floats, Hazards, Learner, Likelihood, Proportional, Setting, Survival
+from mlreg.views import View
+from mlreg_plugins.linear.basis import BasisSetting
+from mlreg_plugins.survival import newton
+from mlreg_plugins.survival.decrement import Stationarity
+from mlreg_plugins.survival.estimates import COUNTS, Estimates, chi_squared_tail, likelihood_at
+from mlreg_plugins.survival.kaplan_meier import curves
+from mlreg_plugins.survival.partial_likelihood import PartialLikelihood
+from mlreg_plugins.survival.terms import Alpha, Curved, Terms, design_of
+
+
+class CoxModel(Estimates, Proportional):
+    """The risk has mean 0 on the training rows, so the baseline is the average row's."""
+
+    ratio: ClassVar[str] = "hazard"
+
+    efron: bool
+
+    def scores(self, X: Floats) -> Floats:
+        return self.linear(X)
+
+    @mlreg.threads()
+    def summary(self, data: Survival) -> dict[str, Any]:
+        data = data.with_a_say()
+        loss = PartialLikelihood(self.design(data.X), data, self.efron)
+        value, found = loss.at(self.weights)
+        figures = {"log_likelihood": -value} | ({"alpha": self.alpha} if self.alpha else {})
+        if not self.root.size:
+            return figures | self.table()
+        ratio = 2 * (loss.at(0 * self.weights)[0] - value)
+        figures |= {"likelihood_ratio": ratio, "p_value": chi_squared_tail(ratio, len(self.kept))}
+        return figures | self.table() | self._proportionality(loss, found, data)
+
+    def _proportionality(
+        self, loss: PartialLikelihood, found: Any, data: Survival
+    ) -> dict[str, Any]:
+        """Grambsch and Therneau's score tests that coefficients change with g = 1 − survival."""
+        pooled = data._with(stratum=None).risk_sets()
+        before = np.r_[0, pooled.log_survival(data.weights)]
+        g = -np.expm1(before[np.searchsorted(pooled.times, loss.sets.times)])
+        (score, crossed), (_, squared) = loss.slopes(found, g), loss.slopes(found, g * g)
+        shared = crossed @ self.root[1:]
+        variance = squared - shared @ shared.T
+        if self.design.basis and self.design.additive:
+            ends = np.cumsum([len(f.sizes) for f in self.design.functions])
+            groups = dict(
+                zip(self.columns.names, np.split(np.arange(ends[-1]), ends), strict=False)
+            )
+        else:
+            groups = {name: np.array([j]) for j, name in enumerate(self.design.names)}
+        tests: dict[str, dict[str, float]] = {"chi_squared": {}, "p_value": {}}
+        for name, terms in (groups | {"(all)": self.kept}).items():
+            terms = np.intersect1d(terms, self.kept)
+            own = variance[np.ix_(terms, terms)]
+            free = newton.independent(own, 100 * np.diagonal(squared)[terms])
+            if len(free) and (Z := newton.root(own, free)) is not None:
+                tests["chi_squared"][name] = statistic = float(np.square(score[terms] @ Z).sum())
+                tests["p_value"][name] = chi_squared_tail(statistic, len(free))
+        return {"proportional_hazards": tests} if tests["p_value"] else {}
+
+    def views(self, data: Survival) -> Sequence[View]:
+        return [*self.pictures(data), curves("Survival of the average row", self)]
+
+
+class Cox(Learner[Survival, CoxModel], id="cox"):
+    """Cox regression: hazard ratios, with no assumption on the shape of the hazard.
+
+    A row's hazard is a baseline times exp(w·φ(x)), where φ is the basis. Each stratum has a baseline
+    of its own. It maximises the partial likelihood
+
+        ℓ = Σ over events of [w·φ(x) − ln Σ over the rows at risk of exp(w·φ(x))]
+
+    less alpha·‖w‖²/2. Without a penalty it gives standard errors, and tests whether the hazards are
+    proportional: a small p-value there says that a column's effect changes with time.
+    """
+
+    theorem = (
+        "ℓ is concave, and depends on the times only through their order. It has no finite maximum "
+        "if some score gives every event the highest risk among the rows still at risk."
+    )
+    formula = (
+        r"\max_w\ \sum_{i\,\text{event}} \Big( w \cdot x_i"
+        r" - \ln \sum_{j\,\text{at risk}} e^{w \cdot x_j} \Big) - \frac{\alpha}{2}\|w\|^2"
+    )
+    standardise = True
+    weighted = True
+    holdout = 0
+    example = "gbsg2"
+
+    alpha: Alpha = None
+    ties: Annotated[Literal["efron", "breslow"], Setting("How tied events are counted")] = "efron"
+    basis: BasisSetting = None
+    curved: Curved = ()
+
+    @mlreg.threads()
+    def fit(self, data: Survival) -> CoxModel:
+        data = data.usable(self.id, entry=True, strata=True)
+        terms = Terms.of(design_of(data, self.basis, self.curved), data, self.alpha)
+        loss, problem = self._problem(terms, data)
+        start, kept = problem.point(np.zeros(terms.width)), np.arange(terms.width)
+        if not terms.alpha:
+            squares = np.einsum("ij,ij->j", terms.A, terms.A) * loss.unit * data.event.mean()
+            kept = newton.independent(start.hessian, squares)
+        point, step, outcome = problem.minimise(start, kept)
+        if outcome == "out of precision" and not terms.alpha and loss.orders_all(point.w):
+            step, outcome = point.w, "unbounded"
+        exact = outcome == "optimal" and not terms.alpha
+        root = newton.root(point.hessian, kept) if exact else None
+        root = np.zeros((len(terms.design), 0)) if root is None else root
+        bias = -float(np.average(terms.A @ point.w, weights=data.weights))
+        return CoxModel(
+            columns=data.columns,
+            levels=data.levels,
+            hazards=Hazards.of(data, loss.sets, loss.log_hazards(loss.at(point.w)[1]) - bias),
+            design=terms.design,
+            weights=terms.weights(point.w),
+            bias=bias,
+            root=np.pad(root, [(1, 0), (0, 0)]),
+            kept=kept,
+            alpha=terms.alpha,
+            efron=self.ties == "efron",
+            converged=outcome == "optimal",
+            notes=terms.remarks(outcome, kept, step)
+            + (COUNTS,) * (exact and data.weights is not None),
+        )
+
+    def _problem(self, terms: Terms, data: Survival) -> tuple[PartialLikelihood, newton.Problem]:
+        loss = PartialLikelihood(terms.A, data, self.ties == "efron")
+        return loss, newton.Problem(loss, np.full(terms.width, terms.alpha))
+
+    @mlreg.threads()
+    def stationarity(self, model: CoxModel, data: Survival) -> Stationarity:
+        terms = Terms(model.design, data := data.with_a_say(), model.alpha)
+        (loss, problem), (w, spare) = self._problem(terms, data), terms.coordinates(model.weights)
+        point = problem.point(w)
+        found = Stationarity(point.value + spare, math.inf, loss.unit, spare, math.inf)
+        if (Z := newton.root(point.hessian, model.kept)) is None:
+            return found
+        blocks = mlreg.blocks(len(data), 4096)
+        longest = max(mlreg.parallel(lambda k: np.square(terms.A[k] @ Z).sum(axis=1).max(), blocks))
+        decrement = float(np.linalg.norm(point.gradient @ Z))
+        return found._replace(decrement=decrement, reach=2 * math.sqrt(longest))
+
+    @mlreg.threads()
+    def likelihood(self, model: CoxModel, data: Survival) -> Likelihood:
+        terms = Terms(model.design, data := data.with_a_say(), model.alpha)
+        w, problem = terms.coordinates(model.weights)[0], self._problem(terms, data)[1]
+        return likelihood_at(problem, w, model.kept, model, data)

@@ -1,0 +1,38 @@
+"""Made-up lifetimes."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+import numpy as np
+
+from mlreg import Dataset, Setting, Table
+
+
+class Bearings(Dataset, id="bearings"):
+    """Made-up bearings that are inspected now and then, so failures are interval-censored.
+
+    Their hours to failure are Weibull, of shape 2 and scale 4,000·exp(−0.5·(load − 2)), and half as
+    long again with synthetic grease. The test ends after 6,000 hours.
+    """
+
+    task = "survival"
+
+    rows: Annotated[int, Setting("Rows to draw", least=2, most=10**7)] = 300
+    every: Annotated[int, Setting("Hours between inspections", least=1, most=6000)] = 500
+    seed: Annotated[int, Setting("Another seed gives other rows", least=0)] = 0
+
+    def roles(self) -> Mapping[str, Any]:
+        return {"lower": "last_sound", "upper": "found_failed"}
+
+    def table(self) -> Table:
+        rng = np.random.default_rng([self.seed, *self.id.encode()])
+        load, synthetic = rng.uniform(1, 4, self.rows).round(2), rng.random(self.rows) < 0.5
+        hours = 4000 * np.exp(-0.5 * (load - 2)) * 1.5**synthetic * rng.weibull(2, self.rows)
+        sound = np.minimum(hours, 6000) // self.every * self.every
+        columns = {
+            "load": load,
+            "grease": np.where(synthetic, "synthetic", "mineral"),
+            "last_sound": sound,
+            "found_failed": np.where(sound + self.every <= 6000, sound + self.every, np.nan),
+        }
+        return Table.of(columns, self.id)

@@ -1,0 +1,68 @@
+"""Rows as a matrix F with FFᵀ their Gram matrix, and the way from F's weights to a function."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from mlreg import Floats, InputError, Kernel
+from mlreg_plugins.foundation.kernels import Linear
+from mlreg_plugins.solvers.functions import Expansion, Hyperplane
+from mlreg_plugins.solvers.least_squares import divided
+from mlreg_plugins.solvers.room import require_room
+
+
+class Factor(NamedTuple):
+    F: Floats
+    function: Callable[[Floats], Hyperplane | Expansion]
+
+
+def gram_matrix(kernel: Kernel, X: Floats, copies: int) -> Floats:
+    what = f"The {kernel.id} kernel on {len(X):,} rows"
+    require_room(copies * len(X) ** 2, what, "Use fewer rows, or the linear kernel.")
+    with np.errstate(over="ignore", invalid="ignore"):
+        K = np.asarray(kernel.tile(X, X), np.float64)
+    if not np.isfinite(K).all():
+        raise InputError("The kernel's values overflow or are NaN. Standardise the columns.")
+    return K
+
+
+def factor(kernel: Kernel, X: Floats, own_columns: bool = False) -> Factor:
+    """F has no more columns than rows, unless it must keep X's own: this is the dual form."""
+    from scipy.linalg import lapack
+
+    if isinstance(kernel, Linear):
+        centred = X - (centre := X.mean(axis=0))
+
+        def plane(w: Floats) -> Hyperplane:
+            return Hyperplane(weights=w, bias=-float(centre @ w))
+
+        if own_columns or X.shape[1] <= len(X):
+            require_room(
+                3 * X.shape[1] ** 2 * (not own_columns), "The Hessian", "Use fewer columns."
+            )
+            return Factor(centred, plane)
+        axes, R = np.linalg.qr(centred.T)
+        return Factor(np.ascontiguousarray(R.T), lambda w: plane(axes @ w))
+    if not kernel.psd:
+        raise InputError(f"The {kernel.id} kernel is not positive semidefinite, so no fit is best.")
+    L, pivots, rank, _ = lapack.dpstrf(gram_matrix(kernel, X, 5).T, lower=1, overwrite_a=1)
+    L, pivots = np.tril(L[:, :rank]), pivots - 1
+    F = L[np.argsort(pivots)]
+
+    def expansion(w: Floats) -> Expansion:
+        weights = divided(L[:rank].T, w)
+        return Expansion(kernel=kernel, centres=X[pivots[:rank]], weights=weights, bias=0.0)
+
+    return Factor(np.ascontiguousarray(F), expansion)
+
+
+def squared_norm(f: Hyperplane | Expansion) -> float:
+    if isinstance(f, Hyperplane):
+        return float(f.weights @ f.weights)
+    return max(float(f.weights @ f.kernel.times(f.centres, f.centres, f.weights)), 0.0)
+
+
+def values(f: Hyperplane | Expansion, X: Floats) -> Floats:
+    """f(X) for a plane that is 0 at the mean row, with no digits lost to the columns' offsets."""
+    return (X - X.mean(axis=0)) @ f.weights if isinstance(f, Hyperplane) else f(X)

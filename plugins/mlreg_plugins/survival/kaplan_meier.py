@@ -1,0 +1,177 @@
+"""The Kaplan-Meier curve, and the log-rank test."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+
+from mlreg import Floats, Hazards, InputError, Learner, Proportional, Shape, Survival, staircase
+from mlreg.views import Lines, View
+from mlreg_plugins.survival import newton
+from mlreg_plugins.survival.estimates import COUNTS, Z95, chi_squared_tail
+
+_MOST_DRAWN, _MOST_STRATA = 10, 200
+
+
+class Curve(NamedTuple):
+    """One stratum's survival just after each of its event times, with pointwise 95% limits."""
+
+    times: Floats
+    survival: Floats
+    low: Floats
+    high: Floats
+    end: float
+
+
+class KaplanMeierModel(Proportional):
+    """`errors` are Greenwood's, for the logarithm of the cumulative hazard."""
+
+    errors: Annotated[Floats, Shape("steps")]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require(len(self.errors) == len(self.hazards.times), "errors has the wrong length")
+
+    def curves(self) -> dict[str, Curve]:
+        return {name: curve for _, name, curve in _each(self, self.errors)}
+
+    def summary(self, data: Survival) -> dict[str, Any]:
+        data = data.with_a_say()
+        weights = np.ones(len(data)) if data.weights is None else data.weights
+        groups: dict[str, dict[str, Any]] = {}
+        table: dict[str, dict[str, Any]] = {}
+        for k, name, curve in _each(self, self.errors):
+            own = weights if data.stratum is None else weights * (data.stratum == k)
+            figures = {"rows": own.sum(), "events": own @ data.event}
+            for key, value in (figures | _middles(curve, data.horizon)).items():
+                groups.setdefault(key, {})[name] = value
+            for time in _round_times(float(data.time.max()), curve.end):
+                watched = data.time >= time
+                watched &= True if data.entry is None else data.entry < time
+                place = np.searchsorted(curve.times, time, "right")
+                chances = (np.r_[1.0, each][place] for each in curve[1:4])
+                row = f"{name}, " * bool(self.levels) + f"time {time:g}"
+                keys = "at_risk", "survival", "lower_95", "upper_95"
+                for key, value in zip(keys, (own @ watched, *chances), strict=True):
+                    table.setdefault(key, {})[row] = value
+        if not self.levels:
+            return {key: each["all"] for key, each in groups.items()} | {"life_table": table}
+        return log_rank(data) | {"strata": groups, "life_table": table}
+
+    def views(self, data: Survival) -> Sequence[View]:
+        return [curves("Survival, with pointwise 95% limits", self, self.errors)]
+
+
+class KaplanMeier(Learner[Survival, KaplanMeierModel], id="kaplan-meier"):
+    """Kaplan-Meier: the survival curve, with limits, the median and the log-rank test.
+
+    S(t) is the product, over event times up to t, of the share of those at risk who came through.
+    It uses no columns. With --strata it gives a curve for each value, and tests whether they differ.
+    The limits are Greenwood's, on the scale of ln(−ln S).
+    """
+
+    theorem = (
+        "Of all survival curves it has the highest likelihood. With no censoring it is the share of "
+        "rows that outlast t."
+    )
+    formula = r"S(t) = \prod_{t_k \le t} \Big( 1 - \frac{d_k}{n_k} \Big)"
+    weighted = True
+    uses_columns = False
+    holdout = 0
+    example = "gbsg2-arms"
+
+    def fit(self, data: Survival) -> KaplanMeierModel:
+        data = data.usable(self.id, entry=True, strata=True)
+        if len(data.levels) > _MOST_STRATA:
+            raise InputError(
+                f"There are {len(data.levels):,} strata, and {self.id} takes {_MOST_STRATA}. "
+                "Merge some, or use cox."
+            )
+        sets = data.risk_sets()
+        hazard, events = -sets.log_survival(data.weights), sets.events(data.weights)
+        left = sets.covering(sets.leave - data.event, data.weights)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            errors = np.sqrt(sets.running(events / left / (left + events))) / hazard
+        notes = [COUNTS] * (data.weights is not None)
+        notes += ["It uses no features. --strata COL gives a curve for each value."] * bool(
+            data.width
+        )
+        hazards = Hazards.of(data, sets, np.log(hazard))
+        if (early := (left == 0) & (sets.times < hazards.ends[sets.owners])).any():
+            notes.append(
+                f"At time {sets.times[early][0]:g} all who were at risk had the event, so a curve "
+                "stays at 0 although more rows enter later. Start the clock later."
+            )
+        return KaplanMeierModel(
+            columns=data.columns,
+            levels=data.levels,
+            hazards=hazards,
+            errors=np.where(hazard < math.inf, errors, math.inf),
+            notes=tuple(notes),
+        )
+
+
+def log_rank(data: Survival) -> dict[str, float]:
+    """Whether the strata differ: their events against those expected of one shared hazard."""
+    sets = data._with(stratum=None).risk_sets()
+    weights = np.ones(len(data)) if data.weights is None else data.weights
+    each = [weights * (data.stratum == k) for k in range(len(data.levels))]
+    exposed, events = sets.at_risk(weights), sets.events(weights)
+    spread = np.divide(events * (exposed - events), exposed - 1, 0 * events, where=exposed > 1)
+    shares = np.array([sets.at_risk(own) for own in each]) / exposed
+    excess = np.array([own @ data.event for own in each]) - shares @ events
+    variance = np.diag(shares @ spread) - (shares * spread) @ shares.T
+    free = newton.independent(variance, 100 * shares @ spread)
+    if not len(free) or (Z := newton.root(variance, free)) is None:
+        return {}
+    statistic = float(np.square(excess @ Z).sum())
+    return {"log_rank": statistic, "p_value": chi_squared_tail(statistic, len(free))}
+
+
+def curves(title: str, model: Proportional, errors: Floats | None = None) -> Lines:
+    series, bands = {}, {}
+    for _, (_, name, curve) in zip(range(_MOST_DRAWN), _each(model, errors), strict=False):
+        series[name] = staircase(curve.times, curve.survival, curve.end)
+        if errors is not None:
+            (x, low), (_, high) = (staircase(curve.times, y, curve.end) for y in curve[2:4])
+            bands[name] = x, low, high
+    cut = f" (the first {_MOST_DRAWN} strata)" * (len(model.levels) > _MOST_DRAWN)
+    return Lines(title + cut, "time", "survival", series, bands=bands)
+
+
+def _each(model: Proportional, errors: Floats | None) -> Iterator[tuple[int, str, Curve]]:
+    """The strata that had rows. Where a curve is 0 it has no limits."""
+    hazards = model.hazards
+    for k in np.flatnonzero(hazards.ends >= 0).tolist():
+        own = hazards.owners == k
+        with np.errstate(over="ignore", invalid="ignore"):
+            half = 0 if errors is None else Z95 * np.where(errors < math.inf, errors, math.nan)[own]
+            chances = np.exp(-np.exp([hazards.logs[own] + side for side in (0, half, -half)]))
+        name = model.levels[k] if model.levels else "all"
+        yield k, name, Curve(hazards.times[own], *chances, end=float(hazards.ends[k]))  # type: ignore[misc]
+
+
+def _middles(curve: Curve, horizon: float) -> dict[str, float]:
+    """The median between the times at which its limits reach a half; the mean up to the horizon."""
+
+    def half_by(chances: Floats) -> float:
+        return float(np.r_[curve.times[chances <= 0.5 + 1e-12], math.nan][0])
+
+    widths = np.diff(np.minimum(np.r_[0, curve.times, horizon], horizon))
+    known = horizon <= curve.end or 0 in curve.survival
+    return {
+        "median": half_by(curve.survival),
+        "median_lower_95": half_by(np.fmin(curve.low, curve.survival)),
+        "median_upper_95": half_by(curve.high),
+        "restricted_mean": float(widths @ np.r_[1, curve.survival]) if known else math.nan,
+    }
+
+
+def _round_times(last: float, end: float) -> list[float]:
+    """Some four to ten of them cover the times up to `last`. Those up to `end` are returned."""
+    if not last:
+        return [0.0]
+    power = 10.0 ** math.floor(math.log10(last / 4))
+    step = max(k * power for k in (1, 2, 5) if k == 1 or k * power <= last / 4)
+    return [time for k in range(1, 11) if (time := float(f"{k * step:.6g}")) <= end]

@@ -1,0 +1,217 @@
+"""Cox's partial likelihood and its slopes, each in one sweep from the last event to the first.
+
+With d events in a slot, E their total of weight·exp(score) and R that of the others at risk, the
+l-th of them is set against R + (1 − l/d)·E by Efron, and against R + E by Breslow.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+import mlreg
+from mlreg import Bools, Floats, Ints, Out, Survival
+from mlreg_plugins.solvers.least_squares import gram
+
+_CRUMBS = 1e-9  # a risk set that is this share of what was added and taken away has lost its digits
+
+# The columns of `slots`. With h = 1 − l/d and D = R + h·E, each but the last is a weighted sum over
+# the events: of 1/D, h/D, 1/D², h/D² and h²/D². Then Breslow's step of the hazard.
+_OTHERS, _OWN, _RR, _RE, _EE, _HAZARD = range(6)
+
+
+class Sums(NamedTuple):
+    """Each slot's sums are in units of exp(peak), where its peak is the largest score met so far."""
+
+    risks: Floats
+    peaks: Floats
+    decay: Floats  # turns the units of the next slot into this one's
+    slots: Floats
+
+
+class PartialLikelihood:
+    """A row joins the sweep at its last slot. If it entered late, it joins again with its weight
+    negated. These `pieces` are sorted by slot, and slot k has those from `bounds[k]` on.
+    """
+
+    def __init__(self, A: Floats, data: Survival, efron: bool) -> None:
+        self.A, self.efron, self.sets = A, efron, (sets := data.risk_sets())
+        self.weights = np.ones(len(A)) if data.weights is None else data.weights
+        self.unit = float(self.weights.mean())
+        rows = sets.order[(sets.enter < sets.leave)[sets.order]]
+        slots, signs = sets.leave[rows] - 1, np.ones(len(rows))
+        if data.entry is not None:
+            late = rows[(sets.enter > sets.starts[sets.stratum])[rows]]
+            slots = np.r_[slots, sets.enter[late] - 1]
+            order = np.argsort(slots, kind="stable")
+            rows, signs = np.r_[rows, late][order], np.r_[signs, -np.ones(len(late))][order]
+            slots = slots[order]
+        self.pieces, self.slots, self.signed = rows, slots, signs * self.weights[rows]
+        self.events = data.event[rows] & (signs > 0)
+        self.bounds = np.r_[0, np.bincount(slots).cumsum()]
+
+    def at(self, w: Floats) -> tuple[float, Sums]:
+        size = len(self.sets)
+        sums = Sums(np.empty(len(self.pieces)), np.empty(size), np.empty(size), np.zeros((size, 6)))
+        scores = (self.A @ w)[self.pieces]
+        value = _sum(
+            scores, self.signed, self.events, self.bounds, self.sets.owners, self.efron, *sums
+        )
+        return value, sums
+
+    def slopes(self, found: Sums, emphasis: Floats | None = None) -> tuple[Floats, Floats]:
+        """`emphasis`, of at least 0, multiplies each slot's part of the likelihood."""
+        slots = found.slots if emphasis is None else found.slots * emphasis[:, None]
+
+        def of_rows() -> tuple[Floats, Floats]:
+            exposure = self.sets.running(slots[:, _OTHERS], found.decay)
+            expected, observed = np.zeros(len(self.A)), self.weights * self.sets.event
+            _expect(self.pieces, self.slots, self.events, found.risks, exposure, slots, expected)
+            if emphasis is not None:
+                observed[self.sets.event] *= emphasis[self.sets.slot]
+            return (expected - observed) @ self.A, gram(self.A, np.maximum(expected, 0))
+
+        def of_slots() -> tuple[Floats, Floats]:
+            width = self.A.shape[1]
+            carried, total = np.zeros(width), np.zeros((width, width))
+            M = np.empty((2 * (size := max(2**15 // (width + 1), 256)), width))
+            for block in reversed(mlreg.blocks(len(slots), size)):
+                given = self.A, self.pieces, self.events, self.bounds, found.risks, found.decay
+                count = _means(*given, slots, block.start, block.stop, carried, M)
+                total += M[:count].T @ M[:count]
+            return carried, total
+
+        parts = [of_rows, of_slots]
+        many = self.A.size > 10**5
+        (gradient, squares), (_, means) = (
+            mlreg.parallel(lambda part: part(), parts) if many else [part() for part in parts]
+        )
+        return gradient, squares - means
+
+    def movement(self, step: Floats) -> float:
+        return float(np.ptp(self.A @ step))
+
+    def log_hazards(self, found: Sums) -> Floats:
+        """Breslow's cumulative hazard for a score of 0."""
+        return np.log(self.sets.running(found.slots[:, _HAZARD], found.decay)) - found.peaks
+
+    def orders_all(self, w: Floats) -> bool:
+        """Whether no event has a lower score than any row at risk, and some have a higher.
+
+        Then multiplying w raises the likelihood for ever.
+        """
+        scores, peaks = (self.A @ w)[self.pieces], self.at(w)[1].peaks[self.slots]
+        return bool((scores >= peaks)[self.events].all() and (scores < peaks).any())
+
+
+@mlreg.jit
+def _sum(
+    scores: Floats,
+    weights: Floats,
+    events: Bools,
+    bounds: Ints,
+    owners: Ints,
+    efron: bool,
+    risks: Out[Floats],
+    peaks: Out[Floats],
+    decay: Out[Floats],
+    slots: Out[Floats],
+) -> float:
+    """The negative log-likelihood, or inf if late entry has cancelled its digits."""
+    value, peak, others, gross = 0.0, -math.inf, 0.0, 0.0
+    for k in range(len(owners) - 1, -1, -1):
+        if k + 1 < len(owners) and owners[k] != owners[k + 1]:
+            peak = -math.inf
+        before = peak
+        for i in range(bounds[k], bounds[k + 1]):
+            peak = max(peak, scores[i])
+        peaks[k], decay[k] = peak, 1.0 if peak == before else math.exp(before - peak)
+        others, gross = others * decay[k], gross * decay[k]
+        own, mass, count = 0.0, 0.0, 0
+        for i in range(bounds[k], bounds[k + 1]):
+            risks[i] = weights[i] * math.exp(scores[i] - peak)
+            gross += abs(risks[i]) * (weights[i] < 0)
+            if events[i]:
+                own, mass, count = own + risks[i], mass + weights[i], count + 1
+                value += weights[i] * (peak - scores[i])
+            else:
+                others += risks[i]
+        if not others + own > _CRUMBS * gross:
+            return math.inf
+        turns = count if efron else 1
+        for turn in range(turns):
+            h, share = 1 - turn / turns, mass / turns
+            against = others + h * own
+            value += share * math.log(against)
+            first = share / against
+            slots[k, _OTHERS] += first
+            slots[k, _OWN] += first * h
+            slots[k, _RR] += first / against
+            slots[k, _RE] += first / against * h
+            slots[k, _EE] += first / against * h * h
+        others += own
+        slots[k, _HAZARD] = mass / others
+    return value
+
+
+@mlreg.jit
+def _expect(
+    pieces: Ints,
+    places: Ints,
+    events: Bools,
+    risks: Floats,
+    exposure: Floats,
+    slots: Floats,
+    expected: Out[Floats],
+) -> None:
+    """Each row's expected number of events."""
+    for i, k in enumerate(places):
+        spared = slots[k, _OTHERS] - slots[k, _OWN] if events[i] else 0.0
+        expected[pieces[i]] += risks[i] * (exposure[k] - spared)
+
+
+@mlreg.jit
+def _means(
+    A: Floats,
+    pieces: Ints,
+    events: Bools,
+    bounds: Ints,
+    risks: Floats,
+    decay: Floats,
+    slots: Floats,
+    start: int,
+    stop: int,
+    others: Out[Floats],
+    M: Out[Floats],
+) -> int:
+    """Rows M such that MᵀM sums the outer products of the mean terms at risk, over these slots.
+
+    However many events tie, their means lie in one plane, so two rows serve for all.
+    """
+    width, count = len(others), 0
+    own = np.empty(width)
+    for k in range(stop - 1, start - 1, -1):
+        for j in range(width):
+            others[j] *= decay[k]
+            own[j] = 0.0
+        for i in range(bounds[k], bounds[k + 1]):
+            row, risk = pieces[i], risks[i]
+            if events[i]:
+                for j in range(width):
+                    own[j] += risk * A[row, j]
+            else:
+                for j in range(width):
+                    others[j] += risk * A[row, j]
+        if slots[k, _RR] > 0:
+            size, lean = math.sqrt(slots[k, _RR]), slots[k, _RE] / slots[k, _RR]
+            for j in range(width):
+                M[count, j] = size * (others[j] + lean * own[j])
+            count += 1
+            if slots[k, _EE] != slots[k, _RR]:
+                size = math.sqrt(max(slots[k, _EE] - lean * slots[k, _RE], 0.0))
+                for j in range(width):
+                    M[count, j] = size * own[j]
+                count += 1
+        for j in range(width):
+            others[j] += own[j]
+    return count

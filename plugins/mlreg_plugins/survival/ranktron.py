@@ -1,0 +1,243 @@
+"""RANKTRON: a perceptron for pairs."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+
+import mlreg
+from mlreg import (
+    Classification,
+    Floats,
+    InputError,
+    Ints,
+    Kernel,
+    Learner,
+    Out,
+    Regression,
+    Setting,
+    Shape,
+    Survival,
+)
+from mlreg.views import Lines, View
+from mlreg_plugins.foundation.kernels import Linear
+from mlreg_plugins.solvers.functions import Expansion, Hyperplane
+from mlreg_plugins.survival import factors, rankers
+from mlreg_plugins.survival.rankers import Order, Ordered, Ranker, Utility
+
+_RECENT = 200  # rows that are kept, so that h can be drawn again after an update
+
+
+class Pairs(NamedTuple):
+    """A pass: in each round, two rows and by how much the first one's target is the higher."""
+
+    first: Ints
+    second: Ints
+    gaps: Floats
+
+
+class RanktronUtility(Utility):
+    """`last` holds the newest weights, and `total` their sum over the rounds.
+
+    `cost` sums the squared gaps of the mistakes.
+    """
+
+    last: Annotated[Floats, Shape("weights")]
+    total: Annotated[Floats, Shape("weights")]
+    rounds: int
+    cost: float
+    mistakes: Annotated[Ints, Shape("passes")]
+    recent: Annotated[Floats, Shape("recent rows", "p")]
+    recent_targets: Annotated[Floats, Shape("recent rows")]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require(len(self.last) == len(self.function.weights), "last has the wrong length")
+        self.require(np.size(self.recent, 1) == self.function.width, "recent has the wrong width")
+
+    def figures(self) -> dict[str, Any]:
+        counts = {"epochs": len(self.mistakes), "pairs": self.rounds}
+        return counts | {"mistakes": int(self.mistakes.sum()), "squared_gaps": self.cost}
+
+    def views(self) -> Sequence[View]:
+        total = np.cumsum([0.0, *self.mistakes])
+        series = {"mistakes": (np.arange(len(total), dtype=np.float64), total)}
+        return [Lines("Mistakes so far", "pass", "mistakes", series)]
+
+
+class Ranktron(Learner[Survival | Regression | Classification, Ranker], id="ranktron"):
+    """RANKTRON: learns to rank from its mistakes, one pair of rows at a time.
+
+    Each row is shown beside the one before it, if their order is known and their targets differ by
+    Δy. Whenever Δy·(w·Δφ) ≤ 0, it counts a mistake and sets w ← memory·w + Δy·Δφ. It has converged
+    once it orders every pair.
+
+    For survival, the risk is −w·φ(x), and Δy is the least that censoring allows. For numbers and
+    ordered classes, an isotonic regression then turns the score into a prediction.
+    """
+
+    theorem = (
+        "If y = h(v·x) for a unit v and a rising, L-Lipschitz h, and rows are at most D apart, then "
+        "Δy² sums to at most (L·D)² over the mistakes, in any order."
+    )
+    formula = (
+        r"\Delta y\,(w \cdot \Delta x) \le 0 \quad\Longrightarrow\quad"
+        r" w \leftarrow w + \Delta y\,\Delta x"
+    )
+    standardise = True
+    example = "gbsg2"
+
+    epochs: Annotated[int, Setting("Most passes", least=1, search=(1, 5, 20, 100))] = 20
+    kernel: Annotated[Kernel, Setting("How alike two rows are")] = Linear()
+    averaged: Annotated[
+        bool, Setting("Return the mean of the weights over the rounds, unless the last are perfect")
+    ] = True
+    memory: Annotated[
+        float, Setting("What an update keeps of the weights; below 1 it forgets", above=0, most=1)
+    ] = 1.0
+    shuffle: Annotated[bool, Setting("Pair the rows afresh in each pass, not as they come")] = True
+    order: Order = ()
+    seed: Annotated[int, Setting("Seeds the shuffling", least=0)] = 0
+
+    def passes(self, times: Survival, start: int = 0) -> Iterator[Pairs]:
+        rng, rows = np.random.default_rng([self.seed, start]), np.arange(len(times))
+        while True:
+            rows = rng.permutation(len(times)) if self.shuffle else rows
+            if times.stratum is not None:
+                rows = rows[np.argsort(times.stratum[rows], kind="stable")]
+            gaps = times.gaps(rows[1:], rows[:-1])
+            shown = np.flatnonzero(np.abs(gaps) > 0)
+            yield Pairs(rows[shown + 1], rows[shown], gaps[shown])
+
+    def fit(self, data: Survival | Regression | Classification) -> Ranker:
+        times = rankers.as_times(data, self.order)
+        times = times.usable(self.id, intervals=True, entry=True, strata=True)
+        kernel, none = self.kernel.adapted(data.X), np.zeros(0)
+        function: Hyperplane | Expansion = Hyperplane(weights=np.zeros(data.width), bias=0.0)
+        if not isinstance(kernel, Linear):
+            function = Expansion(kernel=kernel, centres=data.X[:0], weights=none, bias=0.0)
+        start = RanktronUtility(
+            function=function,
+            knots=none,
+            heights=none,
+            last=function.weights,
+            total=function.weights,
+            rounds=0,
+            cost=0.0,
+            mistakes=np.zeros(0, np.int64),
+            recent=data.X[:0],
+            recent_targets=none,
+        )
+        utility, perfect = self._learn(start, times, self.epochs)
+        if not utility.rounds:
+            raise InputError("No two rows that were paired have a known order. Give more rows.")
+        notes = () if perfect else ("Some pairs stay in the wrong order, as is usual with noise.",)
+        utility = self._calibrated(utility, data)
+        return rankers.ranker(data, self.order, utility, converged=perfect, notes=notes)
+
+    def update(self, model: Ranker, data: Ordered) -> Ranker:
+        """One more pass, over pairs of these rows. Two rows are one round."""
+        assert isinstance(model.utility, RanktronUtility)
+        if data.weights is not None:
+            raise InputError(f"{self.id} cannot use row weights. Leave them out.")
+        data = data.matching(model)
+        if isinstance(data, Classification):
+            data = rankers.graded(data, model)
+        utility, _ = self._learn(model.utility, rankers.as_times(data, ()), 1, False)
+        return replace(model, utility=self._calibrated(utility, data), converged=False, notes=())
+
+    def _learn(
+        self, before: RanktronUtility, times: Survival, epochs: int, whole: bool = True
+    ) -> tuple[RanktronUtility, bool]:
+        f, A, offset = before.function, times.X, 0
+        if isinstance(f, Expansion):
+            offset, centres = len(f.centres), np.vstack([f.centres, times.X])
+            A = factors.gram_matrix(f.kernel, centres, 2)
+        w, total = (
+            np.pad(each, (0, A.shape[1] - len(each))) for each in (before.last, before.total)
+        )
+        dual = isinstance(f, Expansion)
+        scores = A @ w if dual else np.zeros(0)
+        rounds, cost, mistakes, perfect = before.rounds, before.cost, [*before.mistakes], False
+        for epoch, pairs in zip(range(epochs), self.passes(times, len(mistakes)), strict=False):
+            places = pairs.first + offset, pairs.second + offset
+            count, squares = _pass(A, dual, *places, pairs.gaps, self.memory, w, total, scores)
+            rounds, cost = rounds + len(pairs.gaps), cost + squares
+            mistakes.append(count)
+            if whole and rounds and not count:
+                perfect = times.concordance(-scores if dual else -(A @ w)) == 1
+            if perfect or not mlreg.proceed((epoch + 1) / epochs):
+                break
+        if not (np.isfinite(total).all() and math.isfinite(cost)):
+            raise InputError(
+                "The weights overflow. Standardise the columns and shrink the targets."
+            )
+        weights = total / rounds if self.averaged and rounds and not perfect else w
+        if isinstance(f, Expansion):
+            used = (w != 0) | (total != 0)
+            f, w, total = (
+                replace(f, centres=centres[used], weights=weights[used]),
+                w[used],
+                total[used],
+            )
+        else:
+            f = replace(f, weights=weights)
+        counts = {"rounds": rounds, "cost": cost, "mistakes": np.array(mistakes)}
+        return replace(before, function=f, last=w, total=total, **counts), perfect  # type: ignore[arg-type]
+
+    def _calibrated(self, utility: RanktronUtility, data: Ordered) -> RanktronUtility:
+        """With h: the rising curve through the scores that is nearest to the targets."""
+        from scipy.optimize import isotonic_regression
+
+        if isinstance(data, Survival):
+            return utility
+        X = np.vstack([utility.recent, data.X]) if len(utility.recent) else data.X
+        order = self.order if isinstance(data, Classification) else ()
+        y = np.r_[utility.recent_targets, rankers.targets(data, order)]
+        u, places, counts = np.unique(utility.function(X), return_inverse=True, return_counts=True)
+        found = isotonic_regression(np.bincount(places, y) / counts, weights=counts)
+        firsts = found.blocks[:-1]
+        knots = np.maximum.accumulate(np.add.reduceat(u * counts, firsts) / found.weights)
+        kept = {"recent": X[-_RECENT:], "recent_targets": y[-_RECENT:]}
+        return replace(utility, knots=knots, heights=found.x[firsts], **kept)
+
+
+@mlreg.jit
+def _pass(
+    A: Floats,
+    dual: bool,
+    first: Ints,
+    second: Ints,
+    gaps: Floats,
+    memory: float,
+    w: Out[Floats],
+    total: Out[Floats],
+    scores: Out[Floats],
+) -> tuple[int, float]:
+    """A holds the rows; or in the dual form their Gram matrix, and `scores` is kept equal to A·w."""
+    mistakes, cost, held = 0, 0.0, 0
+    for t, gap in enumerate(gaps):
+        i, j, margin = first[t], second[t], 0.0
+        if dual:
+            margin = scores[i] - scores[j]
+        else:
+            for k in range(len(w)):
+                margin += w[k] * (A[i, k] - A[j, k])
+        if (margin if gap > 0 else -margin) <= 0:
+            for k in range(len(w)):
+                total[k] += held * w[k]
+                w[k] *= memory
+            if dual:
+                w[i], w[j] = w[i] + gap, w[j] - gap
+                for k in range(len(w)):
+                    scores[k] = memory * scores[k] + gap * (A[i, k] - A[j, k])
+            else:
+                for k in range(len(w)):
+                    w[k] += gap * (A[i, k] - A[j, k])
+            mistakes, cost, held = mistakes + 1, cost + gap * gap, 0
+        held += 1
+    for k in range(len(w)):
+        total[k] += held * w[k]
+    return mistakes, cost
