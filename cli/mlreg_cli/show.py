@@ -87,7 +87,7 @@ def _example(cls: type[Listed]) -> str:
         return " ".join([f"mlreg bound {cls.id}", *(f"--set {k}={shown(v)}" for k, v in given[:2])])
     if issubclass(cls, mlreg.Loss) and not cls.convex:  # few learners can minimise it
         return f"mlreg run {cls.id}"
-    for learner in installed().all(mlreg.Learner):
+    for learner in sorted(installed().all(mlreg.Learner), key=lambda each: each.example != cls.id):
         if issubclass(cls, mlreg.Criterion) and not cls().lacking(learner()):
             return f"{_example(learner)} --tune --criterion {cls.id}"
         if issubclass(cls, mlreg.Dataset) and cls.task in learner.task_ids():

@@ -37,8 +37,11 @@ def halves() -> Sequence[DeltaGenerator]:
 
 
 def grid(shown: Sequence[views.View], *last: markup.Html) -> None:
-    """Tables and then pictures, two to a row."""
-    items = [*sorted(shown, key=lambda each: isinstance(each, Picture)), *filter(None, last)]
+    """Tables and then pictures, two to a row. A wide table has a row of its own, before the rest."""
+    items: list[views.View | markup.Html] = []
+    for each in sorted(shown, key=lambda each: isinstance(each, Picture)):
+        view(each) if isinstance(each, views.Table) and len(each.header) > 5 else items.append(each)
+    items += filter(None, last)
     for start in range(0, len(items), 2):
         for column, item in zip(halves(), items[start:], strict=False):
             with column:

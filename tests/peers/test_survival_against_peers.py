@@ -139,10 +139,10 @@ def test_strata_are_scored_and_tested_as_in_r():
 
 
 def test_a_spline_effect_as_in_r():
-    """There, bs(age, df = 5)."""
+    """There, bs(age, knots = quantile(unique(age), 1:2 / 3))."""
     learner = mlreg.get("cox", basis=mlreg.get("spline-basis", pieces=3), curved=["age"])
     found = mlreg.run(learner, "gbsg2", features=["horTh", "age"])
-    assert found.summary["log_likelihood"] == printed(-1769.17209, digits=5)
+    assert found.summary["log_likelihood"] == printed(-1769.781562)
     assert any(getattr(view, "y", "") == "log hazard ratio" for view in found.views())
 
 

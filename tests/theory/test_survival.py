@@ -153,7 +153,7 @@ def test_the_unit_of_time_moves_the_intercept_alone(law, seed, unit):
     )
     narrow = Survival(X, time * (1 - 1e-6), upper=np.where(event, time, math.inf))
     assert learner.fit(narrow).weights == approx(one.weights, abs=1e-4)
-    noise = PEERS[law](X[0] @ one.weights + one.bias, one.scale)
+    noise = PEERS[law](one.coefficients()[0] @ [1, *X[0]], one.scale)
     assert one.survival(X[:1], [0, 2, 1e100])[0] == approx([1, noise.sf(math.log(2)), 0])
     assert one.median(X[:1])[0] == approx(math.exp(noise.median()))
 

@@ -15,6 +15,9 @@ def forest(view: Intervals) -> Plane:
     if not sound.all():
         plane.notes.append("Intervals that the axis cannot show are left out.")
     names, (lows, estimates, highs) = np.array(view.names)[sound], places[:, sound]
+    if view.log_x and sound.any():  # Vega's own marks leave most of a decade bare
+        ticks = np.geomspace(min(lows.min(), view.reference), max(highs.max(), view.reference), 7)
+        plane.x["axis"]["values"] = sorted({view.reference, *(float(f"{t:.2g}") for t in ticks)})
     line = {"type": "rule", "stroke": INK, "opacity": 0.5, "strokeDash": [4, 3]}
     plane.add(line, [{"x": view.reference}], y={"value": 0}, y2={"value": "height"})
     bar = {"type": "rule", "stroke": COLOURS[0], "strokeWidth": 2.2}

@@ -98,7 +98,7 @@ def trials(cls: type[Listed]) -> Iterator[tuple[str, dict[str, str]]]:
     if issubclass(cls, Learner):
         yield "fit", {"learner": cls.id}
     learners: list[type[Learner[Any, Any]]] = installed().all(Learner)
-    for learner in sorted(learners, key=lambda learner: not learner.featured):
+    for learner in sorted(learners, key=lambda each: (each.example != cls.id, not each.featured)):
         state = {"learner": learner.id}
         if issubclass(cls, Dataset) and cls in sources.datasets(learner):
             yield "fit", state | {"data": cls.id}

@@ -131,7 +131,7 @@ class Aft(Learner[Survival, AftModel], id="aft"):
     standardise = True
     weighted = True
     holdout = 0
-    example = "gbsg2"
+    example = "bearings"
     criterion = "aic"
 
     distribution: Annotated[Distribution, Setting("The law of the times", search=tuple(LAWS))] = (
