@@ -63,9 +63,9 @@ def request_for(
 
     options, reading = taken(Options), taken(Reading)
     source = resolved(data)
-    return Request(
-        source, {**own_roles(source, reading), **named}, options=options, reading=reading
-    )
+    given, roles = {**own_roles(source, reading), **named}, [r for t in tasks for r in t.roles]
+    numeric = frozenset(role.name for role in roles) - {r.name for r in roles if not r.numeric}
+    return Request(source, given, options=options, reading=reading, numeric=numeric)
 
 
 def _names(tasks: Sequence[type[Task]]) -> set[str]:

@@ -25,6 +25,7 @@ class Request:
     standardise: bool = False
     aside: float = 0.0  # the share of the training rows that alone may decide the preparation
     uses_columns: bool = True  # False if no learner looks at features, so that none need be read
+    numeric: frozenset[str] = frozenset()  # the roles that hold quantities, whichever the task is
 
     def changed(self, **changes: Any) -> Self:
         """Another request for the same source, which is not read again."""
@@ -34,7 +35,8 @@ class Request:
 
     def read(self, source: Source, commas: bool = False) -> Table:
         """Any source as a table, in which the columns that hold names keep their spelling."""
-        named = [*self.roles.values(), self.options.group, *self.options.categorical]
+        named = [column for role, column in self.roles.items() if role not in self.numeric]
+        named += [self.options.group, *self.options.categorical]
         verbatim = [name for name in named if isinstance(name, str)]
         return read_table(source, self.reading, Expected(verbatim, commas))
 

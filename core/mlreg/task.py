@@ -33,6 +33,7 @@ class Role:
     help: str
     holds: str = "COL"  # or FILE, LABEL
     required: bool = True
+    numeric: bool = False  # a column of quantities, which need not keep their spelling as names do
 
 
 @dataclass(frozen=True)

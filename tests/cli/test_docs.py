@@ -23,6 +23,11 @@ def test_the_python_examples(tmp_path, monkeypatch):
     assert len(scope["labels"]) == 569
 
 
+def test_the_survival_example():
+    exec(code("survival.md")[0], scope := {})
+    assert scope["chances"].shape == (2, 2)
+
+
 def test_the_plugin_tutorial(plugin, cli):
     *source, checks = code("plugins.md")
     plugin("mlreg_stumps", "\n".join(source).replace("[Stump]", "[Stump, Inverse]"))
@@ -45,6 +50,7 @@ def test_the_plugin_tutorial(plugin, cli):
         "labels.md",
         "inference.md",
         "online.md",
+        "survival.md",
     ],
 )
 def test_the_commands(cli, page):

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import mlreg
 from mlreg import InputError
+from mlreg.loading import request_for
 from mlreg.tables import cells, delimited
 from tabular import LINEAR, fit, meaning, text, written
 
@@ -362,3 +363,11 @@ def test_any_text_is_fitted_or_refused_cleanly(tmp_path, pieces):
         assert mlreg.run(LINEAR, path, target="outcome", holdout=0).converged
     except InputError as error:
         assert "\n" not in str(error)
+
+
+def test_a_target_that_can_only_be_a_quantity_is_not_kept_as_words(tmp_path):
+    """Words are read ten times as slowly."""
+    (path := tmp_path / "a.csv").write_text("x,y\n1,007\n2,7.50\n")
+    for task, words in (mlreg.Regression, []), (mlreg.Classification, ["007", "7.50"]):
+        request = request_for([task], path, {"target": "y"})
+        assert [*request.meaning.table.column("y").words] == words

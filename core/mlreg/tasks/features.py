@@ -184,7 +184,11 @@ class Features(Preparation):
 
     def matrix(self, meaning: Meaning, rows: Ints, notes: list[str], which: str = "") -> Floats:
         """The matrix for these rows. What had to be filled in is added to `notes`."""
-        X = np.empty((len(self.columns), len(rows)))
+        X, shift, scale = (
+            np.empty((len(rows), len(self.columns))),
+            self.columns.shift,
+            self.columns.scale,
+        )
         names = meaning.table.find_all([feature.name for feature in self.features])
         if implied := [name for name in names if name not in meaning.table.columns]:
             notes.append(f"No row of {meaning.table.origin} has {listed(implied)}: taken as 0.")
@@ -205,16 +209,14 @@ class Features(Preparation):
             notes += _far_off(feature, known, meaning.table, name, rows)
             for column in _encoded(feature, known):
                 with np.errstate(over="ignore"):
-                    X[position] = (column - self.columns.shift[position]) / self.columns.scale[
-                        position
-                    ]
+                    X[:, position] = (column - shift[position]) / scale[position]
                 position += 1
         if gaps:
             notes.append(
                 f"Filled {counted(sum(gaps.values()), 'missing value')}{which} with the training "
                 f"mean or commonest category: {listed(f'{n} ({k:,})' for n, k in gaps.items())}."
             )
-        return np.ascontiguousarray(X.T)
+        return X
 
     @property
     def verbatim(self) -> list[str]:

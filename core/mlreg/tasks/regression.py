@@ -34,7 +34,7 @@ class Regression(Rows, id="regression"):
     """
 
     roles = (
-        Role("target", "The column to predict"),
+        Role("target", "The column to predict", numeric=True),
         Role("loss_range", "Bound the mean of the squared errors, each capped at this", "N", False),
     )
     metric = "mse"

@@ -68,7 +68,9 @@ class Rows(Task):
 
     def take(self, rows: Ints) -> Self:
         arrays = {name: getattr(self, name) for name in self.per_row}
-        return self._with(**{k: read_only(a[rows]) for k, a in arrays.items() if a is not None})
+        rows = np.arange(len(self))[rows]  # `take` is quicker than indexing, but misreads a mask
+        taken = {name: a.take(rows, axis=0) for name, a in arrays.items() if a is not None}
+        return self._with(**{name: read_only(a) for name, a in taken.items()})
 
     @property
     def apart(self) -> Self | None:

@@ -16,7 +16,7 @@ from mlreg_plugins.survival.decrement import Stationarity
 from mlreg_plugins.survival.estimates import COUNTS, Z95, Estimates, likelihood_at
 from mlreg_plugins.survival.full_likelihood import FullLikelihood
 from mlreg_plugins.survival.laws import LAWS
-from mlreg_plugins.survival.terms import Alpha, Curved, Terms, design_of
+from mlreg_plugins.survival.terms import Alpha, Curved, Terms, design_of, matrix
 
 Distribution: TypeAlias = Literal[
     "weibull", "exponential", "extreme-value", "log-logistic", "log-normal"
@@ -49,7 +49,7 @@ class AftModel(Estimates):
     @mlreg.threads()
     def summary(self, data: Survival) -> dict[str, Any]:
         data = data.with_a_say()
-        loss = FullLikelihood(self.design(data.X), data, LAWS[self.distribution])
+        loss = FullLikelihood(matrix(self.design, data.X), data, LAWS[self.distribution])
         (intercept, *_), (error, *_) = self.coefficients()
         figures = {
             "log_likelihood": -loss.at(self.natural(self.weights, loss))[0],

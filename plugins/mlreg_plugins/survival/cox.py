@@ -15,7 +15,9 @@ from mlreg_plugins.survival.decrement import Stationarity
 from mlreg_plugins.survival.estimates import COUNTS, Estimates, chi_squared_tail, likelihood_at
 from mlreg_plugins.survival.kaplan_meier import curves
 from mlreg_plugins.survival.partial_likelihood import PartialLikelihood
-from mlreg_plugins.survival.terms import Alpha, Curved, Terms, design_of
+from mlreg_plugins.survival.terms import Alpha, Curved, Terms, design_of, matrix
+
+_SORTED = 10**7  # cells. Rows in order of time are swept faster, but that takes a copy of them.
 
 
 class CoxModel(Estimates, Proportional):
@@ -31,7 +33,7 @@ class CoxModel(Estimates, Proportional):
     @mlreg.threads()
     def summary(self, data: Survival) -> dict[str, Any]:
         data = data.with_a_say()
-        loss = PartialLikelihood(self.design(data.X), data, self.efron)
+        loss = PartialLikelihood(matrix(self.design, data.X), data, self.efron)
         value, found = loss.at(self.weights)
         figures = {"log_likelihood": -value} | ({"alpha": self.alpha} if self.alpha else {})
         if not self.root.size:
@@ -104,6 +106,8 @@ class Cox(Learner[Survival, CoxModel], id="cox"):
     @mlreg.threads()
     def fit(self, data: Survival) -> CoxModel:
         data = data.usable(self.id, entry=True, strata=True)
+        if data.X.size < _SORTED:
+            data = data.take(data.risk_sets().order)
         terms = Terms.of(design_of(data, self.basis, self.curved), data, self.alpha)
         loss, problem = self._problem(terms, data)
         start, kept = problem.point(np.zeros(terms.width)), np.arange(terms.width)

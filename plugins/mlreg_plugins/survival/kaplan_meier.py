@@ -89,10 +89,10 @@ class KaplanMeier(Learner[Survival, KaplanMeierModel], id="kaplan-meier"):
                 "Merge some, or use cox."
             )
         sets = data.risk_sets()
-        hazard, events = -sets.log_survival(data.weights), sets.events(data.weights)
-        left = sets.covering(sets.leave - data.event, data.weights)
+        events, left = sets.fates(data.weights)
         with np.errstate(divide="ignore", invalid="ignore"):
-            errors = np.sqrt(sets.running(events / left / (left + events))) / hazard
+            hazard = sets.running(np.log1p(odds := events / left))
+            errors = np.sqrt(sets.running(odds / (left + events))) / hazard
         notes = [COUNTS] * (data.weights is not None)
         notes += ["It uses no features. --strata COL gives a curve for each value."] * bool(
             data.width

@@ -62,31 +62,32 @@ class PartialLikelihood:
     def slopes(self, found: Sums, emphasis: Floats | None = None) -> tuple[Floats, Floats]:
         """`emphasis`, of at least 0, multiplies each slot's part of the likelihood."""
         slots = found.slots if emphasis is None else found.slots * emphasis[:, None]
+        exposure, width = self.sets.running(slots[:, _OTHERS], found.decay), self.A.shape[1]
+        expected, observed = np.zeros(len(self.A)), self.weights * self.sets.event
+        _expect(self.pieces, self.slots, self.events, found.risks, exposure, slots, expected)
+        if emphasis is not None:
+            observed[self.sets.event] *= emphasis[self.sets.slot]
 
-        def of_rows() -> tuple[Floats, Floats]:
-            exposure = self.sets.running(slots[:, _OTHERS], found.decay)
-            expected, observed = np.zeros(len(self.A)), self.weights * self.sets.event
-            _expect(self.pieces, self.slots, self.events, found.risks, exposure, slots, expected)
-            if emphasis is not None:
-                observed[self.sets.event] *= emphasis[self.sets.slot]
-            return (expected - observed) @ self.A, gram(self.A, np.maximum(expected, 0))
+        def of_rows(rows: slice) -> tuple[Floats, Floats]:
+            A, own = self.A[rows], expected[rows]
+            return (own - observed[rows]) @ A, gram(A, np.maximum(own, 0))
 
         def of_slots() -> tuple[Floats, Floats]:
-            width = self.A.shape[1]
-            carried, total = np.zeros(width), np.zeros((width, width))
+            carried, total = np.zeros((2, width)), np.zeros((width, width))
             M = np.empty((2 * (size := max(2**15 // (width + 1), 256)), width))
             for block in reversed(mlreg.blocks(len(slots), size)):
                 given = self.A, self.pieces, self.events, self.bounds, found.risks, found.decay
                 count = _means(*given, slots, block.start, block.stop, carried, M)
-                total += M[:count].T @ M[:count]
-            return carried, total
+                total -= M[:count].T @ M[:count]
+            return np.zeros(width), total
 
-        parts = [of_rows, of_slots]
-        many = self.A.size > 10**5
-        (gradient, squares), (_, means) = (
-            mlreg.parallel(lambda part: part(), parts) if many else [part() for part in parts]
-        )
-        return gradient, squares - means
+        if self.A.size < 10**5:
+            parts = [of_slots(), of_rows(slice(None))]
+        else:
+            shares = [None, *mlreg.blocks(len(self.A), len(self.A) // 8 + 1)]
+            parts = mlreg.parallel(lambda rows: of_rows(rows) if rows else of_slots(), shares)
+        gradients, hessians = zip(*parts, strict=True)
+        return np.sum(gradients, axis=0), np.sum(hessians, axis=0)
 
     def movement(self, step: Floats) -> float:
         return float(np.ptp(self.A @ step))
@@ -130,25 +131,24 @@ def _sum(
         own, mass, count = 0.0, 0.0, 0
         for i in range(bounds[k], bounds[k + 1]):
             risks[i] = weights[i] * math.exp(scores[i] - peak)
-            gross += abs(risks[i]) * (weights[i] < 0)
-            if events[i]:
-                own, mass, count = own + risks[i], mass + weights[i], count + 1
-                value += weights[i] * (peak - scores[i])
-            else:
-                others += risks[i]
+            gross, event = gross - min(risks[i], 0.0), events[i] * 1.0
+            own, others = own + event * risks[i], others + (1 - event) * risks[i]
+            mass, count = mass + event * weights[i], count + events[i]
+            value += event * weights[i] * (peak - scores[i])
         if not others + own > _CRUMBS * gross:
             return math.inf
         turns = count if efron else 1
+        share, step = mass / turns, 1 / turns
         for turn in range(turns):
-            h, share = 1 - turn / turns, mass / turns
-            against = others + h * own
-            value += share * math.log(against)
-            first = share / against
+            h = 1 - turn * step
+            inverse = 1 / (others + h * own)
+            value -= share * math.log(inverse)
+            first, second = share * inverse, share * inverse * inverse
             slots[k, _OTHERS] += first
             slots[k, _OWN] += first * h
-            slots[k, _RR] += first / against
-            slots[k, _RE] += first / against * h
-            slots[k, _EE] += first / against * h * h
+            slots[k, _RR] += second
+            slots[k, _RE] += second * h
+            slots[k, _EE] += second * h * h
         others += own
         slots[k, _HAZARD] = mass / others
     return value
@@ -181,27 +181,22 @@ def _means(
     slots: Floats,
     start: int,
     stop: int,
-    others: Out[Floats],
+    sums: Out[Floats],
     M: Out[Floats],
 ) -> int:
     """Rows M such that MᵀM sums the outer products of the mean terms at risk, over these slots.
 
     However many events tie, their means lie in one plane, so two rows serve for all.
     """
-    width, count = len(others), 0
-    own = np.empty(width)
+    others, own, width, count = sums[0], sums[1], A.shape[1], 0
     for k in range(stop - 1, start - 1, -1):
         for j in range(width):
             others[j] *= decay[k]
             own[j] = 0.0
         for i in range(bounds[k], bounds[k + 1]):
-            row, risk = pieces[i], risks[i]
-            if events[i]:
-                for j in range(width):
-                    own[j] += risk * A[row, j]
-            else:
-                for j in range(width):
-                    others[j] += risk * A[row, j]
+            row, risk, kind = pieces[i], risks[i], int(events[i])  # a branch would stall the reads
+            for j in range(width):
+                sums[kind, j] += risk * A[row, j]
         if slots[k, _RR] > 0:
             size, lean = math.sqrt(slots[k, _RR]), slots[k, _RE] / slots[k, _RR]
             for j in range(width):

@@ -29,7 +29,8 @@ Curved: TypeAlias = Annotated[
 
 def design_of(data: Survival, basis: Basis | None, curved: tuple[str, ...]) -> Design:
     if not curved:
-        return Design.of(basis, data)
+        some = data.X[:: len(data) // 64 + 1]  # columns that lie about 0 need no centred copy
+        return Design.of(basis, data, centred=(abs(some.mean(axis=0)) >= some.std(axis=0)).any())
     if basis is None:
         raise InputError("curved needs a basis, as in --set basis=spline-basis.")
     columns, wanted = data.columns, {name.casefold() for name in curved}
@@ -50,6 +51,10 @@ def design_of(data: Survival, basis: Basis | None, curved: tuple[str, ...]) -> D
     return Design(columns=columns, basis=basis, functions=functions, centre=np.zeros(size))
 
 
+def matrix(design: Design, X: Floats) -> Floats:
+    return design(X) if design.basis or design.centre.any() else X
+
+
 class Terms:
     """`A` has a row for each row. Under a penalty the best weights lie in the span of the rows, so
     more terms than rows are turned onto `axes` of that span.
@@ -61,7 +66,7 @@ class Terms:
         self.axes: Floats | None = None
         turned = alpha > 0 and len(design) > len(data)
         require_square(len(data) if turned else len(design), "Use fewer columns, or minlip.")
-        self.A = design(data.X)
+        self.A = matrix(design, data.X)
         if turned:
             self.axes, R = np.linalg.qr(self.A.T)
             self.A = np.ascontiguousarray(R.T)

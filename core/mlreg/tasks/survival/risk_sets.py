@@ -25,11 +25,21 @@ class RiskSets:
             again = np.argsort(stratum[self.order], kind="stable")
             self.order, ranked = self.order[again], ranked[again]
             owners = stratum[self.order]
-        self.leave, passed, firsts = (np.empty(len(time), np.int64) for _ in range(3))
-        firsts = firsts[: _number(ranked, event[self.order], owners, passed, firsts)]
-        self.leave[self.order], self.times, self.owners = passed, ranked[firsts], owners[firsts]
+        self._entry, self._ranked_event = entry, event.take(self.order)
+        self._ranked_leave, firsts = np.empty(len(time), np.int64), np.empty(len(time), np.int64)
+        firsts = firsts[: _number(ranked, self._ranked_event, owners, self._ranked_leave, firsts)]
+        self.times, self.owners = ranked.take(firsts), owners.take(firsts)
         self.starts = np.searchsorted(self.owners, np.arange(self.stratum.max(initial=0) + 2))
-        self.enter = self.starts[self.stratum] if entry is None else self.passed(entry)
+
+    @cached_property
+    def enter(self) -> Ints:
+        return self.starts.take(self.stratum) if self._entry is None else self.passed(self._entry)
+
+    @cached_property
+    def leave(self) -> Ints:
+        leave = np.empty_like(self._ranked_leave)
+        leave[self.order] = self._ranked_leave
+        return leave
 
     def __len__(self) -> int:
         return len(self.times)
@@ -45,19 +55,20 @@ class RiskSets:
         return slots
 
     def events(self, weights: Floats | None = None) -> Floats:
-        own = None if weights is None else weights[self.event]
-        return np.bincount(self.slot, own, len(self)).astype(np.float64)
+        own = self._ranked_event * (1.0 if weights is None else weights.take(self.order))
+        return np.asarray(np.bincount(self._ranked_leave, own, len(self) + 1)[1:], np.float64)
 
     def at_risk(self, weights: Floats | None = None) -> Floats:
         return self.covering(self.leave, weights)
 
     def covering(self, ends: Ints, weights: Floats | None = None) -> Floats:
         """For each slot, the weight of the rows that have entered and not come to their end."""
-        size, ends = len(self) + 1, np.maximum(ends, self.enter)
-        changes = np.bincount(ends, weights, size) - np.bincount(self.enter, weights, size)
-        totals: Floats = changes[:0:-1].cumsum(dtype=np.float64)[::-1]
+        totals = np.zeros(len(self) + 1)
+        _cover(self.enter, ends, np.zeros(0) if weights is None else weights, totals)
+        if weights is None:
+            return totals[1:]
         # Sums of fractions leave crumbs where no row is left.
-        return totals if weights is None else np.where(self.covering(ends) > 0, abs(totals), 0.0)
+        return np.where(self.covering(ends) > 0, abs(totals[1:]), 0.0)
 
     def running(self, values: Floats, decay: Floats | None = None) -> Floats:
         """Sums up to each slot, within its stratum. A sum shrinks by `decay` on leaving a slot."""
@@ -65,10 +76,18 @@ class RiskSets:
         _accumulate(sums, np.ones(len(self)) if decay is None else decay, self.owners)
         return sums
 
+    def fates(self, weights: Floats | None = None) -> tuple[Floats, Floats]:
+        """For each slot, the weight of its events and of the rows that come through it."""
+        events = self.events(weights)
+        if weights is None and self._entry is None and len(self.starts) == 2:
+            passing = np.bincount(self._ranked_leave, minlength=len(self) + 1)[:0:-1].cumsum()[::-1]
+            return events, passing - events
+        return events, self.covering(self.leave - self.event, weights)
+
     def log_survival(self, weights: Floats | None = None) -> Floats:
         """The product limit, just after each slot."""
         with np.errstate(divide="ignore"):
-            odds = self.events(weights) / self.covering(self.leave - self.event, weights)
+            odds = np.divide(*self.fates(weights))
         return -self.running(np.log1p(odds))
 
 
@@ -110,6 +129,17 @@ def _number(time: Floats, event: Bools, owners: Ints, passed: Out[Ints], firsts:
                 start += 1
             any_event = False
     return slots
+
+
+@jit
+def _cover(enter: Ints, ends: Ints, weights: Floats, totals: Out[Floats]) -> None:
+    for i in range(len(enter)):
+        if ends[i] > enter[i]:
+            weight = weights[i] if len(weights) else 1.0
+            totals[ends[i]] += weight
+            totals[enter[i]] -= weight
+    for k in range(len(totals) - 2, 0, -1):
+        totals[k] += totals[k + 1]
 
 
 @jit

@@ -37,12 +37,17 @@ class Survival(Rows, id="survival"):
     """
 
     roles = (
-        Role("time", "The time of the event, or of censoring", required=False),
+        Role("time", "The time of the event, or of censoring", required=False, numeric=True),
         Role("event", "1, true or yes for an event; 0, false or no if censored", required=False),
         Role("event_value", "The value of --event that marks an event", "LABEL", False),
-        Role("lower", "The event came after this time; blank is 0", required=False),
-        Role("upper", "The event came by this time; blank if it was never seen", required=False),
-        Role("entry", "The time from which each row was watched", required=False),
+        Role("lower", "The event came after this time; blank is 0", required=False, numeric=True),
+        Role(
+            "upper",
+            "The event came by this time; blank if never seen",
+            required=False,
+            numeric=True,
+        ),
+        Role("entry", "The time from which each row was watched", required=False, numeric=True),
         Role("strata", "A column whose every value gets a curve of its own", required=False),
         Role("horizon", "The time for Uno's C, the AUC and the Brier score", "N", False),
     )
