@@ -53,6 +53,8 @@ class Lloyd(mlreg.Learner[mlreg.Points, Nearest], id="test-lloyd"):
 GIVEN = {"best-subset": {"size": 4}, "bayesian-linear": {"alpha": 1.0}}
 # These take weights as precisions, and not as repeated rows: see docs/smoothers.md.
 PRECISIONS = {"gam", "kernel-regression", "mars", "smoothing-spline"}
+# These take classes that have an order, which those of two checks lack: see docs/survival.md.
+ORDINAL = {"minlip", "ranktron"}
 
 ESTIMATORS = [
     *(
@@ -80,6 +82,9 @@ def test_check_estimator(estimator):
     failed = {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
     if isinstance(estimator, Regressor) and estimator.learner.id in PRECISIONS:
         assert failed.pop("check_sample_weight_equivalence_on_dense_data")
+    if isinstance(estimator, Classifier) and estimator.learner in ORDINAL:
+        assert "order is not known" in str(failed.pop("check_classifiers_classes"))
+        assert failed.pop("check_classifiers_train")
     assert failed == {}
     assert sum(result["status"] == "passed" for result in results) > 40
 

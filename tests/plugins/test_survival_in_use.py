@@ -140,6 +140,11 @@ def test_a_kind_of_censoring_is_used_or_refused_by_name(run, id, kind):
         assert f"{id} cannot use" in said
 
 
+def test_a_mistyped_stratum_is_named(run):
+    found = run("cox", "--strata", "s", s=[*"aaaabbb", "b."])
+    assert any("one row" in note and "'b.'" in note for note in found["data"]["notes"])
+
+
 def test_an_open_end_is_a_blank_or_inf(run):
     expected = run("aft")["model"]["log_likelihood"]
     for end in None, "Inf", "NA":

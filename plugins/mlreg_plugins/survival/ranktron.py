@@ -131,8 +131,9 @@ class Ranktron(Learner[Survival | Regression | Classification, Ranker], id="rank
             recent_targets=none,
         )
         utility, perfect = self._learn(start, times, self.epochs)
-        if not utility.rounds:
+        if not utility.rounds and (isinstance(data, Survival) or np.ptp(times.time)):
             raise InputError("No two rows that were paired have a known order. Give more rows.")
+        perfect |= not utility.rounds  # equal targets have no order to get wrong
         notes = () if perfect else ("Some pairs stay in the wrong order, as is usual with noise.",)
         utility = self._calibrated(utility, data)
         return rankers.ranker(data, self.order, utility, converged=perfect, notes=notes)

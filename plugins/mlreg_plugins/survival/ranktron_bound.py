@@ -72,6 +72,8 @@ class RanktronBound(Bound, id="ranktron-bound"):
         learner, utility = run.learner, getattr(run.model, "utility", None)
         if not (isinstance(learner, Ranktron) and isinstance(utility, RanktronUtility)):
             return None
+        if not utility.rounds:
+            raise NotApplicable("no pair was shown")
         if learner.memory < 1:
             raise NotApplicable("with forgetting, it can err in every round")
         kernel = getattr(utility.function, "kernel", Linear())

@@ -82,6 +82,9 @@ def outcomes(meaning: Meaning, request: Request, notes: list[str]) -> Outcomes:
         notes += strata.notes(name, meaning.match_case, False)
         if (blank := known & (strata.codes < 0)).any():
             notes.append(f"No value of {name!r}, so no stratum: {rows_named(table.lines[blank])}.")
+        sizes = np.bincount(strata.codes[known & ~blank], minlength=len(strata.levels))
+        if lone := [repr(strata.levels[k]) for k in np.flatnonzero(sizes == 1)]:
+            notes.append(f"Strata of one row, which is compared with no other: {listed(lone)}.")
         found |= {"stratum": strata.codes, "levels": tuple(strata.levels)}
         known &= ~blank
     if known.any() and not (upper[known] < math.inf).any():
