@@ -33,6 +33,8 @@ def draw(view: views.View) -> None:
                 ends = view.edges[list(view.marked)].tolist()
                 rows = [[f"{view.nodes[k]} ({view.groups[k]})" for k in edge] for edge in ends]
                 _table(views.Table("", ["marked from", "to"], rows))
+        case views.Sound():
+            say("  To listen, write a page with --report FILE.html.", "dim")
         case _:
             assert_never(view)
 

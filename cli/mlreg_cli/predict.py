@@ -11,6 +11,7 @@ import mlreg
 from mlreg.files import replacing
 from mlreg.options import Extras
 from mlreg.tables.reading import Reading
+from mlreg.tables.writing import check_name
 from mlreg_cli import arguments
 from mlreg_cli.progress import progress
 from mlreg_cli.terminal import remark
@@ -41,6 +42,7 @@ def _predict(
 
     with nullcontext(sys.stdout.buffer) if out is None else replacing(out) as file, progress():
         result = mlreg.load(model)
+        check_name(out or "", result.preparation.suffix)
         result.preparation.write(noted(result), file)
     for note in notes:
         remark(note, "yellow")

@@ -98,7 +98,8 @@ def example(learner: type[Learner[Any, Any]], task: str | None = None) -> str | 
     if not tasks[0].needs_data:
         return None
     suited = [d.id for d in installed().all(Dataset) if d.task in [each.id for each in tasks]]
-    if learner.example and (learner.example in suited or task is None or not suited):
+    lent = [d.id for d in installed().all(Dataset) if d.task in tasks[0].also_loads]
+    if learner.example and (learner.example in suited + lent or task is None or not suited):
         return learner.example
     return next(iter(suited), None) or tasks[0].example or None
 
@@ -110,6 +111,7 @@ def task(learners: Learners, request: Request) -> type[Task]:
         if asked not in tasks:
             raise unknown(f"task for {who}:", asked, tasks)
         tasks = {asked: tasks[asked]}
+    tasks = {k: t for k, t in tasks.items() if all(e.serves(t) for e in learners)} or tasks
     first = next(iter(tasks.values()))
     if request.source is None and first.needs_data:
         raise InputError(f"{learners[0].id} has no example of its own. Give it data.")

@@ -54,6 +54,9 @@ class Extras:
         bool, Setting("Add a column for each class, or a regression's interval")
     ] = False
     at: Annotated[tuple[float, ...], Setting("Add the chance to survive these times", least=0)] = ()
+    ahead: Annotated[
+        int, Setting("Forecast a series this far past its end", least=0, most=10**6)
+    ] = 0
 
     def __post_init__(self) -> None:
         validate(self, "")

@@ -58,6 +58,10 @@ class Learner(Component, Generic[D, M], kind="learner"):
     def task_ids(cls) -> tuple[str, ...]:
         return tuple(task.id for task in cls.tasks())
 
+    def serves(self, task: type[Task]) -> bool:
+        """False for one of its tasks that these settings rule out."""
+        return True
+
 
 class Kernel(Component, kind="kernel"):
     """A similarity k(x, z). Only `tile` is needed, and plain NumPy is enough to write it."""

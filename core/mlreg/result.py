@@ -60,8 +60,9 @@ class Result(Record):
         for name in options.keys() - (known := {**declared(Extras), **declared(Reading)}).keys():
             raise unknown("option", name, known)
         extras = Extras(**{name: options.pop(name) for name in declared(Extras) if name in options})
-        if extras.at and not self.preparation.timed:
-            raise InputError(f"--at is for survival, and this model's task is {self.task}.")
+        for name in "at", "ahead":
+            if getattr(extras, name) and name not in self.preparation.offers:
+                raise InputError(f"--{name} does not apply to a model of the task {self.task}.")
         return self.preparation.predictions(self.model, source, Reading(**options), extras)
 
     def predict(self, source: Source, **reading: Any) -> Array:
@@ -71,7 +72,9 @@ class Result(Record):
         """
         parts = []
         for batch in self.predictions(source, **reading):
-            parts.append(batch.columns["prediction"])
+            several = (v for k, v in batch.columns.items() if k.startswith("prediction_"))
+            one = batch.columns.get("prediction")
+            parts.append(np.column_stack([*several]) if one is None else one)
             for note in batch.notes:
                 warnings.warn(note, stacklevel=2)
         if not parts:
@@ -125,7 +128,7 @@ class Result(Record):
         split: Split | None = vars(self).get("_split")
         if split is None or split.answers is None:
             raise InputError("This result has no data of its own to make predictions for.")
-        check_name(path)
+        check_name(path, self.preparation.suffix)
         with files.replacing(path) as file:
             self.preparation.write(split.answers(self.model), file)
 

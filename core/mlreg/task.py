@@ -78,7 +78,8 @@ class Predictions(NamedTuple):
 class Preparation(Record):
     """What is saved beside a model to take new data the way that the training data took."""
 
-    timed: ClassVar[bool] = False  # whether its predictions can be asked for `--at` chosen times
+    suffix: ClassVar[str] = ".csv"  # of the files that `write` makes
+    offers: ClassVar[tuple[str, ...]] = ()  # of the options of `predict` that suit few tasks
 
     def predictions(
         self, model: Any, source: "Source", reading: "Reading", extras: Extras

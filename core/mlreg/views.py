@@ -15,6 +15,7 @@ __all__ = [
     "Lines",
     "Points",
     "Series",
+    "Sound",
     "Table",
     "View",
     "spans_decades",
@@ -114,7 +115,16 @@ class Graph:
     places: Floats | None = None
 
 
-View: TypeAlias = Figures | Table | Lines | Points | Intervals | HeatMap | Graph
+@dataclass(frozen=True)
+class Sound:
+    """Clips to compare by ear. Each has a column for each channel, and full scale is ±1."""
+
+    title: str
+    rate: int
+    clips: Mapping[str, Floats]
+
+
+View: TypeAlias = Figures | Table | Lines | Points | Intervals | HeatMap | Graph | Sound
 
 
 def spans_decades(values: Floats | Sequence[float]) -> bool:

@@ -3,7 +3,9 @@
 All markup is made by `tag`, which escapes whatever is not markup already. So users' text stays text.
 """
 
+import io
 import re
+from base64 import b64encode
 from collections.abc import Iterable, Sequence
 from html import escape
 from importlib.resources import files
@@ -48,6 +50,22 @@ def inert(text: str) -> str:
 
 def cell(value: views.Cell) -> str:
     return "" if value is None else shown(value)
+
+
+def plain(view: views.Table | views.Figures | views.Sound) -> Html:
+    """Any view that is no picture."""
+    return _players(view) if isinstance(view, views.Sound) else table(view)
+
+
+def _players(view: views.Sound) -> Html:
+    import soundfile
+
+    parts = []
+    for name, samples in view.clips.items():
+        soundfile.write(file := io.BytesIO(), samples, view.rate, "PCM_16", format="WAV")
+        source = f"data:audio/wav;base64,{b64encode(file.getvalue()).decode()}"
+        parts += [caption(name), tag("audio", controls="", src=source, title=name)]
+    return tag("div", title(view.title), *parts)
 
 
 def table(view: views.Table | views.Figures) -> Html:

@@ -15,7 +15,7 @@ _HEAD = Html(
     '<meta name="viewport" content="width=device-width, initial-scale=1">'
     '<meta name="color-scheme" content="light dark">'
     '<meta http-equiv="Content-Security-Policy" '
-    "content=\"default-src 'none'; img-src data:; style-src 'unsafe-inline'\">"
+    "content=\"default-src 'none'; img-src data:; media-src data:; style-src 'unsafe-inline'\">"
     '<link rel="icon" href="data:,">'
 )
 
@@ -57,7 +57,7 @@ def page(outcome: Result | Comparison, command: str) -> str:
 
 def _drawn(view: views.View) -> Html:
     if not isinstance(view, Picture):
-        return markup.table(view)
+        return markup.plain(view)
     spec, remarks = chart(view)
     svg = vl_convert.vegalite_to_svg(spec | {"width": 440, "height": 320}, allowed_base_urls=[])
     return tag("figure", markup.title(view.title), Html(svg), markup.caption(*remarks))

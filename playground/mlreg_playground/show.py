@@ -23,7 +23,7 @@ def html(*parts: markup.Html) -> None:
 
 def view(shown: views.View, height: int = 330) -> None:
     if not isinstance(shown, Picture):
-        html(markup.table(shown))
+        html(markup.plain(shown))
         return
     spec, remarks = chart(shown)
     with st.container(gap=None):

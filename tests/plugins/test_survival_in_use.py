@@ -180,7 +180,7 @@ def test_predictions_by_stratum_say_what_they_cannot_know(cli):
 
 
 @pytest.mark.parametrize(
-    ("id", "words"), [("minlip", "only ranks rows"), ("svm", "is for survival")]
+    ("id", "words"), [("minlip", "only ranks rows"), ("svm", "does not apply")]
 )
 def test_times_are_asked_only_of_curves(cli, id, words):
     cli("run", id, "--save", "m")

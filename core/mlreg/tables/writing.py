@@ -14,12 +14,18 @@ from mlreg.errors import InputError
 from mlreg.tables import cells
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+@-].", re.DOTALL)
+_NEVER = ".xlsx", ".xls", ".parquet", ".gz"
+_FORMATS = ".csv", ".wav", ".flac", ".mp3", ".ogg"
 
 
-def check_name(path: str | os.PathLike[str]) -> None:
-    """No program would open CSV under these names."""
-    if os.fspath(path).lower().endswith((".xlsx", ".xls", ".parquet", ".gz")):
-        raise InputError(f"Predictions are written as CSV, so {path} should end in .csv.")
+def check_name(path: str | os.PathLike[str], suffix: str | None = None) -> None:
+    """Refuse the name of another format than `suffix`, or while that is open, than any we write."""
+    others = {*_NEVER, *(_FORMATS if suffix else ())} - {suffix}
+    if os.fspath(path).lower().endswith(tuple(others)):
+        kind = suffix or ".csv"
+        raise InputError(
+            f"Predictions are written as {kind[1:].upper()}, so {path} should end in {kind}."
+        )
 
 
 def write_csv(batches: Iterable[Mapping[str, Array]], file: IO[bytes]) -> None:

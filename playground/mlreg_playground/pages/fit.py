@@ -140,6 +140,6 @@ def _code(learner: Learner[Any, Any], fit: _Fit) -> None:
     files: dict[str, takeaway.File] = {}
     if all(certificate.status != "violated" for certificate in result.certificates):
         files["Model"] = f"{learner.id}.mlreg", result.save
-        files["Predictions"] = "predictions.csv", result.save_predictions
+        files["Predictions"] = f"predictions{result.preparation.suffix}", result.save_predictions
     files["Report"] = takeaway.report_file(result, command)
     takeaway.section(command, code, inputs, fit.key, files)

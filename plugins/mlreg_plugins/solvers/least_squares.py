@@ -121,8 +121,8 @@ class Squares:
     def triangle(self) -> Floats:
         """The R of [A Y] = QR. Its few rows pose the same problem as all of theirs."""
         blocks = mlreg.blocks(len(self.A), max(row_blocks(self.A)[0].stop, 8 * self.A.shape[1]))
-        each = mlreg.parallel(lambda k: _reflected(np.hstack([self.A[k], self.Y[k]])), blocks)
-        return each[0] if len(each) == 1 else _reflected(np.vstack(each))
+        each = mlreg.parallel(lambda k: triangle(np.hstack([self.A[k], self.Y[k]])), blocks)
+        return each[0] if len(each) == 1 else triangle(np.vstack(each))
 
     def least(self, T: Floats, noisy: bool = True) -> Floats:
         """For each column of A, as T holds it, the length of its own that it needs to count."""
@@ -142,14 +142,15 @@ class Squares:
         T, m = self.triangle, self.A.shape[1]
         if E is not None:
             E = np.diag(E) if E.ndim == 1 else E
-            T = _reflected(np.vstack([T, np.pad(E, [(0, 0), (0, self.Y.shape[1])])]))
+            T = triangle(np.vstack([T, np.pad(E, [(0, 0), (0, self.Y.shape[1])])]))
         T, kept = _independent(T, self.least(T, noisy=E is None))
         R, weights = np.triu(T[: len(kept), kept]), np.zeros((m, self.Y.shape[1]))
         weights[kept] = divided(R, T[: len(kept), m:])
         return Solved(weights, R, kept)
 
 
-def _reflected(A: Floats) -> Floats:
+def triangle(A: Floats) -> Floats:
+    """The R of A = QR."""
     return np.asarray(np.linalg.qr(A, mode="r"), np.float64)
 
 

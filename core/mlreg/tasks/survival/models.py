@@ -130,7 +130,7 @@ class Proportional(Prognosis):
 class SurvivalFeatures(Features):
     """`prediction` is the risk. A model with curves adds the median time, and survival `--at`."""
 
-    timed: ClassVar[bool] = True
+    offers: ClassVar[tuple[str, ...]] = ("at",)
 
     strata: str | None
 

@@ -1,0 +1,25 @@
+"""Adaptive filters, echo cancellation and system identification."""
+
+import mlreg
+from mlreg_plugins.signals import examples
+from mlreg_plugins.signals.echo import EchoCanceller
+from mlreg_plugins.signals.filters import Lms, Nlms, Rls
+from mlreg_plugins.signals.narx import Narx
+from mlreg_plugins.signals.orthogonality import Orthogonality
+from mlreg_plugins.signals.polynomial import Arx, BoxJenkins, Fir, OutputError
+from mlreg_plugins.signals.regret import LmsRegret, RlsRegret
+from mlreg_plugins.signals.series import Series
+from mlreg_plugins.signals.state_space import StateSpace
+from mlreg_plugins.signals.streams import Recording, Signal
+
+__all__ = ["Recording", "Series", "Signal"]
+
+
+@mlreg.hookimpl
+def mlreg_components_v1() -> list[type]:
+    return [
+        *(Signal, Recording, Lms, Nlms, Rls, LmsRegret, RlsRegret, EchoCanceller),
+        *(Series, Fir, Arx, OutputError, BoxJenkins, StateSpace, Narx, Orthogonality),
+        *(examples.UnknownFilter, examples.RoomEcho),
+        *(examples.Heater, examples.Valve, examples.TwoTanks),
+    ]

@@ -1,0 +1,121 @@
+"""Samples that are read a stretch at a time, from an array or a sound file."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mlreg import Floats, InputError, Regression
+
+_MOST_BYTES = 2**32 - 2**12  # WAV keeps its size in 32 bits
+
+
+class Channels(ABC):
+    length: int
+    width: int
+    rate: int | None = None
+    encoding = "FLOAT"
+
+    @abstractmethod
+    def _within(self, start: int, end: int) -> Floats: ...
+
+    def read(self, start: int, end: int) -> Floats:
+        """A column for each channel. Before the first sample and after the last, all is 0."""
+        first, last = max(start, 0), min(end, self.length)
+        if (first, last) == (start, end):
+            return self._within(start, end)
+        padded = np.zeros((end - start, self.width))
+        if first < last:
+            padded[first - start : last - start] = self._within(first, last)
+        return padded
+
+
+def columns(values: ArrayLike, name: str) -> Floats:
+    """Checked numbers, with a vector as one column."""
+    given = np.asarray(values)
+    given = given[:, None] if given.ndim == 1 else given
+    try:
+        return Regression(given, np.zeros(len(given) if given.ndim else 0)).X
+    except InputError as error:
+        raise InputError(str(error).replace("X", name, 1)) from None
+
+
+class Held(Channels):
+    def __init__(self, values: ArrayLike, name: str) -> None:
+        self.values = columns(values, name)
+        self.length, self.width = self.values.shape
+
+    def _within(self, start: int, end: int) -> Floats:
+        return self.values[start:end]
+
+
+class Stored(Channels):
+    """Some channels of a sound file, or all. Full scale is ±1, however the file keeps them."""
+
+    def __init__(self, path: str | os.PathLike[str], which: slice = slice(None)) -> None:
+        import soundfile
+
+        self.path, self.which = Path(path).expanduser(), which
+        if not self.path.is_file():
+            raise InputError(f"There is no sound file {path}.")
+        try:
+            about = soundfile.info(self.path)
+        except (soundfile.LibsndfileError, TypeError) as error:  # a .raw file wants arguments
+            why = str(getattr(error, "error_string", error)).rstrip(".")
+            raise InputError(f"Cannot read {path} as sound ({why}). Save it as WAV.") from None
+        if not about.frames:
+            raise InputError(f"{path} has no samples.")
+        self.length, self.width = about.frames, len(range(about.channels)[which])
+        self.rate = about.samplerate
+        self.encoding = about.subtype if about.subtype[:4] in ("PCM_", "DOUB") else "FLOAT"
+
+    def _within(self, start: int, end: int) -> Floats:
+        import soundfile
+
+        try:
+            samples: Floats = soundfile.read(self.path, start=start, stop=end, always_2d=True)[0]
+        except soundfile.LibsndfileError as error:
+            raise InputError(f"{self.path} is damaged: {error.error_string}") from None
+        if len(samples) < end - start:
+            raise InputError(f"{self.path} ends at sample {start + len(samples):,}: it is cut off.")
+        if not (sound := np.abs(samples) < 1e30).all():
+            place = start + int(np.argmin(sound.all(axis=1)))
+            raise InputError(f"{self.path}: sample {place:,} is not a finite number.")
+        return samples[:, self.which]
+
+
+def sound(source: Any, name: str) -> Channels:
+    """A file, or an array. Samples of 8, 16 or 32 bits are scaled as a file's are."""
+    if isinstance(source, Channels):
+        return source
+    if isinstance(source, str | os.PathLike):
+        return Stored(source)
+    given = np.asarray(source)
+    if given.dtype.kind in "iu" and given.itemsize < 8:
+        given = given / 2.0 ** (8 * given.itemsize - 1) - (given.dtype.kind == "u")
+    return Held(given, name)
+
+
+def write_wav(
+    batches: Iterable[Floats], file: IO[bytes], rate: int, width: int, encoding: str
+) -> None:
+    import soundfile
+
+    if not file.seekable():
+        raise InputError("Sound is written to a file only. Name one that ends in .wav.")
+    encoding = encoding.replace("PCM_S8", "PCM_U8")
+    # By its descriptor: through Python's methods, a full disk would go unreported.
+    try:
+        with soundfile.SoundFile(
+            file.fileno(), "w", rate, width, encoding, format="WAV", closefd=False
+        ) as out:
+            for batch in batches:
+                out.write(batch)
+                if os.fstat(file.fileno()).st_size > _MOST_BYTES:
+                    raise InputError("A WAV file holds at most 4 GB. Split the recording.")
+    except soundfile.LibsndfileError as error:
+        raise InputError(f"Cannot write the sound: {error.error_string}") from None

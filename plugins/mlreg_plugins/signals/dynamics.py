@@ -1,0 +1,209 @@
+"""Models of how outputs follow their own past and their inputs."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mlreg import Floats, InputError, Model, Shape, views
+from mlreg_plugins.signals import residuals, responses
+from mlreg_plugins.signals.channels import columns
+
+if TYPE_CHECKING:
+    from mlreg_plugins.signals.series import Series
+
+_Z95 = 1.959963984540054
+
+
+class Dynamics(Model):
+    """A prediction reaches `lags` samples back, and uses no input newer than `delay` samples.
+
+    Predictions have a row for each sample, and are a vector if there is one output.
+    """
+
+    has_limits: ClassVar[bool] = False
+
+    outputs: tuple[str, ...]
+    inputs: tuple[str, ...]
+    lags: int = 1
+    delay: int = 0
+
+    @abstractmethod
+    def _ahead(self, y: Floats, u: Floats, steps: int) -> Floats: ...
+
+    @abstractmethod
+    def _free(self, y: Floats, u: Floats, start: int) -> Floats: ...
+
+    @property
+    def usual(self) -> Floats:
+        """The outputs that a simulation starts from, if it is given none."""
+        return np.zeros(len(self.outputs))
+
+    def predict(self, y: ArrayLike, u: ArrayLike | None = None, steps: int = 1) -> Floats:
+        """Each sample from the inputs, and the outputs that are at least `steps` samples older."""
+        if steps < 1:
+            raise InputError("steps must be at least 1.")
+        return _plain(self._ahead(*self._checked(y, u), steps))
+
+    def continued(self, y: ArrayLike, u: ArrayLike | None, start: int) -> Floats:
+        """The outputs before `start`, and a free simulation from there."""
+        return _plain(self._free(*self._checked(y, u), start))
+
+    def simulate(self, u: ArrayLike) -> Floats:
+        """The outputs for these inputs alone, from their usual level."""
+        return self.continued(np.tile(self.usual, (len(columns(u, "u")), 1)), u, 0)
+
+    def forecast(self, y: ArrayLike, steps: int, u: ArrayLike | None = None) -> Floats:
+        """The samples that follow y. Any inputs must cover those too."""
+        longer = np.pad(columns(y, "y"), [(0, steps), (0, 0)], "edge")
+        return self.continued(longer, u, start := len(longer) - steps)[start:]
+
+    def half_widths(self, steps: int) -> Floats:
+        """Of 95% limits, for each number of steps ahead and each output."""
+        raise InputError("This model gives no limits for its predictions.")
+
+    def _checked(self, y: ArrayLike, u: ArrayLike | None) -> tuple[Floats, Floats]:
+        y = columns(y, "y")
+        u = np.empty((len(y), 0)) if u is None or not np.size(u) else columns(u, "u")
+        if (y.shape[1], u.shape) != (len(self.outputs), (len(y), len(self.inputs))):
+            raise InputError(
+                f"The model takes {len(self.outputs)} outputs and {len(self.inputs)} inputs, for the "
+                f"same samples. y has the shape {y.shape}, and u {u.shape}."
+            )
+        return y, u
+
+    def _errors(self, data: "Series") -> Floats:
+        """One step ahead, for the last of the training samples."""
+        return (data.y - self._ahead(data.y, data.u, 1))[self.lags :]
+
+    def _noise_terms(self) -> int:
+        """How many of the fitted numbers make the errors look whiter than they are."""
+        return 0
+
+    def summary(self, data: "Series") -> dict[str, Any]:
+        errors = self._errors(data)
+        tests = residuals.tests(errors, data.u[-len(errors) :], self.outputs, self._noise_terms())
+        return ({"residual_tests": tests} if tests else {}) | self._outlook(data)
+
+    def _outlook(self, data: "Series") -> dict[str, Any]:
+        if self.inputs:
+            return {}
+        each = {"forecast": self.forecast(data.y, data.ahead).reshape(data.ahead, -1)}
+        if self.has_limits:
+            told, half = each["forecast"], self.half_widths(data.ahead)
+            each |= {"lower_95": told - half, "upper_95": told + half}
+        steps, several = range(1, data.ahead + 1), len(self.outputs) > 1
+        rows = [f"{name}, " * several + f"{k} ahead" for k in steps for name in self.outputs]
+        return {"forecast": {k: dict(zip(rows, v.ravel(), strict=True)) for k, v in each.items()}}
+
+    def _forecasts(self, data: "Series") -> Iterator[views.View]:
+        if self.inputs:
+            return
+        shown, times = (
+            min(len(data), max(8 * data.ahead, 60)),
+            np.arange(len(data) + data.ahead, dtype=np.float64),
+        )
+        told = self.forecast(data.y, data.ahead).reshape(data.ahead, -1)
+        past, later = times[len(data) - shown : len(data)], times[len(data) :]
+        for k, name in enumerate(self.outputs):
+            series = {"measured": (past, data.y[-shown:, k]), "forecast": (later, told[:, k])}
+            bands = {}
+            if self.has_limits:
+                half = self.half_widths(data.ahead)[:, k]
+                bands = {"forecast": (later, told[:, k] - half, told[:, k] + half)}
+            yield views.Lines(f"Forecast of {name}", "sample", name, series, bands=bands)
+
+    def views(self, data: "Series") -> Sequence[views.View]:
+        return [*self._forecasts(data)]
+
+
+def _plain(values: Floats) -> Floats:
+    return values[:, 0] if values.shape[1] == 1 else values
+
+
+class Persistence(Dynamics):
+    def _ahead(self, y: Floats, u: Floats, steps: int) -> Floats:
+        return y[np.maximum(np.arange(len(y)) - steps, 0)]
+
+    def _free(self, y: Floats, u: Floats, start: int) -> Floats:
+        return y[np.minimum(np.arange(len(y)), max(start - 1, 0))]
+
+
+class LinearDynamics(Dynamics):
+    """y = G·u + H·e, where e is the one-step error. To know less of y is to lose some of H·e.
+
+    `centre` holds the means of the outputs and then the inputs, or zeros if there is no intercept.
+    With one, all are taken to have held their first values before the start; without, to have been 0.
+    """
+
+    has_limits: ClassVar[bool] = True
+
+    intercept: bool
+    centre: Annotated[Floats, Shape("signals")]
+    noise: Annotated[Floats, Shape("outputs", "outputs")]  # the covariance of e
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        whole = len(self.centre) == len(self.outputs) + len(self.inputs)
+        self.require(whole and min(self.lags, self.delay) >= 0, "its signals do not match")
+
+    @abstractmethod
+    def _innovations(self, Z: Floats) -> Floats:
+        """e, from the centred outputs and inputs."""
+
+    @abstractmethod
+    def _coloured(self, e: Floats) -> Floats:
+        """H·e, from rest."""
+
+    @abstractmethod
+    def transfer(self, output: int = 0, input: int = 0) -> tuple[Floats, Floats]:
+        """G's numerator and denominator, in order of lag, as `scipy.signal.lfilter` takes them."""
+
+    @abstractmethod
+    def poles(self) -> Any: ...
+
+    @property
+    def usual(self) -> Floats:
+        return self.centre[: len(self.outputs)]
+
+    def _pulses(self, steps: int) -> Floats:
+        """H's first terms: for each lag, a matrix from e to y."""
+        each = (np.eye(steps, 1) * unit for unit in np.eye(len(self.outputs)))
+        return np.stack([self._coloured(e) for e in each], axis=2)
+
+    def _ahead(self, y: Floats, u: Floats, steps: int) -> Floats:
+        e, told = self._innovations(np.hstack([y, u]) - self.centre), y.copy()
+        with np.errstate(over="ignore", invalid="ignore"):
+            for lag, H in enumerate(self._pulses(min(steps, len(y)))):
+                told[lag:] -= e[: len(y) - lag] @ H.T
+        return _overflowed(told)
+
+    def _free(self, y: Floats, u: Floats, start: int) -> Floats:
+        e = self._innovations(np.hstack([y, u]) - self.centre)
+        return _overflowed(np.vstack([y[:start], y[start:] - self._coloured(e[start:])]))
+
+    def half_widths(self, steps: int) -> Floats:
+        with np.errstate(over="ignore", invalid="ignore"):
+            H = self._pulses(steps)
+            variances: Floats = np.einsum("kij,jl,kil->ki", H, self.noise, H).cumsum(axis=0)
+        return _Z95 * np.sqrt(variances)
+
+    def _paths(self) -> dict[str, tuple[Floats, Floats]]:
+        return {
+            f"{source} to {name}": self.transfer(i, j)
+            for i, name in enumerate(self.outputs)
+            for j, source in enumerate(self.inputs)
+        }
+
+    def summary(self, data: "Series") -> dict[str, Any]:
+        return responses.figures(self._paths(), self.poles()) | super().summary(data)
+
+    def views(self, data: "Series") -> Sequence[views.View]:
+        return [*super().views(data), *responses.pictures(self._paths(), self.poles())]
+
+
+def _overflowed(told: Floats) -> Floats:
+    """An unstable model's prediction is infinitely wrong, not undefined."""
+    return np.where(np.isnan(told), np.inf, told)

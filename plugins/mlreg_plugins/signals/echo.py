@@ -1,0 +1,176 @@
+"""The acoustic echo canceller."""
+
+import math
+from collections.abc import Generator, Sequence
+from dataclasses import replace
+from typing import Annotated, Any, Self
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+import mlreg
+from mlreg import Floats, InputError, Learner, Setting, Shape, views
+from mlreg_plugins.signals import delay, echo_blocks, fourier
+from mlreg_plugins.signals.adaptive import OUT_OF_TIME, Adaptive, Trace
+from mlreg_plugins.signals.double_talk import Judge
+from mlreg_plugins.signals.streams import Recording, Signal
+
+_SECONDS, _BLOCK_SECONDS, _MARGIN_SECONDS = 0.256, 0.032, 0.004
+_DECAY = 120  # dB a second: before it has heard anything, the filter expects an RT60 of 0.5 s
+
+
+class Room(Adaptive):
+    """`response[i, j, k]` is what microphone i hears of loudspeaker j after `delay + k` samples.
+
+    `played` is the loudspeakers' mean power, and `gain` the power of the response that is expected.
+    """
+
+    response: Annotated[Floats, Shape("microphones", "speakers", "taps")]
+    delay: int
+    rate: int
+    block: int
+    played: float
+    gain: float
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require(self.block >= 4 and self.block.bit_count() == 1, "block is no power of two")
+        whole = self.response.size and not self.response.shape[2] % self.block
+        self.require(whole and self.rate > 0, "response is not made of whole blocks")
+
+    def restarted(self) -> Self:
+        return replace(self, response=np.zeros_like(self.response), trace=Trace())
+
+    def run(self, data: Signal) -> Generator[Floats, None, Self]:
+        (microphones, speakers, taps), size = self.response.shape, self.block
+        if (data.target.width, data.reference.width, data.rate) != (
+            microphones,
+            speakers,
+            self.rate,
+        ):
+            raise InputError("The model was fitted to sound of another rate or other channels.")
+        ages = np.repeat(np.arange(taps // size)[::-1], speakers) * size / self.rate
+        prior = 10 ** (-np.minimum(_DECAY * ages, 40) / 10)
+        prior *= self.gain / prior.sum()
+        parts = self.response.reshape(microphones, speakers, -1, size).swapaxes(1, 2)[:, ::-1]
+        W = np.fft.rfft(parts.reshape(microphones, 1, -1, size), 2 * size).repeat(2, axis=1)
+        P = np.ones(W.shape) * prior[:, None]
+        if self.response.any():  # it trusts what it has learned, and the quick filter checks that
+            P[:, 0] *= 1e-3
+        S, levels = np.zeros((microphones, 2, size + 1)), np.zeros((microphones, 2))
+        trace, judge, done = Trace.empty(data, size), Judge(size, self.played), 0
+
+        for start, x, d in data.batches(taps, self.delay):
+            x = np.pad(x, [(0, -len(x) % size), (0, 0)])
+            X = np.fft.rfft(sliding_window_view(x, 2 * size, axis=0)[::size]).reshape(-1, size + 1)
+            errors, doubt = np.empty((microphones, len(d))), np.zeros(-(-len(d) // size))
+            for i in range(microphones):
+                state = W[i], P[i], S[i], levels[i], speakers, start // size
+                plan = fourier.plan(2 * size)
+                echo_blocks.cancel(X, d[:, i], prior, *state, errors[i], doubt, *plan)
+            sums = judge.sums(x[taps:], d, errors.T, doubt)
+            trace, done = trace.added(start + size * np.arange(len(sums)), sums), start + len(d)
+            yield errors.T
+            if not mlreg.proceed(done / len(data)):
+                break
+
+        parts = np.fft.irfft(W[:, 0])[..., :size].reshape(microphones, -1, speakers, size)
+        response = parts[:, ::-1].swapaxes(1, 2).reshape(self.response.shape)
+        return replace(self, response=response, trace=trace, converged=done == len(data))
+
+    def summary(self, data: Recording) -> dict[str, Any]:
+        power = np.square(self.response).sum(axis=(0, 1))
+        samples, *_, talk = self.trace.sums.sum(axis=0)
+        return {
+            "delay": self.delay,
+            "taps": len(power),
+            "strongest_path_ms": 1000 * (self.delay + int(power.argmax())) / self.rate,
+            "near_end_share": talk / samples,
+        }
+
+    def views(self, data: Recording) -> Sequence[views.View]:
+        ms = 1000 * (self.delay + np.arange(self.response.shape[2], dtype=np.float64)) / self.rate
+        paths = {
+            f"speaker {j + 1} to microphone {i + 1}": (ms, self.response[i, j])
+            for i, j in np.ndindex(self.response.shape[:2])
+        }
+        return [data.heard(self), views.Lines("The room's response", "ms", "gain", paths)]
+
+
+class EchoCanceller(Learner[Recording, Room], id="echo-canceller"):
+    """Echo canceller: takes the loudspeaker's sound out of a microphone's.
+
+    The microphone hears d = h∗x + s: the reference x through the room h, and the near end s. It
+    finds the bulk delay, learns h as the sound passes, and gives d − ĥ∗x. So the near voice is
+    never filtered, and each sample is cleaned with what was learned before it.
+
+    h is cut into partitions of about 32 ms, and each frequency of each has a Kalman filter. Its
+    gain falls when the error is larger than the filter's own doubt explains, which holds the filter
+    while both ends speak. A second, quicker filter takes over when the room changes.
+    """
+
+    formula = r"W_p \leftarrow W_p + \frac{P_p\, \overline{X_p}\, E}{\sum_q P_q |X_q|^2 + \Psi_s}"
+    example = "room-echo"
+    holdout = 0
+
+    taps: Annotated[
+        int | None,
+        Setting("Samples of echo to cancel after the delay; none is 256 ms", least=16, most=2**17),
+    ] = None
+    delay: Annotated[
+        int | None,
+        Setting("Samples before the echo starts; none finds it", least=-(10**8), most=10**8),
+    ] = None
+    max_delay: Annotated[
+        float, Setting("Seconds to search for the delay, early or late", least=0.05, most=10)
+    ] = 1.0
+
+    def fit(self, data: Recording) -> Room:
+        taps = self.taps or round(_SECONDS * data.rate)
+        block = 2 ** round(math.log2(min(_BLOCK_SECONDS * data.rate, taps)))
+        played, heard = _powers(data)
+        lag, notes = self._delay(data)
+        untrained = Room(
+            response=np.zeros((data.target.width, data.reference.width, -(-taps // block) * block)),
+            delay=lag,
+            rate=data.rate,
+            block=block,
+            played=played,
+            gain=heard / played * (1e-4 if notes else 1),  # with no echo, learning only adds noise
+        )
+        room = untrained.after(data)
+        return replace(room, notes=(*notes, *_doubts(room)))
+
+    def _delay(self, data: Recording) -> tuple[int, list[str]]:
+        if self.delay is not None:
+            return self.delay, []
+        lag, clear = delay.arrival(data, round(self.max_delay * data.rate))
+        if clear:
+            return lag - round(_MARGIN_SECONDS * data.rate), []
+        return 0, [
+            f"Found no echo of the reference within {self.max_delay:g} s. If the files belong "
+            "together, raise max_delay or set delay."
+        ]
+
+
+def _powers(data: Recording) -> tuple[float, float]:
+    """Of the reference and of the microphone, over all their samples."""
+    sums = sum(np.array([np.mean(x * x), np.mean(d * d)]) * len(d) for _, x, d in data.batches())
+    played, heard = np.divide(sums, len(data)).tolist()
+    if not (played and heard):
+        raise InputError(f"The {'microphone' if played else 'reference'} is silent throughout.")
+    return played, heard
+
+
+def _doubts(room: Room) -> list[str]:
+    notes = [OUT_OF_TIME] * (not room.converged)
+    samples, *_, talk = room.trace.sums.sum(axis=0)
+    if talk > 0.8 * samples:
+        notes.append(
+            f"{talk / samples:.0%} of the sound was taken for the near end's, so erle_db rests on "
+            "little. Echo that the filter cannot model looks the same: see overall_db."
+        )
+    power = np.square(room.response).sum(axis=(0, 1))
+    if room.trace.settled() > 3 and power[-len(power) // 8 :].sum() > 2e-3 * power.sum():
+        notes.append("The response has not died away by its last tap. More taps may remove more.")
+    return notes

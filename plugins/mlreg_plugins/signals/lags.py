@@ -1,0 +1,117 @@
+"""Past samples as columns, and the delay from the inputs to an output."""
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, NamedTuple, TypeAlias
+
+import numpy as np
+
+from mlreg import Floats, InputError, Setting
+from mlreg_plugins.solvers.least_squares import Squares, triangle
+from mlreg_plugins.solvers.room import require_room
+
+if TYPE_CHECKING:
+    from mlreg_plugins.signals.series import Series
+
+Poles: TypeAlias = Annotated[int, Setting("Past outputs, or poles", least=0, most=500)]
+Terms: TypeAlias = Annotated[int, Setting("Samples of each input", least=1, most=2000)]
+Delay: TypeAlias = Annotated[
+    int | None,
+    Setting("Samples before an input acts; none finds it, from 1 up", least=0, most=10**6),
+]
+Intercept: TypeAlias = Annotated[bool, Setting("Whether the signals may have levels other than 0")]
+
+_LONGEST, _MOST_SEARCHED = 60, 20_000
+
+
+def lagged(values: Floats, lags: Sequence[int], first: int) -> Floats:
+    """For the samples from `first` on: each column at each of these lags."""
+    A = np.empty((values.shape[1], len(lags), len(values) - first))
+    for k, lag in enumerate(lags):
+        A[:, k] = values[first - lag : len(values) - lag].T
+    return A.reshape(-1, len(values) - first).T
+
+
+class Lags(NamedTuple):
+    """Which past samples explain an output. The signals Z hold that output, and then the inputs."""
+
+    na: int
+    nb: int
+    delay: int
+
+    @property
+    def reach(self) -> int:
+        return max(self.na, self.delay + self.nb - 1 if self.nb else 0)
+
+    def count(self, inputs: int) -> int:
+        return self.na + self.nb * inputs
+
+    def matrix(self, Z: Floats, intercept: bool = False) -> Floats:
+        """A row for each sample that has all its lags."""
+        n, first, width = len(Z), self.reach, self.count(Z.shape[1] - 1) + intercept
+        require_room(3 * n * width, f"{width:,} lags of {n:,} samples", "Use lower orders.")
+        own = [(0, k) for k in range(1, self.na + 1)]
+        own += [(j, self.delay + k) for j in range(1, Z.shape[1]) for k in range(self.nb)]
+        A = np.empty((width, n - first))
+        for row, (j, lag) in zip(A, own, strict=False):
+            row[:] = Z[first - lag : n - lag, j]
+        A[len(own) :] = 1
+        return A.T
+
+    def names(self, output: str, inputs: Sequence[str]) -> list[str]:
+        each = [(output, k) for k in range(1, self.na + 1)]
+        each += [(name, self.delay + k) for name in inputs for k in range(self.nb)]
+        return [f"{name}[t{f'-{lag}' * bool(lag)}]" for name, lag in each]
+
+
+def require_varied(data: "Series") -> None:
+    for kind, names, values in ("output", data.outputs, data.y), ("input", data.inputs, data.u):
+        for name, own in zip(names, values.T, strict=True):
+            if (own == own[0]).all():
+                raise InputError(f"The {kind} {name!r} is constant, so it shows no dynamics.")
+
+
+def require_one_output(data: "Series", by: str) -> None:
+    if len(data.outputs) > 1:
+        raise InputError(f"{by} models one output. For several at once, use state-space.")
+
+
+def require_samples(data: "Series", lost: int, parameters: int) -> None:
+    if len(data) - lost <= parameters:
+        raise InputError(
+            f"{len(data):,} samples are too few for these orders: the lags take {lost:,}, and more "
+            f"than {parameters:,} must be left for the parameters. Use lower orders."
+        )
+
+
+def found_delay(data: "Series") -> tuple[int, list[str]]:
+    """The newest lag of the inputs that a long ARX model cannot do without, by the BIC.
+
+    Lag 0 is never chosen. Under feedback it would be, with the output as the cause.
+    """
+    Z, inputs = np.hstack([data.y, data.u])[:_MOST_SEARCHED], len(data.inputs)
+    if not inputs or (longest := min(_LONGEST, len(Z) // 8 // inputs, 300 // inputs)) < 2:
+        return 1, []
+    Z, own = Z - Z.mean(axis=0), min(longest, 8)
+    oldest_first = [Z[longest - k : len(Z) - k, 1:] for k in range(longest, -1, -1)]
+    first = [np.ones((len(Z) - longest, 1)), lagged(Z[:, :1], range(1, own + 1), longest)]
+    A, y = np.hstack([*first, *oldest_first]), Z[longest:, :1]
+    # Lags that repeat others must explain nothing, so a faint penalty keeps them apart.
+    R = np.vstack([Squares(A, y).triangle, 1e-7 * np.diag(np.r_[np.linalg.norm(A, axis=0), 0])])
+    left = np.square(triangle(R)[::-1, -1]).cumsum()[::inputs][: longest + 1]
+    costs = len(y) * np.log(left + 1e-12 * np.vdot(y, y) + 1e-300)
+    costs -= np.arange(len(costs)) * inputs * math.log(len(y))
+    if costs[0] < costs[1:].min() - 2:
+        return 1, [
+            "The output moves with the input of the same sample, which was not used. If the input "
+            "acts at once, set delay=0; if it is a controller's answer to the output, do not."
+        ]
+    if (delay := 1 + int(costs[1:].argmin())) == longest:
+        return 1, [f"Found no clear effect of the inputs within {longest} samples, so delay is 1."]
+    return delay, [f"Found a delay of {delay}, and took it as known."]
+
+
+def delays(data: "Series") -> list[int]:
+    """For tuning."""
+    usual = found_delay(data)[0]
+    return [k for k in (usual + 1, usual, usual - 1) if k >= 1]

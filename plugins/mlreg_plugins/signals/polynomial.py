@@ -1,0 +1,227 @@
+"""FIR, ARX, output-error and Box-Jenkins models, by their one-step errors."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+
+import mlreg
+from mlreg import Floats, InputError, Learner, Likelihood, Setting
+from mlreg_plugins.signals import lags, residuals
+from mlreg_plugins.signals.lags import Delay, Intercept, Lags, Poles, Terms
+from mlreg_plugins.signals.polynomial_model import Polynomials
+from mlreg_plugins.signals.prediction_error import BRINK, Problem, steadied
+from mlreg_plugins.signals.series import Series
+from mlreg_plugins.solvers.gaps import OUT_OF_TIME
+from mlreg_plugins.solvers.least_squares import Solved, Squares
+
+UNSTABLE = "The model is unstable, so a free simulation of it runs away."
+
+
+def likelihood(errors: Floats, data: Series, parameters: int) -> Likelihood:
+    """Gaussian, and over the same samples for any orders, or else the units would favour some."""
+    count = len(data) - min(len(data) // 10, 50)
+    last = errors[-count:] / (spread := data.y.std(axis=0))
+    volume = np.linalg.slogdet(last.T @ last / len(last) + 1e-24 * np.eye(len(spread)))[1]
+    log = volume + np.sum(np.log(2 * math.pi * spread**2) + 1)
+    return Likelihood(-count * float(log) / 2, parameters, count)
+
+
+class _Polynomial(Learner[Series, Polynomials]):
+    holdout = 0
+    example = "heater"
+    criterion = "bic"
+    orders: ClassVar[dict[str, Sequence[int]]]  # for tuning
+    needs_input: ClassVar[bool] = True
+    shared: ClassVar[bool] = True
+
+    nb: Terms = 2
+    delay: Delay = None
+    intercept: Intercept = True
+
+    @abstractmethod
+    def _solved(self, problem: Problem) -> tuple[Floats, Floats, Solved | None, list[str]]:
+        """The parameters, the errors, their slopes' factor if they are stationary, and notes."""
+
+    def _order(self, name: str) -> int:
+        return int(getattr(self, name, 0))
+
+    @mlreg.threads()
+    def fit(self, data: Series) -> Polynomials:
+        lags.require_one_output(data, self.id)
+        lags.require_varied(data)
+        if self.needs_input and not data.inputs:
+            raise InputError(f"{self.id} needs an input. To forecast, use arx or box-jenkins.")
+        delay, notes = lags.found_delay(data) if self.delay is None else (self.delay, [])
+        na, nc, nd = (
+            self._order("na") * bool(self.shared or data.inputs),
+            *map(self._order, ("nc", "nd")),
+        )
+        own = Lags(na, self.nb * bool(data.inputs), delay)
+        count = own.count(len(data.inputs)) + self.intercept + nc + nd + na * (not self.shared)
+        if not count:
+            raise InputError("These orders leave nothing to fit.")
+        lags.require_samples(data, own.reach + nd, count)
+        Z = np.vstack([data.y.T, data.u.T]).T
+        centre = Z.mean(axis=0) * self.intercept
+        theta, e, solved, more = self._solved(Problem(Z - centre, own, self.intercept, nc, nd))
+        variance = float(e @ e) / (len(e) - count)
+        whole = solved is not None and len(solved.kept) == count
+        if solved and not whole:
+            more.append(
+                "The samples cannot settle every coefficient, so none has a standard error. The "
+                "inputs repeat each other or vary too little, or the orders are too high."
+            )
+        white = residuals.whiteness(e, na if self.shared else nc + nd).get("p_value", 1) >= 0.01
+        if whole and not white and variance > 1e-20 * data.y.var():
+            more.append(
+                "The errors are not white, so the standard errors and limits may be too small. Try "
+                "higher orders, or box-jenkins with --tune."
+            )
+        return Polynomials(
+            outputs=data.outputs,
+            inputs=data.inputs,
+            lags=own.reach + nd,
+            delay=delay,
+            intercept=self.intercept,
+            centre=centre,
+            noise=np.array([[variance]]),
+            na=na,
+            nb=own.nb,
+            nc=nc,
+            nd=nd,
+            shared=self.shared,
+            theta=theta,
+            root=math.sqrt(variance) * solved.root() if solved and whole else np.zeros((count, 0)),
+            converged=solved is not None,
+            notes=(*notes, *more),
+        )
+
+    def likelihood(self, model: Polynomials, data: Series) -> Likelihood:
+        """A fit that is not stationary has no maximised likelihood to offer."""
+        found = likelihood(model._errors(data), data, len(model.theta) + 1)
+        return found if model.converged else found._replace(log=math.nan)
+
+    def search_space(self, data: Any) -> dict[str, Sequence[Any]]:
+        unused = () if data.inputs else ("nb",) if self.shared else ("na", "nb")
+        space = {
+            name: values
+            for name, values in self.orders.items()
+            if name not in unused and getattr(self, name) == getattr(type(self), name)
+        }
+        return space | ({"delay": lags.delays(data)} if data.inputs and self.delay is None else {})
+
+
+class Fir(_Polynomial, id="fir"):
+    """Finite impulse response: the output as a weighted sum of recent inputs.
+
+    It fits y[t] = Σ b·u[t − delay − j] + a constant, over the `nb` lags j, by least squares.
+    """
+
+    theorem = (
+        "The predictor is linear in the coefficients, so errors that are orthogonal to the lags are "
+        "the least possible. With no feedback, noise of any colour leaves the estimates unbiased."
+    )
+    formula = r"y_t = \sum_{j < n_b} b_j\, u_{t-d-j} + c + e_t"
+    example = "unknown-filter"
+    orders: ClassVar = {"nb": (1, 2, 3, 5, 8, 12, 20, 30, 50, 100)}
+
+    nb: Terms = 20
+
+    def _solved(self, problem: Problem) -> tuple[Floats, Floats, Solved | None, list[str]]:
+        solved = Squares(problem.A, problem.y[:, None]).solve()
+        return solved.weights[:, 0], problem.y - problem.A @ solved.weights[:, 0], solved, []
+
+
+class Arx(Fir, id="arx"):
+    """ARX: the output from its own past and the inputs', by least squares.
+
+    It fits y[t] = Σ a·y[t − i] + Σ b·u[t − delay − j] + a constant, over `na` lags i and `nb` lags j.
+    With no input it is an autoregression, and forecasts.
+    """
+
+    theorem = (
+        "Errors that are orthogonal to the lags are the least possible. The estimates tend to the "
+        "truth if the noise enters as the inputs do. Noise in the measurement alone biases them."
+    )
+    formula = r"y_t = \sum_{i \le n_a} a_i\, y_{t-i} + \sum_{j < n_b} b_j\, u_{t-d-j} + c + e_t"
+    example = "heater"
+    needs_input = False
+    orders: ClassVar = {"na": (1, 2, 3, 4, 5, 6, 8, 12), "nb": (1, 2, 3, 4, 5, 6, 8)}
+
+    na: Poles = 2
+    nb: Terms = 2
+    stable: Annotated[bool, Setting("Draw any pole outside the unit circle in to it")] = True
+
+    def _solved(self, problem: Problem) -> tuple[Floats, Floats, Solved | None, list[str]]:
+        theta, e, solved, _ = super()._solved(problem)
+        a, past, rest = (
+            steadied(theta[: self.na], 1),
+            problem.A[:, : self.na],
+            problem.A[:, self.na :],
+        )
+        if (a == theta[: self.na]).all():
+            return theta, e, solved, []
+        if not self.stable:
+            return theta, e, solved, [UNSTABLE]
+        y = problem.y - past @ (a := steadied(a))
+        b = Squares(rest, y[:, None]).solve().weights[:, 0] if rest.size else np.zeros(0)
+        note = (
+            "Least squares gave an unstable model, as a trend can. Its poles were drawn in to the unit "
+            "circle, and the rest was fitted again. stable=false keeps them."
+        )
+        return np.r_[a, b], y - rest @ b, None, [note]
+
+
+class OutputError(_Polynomial, id="output-error"):
+    """Output error: the stable system whose free simulation is nearest to the output.
+
+    It fits y = x + noise, where x[t] = Σ a·x[t − i] + Σ b·u[t − delay − j] + a constant. The search
+    starts from two estimates, and also fits the state at the first sample.
+    """
+
+    theorem = (
+        "With no feedback the estimates tend to the truth, whatever the colour of the noise. The "
+        "problem is not convex, so only a stationary point can be certified."
+    )
+    formula = r"y = \frac{B(q)}{F(q)}\, u + e"
+    shared = False
+    orders: ClassVar = {"na": (1, 2, 3, 4), "nb": (1, 2, 3, 4)}
+    example = "unknown-filter"
+
+    na: Annotated[int, Setting("Poles of the system", least=0, most=30)] = 2
+
+    def _solved(self, problem: Problem) -> tuple[Floats, Floats, Solved | None, list[str]]:
+        theta, found = problem.solve()
+        if found.level:
+            return theta, found.errors, found.solved, []
+        note = "The search stopped short of a stationary point. The orders may be too high."
+        if not problem.within(theta, BRINK):
+            note = (
+                "A pole, or a zero of the noise, ended on the edge of stability. The orders may be too "
+                "high, or the system integrates or drifts."
+            )
+        return theta, found.errors, None, [note if mlreg.proceed(1) else OUT_OF_TIME]
+
+
+class BoxJenkins(OutputError, id="box-jenkins"):
+    """Box-Jenkins: a system, and apart from it a model of the noise.
+
+    It fits y = x + v, where x[t] = Σ a·x[t − i] + Σ b·u[t − delay − j] + a constant, and
+    v[t] = Σ d·v[t − i] + e[t] + Σ c·e[t − i], by the least sum of e². The system and the predictor are
+    kept stable. With no input it is ARMA(nd, nc), and forecasts.
+    """
+
+    theorem = (
+        "If the orders can express the truth, the estimates tend to it and are as precise as any can "
+        "be, under feedback too. Only a stationary point can be certified."
+    )
+    formula = r"y = \frac{B(q)}{F(q)}\, u + \frac{C(q)}{D(q)}\, e"
+    example = "heater"
+    needs_input = False
+    orders: ClassVar = {"na": (1, 2, 3), "nb": (1, 2, 3), "nc": (0, 1, 2), "nd": (0, 1, 2, 3)}
+
+    nc: Annotated[int, Setting("Zeros of the noise", least=0, most=30)] = 1
+    nd: Annotated[int, Setting("Poles of the noise", least=0, most=60)] = 2
