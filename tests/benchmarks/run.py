@@ -13,6 +13,7 @@ import linear
 import processes
 import reading
 import selection
+import signals
 import smoothers
 import survival
 
@@ -30,7 +31,7 @@ def versions(*packages):
 
 if __name__ == "__main__":
     peers = "skglm", "statsmodels", "pygam", "python-crfsuite", "PyMaxflow"
-    peers += "lifelines", "scikit-survival"
+    peers += "lifelines", "scikit-survival", "padasip"
     used = ", ".join(versions("numpy", "numba", "scikit-learn", "scikit-learn-intelex", *peers))
     print(f"{cores()} cores, {platform.machine()}, Python {platform.python_version()}, {used}\n")
     print("| Work | mlreg | Peer | Ratio | Target | Accuracy |\n|---|---|---|---|---|---|")
@@ -44,6 +45,7 @@ if __name__ == "__main__":
         *graphs.ROWS,
         *inference.ROWS,
         *survival.ROWS,
+        *signals.ROWS,
         *reading.ROWS,
         *processes.ROWS,
         *playground.ROWS,

@@ -23,9 +23,17 @@ def test_the_python_examples(tmp_path, monkeypatch):
     assert len(scope["labels"]) == 569
 
 
-def test_the_survival_example():
-    exec(code("survival.md")[0], scope := {})
-    assert scope["chances"].shape == (2, 2)
+@pytest.mark.parametrize(
+    ("page", "name", "shape"),
+    [
+        ("survival.md", "chances", (2, 2)),
+        ("filters.md", "taps", (1, 1, 8)),
+        ("systems.md", "later", (10,)),
+    ],
+)
+def test_a_familys_example(page, name, shape):
+    exec(code(page)[0], scope := {})
+    assert scope[name].shape == shape
 
 
 def test_the_plugin_tutorial(plugin, cli):
@@ -51,6 +59,8 @@ def test_the_plugin_tutorial(plugin, cli):
         "inference.md",
         "online.md",
         "survival.md",
+        "filters.md",
+        "systems.md",
     ],
 )
 def test_the_commands(cli, page):

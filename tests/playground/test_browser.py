@@ -6,6 +6,7 @@ import socket
 from pathlib import Path
 
 import pytest
+import soundfile
 from playwright.sync_api import expect
 
 import driving
@@ -97,6 +98,25 @@ def test_a_third_partys_plugin_is_found_and_tried(url, browser):
     page.get_by_role("button", name="Try it").click()
     page.wait_for_url(re.compile("set.kernel=minimum"))
     expect(page.get_by_text("The solver reached the optimum")).to_be_visible()
+
+
+def test_two_sound_files_are_cleaned_and_played(url, browser, tmp_path):
+    columns = mlreg.get("room-echo", seconds=4).table().columns
+    page = visit(browser, f"{url}/?learner=echo-canceller&source=upload")
+    for k, (name, column) in enumerate(columns.items()):
+        soundfile.write(path := tmp_path / f"{name}.wav", column.numbers, 8000)
+        page.locator("input[type=file]").nth(k).set_input_files(path)
+        expect(page.get_by_text(("needs --reference", "all 4.0 s of sound")[k])).to_be_visible()
+    expect(page.locator("audio")).to_have_count(2)
+    page.wait_for_function("[...document.querySelectorAll('audio')].every(a => a.duration == 4)")
+    page.get_by_role("radio", name="Code and files").click()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Predictions").click()
+    assert download.value.suggested_filename.endswith(".wav")
+    assert (
+        soundfile.read(download.value.path())[0][-8000:].std()
+        < columns["microphone"].numbers.std() / 10
+    )
 
 
 def test_two_tabs_fit_at_once(url, browser):

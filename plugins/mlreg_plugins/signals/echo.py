@@ -129,28 +129,33 @@ class EchoCanceller(Learner[Recording, Room], id="echo-canceller"):
         taps = self.taps or round(_SECONDS * data.rate)
         block = 2 ** round(math.log2(min(_BLOCK_SECONDS * data.rate, taps)))
         played, heard = _powers(data)
-        lag, notes = self._delay(data)
+        lag, clear = self._delay(data)
         untrained = Room(
             response=np.zeros((data.target.width, data.reference.width, -(-taps // block) * block)),
             delay=lag,
             rate=data.rate,
             block=block,
             played=played,
-            gain=heard / played * (1e-4 if notes else 1),  # with no echo, learning only adds noise
+            gain=heard / played,
         )
-        room = untrained.after(data)
-        return replace(room, notes=(*notes, *_doubts(room)))
-
-    def _delay(self, data: Recording) -> tuple[int, list[str]]:
-        if self.delay is not None:
-            return self.delay, []
-        lag, clear = delay.arrival(data, round(self.max_delay * data.rate))
         if clear:
-            return lag - round(_MARGIN_SECONDS * data.rate), []
-        return 0, [
-            f"Found no echo of the reference within {self.max_delay:g} s. If the files belong "
-            "together, raise max_delay or set delay."
-        ]
+            room = untrained.after(data)
+            before, after = room.trace.sums[:, 1:3].sum(axis=0)
+            if after < before or not room.converged:
+                return replace(room, notes=_doubts(room))
+        # Two voices can match by chance. With no echo, eager learning would only add noise.
+        room = replace(untrained, gain=untrained.gain * 1e-4).after(data)
+        none = (
+            "Found no echo of the reference, so the sound is all but unchanged. If the files belong "
+            "together, raise max_delay or set another delay."
+        )
+        return replace(room, notes=(none, *_doubts(room)))
+
+    def _delay(self, data: Recording) -> tuple[int, bool]:
+        if self.delay is not None:
+            return self.delay, True
+        lag, clear = delay.arrival(data, round(self.max_delay * data.rate))
+        return (lag - round(_MARGIN_SECONDS * data.rate)) * clear, clear
 
 
 def _powers(data: Recording) -> tuple[float, float]:
@@ -162,7 +167,7 @@ def _powers(data: Recording) -> tuple[float, float]:
     return played, heard
 
 
-def _doubts(room: Room) -> list[str]:
+def _doubts(room: Room) -> tuple[str, ...]:
     notes = [OUT_OF_TIME] * (not room.converged)
     samples, *_, talk = room.trace.sums.sum(axis=0)
     if talk > 0.8 * samples:
@@ -171,6 +176,11 @@ def _doubts(room: Room) -> list[str]:
             "little. Echo that the filter cannot model looks the same: see overall_db."
         )
     power = np.square(room.response).sum(axis=(0, 1))
+    if (early := -room.delay - int(power.argmax())) > 0:
+        notes.append(
+            f"The echo comes {1000 * early / room.rate:.3g} ms before the reference. Either the files "
+            "start at different times, or they were given the wrong way round."
+        )
     if room.trace.settled() > 3 and power[-len(power) // 8 :].sum() > 2e-3 * power.sum():
         notes.append("The response has not died away by its last tap. More taps may remove more.")
-    return notes
+    return tuple(notes)

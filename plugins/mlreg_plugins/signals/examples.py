@@ -10,7 +10,7 @@ from mlreg import Dataset, Floats, Setting, Table
 
 class _MadeUp(Dataset):
     task = "series"
-    target: ClassVar[str]
+    target: ClassVar[str | tuple[str, ...]]
 
     rows: Annotated[int, Setting("Samples to draw", least=20, most=10**6)] = 1000
     noise: Annotated[float, Setting("Times the usual noise", least=0, most=100)] = 1.0
@@ -83,7 +83,7 @@ class TwoTanks(_MadeUp, id="two-tanks"):
     The state follows x' = [[0.85, 0.1], [0.1, 0.7]]·x + [[0.5, 0], [0, 0.8]]·u, and is read with noise.
     """
 
-    target = "level1,level2"
+    target = ("level1", "level2")
 
     def table(self) -> Table:
         u, e = self._draws(3)

@@ -221,7 +221,7 @@ class BoxJenkins(OutputError, id="box-jenkins"):
     formula = r"y = \frac{B(q)}{F(q)}\, u + \frac{C(q)}{D(q)}\, e"
     example = "heater"
     needs_input = False
-    orders: ClassVar = {"na": (1, 2, 3), "nb": (1, 2, 3), "nc": (0, 1, 2), "nd": (0, 1, 2, 3)}
+    orders: ClassVar = {"na": (1, 2, 3), "nb": (1, 2, 3), "nc": (0, 1, 2), "nd": (0, 1, 2)}
 
     nc: Annotated[int, Setting("Zeros of the noise", least=0, most=30)] = 1
     nd: Annotated[int, Setting("Poles of the noise", least=0, most=60)] = 2

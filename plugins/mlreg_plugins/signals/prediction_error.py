@@ -21,7 +21,7 @@ EDGE = 0.9999  # the farthest that a root may lie from 0
 BRINK = 0.9998  # beyond it, a root counts as on that edge
 
 _ROUNDING = 1e-24  # of the output's squares
-_STEPS = 300
+_TRIAL, _STEPS = 10, 200
 
 
 def through(numerator: Floats, denominator: Floats, values: Floats) -> Floats:
@@ -99,14 +99,18 @@ class Problem:
         return all(_inside(each, edge) for each in self._parts(theta)[:2])
 
     def solve(self) -> tuple[Floats, Slope]:
-        """The best end from each start. One that is stationary beats one that is not."""
-        ends = [(theta := self._descended(start), self.slope(theta)) for start in self._starts()]
-        return min(ends, key=lambda end: (not end[1].level, end[1].errors @ end[1].errors))
+        """Each start gets a few steps. From the best on, they go on until one ends stationary."""
+        ends, starts = [], (self._descended(start, _TRIAL) for start in self._starts())
+        for start in sorted(starts, key=lambda theta: np.square(self.errors(theta)).sum()):
+            ends.append((theta := self._descended(start, _STEPS), self.slope(theta)))
+            if ends[-1][1].level:
+                return ends[-1]
+        return ends[0]
 
-    def _descended(self, theta: Floats) -> Floats:
+    def _descended(self, theta: Floats, steps: int) -> Floats:
         """Levenberg and Marquardt's method, which here refuses any step to an unstable predictor."""
         damping, crawls, floor = 1e-6, 0, _ROUNDING * (self.y @ self.y)
-        for count in range(_STEPS):
+        for count in range(steps):
             T = triangle(self._system(theta))
             sizes = np.sqrt(np.square(T).sum(axis=0)) + 1e-300
             U, values, V = np.linalg.svd(T[:-1, :-1] / sizes[:-1])
@@ -222,7 +226,8 @@ def _inside(weights: Floats, edge: float) -> bool:
     for k in range(len(a)):
         a[k] = weights[k] / edge ** (k + 1)
     for n in range(len(a) - 1, -1, -1):
-        if not abs(last := a[n]) < 1:
+        last = a[n]
+        if not abs(last) < 1:
             return False
         for k in range((n + 1) // 2):
             low, high = a[k], a[n - 1 - k]

@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -25,10 +26,10 @@ from mlreg import (
 from mlreg_plugins.signals import residuals, series_files
 from mlreg_plugins.signals.channels import columns
 from mlreg_plugins.signals.dynamics import Dynamics, Persistence
-from mlreg_plugins.signals.log import DEPENDENT, TIME
+from mlreg_plugins.signals.log import DEPENDENT, TIME, Log
 
 _MOST_AHEAD = 1000
-_DRAWN = 400  # samples
+_DRAWN = 150  # samples
 
 
 class Series(Task, id="series"):
@@ -87,8 +88,11 @@ class Series(Task, id="series"):
 
     @classmethod
     def guesses(cls, request: Request) -> list[dict[str, str]]:
-        """Any table might be a series, so it takes --ordered to say that this one is."""
-        return super().guesses(request) if request.options.ordered else []
+        """Any table might be a series, so only one with a column of times is offered as one."""
+        with suppress(InputError):
+            if (log := Log(request)).clock:
+                return [{}] if log.outputs else [{"target": name} for name in reversed(log.inputs)]
+        return []
 
     @classmethod
     def load(cls, request: Request) -> Split:

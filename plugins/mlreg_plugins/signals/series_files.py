@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 def load(task: type["Series"], request: Request) -> Split:
     log = Log(request)
     if (rows := log.measured(log.outputs)) < 3:
-        raise InputError(f"A series needs more samples than {rows}.")
+        raise InputError(f"{named(log.outputs)} has {rows} values, which are too few for a series.")
     end = _training_rows(log, rows)
     idle = [name for name in log.inputs if not np.ptp(log.matrix([name], rows)[:end])]
     if idle and idle == log.inputs:
@@ -100,8 +100,9 @@ class Forecasting(Preparation):
     ) -> Iterator[Predictions]:
         reading = replace(reading, na=self.na + reading.na, not_na=self.not_na + reading.not_na)
         kept = {f"kept {name}": name for name in extras.keep}
-        roles = kept | {"target": [*model.outputs, *model.inputs]}
-        log = Log(Request(source, roles, reading=reading))
+        request = Request(source, kept, reading=reading)
+        signals = [*filter(request.meaning.table.matches, (*model.outputs, *model.inputs))]
+        log = Log(request.changed(roles={"target": signals}))  # so that none is taken for the time
         told = _answers(model, log, extras.ahead, extras.probabilities)
         texts = {name: log.texts(name) for name in map(log.table.find, extras.keep)}
         for name in texts.keys() & told.keys():

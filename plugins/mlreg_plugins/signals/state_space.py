@@ -134,7 +134,9 @@ class StateSpace(Learner[Series, StateSpaceModel], id="state-space"):
         require_square(2 * window * Z.shape[1], "Use a shorter window, or fewer columns.")
 
         variates, correlations = _variates(Z, outputs, window, self.intercept)
-        order = self.order or _order(correlations, len(Z), outputs + Z.shape[1])
+        order = self.order or _order(
+            correlations, len(Z) - 2 * window, len(variates), window * outputs
+        )
         past = sliding_window_view(Z.ravel(), window * Z.shape[1])[:: Z.shape[1]]
         X = np.vstack([past[k] @ variates[:, :order] for k in mlreg.blocks(len(past), 4096)])
         y, u = np.hsplit(Z[window:], [outputs])
@@ -205,11 +207,10 @@ def _span(A: Floats) -> tuple[Floats, Floats]:
     return U[:, kept], V[kept].T / sizes[kept]
 
 
-def _order(correlations: Floats, samples: int, price: int) -> int:
-    """Keeps a state if what it tells is worth its parameters by the BIC."""
-    told = -samples * np.log(np.maximum(1 - correlations**2, 1e-300))
-    chance = (math.sqrt(len(correlations)) * 3) ** 2
-    return max(int(np.count_nonzero(told[:60] > chance + price * math.log(samples))), 1)
+def _order(correlations: Floats, samples: int, past: int, future: int) -> int:
+    """The states that tell half as much again as the best pair of so many columns of noise would."""
+    told = -samples * np.log(np.maximum(1 - correlations[:60] ** 2, 1e-300))
+    return max(int(np.count_nonzero(told > 1.5 * (math.sqrt(past) + math.sqrt(future)) ** 2)), 1)
 
 
 def _regressed(A: Floats, Y: Floats) -> tuple[Floats, Floats]:

@@ -12,16 +12,20 @@ from numpy.typing import ArrayLike
 from mlreg import (
     Array,
     Counts,
+    Cut,
     Dataset,
     Extras,
     Failures,
     Floats,
+    Fold,
     InputError,
+    Ints,
     NotApplicable,
     Predictions,
     Preparation,
     Request,
     Role,
+    Sample,
     Split,
     Task,
     views,
@@ -99,7 +103,7 @@ class Signal(Task, id="signal"):
 
         counts = _counts(data, f"all {len(data):,} samples", log.remarks)
         saved = Filtering(names=data.names, na=request.reading.na, not_na=request.reading.not_na)
-        return Split(data, counts, None, saved, IN_TIME, answers)
+        return Split(data, counts, None, saved, IN_TIME, answers, _sample(data))
 
     def metrics(self, model: Adaptive) -> dict[str, float]:
         sums = model.trace_on(self).sums
@@ -244,6 +248,19 @@ class Cleaning(Preparation):
     def write(self, batches: Iterable[Predictions], file: IO[bytes]) -> None:
         samples = (batch.columns["prediction"] for batch in batches)
         write_wav(samples, file, self.rate, self.microphones, self.encoding)
+
+
+def _sample(data: Signal) -> Sample:
+    """A filter that has learned from the start is scored as it goes on over what follows."""
+
+    def stretch(rows: Ints) -> Signal:
+        ends = int(rows[0]), int(rows[-1]) + 1
+        return Signal(data.reference.read(*ends), data.target.read(*ends), data.names)
+
+    def prepare(cut: Cut) -> Fold:
+        return Fold(_sample(stretch(cut.train)), stretch(cut.test))
+
+    return Sample(data, 0, prepare, np.arange(len(data)), ordered=True)
 
 
 def _file(source: Any) -> str | os.PathLike[str]:
