@@ -140,6 +140,15 @@ def test_a_kind_of_censoring_is_used_or_refused_by_name(run, id, kind):
         assert f"{id} cannot use" in said
 
 
+def test_a_row_that_can_be_made_certain_leaves_no_optimum():
+    """The second row is left-censored, and its columns can put its failure ever earlier."""
+    X = [[0.9730437446955138, 1.027031898505565], [1.467316715910044, -0.97], [0.35520253, -0.97]]
+    run = ran(
+        "aft", Survival(X, [3500, 0, 3000], upper=[4000, 500, 3500]), distribution="exponential"
+    )
+    assert (run.model.converged, certificate(run, "newton-decrement").status) == (False, "vacuous")
+
+
 def test_a_mistyped_stratum_is_named(run):
     found = run("cox", "--strata", "s", s=[*"aaaabbb", "b."])
     assert any("one row" in note and "'b.'" in note for note in found["data"]["notes"])

@@ -120,7 +120,8 @@ class Cox(Learner[Survival, CoxModel], id="cox"):
         exact = outcome == "optimal" and not terms.alpha
         root = newton.root(point.hessian, kept) if exact else None
         root = np.zeros((len(terms.design), 0)) if root is None else root
-        bias = -float(np.average(terms.A @ point.w, weights=data.weights))
+        # Any bias gives the same curves, and for centred columns its last digits are only noise.
+        bias = -round(float(np.average(terms.A @ point.w, weights=data.weights)), 12)
         return CoxModel(
             columns=data.columns,
             levels=data.levels,

@@ -82,22 +82,23 @@ class Problem(NamedTuple):
         return None
 
 
-def root(hessian: Floats, free: Ints) -> Floats | None:
-    """Z with ZZᵀ the inverse over the free weights, or None if that is not positive definite."""
+def root(hessian: Floats, free: Ints, least: float = 0.0) -> Floats | None:
+    """Z with ZZᵀ the inverse over the free weights, if each has this share of its curvature its own."""
     H = hessian[np.ix_(free, free)]
     if not (np.diagonal(H) > 0).all():
         return None
     sizes, Z = np.sqrt(np.diagonal(H)), np.zeros((len(hessian), len(free)))
     try:
-        Z[free] = np.linalg.inv(np.linalg.cholesky(H / sizes / sizes[:, None])).T / sizes[:, None]
+        L = np.linalg.cholesky(H / sizes / sizes[:, None])
     except np.linalg.LinAlgError:
         return None
-    return Z
+    Z[free] = np.linalg.inv(L).T / sizes[:, None]
+    return Z if (np.diagonal(L) ** 2 > least).all() else None
 
 
 def direction(point: Point, free: Ints) -> tuple[Floats, bool]:
     """Newton's step, and whether the Hessian was definite. If not, a step that still descends."""
-    if (Z := root(point.hessian, free)) is not None:
+    if (Z := root(point.hessian, free, _DEPENDENT / 100)) is not None:
         return -Z @ (point.gradient @ Z), True
     H, step = point.hessian[np.ix_(free, free)], np.zeros(len(point.w))
     sizes = np.sqrt(np.abs(np.diagonal(H)))
