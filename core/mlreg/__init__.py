@@ -21,7 +21,7 @@ from mlreg.component import Component
 from mlreg.criterion import Criterion, Ranking
 from mlreg.errors import InputError, NotApplicable
 from mlreg.experiments import Experiment, Study
-from mlreg.model import Classifier, Columns, Model, Predictor
+from mlreg.model import Classifier, Columns, Model, Origin, Predictor
 from mlreg.multiclass import OneVsOne, Separator
 from mlreg.options import Extras
 from mlreg.pipeline import certify, run
@@ -101,6 +101,7 @@ __all__ = [
     "Objectives",
     "OneVsOne",
     "Online",
+    "Origin",
     "Out",
     "Parametric",
     "PartlyLabelled",

@@ -130,16 +130,16 @@ def compare(
     with limited_to(options.jobs):
         with doing("Reading"):
             task = loading.task(given, request)
-            scaled = [loading.standardises(each, options) for each in given]
-            splits = {scaled[0]: task.load(request)}
-            for other in set(scaled) - {scaled[0]}:
-                splits[other] = task.load(request.changed(standardise=other))
+            ways = [tuple(loading.prepared_for(each, options).items()) for each in given]
+            splits = {ways[0]: task.load(request)}
+            for other in set(ways) - {ways[0]}:
+                splits[other] = task.load(request.changed(**dict(other)))
         samples = {s: split.sample or Sample(split.train) for s, split in splits.items()}
         entrants = [
             Entrant(loading.seeded(each, named, options), tuner, samples[s])
-            for each, tuner, s in zip(given, tuners, scaled, strict=True)
+            for each, tuner, s in zip(given, tuners, ways, strict=True)
         ]
-        sample, counts = samples[scaled[0]], splits[scaled[0]].counts
+        sample, counts = samples[ways[0]], splits[ways[0]].counts
         if not task.metric:
             raise InputError(f"The task {task.id} has no score to compare learners by.")
         if sample.data.baseline() is not None:  # first, so that it wins a tie
@@ -154,6 +154,10 @@ def compare(
         )
 
     metric = task.deciding(scores[0][0].metrics)
+    if lacking := [
+        n for n, each in zip(names, scores, strict=True) if metric not in each[0].metrics
+    ]:
+        raise InputError(f"{lacking[0]} gives no {metric.removeprefix('log_')} to be compared by.")
     values = np.array([[score.metrics[metric] for score in each] for each in scores])
     if np.isnan(values).any():
         raise InputError(f"The {metric} is undefined in a fold. Ask for fewer folds with --cv.")

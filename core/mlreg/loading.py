@@ -42,7 +42,7 @@ def request(learners: Learners, data: Source, test: Source, named: Mapping[str, 
         raise InputError("--test gives the held-out rows, so leave out --holdout and --split.")
     holdout = first.holdout if options.holdout is None else options.holdout
     asked = asked.changed(uses_columns=any(each.uses_columns for each in learners))
-    return asked.changed(test=test, holdout=holdout, standardise=standardises(first, options))
+    return asked.changed(test=test, holdout=holdout, **prepared_for(first, options))
 
 
 def planned(request: Request, plan: Plan) -> Request:
@@ -79,8 +79,10 @@ def whole_unless_asked(named: Mapping[str, Any]) -> Mapping[str, Any]:
     return named if asked else {**named, "holdout": 0}
 
 
-def standardises(learner: Learner[Any, Any], options: Options) -> bool:
-    return learner.standardise if options.scale == "auto" else options.scale == "standard"
+def prepared_for(learner: Learner[Any, Any], options: Options) -> dict[str, bool]:
+    """The parts of a request that say how this learner wants its columns."""
+    scaled = learner.standardise if options.scale == "auto" else options.scale == "standard"
+    return {"standardise": scaled, "flags": learner.takes_gaps and options.missing == "impute"}
 
 
 def seeded(

@@ -26,6 +26,21 @@ class Model(Record):
         return ()
 
 
+class Origin(Record):
+    """A column of the file. If it is `flagged`, X also has a column that is 1 where it had a gap."""
+
+    name: str
+    levels: tuple[str, ...] = ()
+    flagged: bool = False
+    dated: bool = False  # its numbers are days since 1970
+
+    @property
+    def names(self) -> list[str]:
+        """Its columns in X: for a category, a 0/1 column for each level but the first."""
+        own = [f"{self.name}={level}" for level in self.levels[1:]] if self.levels else [self.name]
+        return own + [f"{self.name} is missing"] * self.flagged
+
+
 class Columns(Record):
     """The columns of X, and their units: a value in the file is `shift + scale * x`."""
 
@@ -33,6 +48,12 @@ class Columns(Record):
     shift: Annotated[Floats, Shape("names")]
     scale: Annotated[Floats, Shape("names")]
     named: bool = True
+    origins: tuple[Origin, ...] = ()  # none if X did not come from a table
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        names = tuple(name for origin in self.origins for name in origin.names)
+        self.require(names == self.names or not self.origins, "its origins give other columns")
 
     @classmethod
     def of(cls, X: object, width: int) -> Self:

@@ -14,7 +14,7 @@ from mlreg.tables.table import Table
 
 @dataclass(frozen=True)
 class Request:
-    """`holdout` and `standardise` are settled already, by the options or else by the learner."""
+    """`holdout`, `standardise` and `flags` are settled already, by the options or else by the learner."""
 
     source: Source
     roles: Mapping[str, Any] = field(default_factory=dict)
@@ -23,6 +23,7 @@ class Request:
     reading: Reading = field(default_factory=Reading)
     holdout: float = 0.25
     standardise: bool = False
+    flags: bool = False  # whether a column with gaps gets another that marks them
     aside: float = 0.0  # the share of the training rows that alone may decide the preparation
     uses_columns: bool = True  # False if no learner looks at features, so that none need be read
     numeric: frozenset[str] = frozenset()  # the roles that hold quantities, whichever the task is

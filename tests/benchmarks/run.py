@@ -16,6 +16,7 @@ import selection
 import signals
 import smoothers
 import survival
+import trees
 
 import playground
 from mlreg.runtime.threads import cores
@@ -46,6 +47,7 @@ if __name__ == "__main__":
         *inference.ROWS,
         *survival.ROWS,
         *signals.ROWS,
+        *trees.ROWS,
         *reading.ROWS,
         *processes.ROWS,
         *playground.ROWS,

@@ -72,9 +72,7 @@ class Cutter:
         kinds = features.useful(
             self.meaning, self.kinds, seen, options, [], self.task.needs_columns
         )
-        prepared = features.Features.fit(
-            self.meaning, kinds, seen, options, self.request.standardise
-        )
+        prepared = features.Features.fit(self.meaning, kinds, seen, self.request)
         fitted = self.training(prepared, train, spare, [])
         sample = replace(self, spare=spare).sample(fitted, train)
         return Fold(sample, self.typed(prepared, test, [], "held-out"))

@@ -10,9 +10,10 @@ import numpy as np
 
 from mlreg.arrays import Array, Bools, Floats, Ints
 from mlreg.errors import InputError, counted, listed
-from mlreg.model import Columns, Predictor
+from mlreg.model import Columns, Origin, Predictor
 from mlreg.options import Extras, Options
 from mlreg.record import Record
+from mlreg.request import Request
 from mlreg.tables import cells, layout, libsvm, limits
 from mlreg.tables.meaning import Habit, Kind, Meaning, Way
 from mlreg.tables.reading import Expected, Reading
@@ -42,6 +43,7 @@ class Feature(Record):
     way: Way | None = None
     unit: str = ""
     separator: str = ""
+    flagged: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -49,9 +51,9 @@ class Feature(Record):
         self.require(sound and bool(self.levels) == (self.kind == "category"), "bad fill or levels")
 
     @property
-    def names(self) -> list[str]:
-        """Its columns in the matrix: for a category, a 0/1 column for each level but the first."""
-        return [f"{self.name}={level}" for level in self.levels[1:]] if self.levels else [self.name]
+    def origin(self) -> Origin:
+        dated = self.kind == "date"
+        return Origin(name=self.name, levels=self.levels, flagged=self.flagged, dated=dated)
 
 
 def values(meaning: Meaning, name: str, kind: Kind) -> Floats:
@@ -126,15 +128,17 @@ class Features(Preparation):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        names = tuple(name for feature in self.features for name in feature.names)
+        names = tuple(name for feature in self.features for name in feature.origin.names)
         self.require(names == self.columns.names, "its columns are not those of its features")
 
     @classmethod
-    def fit(
-        cls, meaning: Meaning, chosen: dict[str, Kind], rows: Ints, options: Options, scaled: bool
-    ) -> Self:
-        features = tuple(_feature(meaning, name, kind, rows) for name, kind in chosen.items())
-        names = tuple(name for feature in features for name in feature.names)
+    def fit(cls, meaning: Meaning, chosen: dict[str, Kind], rows: Ints, request: Request) -> Self:
+        options, flags = request.options, request.flags
+        features = tuple(
+            _feature(meaning, name, kind, rows, flags) for name, kind in chosen.items()
+        )
+        origins = tuple(feature.origin for feature in features)
+        names = tuple(name for origin in origins for name in origin.names)
         if len(set(names)) < len(names):
             raise InputError("A column is named like a level of another, as in a=b. Rename it.")
         if len(names) * len(meaning.table) > limits.MOST_CELLS:
@@ -143,10 +147,10 @@ class Features(Preparation):
                 f"{limits.MOST_CELLS:,} cells. Use fewer rows, or --drop columns with many categories."
             )
         shift, scale = np.zeros(len(names)), np.ones(len(names))
-        if scaled and names:
-            each = (c for f in features for c in _encoded(f, _known(f, meaning, f.name, rows)[0]))
+        if request.standardise and names:
+            each = (c for f in features for c in _encoded(f, *_known(f, meaning, f.name, rows)[:2]))
             shift, scale = np.array([_moments(column) for column in each]).T
-        columns = Columns(names=names, shift=shift, scale=scale)
+        columns = Columns(names=names, shift=shift, scale=scale, origins=origins)
         return cls(
             features=features,
             columns=columns,
@@ -199,7 +203,7 @@ class Features(Preparation):
             if self.missing == "error" and missing.any():
                 place = meaning.table.place(int(rows[missing.argmax()]), name)
                 raise InputError(f"{place} has no value, and --missing error forbids that.")
-            if missing.any():
+            if missing.any() and not feature.flagged:
                 gaps[name] = int(missing.sum())
             if unseen:
                 notes.append(
@@ -207,7 +211,7 @@ class Features(Preparation):
                     f"{feature.levels[int(feature.fill)]!r}: {listed(map(repr, unseen))}."
                 )
             notes += _far_off(feature, known, meaning.table, name, rows)
-            for column in _encoded(feature, known):
+            for column in _encoded(feature, known, missing):
                 with np.errstate(over="ignore"):
                     X[:, position] = (column - shift[position]) / scale[position]
                 position += 1
@@ -264,13 +268,16 @@ class Features(Preparation):
         return Meaning(table, reading, self.match_case, lambda name, _: habits.get(name, Habit()))
 
 
-def _feature(meaning: Meaning, name: str, kind: Kind, rows: Ints) -> Feature:
+def _feature(meaning: Meaning, name: str, kind: Kind, rows: Ints, flags: bool) -> Feature:
     column = values(meaning, name, kind)[rows]
     present = column[~np.isnan(column)]
+    flagged = flags and len(present) < len(column)
     if kind != "category":
         fill, low, high = (float(f(present)) for f in (np.mean, np.min, np.max))
         habit = meaning.habit(name, kind)._asdict()
-        return Feature(name=name, kind=kind, fill=fill, low=low, high=high, **habit)
+        return Feature(
+            name=name, kind=kind, fill=fill, low=low, high=high, flagged=flagged, **habit
+        )
     codes, counts = np.unique(present.astype(np.int64), return_counts=True)
     if len(codes) > limits.MOST_LEVELS:
         raise InputError(
@@ -278,7 +285,9 @@ def _feature(meaning: Meaning, name: str, kind: Kind, rows: Ints) -> Feature:
             f"{limits.MOST_LEVELS:,}. Leave it out with --drop, or merge its rare ones."
         )
     levels = tuple(meaning.categories(name).levels[code] for code in codes)
-    return Feature(name=name, kind=kind, fill=float(counts.argmax()), levels=levels)
+    return Feature(
+        name=name, kind=kind, fill=float(counts.argmax()), levels=levels, flagged=flagged
+    )
 
 
 def _known(
@@ -311,10 +320,10 @@ def _far_off(feature: Feature, known: Floats, table: Table, name: str, rows: Int
     ]
 
 
-def _encoded(feature: Feature, known: Floats) -> Iterator[Array]:
-    if feature.levels:
-        return (known == k for k in range(1, len(feature.levels)))
-    return iter([known])
+def _encoded(feature: Feature, known: Floats, missing: Bools) -> Iterator[Array]:
+    yield from (known == k for k in range(1, len(feature.levels))) if feature.levels else [known]
+    if feature.flagged:
+        yield missing
 
 
 def _moments(column: Array) -> tuple[float, float]:

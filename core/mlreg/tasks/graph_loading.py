@@ -132,7 +132,7 @@ def _of_rows(
         kinds = features.useful(meaning, kinds, rows, options, notes)
     except InputError as error:
         raise InputError(f"{error} If this is a table of nodes, give --edges FILE.") from None
-    prepared = features.Features.fit(meaning, kinds, rows, options, request.standardise)
+    prepared = features.Features.fit(meaning, kinds, rows, request)
     X: Floats = prepared.matrix(meaning, rows, notes)
     graph = Graph.of_rows(X, train, y)
     graph.names = [f"row {line}" for line in meaning.table.lines.tolist()]

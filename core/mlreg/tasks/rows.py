@@ -1,11 +1,11 @@
 """The base of all tasks whose data is independent rows of features."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,6 +22,7 @@ from mlreg.task import Counts, Predictions, Split, Task
 from mlreg.tasks import features, holdout, twins
 from mlreg.tasks.cuts import Cutter
 
+T = TypeVar("T")
 Outcomes = tuple[Mapping[str, Any], Bools]
 """The constructor's arguments beside X, each array for every row; and whether a row has them."""
 
@@ -43,6 +44,7 @@ class Rows(Task):
         self.columns = columns or Columns.of(X, self.width)
         self.row_numbers: Ints | None = None  # as the source counts them, if there was one
         self.aside: Bools | None = None  # the rows that decided the preparation, if not all did
+        self._memo: dict[str, Any] | None = None
         self.weights: Floats | None = None
         if weights is not None:
             self.weights = one_per_row(finite(weights, "weights", 1), len(self), "weights")
@@ -63,8 +65,23 @@ class Rows(Task):
 
     def _with(self, **changes: Any) -> Self:
         changed = copy.copy(self)
-        vars(changed).update(changes)
+        vars(changed).update({"_memo": None} if "X" in changes else {}, **changes)
         return changed
+
+    def weighing(self, weights: Floats | None) -> Self:
+        """The same rows, with these weights in place of any others."""
+        return self._with(weights=None if weights is None else read_only(weights))
+
+    def remembering(self) -> Self:
+        """For many fits to one X: this copy and those that are made of it share `remembered`."""
+        return self._with(_memo={})
+
+    def remembered(self, name: str, work: Callable[[], T]) -> T:
+        """Work that depends on X alone, such as sorting it."""
+        memo = {} if self._memo is None else self._memo
+        if name not in memo:
+            memo[name] = work()
+        return cast(T, memo[name])
 
     def take(self, rows: Ints) -> Self:
         arrays = {name: getattr(self, name) for name in self.per_row}
@@ -188,7 +205,7 @@ class Rows(Task):
                 raise InputError("Every training row has a missing value. Use --missing impute.")
             kinds = features.useful(meaning, kinds, deciding(), options, notes, cls.needs_columns)
         seen = np.r_[train, spare]
-        prepared = features.Features.fit(meaning, kinds, deciding(), options, request.standardise)
+        prepared = features.Features.fit(meaning, kinds, deciding(), request)
         learned = () if request.aside else prepared.learned(meaning, train, len(names))
         prepared = prepared.reaching(meaning, train) if request.aside else prepared
         prepared = cls.preparation(prepared, request)

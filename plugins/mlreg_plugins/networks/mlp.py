@@ -1,0 +1,239 @@
+"""The multilayer perceptron."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+import mlreg
+from mlreg import (
+    Array,
+    Classification,
+    Classifier,
+    Floats,
+    InputError,
+    Learner,
+    Predictor,
+    Regression,
+    Setting,
+    Shape,
+    views,
+)
+from mlreg_plugins.networks import propagation
+from mlreg_plugins.networks.propagation import Activation
+from mlreg_plugins.solvers.calibration import softmax
+from mlreg_plugins.solvers.room import require_room
+
+_ASIDE, _FEWEST = 0.1, 50  # the share of the rows that early stopping takes, if there are so many
+
+
+class Network(Predictor):
+    """It sees the rows less `centre`. `losses` holds each epoch's: on its rows, and the one it watched."""
+
+    widths: tuple[int, ...]
+    activation: Activation
+    parameters: Annotated[Floats, Shape("size")]
+    centre: Annotated[Floats, Shape("columns")]
+    losses: Annotated[Floats, Shape("epochs", "two")]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        ends = len(self.columns), len(getattr(self, "classes", "1"))
+        sound = (
+            len(self.widths) > 1
+            and min(self.widths) > 0
+            and (self.widths[0], self.widths[-1]) == ends
+        )
+        self.require(
+            sound and len(self.parameters) == propagation.size(self.widths),
+            "its layers do not match",
+        )
+
+    def _outputs(self, X: Floats) -> Floats:
+        each, F = (
+            propagation.layers(self.parameters, self.widths),
+            np.empty((len(X), self.widths[-1])),
+        )
+        for rows in mlreg.blocks(len(X), 2048):
+            F[rows] = propagation.forward(each, self.activation, X[rows] - self.centre)[-1]
+        return F
+
+    def scores(self, X: Floats) -> Floats:
+        return self._outputs(X)[:, 0]
+
+    def summary(self, data: Any) -> dict[str, Any]:
+        return {
+            "parameters": len(self.parameters),
+            "epochs": len(self.losses),
+            "loss": self.losses[-1, 0],
+        }
+
+    def views(self, data: Any) -> Sequence[views.View]:
+        x, (own, watched) = np.arange(1.0, len(self.losses) + 1), self.losses.T
+        series = {"training": (x, own)} | (
+            {"set aside": (x, watched)} if (own != watched).any() else {}
+        )
+        return [views.Lines("The loss", "epoch", "loss", series, log_y=bool(self.losses.min() > 0))]
+
+
+class NetworkClassifier(Network, Classifier):
+    def scores(self, X: Floats) -> Floats:
+        F = self._outputs(X)
+        return F[:, 1] - F[:, 0] if len(self.classes) == 2 else F
+
+    def probabilities(self, X: ArrayLike) -> Floats:
+        return softmax(self.scores(self.columns.rows(X)), 1.0)
+
+    def views(self, data: Classification) -> Sequence[views.View]:
+        return [data.regions(self), *super().views(data)]
+
+
+class _Epoch(NamedTuple):
+    """The best parameters so far."""
+
+    parameters: Array
+    least: float
+    losses: list[tuple[float, float]]
+    level: bool
+
+
+class Mlp(Learner[Classification | Regression, NetworkClassifier | Network], id="mlp"):
+    """Multilayer perceptron: a neural network, trained by back-propagation.
+
+    Adam lowers each mini-batch's cross-entropy or half squared error, plus alpha·‖weights‖²/2, both over
+    its number of rows. A number is standardised first. It has converged once the loss has not fallen by
+    `tol` for `patience` epochs, and returns the best epoch of the best start. With `early_stopping` and
+    at least 50 rows, that is the loss on a tenth of them that is set aside at random.
+    """
+
+    theorem = (
+        "With enough hidden units it can come as near as one likes to any continuous function on a box. "
+        "The loss is not convex, so nothing proves that training finds the best weights."
+    )
+    formula = r"f(x) = W_L\, \sigma(\cdots \sigma(W_1 x + b_1) \cdots) + b_L"
+    standardise = True
+    weighted = True
+    example = "moons"
+
+    hidden_layer_sizes: Annotated[
+        tuple[int, ...],
+        Setting("Units in each hidden layer", least=1, most=10**4, search=((100,), (200, 100))),
+    ] = (100,)
+    activation: Annotated[Activation, Setting("Of the hidden units")] = "relu"
+    alpha: Annotated[
+        float, Setting("The penalty on the weights", least=0, most=1e6, search=(1.0, 0.1, 0.01))
+    ] = 0.01
+    early_stopping: Annotated[
+        bool, Setting("Watch rows that are set aside", search=(True, False))
+    ] = True
+    learning_rate: Annotated[float, Setting("Adam's step", above=0, most=10)] = 0.003
+    batch_size: Annotated[int, Setting("Rows in a step", least=1)] = 64
+    max_iter: Annotated[int, Setting("Most epochs", least=1)] = 500
+    patience: Annotated[int, Setting("Epochs without progress before it stops", least=1)] = 20
+    tol: Annotated[float, Setting("The least fall that is progress", least=0)] = 1e-4
+    n_init: Annotated[int, Setting("Starts", least=1, most=1000)] = 1
+    seed: Annotated[int, Setting("Seeds the starts and the shuffling", least=0)] = 0
+
+    @mlreg.threads()
+    def fit(self, data: Classification | Regression) -> NetworkClassifier | Network:
+        return self._model(data, self._best(data)[1])
+
+    def steps(self, data: Classification | Regression) -> Iterator[Network]:
+        start = self._best(data)[0] if self.n_init > 1 else 0
+        return (self._model(data, each) for each in self._epochs(data, start))
+
+    def _best(self, data: Classification | Regression) -> tuple[int, _Epoch]:
+        def last(start: int) -> tuple[int, _Epoch]:
+            with mlreg.part(start, self.n_init):
+                for epoch in self._epochs(data, start):  # noqa: B007
+                    pass
+            return start, epoch
+
+        return min(mlreg.parallel(last, range(self.n_init)), key=lambda end: end[1].least)
+
+    def _widths(self, data: Classification | Regression) -> tuple[int, ...]:
+        return data.width, *self.hidden_layer_sizes, len(getattr(data, "classes", "1"))
+
+    def _epochs(self, data: Classification | Regression, start: int) -> Iterator[_Epoch]:
+        if isinstance(data, Classification):
+            data.require_two_classes()
+        widths, rng = self._widths(data), np.random.default_rng([self.seed, start])
+        require_room(4 * propagation.size(widths), "The network", "Use fewer units.")
+        centre, level, spread = _moments(data)
+        X, y = (data.X - centre).astype(np.float32), (data.y - level) / spread
+        weights = np.ones(len(X)) if data.weights is None else data.weights
+        rows = np.random.default_rng(self.seed).permutation(np.flatnonzero(weights))
+        aside, rows = np.split(
+            rows, [round(_ASIDE * len(rows)) * (self.early_stopping and len(rows) >= _FEWEST)]
+        )
+        weights = weights / weights[rows].mean()
+
+        w, slope, decay, mean, square = np.zeros((5, propagation.size(widths)), np.float32)
+        each, slopes = propagation.layers(w, widths), propagation.layers(slope, widths)
+        for layer, penalty in zip(each, propagation.layers(decay, widths), strict=True):
+            layer[:], penalty[:-1] = (
+                rng.uniform(-1, 1, layer.shape) * math.sqrt(6 / sum(layer.shape)),
+                self.alpha,
+            )
+        best, count, idle = _Epoch(w.copy(), math.inf, [], False), 0, 0
+        for epoch in range(self.max_iter):
+            order, total = rng.permutation(rows), 0.0
+            with np.errstate(all="ignore"):
+                for first in range(0, len(order), self.batch_size):
+                    own, count = order[first : first + self.batch_size], count + 1
+                    values = propagation.forward(each, self.activation, X.take(own, axis=0))
+                    total += propagation.loss(y[own], weights[own], values[-1])
+                    propagation.backward(each, self.activation, values, slopes)
+                    rate = self.learning_rate * math.sqrt(1 - 0.999**count) / (1 - 0.9**count)
+                    propagation.adam(slope, decay, len(own), rate, w, mean, square)
+                watched = total = total / len(rows) + float(decay @ (w * w)) / 2 / min(
+                    self.batch_size, len(rows)
+                )
+                if len(aside):
+                    F = propagation.forward(each, self.activation, X[aside])[-1]
+                    watched = propagation.loss(y[aside], weights[aside], F) / weights[aside].sum()
+            if not (math.isfinite(total + watched) and np.isfinite(square).all()):
+                raise InputError(
+                    "The network overflows. Standardise the columns, or lower learning_rate."
+                )
+            idle = 0 if watched < best.least - self.tol else idle + 1
+            parameters, losses = (
+                w.copy() if watched < best.least else best.parameters,
+                [*best.losses, (total, watched)],
+            )
+            yield (
+                best := _Epoch(parameters, min(watched, best.least), losses, idle >= self.patience)
+            )
+            if best.level or not mlreg.proceed(epoch / self.max_iter):
+                return
+
+    def _model(self, data: Classification | Regression, epoch: _Epoch) -> Network:
+        (centre, level, spread), parameters = _moments(data), epoch.parameters.astype(np.float64)
+        last = propagation.layers(parameters, widths := self._widths(data))[-1]
+        last *= spread
+        last[-1] += level
+        model = Network if isinstance(data, Regression) else NetworkClassifier
+        classes = {"classes": data.classes} if isinstance(data, Classification) else {}
+        note = f"The loss was still falling after {len(epoch.losses):,} epochs."
+        return model(
+            columns=data.columns,
+            widths=widths,
+            activation=self.activation,
+            parameters=parameters,
+            centre=centre,
+            losses=np.array(epoch.losses),
+            converged=epoch.level,
+            notes=(note,) * (not epoch.level),
+            **classes,  # type: ignore[arg-type]
+        )
+
+
+def _moments(data: Classification | Regression) -> tuple[Floats, float, float]:
+    """The rows' mean; and a number's mean and spread."""
+    centre = np.average(data.X, axis=0, weights=data.weights)
+    if isinstance(data, Classification):
+        return centre, 0.0, 1.0
+    level = float(np.average(data.y, weights=data.weights))
+    return centre, level, math.sqrt(np.average((data.y - level) ** 2, weights=data.weights)) or 1.0

@@ -1,0 +1,14 @@
+"""Trees, boosting and committees."""
+
+import mlreg
+from mlreg_plugins.trees.adaboost import AdaBoost
+from mlreg_plugins.trees.adaboost_bound import AdaBoostBound
+from mlreg_plugins.trees.bagging import Bagging
+from mlreg_plugins.trees.committee import Committee, ModelAveraging
+from mlreg_plugins.trees.prim import Prim
+from mlreg_plugins.trees.tree import Tree
+
+
+@mlreg.hookimpl
+def mlreg_components_v1() -> list[type]:
+    return [Tree, Prim, AdaBoost, AdaBoostBound, Bagging, Committee, ModelAveraging]

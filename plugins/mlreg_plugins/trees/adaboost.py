@@ -1,0 +1,170 @@
+"""AdaBoost."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+
+import mlreg
+from mlreg import Bools, Classification, Floats, Learner, Predictor, Setting, views
+from mlreg_plugins.trees import ensembles
+from mlreg_plugins.trees.ensembles import OUT_OF_TIME, Vote
+from mlreg_plugins.trees.tree import Tree
+
+_WEAK = Tree(max_depth=3, ccp_alpha=0)
+_DRAWS = 10  # for a learner that takes no weights, before it counts as no better than chance
+
+
+class Round(NamedTuple):
+    weak: float  # the member's error under the round's weights
+    error: float  # the vote's, so far
+
+
+def emphasis(margins: Floats, data: Classification) -> Floats:
+    """Each row's share, which goes as exp(−margin)."""
+    weights: Floats = np.exp(margins.min() - margins) * (
+        1 if data.weights is None else data.weights
+    )
+    return weights / weights.sum()
+
+
+class Boosted(Vote):
+    def rounds(self, data: Classification) -> Iterator[Round]:
+        """Worked out afresh from the members and their weights."""
+        data = ensembles.with_a_say(data).matching(self)
+        margins, votes = np.zeros(len(data)), np.zeros((len(data), len(self.classes)))
+        for member, alpha in zip(self.members, self.weights, strict=True):
+            said = ensembles.choices(member, data.X, self.classes)
+            weak = float(emphasis(margins, data) @ (wrong := said != data.y))
+            margins += np.where(wrong, -alpha, alpha)
+            votes[np.arange(len(data)), said] += alpha
+            yield Round(
+                weak, float(np.average(votes.argmax(axis=1) != data.y, weights=data.weights))
+            )
+
+    def views(self, data: Classification) -> Sequence[views.View]:
+        weak, errors = np.array([*self.rounds(data)]).T
+        x = np.arange(1.0, len(weak) + 1)
+        each = {
+            "training error": errors,
+            "its bound": products(weak, self.weights).clip(max=1),
+            "each member's error": weak,
+        }
+        curves = views.Lines(
+            "Round by round", "round", "error", {k: (x, v) for k, v in each.items()}
+        )
+        return [*super().views(data), curves]
+
+
+def products(weak: Floats, alphas: Floats) -> Floats:
+    """After each round, the product of the factors (1 − ε)·exp(−α) + ε·exp(α)."""
+    with np.errstate(divide="ignore", over="ignore"):
+        return np.exp(
+            np.logaddexp(np.log1p(-weak.clip(max=1)) - alphas, np.log(weak) + alphas).cumsum()
+        )
+
+
+class AdaBoost(Learner[Classification, Boosted], id="adaboost"):
+    """AdaBoost: a vote of weak classifiers, each fitted to the rows that the others got wrong.
+
+    A member with the weighted error ε gets the say α = ½·ln((1 − ε)/ε), plus ½·ln(K − 1) among K
+    classes. The rows that it gets wrong then gain weight by exp(α), and the rest lose by exp(−α). A
+    learner that takes no weights is given rows drawn by them. It stops early at a member that is perfect,
+    or no better than chance.
+    """
+
+    theorem = (
+        "For two classes, the training error is at most the mean of exp(−y·F), which equals the product "
+        "of 2√(ε(1 − ε)). So it falls exponentially while the members beat chance."
+    )
+    formula = r"F = \sum_m \alpha_m g_m, \qquad \alpha_m = \tfrac12 \ln \frac{1 - \varepsilon_m}{\varepsilon_m}"
+    weighted = True
+    example = "moons"
+
+    learner: Annotated[Learner[Any, Any], Setting("The weak learner")] = _WEAK
+    n_estimators: Annotated[
+        int, Setting("Most rounds", least=1, most=10**4, search=(10, 50, 300))
+    ] = 100
+    learning_rate: Annotated[float, Setting("Shrinks each α", above=0, most=1)] = 1.0
+    seed: Annotated[int, Setting("Seeds the members", least=0)] = 0
+
+    standardise = property(lambda self: self.learner.standardise)  # type: ignore[assignment]
+    takes_gaps = property(lambda self: self.learner.takes_gaps)  # type: ignore[assignment]
+
+    def fit(self, data: Classification) -> Boosted:
+        *_, last = self._rounds(data)
+        return self._model(data, *last)
+
+    def steps(self, data: Classification) -> Iterator[Boosted]:
+        return (self._model(data, *each) for each in self._rounds(data))
+
+    def _rounds(self, data: Classification) -> Iterator[tuple[list[Predictor], list[float], str]]:
+        """The members so far, their says, and why it stopped early if it has."""
+        ensembles.require_task(self.learner, data)
+        data = ensembles.with_a_say(data).remembering()
+        margins, others = np.zeros(len(data)), max(len(np.unique(data.y)) - 1, 1)
+        members, alphas, stop = list[Predictor](), list[float](), ""
+        while len(members) < self.n_estimators and not stop:
+            member, wrong, weak = self._member(data, emphasis(margins, data), len(members), others)
+            if weak >= _chance(others):
+                stop = f"It stopped in round {len(members) + 1}, whose member was no better than chance."
+                yield members or [data.baseline()], alphas or [1.0], stop
+                return
+            alpha = self.learning_rate * math.log(others * (1 - weak) / max(weak, 1e-200)) / 2
+            if not wrong.any():  # it outvotes all the others
+                alpha, stop = (
+                    sum(alphas) + 20,
+                    f"It stopped in round {len(members) + 1}, whose member is perfect.",
+                )
+            margins += np.where(wrong, -alpha, alpha)
+            members, alphas = [*members, member], [*alphas, alpha]
+            if not (
+                stop
+                or len(members) == self.n_estimators
+                or mlreg.proceed(len(members) / self.n_estimators)
+            ):
+                stop = OUT_OF_TIME
+            yield members, alphas, stop
+
+    def _member(
+        self, data: Classification, shares: Floats, k: int, others: int
+    ) -> tuple[Predictor, Bools, float]:
+        n, rng = len(data), np.random.default_rng([self.seed, k])
+        total = n if data.weights is None else data.weights.sum()
+        for _ in range(1 if self.learner.weighted else _DRAWS):
+            if self.learner.weighted:
+                own = data.weighing(shares * total)
+            else:
+                own = data.take(np.sort(rng.choice(n, n, p=shares))).weighing(None)
+            with mlreg.part(k, self.n_estimators):
+                member = ensembles.member(self.learner, own, [self.seed, k])
+            wrong = ensembles.choices(member, data.X, data.classes) != data.y
+            if (weak := float(shares @ wrong)) < _chance(others):
+                break
+        return member, wrong, weak
+
+    def _model(
+        self, data: Classification, members: list[Predictor], alphas: list[float], stop: str
+    ) -> Boosted:
+        drawn = f"{self.learner.id} takes no weights, so each round drew rows by them."
+        return Boosted(
+            columns=data.columns,
+            classes=data.classes,
+            members=tuple(members),
+            weights=np.array(alphas),
+            figures={"rounds": len(members)},
+            converged=stop != OUT_OF_TIME,
+            notes=(
+                *filter(None, [stop, drawn * (not self.learner.weighted)]),
+                *ensembles.remarks(members),
+            ),
+        )
+
+    def search_space(self, data: Any) -> dict[str, Sequence[Any]]:
+        depths = {"learner.max_depth": (1, 2, 3, 5)} if self.learner == _WEAK else {}
+        return super().search_space(data) | depths
+
+
+def _chance(others: int) -> float:
+    return others / (others + 1) - 1e-12

@@ -1,0 +1,104 @@
+"""Bagging, and random forests."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Annotated, Any
+
+import numpy as np
+
+import mlreg
+from mlreg import Classification, Floats, Ints, Learner, Predictor, Regression, Setting
+from mlreg_plugins.trees import ensembles
+from mlreg_plugins.trees.ensembles import OUT_OF_TIME, Ensemble, Poll, Supervised
+from mlreg_plugins.trees.tree import Tree
+
+_FOREST = Tree(ccp_alpha=0, max_features="sqrt")
+
+
+class Bagging(Learner[Classification | Regression, Poll | Ensemble], id="bagging"):
+    """Bagging: the mean of a learner's fits to resampled rows. By default, a random forest.
+
+    Each member sees n rows drawn with replacement. The out-of-bag score judges each row by the members
+    that did not see it. It assumes independent rows, and is no guarantee.
+    """
+
+    theorem = (
+        "The mean's squared error is the members' mean squared error less their spread about it. So "
+        "averaging never hurts, and helps most where the members differ."
+    )
+    formula = r"f(x) = \frac1M \sum_m f_m(x)"
+    example = "penguins"
+
+    learner: Annotated[Learner[Any, Any], Setting("The learner of each member")] = _FOREST
+    n_estimators: Annotated[int, Setting("Members", least=1, most=10**4)] = 100
+    seed: Annotated[int, Setting("Draws the rows", least=0)] = 0
+
+    standardise = property(lambda self: self.learner.standardise)  # type: ignore[assignment]
+    weighted = property(lambda self: self.learner.weighted)  # type: ignore[assignment]
+    takes_gaps = property(lambda self: self.learner.takes_gaps)  # type: ignore[assignment]
+
+    def fit(self, data: Classification | Regression) -> Poll | Ensemble:
+        ensembles.require_task(self.learner, data)
+        data = ensembles.with_a_say(data).remembering()
+        members = [self._member(data, 0)]  # alone, so that the others share what it works out
+        for own in mlreg.blocks(self.n_estimators - 1, 8):
+            if not mlreg.proceed(len(members) / self.n_estimators):
+                break
+            members += mlreg.parallel(
+                lambda k: self._member(data, k + 1), range(own.start, own.stop)
+            )
+        whole = len(members) == self.n_estimators
+        model = ensembles.averaged(
+            data,
+            members,
+            np.ones(len(members)),
+            figures={},
+            converged=whole and all(each.converged for each in members),
+            notes=(OUT_OF_TIME,) * (not whole) + ensembles.remarks(members),
+        )
+        return replace(model, figures={"members": len(members)} | self._out_of_bag(model, data))
+
+    def _counts(self, rows: int, k: int) -> Ints:
+        return np.bincount(
+            np.random.default_rng([self.seed, k]).integers(0, rows, rows), minlength=rows
+        )
+
+    def _member(self, data: Supervised, k: int) -> Predictor:
+        counts = self._counts(len(data), k)
+        # To other learners, a weight need not be a repeated row.
+        if isinstance(self.learner, Tree):
+            own = data.weighing(counts * (1.0 if data.weights is None else data.weights))
+        else:
+            own = data.take(np.repeat(np.arange(len(data)), counts))
+        with mlreg.part(k, self.n_estimators):
+            return ensembles.member(self.learner, own, [self.seed, k])
+
+    def _out_of_bag(self, model: Ensemble, data: Supervised) -> dict[str, float]:
+        def unseen(k: int) -> tuple[Ints, Floats]:
+            rows = np.flatnonzero(self._counts(len(data), k) == 0)
+            return rows, model.answer(model.members[k], data.X.take(rows, axis=0))
+
+        classes = isinstance(data, Classification)
+        sums, votes = (
+            np.zeros((len(data), *np.shape(getattr(data, "classes", 0)))),
+            np.zeros(len(data)),
+        )
+        for own in mlreg.blocks(len(model.members), 8):
+            for rows, answers in mlreg.parallel(unseen, range(own.start, own.stop)):
+                sums[rows] += answers
+                votes[rows] += 1
+        if not (judged := votes > 0).any():
+            return {}
+        y, weights = data.y[judged], None if data.weights is None else data.weights[judged]
+        losses = (
+            sums[judged].argmax(axis=1) != y if classes else (sums[judged] / votes[judged] - y) ** 2
+        )
+        return {f"out_of_bag_{data.metric}": float(np.average(losses, weights=weights))}
+
+    def search_space(self, data: Any) -> dict[str, Sequence[Any]]:
+        if self.learner == _FOREST:
+            return {
+                "learner.min_samples_leaf": (10, 3, 1),
+                "learner.max_features": ("sqrt", 0.5, 1.0),
+            }
+        return super().search_space(data)

@@ -1,0 +1,139 @@
+"""Averages of different learners."""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Annotated, Any, TypeAlias
+
+import numpy as np
+
+import mlreg
+from mlreg import (
+    Classification,
+    Floats,
+    InputError,
+    Learner,
+    NotApplicable,
+    Predictor,
+    Regression,
+    Setting,
+)
+from mlreg_plugins.kernel_machines.lssvm import Lssvm
+from mlreg_plugins.smoothers.knn import Knn
+from mlreg_plugins.trees import ensembles
+from mlreg_plugins.trees.ensembles import Ensemble, Poll, Supervised
+from mlreg_plugins.trees.tree import Tree
+
+Seat: TypeAlias = Annotated[Learner[Any, Any] | None, Setting("A member")]
+
+_FOLDS = 5
+
+
+class Committee(Learner[Classification | Regression, Poll | Ensemble], id="committee"):
+    """Committee: the plain mean of up to five different learners.
+
+    For classes it averages the members' probabilities, and a member that has none casts one vote.
+    """
+
+    theorem = (
+        "The mean's squared error is the members' mean squared error less their spread about it."
+    )
+    formula = r"(\bar f - y)^2 = \overline{(f_m - y)^2} - \overline{(f_m - \bar f)^2}"
+    example = "wdbc"
+
+    first: Seat = Lssvm()
+    second: Seat = Knn()
+    third: Seat = Tree()
+    fourth: Seat = None
+    fifth: Seat = None
+
+    @property
+    def _learners(self) -> list[Learner[Any, Any]]:
+        return [
+            each for each in (self.first, self.second, self.third, self.fourth, self.fifth) if each
+        ]
+
+    standardise = property(lambda self: any(each.standardise for each in self._learners))  # type: ignore[assignment]
+
+    def fit(self, data: Classification | Regression) -> Poll | Ensemble:
+        if not self._learners:
+            raise InputError(f"{self.id} needs a member, as in --set first=tree.")
+        members = []
+        for k, learner in enumerate(self._learners):
+            ensembles.require_task(learner, data)
+            with mlreg.part(k, len(self._learners)):
+                members.append(ensembles.member(learner, data))
+        weights, figures = self._weights(members, data)
+        names = [f"{k + 1}. {learner.id}" for k, learner in enumerate(self._learners)]
+        columns = {
+            "weight": weights.tolist(),
+            f"training_{data.metric}": [*map(data.score, members)],
+        }
+        return ensembles.averaged(
+            data,
+            members,
+            weights,
+            figures=figures
+            | {"members": {k: dict(zip(names, v, strict=True)) for k, v in columns.items()}},
+            converged=all(each.converged for each in members),
+            notes=tuple(
+                f"{n}: {note}"
+                for n, each in zip(names, members, strict=True)
+                for note in each.notes
+            ),
+        )
+
+    def _weights(self, members: list[Predictor], data: Supervised) -> tuple[Floats, dict[str, Any]]:
+        return np.full(len(members), 1 / len(members)), {}
+
+    def search_space(self, data: Any) -> dict[str, Sequence[Any]]:
+        """The members' spaces would multiply, so only the first one's is searched."""
+        return {k: v for k, v in super().search_space(data).items() if k.startswith("first.")}
+
+
+class ModelAveraging(Committee, id="model-averaging"):
+    """Bayesian model averaging: each member counts by its probability, given the rows.
+
+    With equal prior odds, a weight goes as the member's evidence. If any member lacks one, all use
+    exp(−BIC/2). If any lacks a likelihood too, all use that of their errors in five folds, which takes
+    the rows for independent.
+    """
+
+    theorem = "If one member is the truth, the posterior mean has the least expected squared error."
+    formula = r"f(x) = \sum_m p(m \mid \text{data})\, f_m(x)"
+
+    seed: Annotated[int, Setting("Deals the folds", least=0)] = 0
+
+    def _weights(self, members: list[Predictor], data: Supervised) -> tuple[Floats, dict[str, Any]]:
+        logs, by = self._logs(members, data)
+        odds = np.exp(np.subtract(logs, max(logs)))
+        return odds / odds.sum(), {"weighted_by": by}
+
+    def _logs(self, members: list[Predictor], data: Supervised) -> tuple[list[float], str]:
+        pairs: list[tuple[Any, Predictor]] = [*zip(self._learners, members, strict=True)]
+        if len(data) < 2:
+            return [0.0] * len(pairs), "nothing"
+        with suppress(NotApplicable):
+            if all(isinstance(each, mlreg.Bayesian) for each in self._learners):
+                return [each.log_evidence(model, data) for each, model in pairs], "evidence"
+        with suppress(NotApplicable):
+            if all(isinstance(each, mlreg.Parametric) for each in self._learners):
+                fits = (each.likelihood(model, data) for each, model in pairs)
+                logs = [fit.log - fit.parameters * math.log(fit.observations) / 2 for fit in fits]
+                if np.isfinite(logs).all():
+                    return logs, "bic"
+        return [self._validated(each, data) for each in self._learners], "cross-validation"
+
+    def _validated(self, learner: Learner[Any, Any], data: Supervised) -> float:
+        """The log-likelihood of Gaussian errors, or of slips to any other class alike."""
+        folds, total = np.random.default_rng(self.seed).permutation(n := len(data)) % _FOLDS, 0.0
+        for k in range(min(_FOLDS, n)):
+            model = ensembles.member(learner, data.take(np.flatnonzero(folds != k)))
+            total += len(rows := np.flatnonzero(folds == k)) * data.take(rows).score(model)
+        if isinstance(data, Regression):
+            return -n / 2 * math.log(total / n + 1e-300)
+        others = max(len(data.classes) - 1, 1)
+        slip = min(
+            (total + 0.5) / (n + 1), others / (others + 1)
+        )  # no credit for being worse than chance
+        return total * math.log(slip / others) + (n - total) * math.log1p(-slip)

@@ -1,0 +1,149 @@
+"""Weighted averages of any models, and the fitting of their members."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Annotated, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+import mlreg
+from mlreg import (
+    Classification,
+    Classifier,
+    Floats,
+    InputError,
+    Ints,
+    Learner,
+    Predictor,
+    Regression,
+    Shape,
+    views,
+)
+from mlreg_plugins.trees.tree_model import Branches, importance_table
+
+Supervised: TypeAlias = Classification | Regression
+
+OUT_OF_TIME = "The time limit came first, so it has fewer members than were asked for."
+
+
+class Ensemble(Predictor):
+    """The members' mean, by these weights. `figures` are for the summary."""
+
+    members: tuple[Predictor, ...]
+    weights: Annotated[Floats, Shape("members")]
+    figures: dict[str, Any]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        known = {*getattr(self, "classes", np.zeros(0)).tolist()}
+        self.require(len(self.members) and self.weights.sum() > 0, "it has no members")
+        for each in self.members:
+            self.require(len(each.columns) == len(self.columns), "a member has other columns")
+            self.require(known >= {*getattr(each, "classes", ())}, "a member has other classes")
+
+    def answer(self, member: Any, X: Floats) -> Floats:
+        return np.asarray(member.scores(X))
+
+    def _mean(self, X: Floats) -> Floats:
+        def total(own: slice) -> Any:
+            pairs = zip(self.members[own], self.weights[own], strict=True)
+            return sum(weight * self.answer(member, X) for member, weight in pairs)
+
+        parts = mlreg.blocks(len(self.members), -(-len(self.members) // 4))
+        return np.asarray(sum(mlreg.parallel(total, parts)) / self.weights.sum())
+
+    def scores(self, X: Floats) -> Floats:
+        return self._mean(X)
+
+    def summary(self, data: Any) -> dict[str, Any]:
+        trees = [each for each in self.members if isinstance(each, Branches)]
+        if len(trees) < len(self.members):
+            return self.figures
+        return self.figures | importance_table(
+            self.weights @ [each.importances() for each in trees], self
+        )
+
+
+class Vote(Ensemble, Classifier):
+    """Each member gives its whole weight to one class."""
+
+    def answer(self, member: Any, X: Floats) -> Floats:
+        return np.eye(len(self.classes))[choices(member, X, self.classes)]
+
+    def scores(self, X: Floats) -> Floats:
+        shares = self._mean(X)
+        return shares[:, 1] - shares[:, 0] if len(self.classes) == 2 else shares
+
+    def views(self, data: Classification) -> Sequence[views.View]:
+        return [data.regions(self)]
+
+
+class Poll(Vote):
+    """A member that has probabilities spreads its weight by them."""
+
+    def answer(self, member: Any, X: Floats) -> Floats:
+        if hasattr(member, "probabilities"):
+            with suppress(InputError):  # it was not asked to learn them
+                shares = np.zeros((len(X), len(self.classes)))
+                shares[:, _places(member, self.classes)] = member.probabilities(X)
+                return shares
+        return super().answer(member, X)
+
+    def probabilities(self, X: ArrayLike) -> Floats:
+        return self._mean(self.columns.rows(X))
+
+
+def _places(member: Classifier, classes: Any) -> Ints:
+    return np.array([classes.tolist().index(label) for label in member.classes.tolist()])
+
+
+def choices(member: Any, X: Floats, classes: Any) -> Ints:
+    """For each row, the position in `classes` of what the member predicts."""
+    return np.asarray(_places(member, classes).take(member.choice(member.scores(X))))
+
+
+def require_task(learner: Learner[Any, Any], data: Supervised) -> None:
+    if not isinstance(data, learner.tasks()):
+        does = " and ".join(learner.task_ids())
+        raise InputError(f"{learner.id} does {does}, not {data.id}. Choose another member.")
+
+
+def with_a_say(data: Any) -> Any:
+    return (
+        data
+        if data.weights is None or data.weights.all()
+        else data.take(np.flatnonzero(data.weights))
+    )
+
+
+def member(learner: Learner[Any, Any], data: Supervised, seed: Sequence[int] = ()) -> Predictor:
+    """It knows only the classes that have weight. A `seed` gives it random numbers of its own."""
+    if seed and "seed" in (settings := learner.params()):
+        own = int(np.random.default_rng([*seed, settings["seed"]]).integers(2**31))
+        learner = replace(learner, seed=own)  # type: ignore[call-arg]
+    if (
+        isinstance(data, Classification)
+        and not (totals := np.bincount(data.y, data.weights, len(data.classes))).all()
+    ):
+        data = with_a_say(data).relabelled(data.classes[totals > 0])
+    if isinstance(data, Classification) and len(data.classes) == 1:
+        return data.baseline()
+    if not isinstance(model := learner.fit(data), Predictor):
+        raise InputError(f"{learner.id} makes no predictions, so it cannot be a member.")
+    return model
+
+
+def remarks(members: Sequence[Predictor]) -> tuple[str, ...]:
+    stalled = sum(not each.converged for each in members)
+    return (f"Members that did not converge: {stalled:,} of {len(members):,}.",) * bool(stalled)
+
+
+def averaged(
+    data: Supervised, members: Sequence[Predictor], weights: Floats, **rest: Any
+) -> Ensemble:
+    rest |= {"columns": data.columns, "members": tuple(members), "weights": weights}
+    return (
+        Poll(classes=data.classes, **rest) if isinstance(data, Classification) else Ensemble(**rest)
+    )

@@ -1,0 +1,236 @@
+"""PRIM: bump hunting."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+import mlreg
+from mlreg import (
+    Bools,
+    Classification,
+    Classifier,
+    Floats,
+    Ints,
+    Learner,
+    Predictor,
+    Record,
+    Regression,
+    Setting,
+    Shape,
+    views,
+)
+from mlreg_plugins.trees.conditions import Condition, decoded, origins, worded
+
+
+class Bump(Record):
+    """The rows in (low, high] in every column, less those with a level that is `barred`.
+
+    `trail` holds the share of the rows, and their mean, after each peel.
+    """
+
+    low: Annotated[Floats, Shape("p")]
+    high: Annotated[Floats, Shape("p")]
+    barred: Annotated[Ints, Shape("bars", "column and level")]
+    trail: Annotated[Floats, Shape("peels", "share and mean")]
+
+    def failures(self, Z: Floats) -> Bools:
+        out: Bools = (self.low >= Z) | (self.high < Z)
+        for j, level in self.barred:
+            out[:, j] |= Z[:, j] == level
+        return out
+
+
+class Boxes(Predictor):
+    """A row belongs to the first box that holds it. The last of `values` is for those in none."""
+
+    boxes: tuple[Bump, ...]
+    values: Annotated[Floats, Shape("parts", "outputs")]
+    rows: Annotated[Ints, Shape("parts")]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        fit = all(len(box.low) == len(origins(self.columns)) for box in self.boxes)
+        self.require(fit and len(self.rows) == len(self.boxes) + 1, "its boxes are malformed")
+
+    def parts(self, X: Floats) -> Ints:
+        Z = decoded(X, self.columns)
+        inside = [*(~box.failures(Z).any(axis=1) for box in self.boxes), np.ones(len(X), bool)]
+        return np.asarray(np.argmax(inside, axis=0))
+
+    def scores(self, X: Floats) -> Floats:
+        return self.values[self.parts(X), 0]
+
+    def outputs(self, X: Floats) -> dict[str, Any]:
+        return super().outputs(X) | {"box": (self.parts(X) + 1) % len(self.rows)}
+
+    def _worded(self, box: Bump) -> str:
+        conditions = {}
+        for j, origin in enumerate(origins(self.columns)):
+            if barred := {level for own, level in box.barred.tolist() if own == j}:
+                conditions[j] = Condition(levels=frozenset(range(len(origin.levels))) - barred)
+            elif np.isfinite([box.low[j], box.high[j]]).any():
+                conditions[j] = Condition(box.low[j], box.high[j])
+        return worded(conditions, self.columns)
+
+    def _headings(self) -> list[str]:
+        return ["mean"]
+
+    def summary(self, data: Any) -> dict[str, Any]:
+        names = [*(f"{k + 1}. {self._worded(box)}" for k, box in enumerate(self.boxes)), "the rest"]
+        columns = {"rows": self.rows} | dict(zip(self._headings(), self.values.T, strict=True))
+        return {"boxes": {key: dict(zip(names, own, strict=True)) for key, own in columns.items()}}
+
+    def views(self, data: Any) -> Sequence[views.View]:
+        trails = {
+            f"box {k + 1}": (box.trail[:, 0], box.trail[:, 1]) for k, box in enumerate(self.boxes)
+        }
+        return [views.Lines("Peeling", "share of the rows left", "mean in the box", trails)] * bool(
+            trails
+        )
+
+
+class BoxClassifier(Boxes, Classifier):
+    def scores(self, X: Floats) -> Floats:
+        shares = self.values[self.parts(X)]
+        return shares[:, 1] - shares[:, 0] if len(self.classes) == 2 else shares
+
+    def probabilities(self, X: ArrayLike) -> Floats:
+        return self.values[self.parts(self.columns.rows(X))]
+
+    def _headings(self) -> list[str]:
+        return [f"share {label}" for label in self.classes]
+
+    def views(self, data: Classification) -> Sequence[views.View]:
+        return [data.regions(self), *super().views(data)]
+
+
+class Prim(Learner[Classification | Regression, BoxClassifier | Boxes], id="prim"):
+    """PRIM: finds boxes in which a number, or the share of the positive class, is high.
+
+    It peels a thin slice off one face of the box at a time: the slice whose loss raises the mean most
+    for each row lost. Then it drops any face that does not help, sets the box's rows aside, and looks
+    for the next. Among many classes, each box hunts the one that stands out most.
+
+    The means in the boxes were selected for being high, so only held-out rows can confirm them.
+    """
+
+    theorem = (
+        "Patience is its point: each step spends few rows, so later ones can mend an early mistake."
+    )
+    example = "circle"
+
+    n_boxes: Annotated[int, Setting("Most boxes", least=1, most=100, search=(1, 2, 3, 5, 8))] = 3
+    peel: Annotated[
+        float,
+        Setting("The share of a box's rows in a slice", least=0.01, most=0.5, search=(0.1, 0.05)),
+    ] = 0.1
+    support: Annotated[
+        float | None,
+        Setting(
+            "The share of all rows to peel down to; none stops where the box stands out most",
+            above=0,
+            below=1,
+        ),
+    ] = None
+    low: Annotated[bool, Setting("Hunt for low values instead")] = False
+
+    def fit(self, data: Classification | Regression) -> BoxClassifier | Boxes:
+        Z, each = decoded(data.X, data.columns), origins(data.columns)
+        Y = (
+            np.eye(len(data.classes))[data.y]
+            if isinstance(data, Classification)
+            else data.y[:, None]
+        )
+        left, boxes, parts = np.arange(len(Z)), list[Bump](), []
+        least = max(math.ceil((self.support or 0.02) * len(Z)), 1 if self.support else 5)
+        levels = np.array([bool(origin.levels) for origin in each])
+        while (
+            len(boxes) < self.n_boxes
+            and len(left)
+            and (whole := mlreg.proceed(len(boxes) / self.n_boxes))
+        ):
+            targets = Y[left, -1:].T if Y.shape[1] == 2 else Y[left].T
+            gain, box = max(
+                (self._hunt(Z[left], levels, y, least) for y in targets), key=lambda found: found[0]
+            )
+            if not gain > 0:
+                break
+            outside = box.failures(Z[left]).any(axis=1)
+            boxes, parts, left = [*boxes, box], [*parts, left[~outside]], left[outside]
+        fields: dict[str, Any] = {
+            "columns": data.columns,
+            "boxes": tuple(boxes),
+            "values": np.array([Y[rows].mean(axis=0) for rows in (*parts, left)]),
+            "rows": np.array([len(rows) for rows in (*parts, left)]),
+            "converged": whole,
+        }
+        if isinstance(data, Classification):
+            return BoxClassifier(classes=data.classes, **fields)
+        return Boxes(**fields)
+
+    def _hunt(self, Z: Floats, levels: Bools, target: Floats, least: int) -> tuple[float, Bump]:
+        """The box, and the variance that it explains."""
+        sign, n = (-1 if self.low else 1), len(Z)
+        y = sign * (target - target.mean()) * (np.ptp(target) > 0)
+        peels = [*self._peels(Z, levels, y, least)]
+        sizes, means = np.array([(n, 0.0), *(peel[3:] for peel in peels)]).T
+        gains = means.clip(0) ** 2 * sizes / np.maximum(n - sizes, 1)
+        low, high, barred = np.full(len(levels), -math.inf), np.full(len(levels), math.inf), []
+        for j, side, value, *_ in peels if self.support else peels[: gains.argmax()]:
+            if side:
+                (low if side < 0 else high)[j] = value
+            else:
+                barred.append((j, int(value)))
+        trail = np.column_stack([sizes / n, target.mean() + sign * means])
+
+        def box() -> Bump:
+            return Bump(low=low, high=high, barred=np.reshape(barred, (-1, 2)), trail=trail)
+
+        def inside() -> tuple[float, float]:
+            own = y[~box().failures(Z).any(axis=1)]
+            return float(own.mean()), max(float(own.mean()), 0) ** 2 * len(own) / max(
+                n - len(own), 1
+            )
+
+        best = inside()
+        for ends, none in (low, -math.inf), (high, math.inf):
+            for j in np.flatnonzero(np.isfinite(ends)):
+                face, ends[j] = ends[j], none
+                if (tried := inside())[not self.support] >= best[not self.support]:
+                    best = tried
+                else:
+                    ends[j] = face
+        return best[1] * (best[1] > 1e-12 * y.var()), box()
+
+    def _peels(
+        self, Z: Floats, levels: Bools, y: Floats, least: int
+    ) -> Iterator[tuple[int, int, float, int, float]]:
+        """The column; −1 for its low face, 1 for its high, 0 for a level; where; the rows left, and their mean."""
+        while len(y) > least:
+            n, best = len(y), (-math.inf, 0, 0, 0.0, y > 0)
+            count = max(int(self.peel * n), 1)
+            ends = np.partition(Z, [count - 1, n - count], axis=0)[[count - 1, n - count]]
+            for j, x in enumerate(Z.T):
+                for side, value, out in _slices(np.ascontiguousarray(x), levels[j], *ends[:, j]):
+                    if 0 < (lost := np.count_nonzero(out)) <= n - least:
+                        if (rise := (y.mean() - y @ out / lost) / (n - lost)) > best[0]:
+                            best = rise, j, side, value, out
+            if best[0] == -math.inf or not np.ptp(y):
+                return
+            Z, y = Z[~best[4]], y[~best[4]]
+            yield *best[1:4], len(y), float(y.mean())
+
+
+def _slices(x: Floats, levels: bool, low: float, high: float) -> Iterator[tuple[int, float, Bools]]:
+    """A face lies midway between the rows that it parts."""
+    if levels:
+        yield from ((0, level, x == level) for level in np.unique(x))
+        return
+    above, below = x.min(where=x > low, initial=math.inf), x.max(where=x < high, initial=-math.inf)
+    for side, near, far in (-1, low, above), (1, below, high):
+        if math.isfinite(middle := near / 2 + far / 2):
+            cut = middle if middle < far else near
+            yield side, cut, x <= cut if side < 0 else x > cut

@@ -1,0 +1,154 @@
+"""Classification and regression trees."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Annotated, Any, Literal
+
+import numpy as np
+
+import mlreg
+from mlreg import Bools, Classification, Floats, Ints, Learner, Out, Regression, Setting
+from mlreg_plugins.trees import growing
+from mlreg_plugins.trees.conditions import decoded
+from mlreg_plugins.trees.growing import CHILD, COLUMN, CUT, GAP_RIGHT, RISK, SET, WEIGHT, Grown
+from mlreg_plugins.trees.tree_model import Branches, BranchingClassifier
+
+_OUT_OF_TIME = "The time limit came first, so some branches were not grown."
+
+
+class Tree(Learner[Classification | Regression, BranchingClassifier | Branches], id="tree"):
+    """Decision tree: rules that a person can read, for classes or numbers.
+
+    It splits each node by the question that most lowers the variance or Gini's impurity. Then, of all
+    the trees that pruning can leave, it keeps the one with the least
+
+        mean impurity of the leaves + ccp_alpha·(number of leaves).
+
+    A question cuts a number or parts a category's levels, and sends gaps whichever way is best.
+    """
+
+    theorem = (
+        "A rising map of a column changes the cuts, but not how they part the training rows. For two "
+        "classes or a number, the best parting of a category's levels follows their means."
+    )
+    formula = r"\min_{T \subseteq T_0}\ \sum_{\text{leaves}} \frac{n_t}{n}\, i(t) + \alpha\,|T|"
+    weighted = True
+    takes_gaps = True
+    example = "penguins"
+
+    ccp_alpha: Annotated[
+        float | None,
+        Setting("The price of a leaf; none is 6/n of the impurity, at most 2%", least=0),
+    ] = None
+    max_depth: Annotated[int | None, Setting("Most questions on a path", least=1, most=10**6)] = (
+        None
+    )
+    min_samples_leaf: Annotated[int, Setting("Fewest rows in a leaf", least=1, most=10**9)] = 1
+    max_features: Annotated[
+        float | Literal["sqrt"],
+        Setting("The share of the columns to try at each node", above=0, most=1),
+    ] = 1.0
+    seed: Annotated[int, Setting("Draws those columns", least=0)] = 0
+
+    def fit(self, data: Classification | Regression) -> BranchingClassifier | Branches:
+        alpha = self._alpha(data)
+        return _pruned(self._grown(data, alpha), alpha, data)
+
+    def path(
+        self, data: Classification | Regression, learners: Sequence["Tree"]
+    ) -> Iterator[Branches]:
+        """Along ccp_alpha, one tree is pruned ever further."""
+        if self.max_features != 1 or any(
+            replace(each, ccp_alpha=self.ccp_alpha) != self for each in learners
+        ):
+            return (each.fit(data) for each in learners)
+        alphas = [each._alpha(data) for each in learners]
+        grown = self._grown(data, min(alphas))
+        return (_pruned(grown, alpha, data) for alpha in alphas)
+
+    def _alpha(self, data: Classification | Regression) -> float:
+        if self.ccp_alpha is not None:
+            return self.ccp_alpha
+        rows = (
+            len(data)
+            if data.weights is None
+            else max(data.weights.sum(), np.count_nonzero(data.weights))
+        )
+        return _impurity(data) * min(6 / rows, 0.02)
+
+    def _grown(self, data: Classification | Regression, alpha: float) -> Grown:
+        Z = data.remembered("decoded", lambda: decoded(data.X, data.columns))
+        keys, width = data.remembered("keys", lambda: growing.sorted_keys(Z)), Z.shape[1]
+        levels = np.array([len(each.levels) for each in data.columns.origins] or [0] * width)
+        w = np.ones(len(data)) if data.weights is None else data.weights / data.weights.max()
+        share = width**-0.5 if isinstance(self.max_features, str) else self.max_features
+        limits = growing.Limits(
+            depth=self.max_depth or len(data),
+            leaf=self.min_samples_leaf,
+            columns=max(math.floor(share * width + 1e-9), 1),
+            risk=alpha * float(w.sum()),
+            seed=int(np.random.default_rng(self.seed).integers(2**31 - 1)),
+        )
+        classes = len(data.classes) if isinstance(data, Classification) else 0
+        return growing.grow(Z, keys, levels, data.y.astype(np.float64), classes, w, limits)
+
+    def search_space(self, data: Any) -> dict[str, Sequence[Any]]:
+        if self.ccp_alpha is not None:
+            return {}
+        shares = np.geomspace(0.2, min(0.2 / len(data), 0.01), 16)
+        return {
+            "ccp_alpha": [
+                *dict.fromkeys(float(f"{_impurity(data) * share:.2g}") for share in shares)
+            ]
+        }
+
+
+def _impurity(data: Classification | Regression) -> float:
+    if isinstance(data, Classification):
+        shares = (totals := np.bincount(data.y, data.weights)) / totals.sum()
+        return float(shares @ (1 - shares))
+    return float(
+        np.average((data.y - np.average(data.y, weights=data.weights)) ** 2, weights=data.weights)
+    )
+
+
+def _pruned(grown: Grown, alpha: float, data: Classification | Regression) -> Branches:
+    nodes, risk = grown.nodes, grown.figures[:, RISK] / grown.figures[0, WEIGHT]
+    child, kept = nodes[:, CHILD].copy(), np.ones(len(nodes), np.bool_)
+    if alpha:
+        _prune(risk + alpha, child, kept)
+    places, leaf = np.cumsum(kept) - 1, child[kept] == 0
+    fields: dict[str, Any] = {
+        "columns": data.columns,
+        "column": nodes[kept, COLUMN] * ~leaf,
+        "child": places[child[kept]],
+        "cut": np.where(leaf, 0, grown.figures[kept, CUT]),
+        "gap_right": nodes[kept, GAP_RIGHT] > 0,
+        "set": nodes[kept, SET],
+        "sets": grown.sets,
+        "values": grown.values[kept],
+        "rows": grown.rows[kept],
+        "risk": risk[kept],
+        "alpha": alpha,
+        "converged": grown.whole,
+        "notes": () if grown.whole else (_OUT_OF_TIME,),
+    }
+    if isinstance(data, Classification):
+        return BranchingClassifier(classes=data.classes, **fields)
+    return Branches(**fields)
+
+
+@mlreg.jit
+def _prune(costs: Out[Floats], child: Out[Ints], kept: Out[Bools]) -> None:
+    """From the leaves up, each node takes the cheaper of being a leaf and its best branches."""
+    for node in range(len(child) - 1, -1, -1):
+        below = costs[child[node]] + costs[child[node] + 1] if child[node] else math.inf
+        if below < costs[node] * (1 - 1e-12):
+            costs[node] = below
+        else:
+            child[node] = 0
+    kept[1:] = False
+    for node in range(len(child)):
+        if kept[node] and child[node]:
+            kept[child[node]] = kept[child[node] + 1] = True

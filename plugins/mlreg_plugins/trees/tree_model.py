@@ -1,0 +1,187 @@
+"""A fitted tree: its answers, and its rules."""
+
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+import mlreg
+from mlreg import Bools, Classification, Classifier, Floats, Ints, Out, Predictor, Shape, views
+from mlreg_plugins.trees.conditions import Condition, decoded, origins, worded
+
+_MOST_RULES, _MOST_DRAWN = 500, 31
+
+
+class Branches(Predictor):
+    """Node i asks of `column[i]`, and sends a row to `child[i]` or, to the right, the node after that.
+
+    A leaf has the child 0. A number goes right if it is above `cut[i]`, a level k if
+    `sets[set[i] + k]`, and a gap if `gap_right[i]`. `risk` is impurity times the share of the weight.
+    """
+
+    column: Annotated[Ints, Shape("nodes")]
+    child: Annotated[Ints, Shape("nodes", below="nodes")]
+    cut: Annotated[Floats, Shape("nodes")]
+    gap_right: Annotated[Bools, Shape("nodes")]
+    set: Annotated[Ints, Shape("nodes")]
+    sets: Annotated[Bools, Shape("members")]
+    values: Annotated[Floats, Shape("nodes", "outputs")]
+    rows: Annotated[Ints, Shape("nodes")]
+    risk: Annotated[Floats, Shape("nodes")]
+    alpha: float
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        inner, levels = np.flatnonzero(self.child), self._levels()
+        self.require(
+            len(self.child) and self.values.shape[1] == self._outputs(), "values is malformed"
+        )
+        self.require(
+            0 <= self.column.min() <= self.column.max() < len(levels), "column is out of range"
+        )
+        self.require(
+            np.array_equal(np.sort(self.child[inner]), np.arange(1, len(self.child), 2)),
+            "it is no tree",
+        )
+        self.require(len(self.child) % 2 and (self.child[inner] > inner).all(), "it is no tree")
+        ends = (self.set + levels[self.column])[inner]
+        self.require(
+            self.set.min() >= 0 and ends.max(initial=0) <= len(self.sets), "set is out of range"
+        )
+
+    def _outputs(self) -> int:
+        return 1
+
+    def _levels(self) -> Ints:
+        return np.array(
+            [len(each.levels) for each in self.columns.origins] or np.zeros(len(self.columns)),
+            np.int64,
+        )
+
+    def leaves(self, X: Floats) -> Ints:
+        """The node at which each row ends."""
+        Z, ends, levels = decoded(X, self.columns), np.zeros(len(X), np.int64), self._levels()
+        _descend(
+            Z, levels, self.column, self.child, self.cut, self.gap_right, self.set, self.sets, ends
+        )
+        return ends
+
+    def scores(self, X: Floats) -> Floats:
+        return self.values[:, 0].take(self.leaves(X))
+
+    def _answer(self, node: int) -> dict[str, Any]:
+        return {"prediction": self.values[node, 0]}
+
+    def _said(self, node: int) -> str:
+        answer = self._answer(node)["prediction"]
+        return answer if isinstance(answer, str) else f"{answer:.6g}"
+
+    def _condition(self, node: int, right: bool) -> Condition:
+        gap, count = (
+            bool(self.gap_right[node] == right),
+            len(origins(self.columns)[self.column[node]].levels),
+        )
+        if count:
+            own = np.flatnonzero(self.sets[self.set[node] :][:count] == right)
+            return Condition(levels=frozenset(own.tolist()), gap=gap)
+        return (
+            Condition(low=self.cut[node], gap=gap)
+            if right
+            else Condition(high=self.cut[node], gap=gap)
+        )
+
+    def _paths(self) -> Iterator[tuple[int, str]]:
+        """Each leaf from the left, with what leads to it."""
+        waiting: list[tuple[int, dict[int, Condition]]] = [(0, {})]
+        while waiting:
+            node, path = waiting.pop()
+            if not self.child[node]:
+                yield node, worded(path, self.columns)
+            for right in (True, False) if self.child[node] else ():
+                j = int(self.column[node])
+                narrowed = {j: path.get(j, Condition()) & self._condition(node, right)}
+                waiting.append((self.child[node] + right, path | narrowed))
+
+    def rules(self) -> list[str]:
+        """Such as 'income > 42,000 and savings > 5,000: low risk'. Exactly one covers any row."""
+        return [f"{path}: {self._said(leaf)}" for leaf, path in self._paths()]
+
+    def importances(self) -> Floats:
+        """For each of the file's columns, the impurity that its splits remove."""
+        inner = np.flatnonzero(self.child)
+        gains = self.risk[inner] - self.risk[self.child[inner]] - self.risk[self.child[inner] + 1]
+        return np.asarray(
+            np.bincount(self.column[inner], gains.clip(0), len(self._levels())), np.float64
+        )
+
+    def summary(self, data: Any) -> dict[str, Any]:
+        leaves = len(self.child) // 2 + 1
+        figures: dict[str, Any] = {"leaves": leaves, "ccp_alpha": self.alpha}
+        if leaves <= _MOST_RULES:
+            each = {
+                path: self._answer(leaf) | {"rows": self.rows[leaf]} for leaf, path in self._paths()
+            }
+            keys = next(iter(each.values()))
+            figures["rules"] = {key: {path: own[key] for path, own in each.items()} for key in keys}
+        return figures | importance_table(self.importances(), self)
+
+    def views(self, data: Any) -> Sequence[views.View]:
+        if not 1 < len(self.child) <= _MOST_DRAWN:
+            return ()
+        inner, places = np.flatnonzero(self.child), np.zeros((len(self.child), 2))
+        names, groups = ["all rows"] * len(places), ["question"] * len(places)
+        for k, (leaf, _) in enumerate(self._paths()):
+            places[leaf, 0], groups[leaf] = k, self._said(leaf) if self._outputs() > 1 else "leaf"
+        for node in inner[::-1]:
+            places[node, 0] = places[self.child[node] :][:2, 0].mean()
+        edges = [(node, self.child[node] + right) for node in inner for right in (0, 1)]
+        for node, child in edges:
+            own = {int(self.column[node]): self._condition(node, child > self.child[node])}
+            places[child, 1], names[child] = places[node, 1] - 1, worded(own, self.columns)
+        return [views.Graph("The tree", names, groups, np.array(edges), places=places)]
+
+
+class BranchingClassifier(Branches, Classifier):
+    def _outputs(self) -> int:
+        return len(self.classes)
+
+    def scores(self, X: Floats) -> Floats:
+        each = self.values[:, 1] - self.values[:, 0] if len(self.classes) == 2 else self.values
+        return np.asarray(each.take(self.leaves(X), axis=0))
+
+    def probabilities(self, X: ArrayLike) -> Floats:
+        """The classes' shares of the leaf's training rows."""
+        return self.values.take(self.leaves(self.columns.rows(X)), axis=0)
+
+    def _answer(self, node: int) -> dict[str, Any]:
+        k = self.values[node].argmax()
+        return {"prediction": str(self.classes[k]), "share": self.values[node, k]}
+
+    def views(self, data: Classification) -> Sequence[views.View]:
+        return [data.regions(self), *super().views(data)]
+
+
+def importance_table(gains: Floats, model: Predictor) -> dict[str, Any]:
+    names = [each.name for each in origins(model.columns)]
+    shares = {
+        names[j]: gains[j] / gains.sum() for j in np.argsort(-gains, kind="stable") if gains[j] > 0
+    }
+    return {"importances": shares} if shares else {}
+
+
+@mlreg.jit
+def _descend(
+    Z: Floats, levels: Ints, column: Ints, child: Ints, cut: Floats, gap_right: Bools, set: Ints, sets: Bools, ends: Out[Ints]
+) -> None:  # fmt: skip
+    for i in range(len(Z)):
+        node = 0
+        while child[node]:
+            value = Z[i, column[node]]
+            if value != value:
+                node = child[node] + gap_right[node]
+            elif levels[column[node]]:
+                node = child[node] + sets[set[node] + int(value)]
+            else:
+                node = child[node] + (value > cut[node])
+        ends[i] = node

@@ -1,0 +1,152 @@
+"""Association rules."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Annotated, Any
+
+import numpy as np
+
+import mlreg
+from mlreg import Array, Floats, InputError, Ints, Learner, Model, Setting, Shape, views
+from mlreg_plugins.unsupervised.baskets import Baskets
+
+_MOST_SETS, _MOST_LISTED = 200_000, 200
+
+
+class Rules(Model):
+    """Rule r: baskets with the items `given[r]`, which −1 pads, also hold `then[r]`. The highest lift is first."""
+
+    items: tuple[str, ...]
+    given: Annotated[Ints, Shape("rules", "longest")]
+    then: Annotated[Ints, Shape("rules", below="items")]
+    support: Annotated[Floats, Shape("rules")]
+    confidence: Annotated[Floats, Shape("rules")]
+    lift: Annotated[Floats, Shape("rules")]
+    frequent: int
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require(
+            ((self.given >= -1) & (self.given < len(self.items))).all(), "given is out of range"
+        )
+
+    def rules(self) -> Iterator[tuple[tuple[str, ...], str]]:
+        for given, then in zip(self.given.tolist(), self.then.tolist(), strict=True):
+            yield tuple(self.items[k] for k in given if k >= 0), self.items[then]
+
+    def suggestions(self, baskets: Iterable[Iterable[str]]) -> tuple[Array, Floats]:
+        """For each basket, the absent item of the surest rule that applies, and its confidence; or blanks."""
+        places = {item.casefold(): k for k, item in enumerate(self.items)} | {
+            item: k for k, item in enumerate(self.items)
+        }
+        order, best = np.argsort(-self.confidence, kind="stable"), dict[frozenset[int], int]()
+        given, then, chosen = self.given[order], self.then[order], []
+        for basket in baskets:
+            own = frozenset(places.get(item, places.get(item.casefold(), -1)) for item in basket)
+            if own not in best:
+                (has := np.zeros(len(self.items) + 1, bool))[[*own, -1]] = True
+                best[own] = int(np.append(has[given].all(axis=1) & ~has[then], True).argmax())
+            chosen.append(best[own])
+        names = np.array([*(self.items[k] for k in then), ""], object)
+        return names[chosen], np.append(self.confidence[order], math.nan)[chosen]
+
+    def summary(self, data: Baskets) -> dict[str, Any]:
+        each = zip(range(_MOST_LISTED), self.rules(), strict=False)
+        names = [f"{' + '.join(given)} → {then}" for _, (given, then) in each]
+        table = {
+            key: dict(zip(names, getattr(self, key), strict=False))
+            for key in ("support", "confidence", "lift")
+        }
+        return {"frequent_sets": self.frequent, "n_rules": len(self.then)} | (
+            {"rules": table} if names else {}
+        )
+
+    def views(self, data: Baskets) -> Sequence[views.View]:
+        kinds = {"lift of 1.5 or more": self.lift >= 1.5, "the rest": self.lift < 1.5}
+        series = {
+            name: (self.support[own], self.confidence[own])
+            for name, own in kinds.items()
+            if own.any()
+        }
+        return [views.Points("Rules", "support", "confidence", series)] * bool(series)
+
+
+class AssociationRules(Learner[Baskets, Rules], id="association-rules"):
+    """Association rules: baskets with these items often hold that one too.
+
+    A rule's support is the share of baskets with all its items; its confidence, the share of those with
+    the given ones that hold the last; and its lift, that over the last one's own share. It finds every
+    rule that reaches both limits. They describe these baskets, and among many some stand out by chance.
+    """
+
+    theorem = "Every part of a frequent set is frequent. So a search that extends only frequent sets misses none."
+    formula = r"\operatorname{conf}(A \to b) = \frac{\operatorname{supp}(A \cup \{b\})}{\operatorname{supp}(A)}"
+    holdout = 0
+    example = "shopping"
+
+    min_support: Annotated[float, Setting("The least support", above=0, most=1)] = 0.05
+    min_confidence: Annotated[float, Setting("The least confidence", least=0, most=1)] = 0.6
+    max_length: Annotated[int, Setting("Most items in a rule", least=2, most=20)] = 4
+
+    def fit(self, data: Baskets) -> Rules:
+        counts, n = dict[tuple[int, ...], int](), len(data)
+        whole = self._extend(
+            (),
+            np.arange(len(data.items)),
+            data.bits,
+            max(math.ceil(self.min_support * n - 1e-9), 1),
+            counts,
+        )
+        rules = [
+            (count / before * n / counts[(last,)], count / before, count / n, given, last)
+            for own, count in counts.items()
+            for k, last in enumerate(own)
+            if (before := counts.get(given := own[:k] + own[k + 1 :]))
+            and count >= self.min_confidence * before - 1e-9
+        ]
+        rules.sort(key=lambda rule: (-round(rule[0], 12), -rule[2], rule[3:]))
+        lift, confidence, support = np.reshape([rule[:3] for rule in rules], (-1, 3)).T
+        longest = self.max_length - 1
+        notes = ["The time limit came first, so rules are missing."] * (not whole)
+        notes += ["No rule reaches both limits. Lower min_support or min_confidence."] * (not rules)
+        notes += [f"Only the {_MOST_LISTED} rules of highest lift are listed."] * (
+            len(rules) > _MOST_LISTED
+        )
+        return Rules(
+            items=data.items,
+            given=np.reshape(
+                [(*rule[3], *[-1] * longest)[:longest] for rule in rules], (-1, longest)
+            ),
+            then=np.array([rule[4] for rule in rules]),
+            support=support,
+            confidence=confidence,
+            lift=lift,
+            frequent=len(counts),
+            converged=whole,
+            notes=tuple(notes),
+        )
+
+    def _extend(
+        self,
+        prefix: tuple[int, ...],
+        items: Ints,
+        bits: Array,
+        least: int,
+        counts: dict[tuple[int, ...], int],
+    ) -> bool:
+        """`bits` marks the baskets with the prefix and each item. False if time ran out."""
+        sizes = np.bitwise_count(bits).sum(axis=1, dtype=np.int64)
+        items, bits, sizes = (each[sizes >= least] for each in (items, bits, sizes))
+        counts.update(
+            ((*prefix, item), size)
+            for item, size in zip(items.tolist(), sizes.tolist(), strict=True)
+        )
+        if len(counts) > _MOST_SETS:
+            raise InputError(
+                f"More than {_MOST_SETS:,} sets are frequent. Raise min_support, or lower max_length."
+            )
+        for k, item in enumerate(items[:-1].tolist() if len(prefix) + 1 < self.max_length else ()):
+            if not prefix and not mlreg.proceed(k / len(items)):
+                return False
+            self._extend((*prefix, item), items[k + 1 :], bits[k + 1 :] & bits[k], least, counts)
+        return True

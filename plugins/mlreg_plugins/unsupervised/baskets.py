@@ -1,0 +1,171 @@
+"""Sets of items, and the three ways in which a file can hold them."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+
+from mlreg import Array, Dataset, Floats, InputError, Request, Role, Setting, Split, Table, Task
+from mlreg_plugins.inference.sheet import Answering, Sheet
+
+_YES = {"1", "true", "yes", "y", "x", "t"}
+_NO = {"0", "false", "no", "n", "f"}
+_MOST_BYTES = 2**30
+
+
+class Baskets(Task, id="baskets"):
+    """Sets of items: `Baskets([{"bread", "milk"}, {"milk"}])`.
+
+    In a file, each row is a basket. A yes/no column is an item, a category gives one for each level, and
+    a number one for each side of its median. Or --item names a column that lists items, between commas or
+    semicolons. With --basket too, each row holds one item of that basket.
+    """
+
+    roles: ClassVar[tuple[Role, ...]] = (
+        Role("item", "The column of items, or of lists of them", required=False),
+        Role("basket", "The column that says which basket an item is in", required=False),
+    )
+
+    def __init__(self, baskets: Iterable[Iterable[object]]) -> None:
+        each = [{*map(str, [own] if isinstance(own, str) else own)} for own in baskets]
+        self.size, self.items = len(each), tuple(sorted({item for own in each for item in own}))
+        if not self.items:
+            raise InputError("No basket holds an item.")
+        if len(self.items) * self.size / 8 > _MOST_BYTES:
+            raise InputError(
+                f"{self.size:,} baskets of {len(self.items):,} kinds of item are past the limit of 1 GB."
+            )
+        places = {item: k for k, item in enumerate(self.items)}
+        items, rows = np.array(
+            [(places[item], row) for row, own in enumerate(each) for item in own]
+        ).T
+        self.bits = np.zeros(
+            (len(self.items), -(-self.size // 64)), np.uint64
+        )  # a bit for each basket
+        np.bitwise_or.at(
+            self.bits, (items, rows // 64), np.uint64(1) << (rows % 64).astype(np.uint64)
+        )
+
+    def __len__(self) -> int:
+        return self.size
+
+    @classmethod
+    def guesses(cls, request: Request) -> list[dict[str, str]]:
+        return [{}] if "item" in request.roles or "target" not in request.roles else []
+
+    @classmethod
+    def load(cls, request: Request) -> Split:
+        sheet = Sheet(request)
+        item, basket = sheet.role("item"), sheet.role("basket")
+        if request.options.weights is not None:
+            raise InputError("Baskets cannot have weights. Leave out --weights.")
+        if basket and not item:
+            raise InputError("--basket needs --item COL, the column that names each row's item.")
+        names = tuple(filter(None, (item, basket))) or tuple(sheet.offered)
+        numbers = (
+            name
+            for name in names
+            if not item and sheet.is_numeric(name) and sheet.distinct(name) > 2
+        )
+        medians = {name: float(np.nanmedian(sheet.numbers(name))) for name in numbers}
+        ticks = (
+            name
+            for name in names
+            if {*map(str.casefold, sheet.meaning.categories(name).keys)} <= _YES | _NO
+        )
+        filling = Filling(names=names, listed=bool(item), medians=medians, ticks=tuple(ticks))
+        owners, baskets = filling.baskets(sheet)
+        if lost := np.count_nonzero(owners < 0):
+            sheet.notes.append(f"Rows left out, as they name no basket: {lost:,}.")
+        return sheet.split(cls(baskets), owners >= 0, filling)
+
+    def facts(self) -> dict[str, object]:
+        return {"baskets": len(self), "items": len(self.items)}
+
+
+class Filling(Answering):
+    """With `listed`, the names are the items' column and perhaps the baskets'."""
+
+    listed: bool
+    medians: dict[str, float]
+    ticks: tuple[str, ...]
+
+    def matrix(self, sheet: Sheet) -> Floats:
+        return np.empty((len(sheet.table), 0))  # a gap is only an item that is absent
+
+    def baskets(self, sheet: Sheet) -> tuple[Array, list[set[str]]]:
+        """Each row's basket, or −1; and the baskets."""
+        names, owners = sheet.table.find_all(self.names), np.arange(len(sheet.table))
+        if self.listed and len(names) > 1:
+            owners, names = sheet.meaning.categories(names[1]).codes, names[:1]
+        baskets, spellings = (
+            [set[str]() for _ in range(owners.max(initial=-1) + 1)],
+            dict[str, str](),
+        )
+        for own, name in zip(self.names, names, strict=False):
+            codes, each = self._items(sheet, own, name)
+            if self.listed and not sheet.options.match_case:
+                each = [
+                    [spellings.setdefault(item.casefold(), item) for item in items]
+                    for items in each
+                ]
+            for owner, code in zip(owners.tolist(), codes.tolist(), strict=True):
+                if owner >= 0 <= code:
+                    baskets[owner].update(each[code])
+        return owners, baskets
+
+    def _items(self, sheet: Sheet, own: str, name: str) -> tuple[Array, list[list[str]]]:
+        """A code for each row, and each code's items."""
+        if own in self.medians:
+            x, median = sheet.numbers(name), self.medians[own]
+            return np.where(np.isnan(x), -1, x > median), [
+                [f"{own} {sign} {median:.12g}"] for sign in "≤>"
+            ]
+        found = sheet.meaning.categories(name)
+        if self.listed:
+            whole = len(self.names) > 1
+            return found.codes, [[level] if whole else [*_parted(level)] for level in found.levels]
+        if own in self.ticks:
+            return found.codes, [[own] * (key.casefold() in _YES) for key in found.keys]
+        return found.codes, [[f"{own}={level}"] for level in found.levels]
+
+    def answers(self, model: Any, sheet: Sheet, chances: bool | None = None) -> dict[str, Array]:
+        owners, baskets = self.baskets(sheet)
+        items, confidences = model.suggestions([*baskets, set()])
+        return {"prediction": items[owners], "confidence": confidences[owners]}
+
+
+def _parted(text: str) -> Iterator[str]:
+    return filter(None, map(str.strip, re.split("[,;|]", text)))
+
+
+class Shopping(Dataset, id="shopping"):
+    """Made-up shopping: pasta brings sauce, and bread with butter brings jam."""
+
+    task = "baskets"
+
+    rows: Annotated[int, Setting("Baskets to draw", least=10, most=10**6)] = 1000
+    seed: Annotated[int, Setting("Another seed gives other baskets", least=0)] = 0
+
+    def roles(self) -> Mapping[str, Any]:
+        return {"item": "items"}
+
+    def table(self) -> Table:
+        rng = np.random.default_rng([self.seed, *self.id.encode()])
+        chances = {
+            "milk": 0.5,
+            "bread": 0.45,
+            "butter": 0.3,
+            "pasta": 0.25,
+            "eggs": 0.3,
+            "sauce": 0.05,
+            "jam": 0.05,
+        }
+        has = {item: rng.random(self.rows) < chance for item, chance in chances.items()}
+        has["sauce"] |= has["pasta"] & (rng.random(self.rows) < 0.8)
+        has["jam"] |= has["bread"] & has["butter"] & (rng.random(self.rows) < 0.7)
+        lists = [
+            ", ".join(item for item in has if has[item][row]) or "water" for row in range(self.rows)
+        ]
+        return Table.of({"items": lists}, self.id)

@@ -1,0 +1,54 @@
+"""The certificate of methods that take turns."""
+
+from typing import Annotated, NamedTuple
+
+from mlreg import Bound, Certificate, Run, Setting, Status, at_most
+
+
+class Step(NamedTuple):
+    """What a learner's method `one_more(model, data)` measures afresh."""
+
+    objective: str
+    value: float
+    gain: float  # from one more step
+    allowed: float
+
+
+class FixedPoint(Bound, id="fixed-point"):
+    """Fixed point: one more step of k-means or EM would gain next to nothing.
+
+    As a calculator: if each step gains `rate` times what the last did, all that is left is gain/(1 − rate).
+    A certificate claims the one step only, as the rate is unknown and there may be better fixed points.
+    """
+
+    theorem = (
+        "No step of either method makes its objective worse, so their gains sum to a finite total."
+    )
+    formula = r"\sum_{t \ge 0} g\,r^t = \frac{g}{1 - r}"
+    guarantee = "optimality"
+
+    gain: Annotated[float, Setting("Of the next step", least=0)] = 1e-6
+    rate: Annotated[float, Setting("By which the gains shrink", least=0, below=1)] = 0.9
+
+    def limit(self) -> float:
+        return self.gain / (1 - self.rate)
+
+    def claim(self) -> str:
+        return f"At that rate, at most {at_most(self.limit())} is left to gain."
+
+    @classmethod
+    def certify(cls, run: Run) -> Certificate | None:
+        if (measure := getattr(run.learner, "one_more", None)) is None:
+            return None
+        step: Step = measure(run.model, run.train)
+        status: Status = "holds" if step.gain <= step.allowed else "violated"
+        start = "It reached a fixed point" if run.model.converged else "It stopped short"
+        return Certificate(
+            id=cls.id,
+            kind=cls.guarantee,
+            claim=f"{start}: one more step would improve the {step.objective}, {step.value:.9g}, by "
+            f"{at_most(max(step.gain, 0), 2)}. Another start may end better.",
+            limit=step.allowed,
+            observed=step.gain,
+            status=status if run.model.converged else "vacuous",
+        )

@@ -1,0 +1,141 @@
+"""Kernel density estimates."""
+
+import math
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+import mlreg
+from mlreg import Array, Floats, InputError, Learner, Points, Predictor, Setting, Shape, views
+from mlreg_plugins.foundation.kernels import Gaussian
+from mlreg_plugins.unsupervised import pictures
+from mlreg_plugins.unsupervised.kmeans import weighed
+
+_MOST_ROWS, _MOST_TRIED = 100_000, 1500
+
+
+class Bumps(Predictor):
+    """A prediction is the density in the file's units, and a score is its logarithm."""
+
+    rows: Annotated[Floats, Shape("n", "columns")]
+    shares: Annotated[Floats, Shape("n")]
+    bandwidth: float
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require(len(self.rows) and self.bandwidth > 0, "it has no rows or no bandwidth")
+
+    def scores(self, X: Floats) -> Floats:
+        from scipy.spatial.distance import cdist
+        from scipy.special import logsumexp
+
+        A, B = ((each - self.rows[0]) / self.bandwidth for each in (X, self.rows))
+        sums = Gaussian(gamma=0.5).times(A, B, self.shares) if len(X) else np.zeros(0)
+        logs, far = np.log(sums.clip(1e-300)), np.flatnonzero(sums < 1e-20)
+        for own in mlreg.blocks(len(far), max(2**20 // len(B), 1)):  # there the sums underflow
+            logs[far[own]] = logsumexp(cdist(A[far[own]], B, "sqeuclidean") / -2, 1, self.shares)
+        return np.asarray(
+            logs - np.log(math.sqrt(2 * math.pi) * self.bandwidth * self.columns.scale).sum()
+        )
+
+    def log_density(self, X: ArrayLike) -> Floats:
+        return self.scores(self.columns.rows(X))
+
+    def predict(self, X: ArrayLike) -> Array:
+        with np.errstate(over="ignore"):
+            return np.exp(self.log_density(X))
+
+    def outputs(self, X: Floats) -> dict[str, Array]:
+        with np.errstate(over="ignore"):
+            return {"prediction": np.exp(logs := self.scores(X)), "log_density": logs}
+
+    def summary(self, data: Points) -> dict[str, Any]:
+        each = dict(zip(self.columns.names, self.bandwidth * self.columns.scale, strict=True))
+        return {"bandwidth": self.bandwidth, "bandwidths": each}
+
+    def views(self, data: Points) -> Sequence[views.View]:
+        if data.width <= 2:
+            return [*pictures.density(self, data)]
+        plane = pictures.Plane(data)
+        rare = (logs := self.scores(plane.rows.X)) <= np.quantile(logs, 0.1)
+        series = {
+            "the rest": plane.placed(plane.rows.X[~rare]),
+            "the loneliest tenth": plane.placed(plane.rows.X[rare]),
+        }
+        return [
+            views.Points(
+                f"Rows by their density{plane.note}", plane.names[0], plane.names[1], series
+            )
+        ]
+
+
+class Kde(Learner[Points, Bumps], id="kde"):
+    """Kernel density estimate: a Gaussian bump on every row.
+
+    By default the bandwidth gives the rows the highest likelihood, each judged without itself and its
+    copies. That is sought on at most 1,500 rows, and scaled to all by the theorem's rate.
+    """
+
+    theorem = "It integrates to 1. For a smooth density in p columns, the best bandwidth falls as n^(−1/(p + 4))."
+    formula = r"f(x) = \frac1n \sum_i \mathcal N(x \mid x_i, h^2 I)"
+    standardise = True
+    weighted = True
+    holdout = 0
+    example = "moons"
+
+    bandwidth: Annotated[
+        float | None,
+        Setting("h, a bump's standard deviation; none chooses it", least=1e-100, most=1e100),
+    ] = None
+
+    def fit(self, data: Points) -> Bumps:
+        X, weights = weighed(data)
+        if len(X) > _MOST_ROWS:
+            raise InputError(
+                f"kde takes {_MOST_ROWS:,} rows, as each answer looks at all of them. Use gmm."
+            )
+        bandwidth = self.bandwidth or _chosen(X, weights)
+        return Bumps(
+            columns=data.columns, rows=X, shares=weights / weights.sum(), bandwidth=bandwidth
+        )
+
+    def search_space(self, data: Any) -> dict[str, Sequence[Any]]:
+        if self.bandwidth:
+            return {}
+        usual = _chosen(*weighed(data))
+        return {"bandwidth": [float(f"{usual * 2 ** (k / 2):.2g}") for k in range(4, -4, -1)]}
+
+
+def _chosen(X: Floats, weights: Floats) -> float:
+    from scipy.optimize import minimize_scalar
+    from scipy.spatial.distance import cdist
+
+    some = np.random.default_rng(0).permutation(len(X))[:_MOST_TRIED]
+    rows, places = np.unique(X[some], axis=0, return_inverse=True)
+    if len(rows) < 2:
+        raise InputError(
+            "The rows are all equal, as is 1 sample, so they suggest no bandwidth. Set one."
+        )
+    masses, squares, p = (
+        np.bincount(places.ravel(), weights[some]),
+        cdist(rows, rows, "sqeuclidean"),
+        X.shape[1],
+    )
+    widest = float(squares.max())
+    np.fill_diagonal(squares, math.inf)
+    squares -= (nearest := squares.min(axis=1))[:, None]
+
+    def cost(log: float) -> float:
+        sharp = math.exp(-2 * log) / 2
+        sums = np.exp(np.maximum(-sharp * squares, -600)) @ masses
+        return float(np.average(sharp * nearest - np.log(sums), weights=masses)) + p * log
+
+    # At the best h, p·h² is a mean of squared distances, so it lies between these.
+    ends = [
+        math.log(each / p + 1e-300) / 2
+        for each in (np.average(nearest, weights=masses), widest * 1.001)
+    ]
+    best = minimize_scalar(cost, bounds=(ends[0], ends[1]), options={"xatol": 1e-3}).x
+    return float(math.exp(best) * (len(some) / len(X)) ** (1 / (p + 4)))

@@ -1,0 +1,176 @@
+"""k-means."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+
+import mlreg
+from mlreg import Array, Floats, Learner, Likelihood, Points, Predictor, Setting, Shape, views
+from mlreg_plugins.unsupervised import lloyd, pictures
+from mlreg_plugins.unsupervised.fixed_point import Step
+from mlreg_plugins.unsupervised.pictures import Plane
+
+
+def weighed(data: Points) -> tuple[Floats, Floats]:
+    """The rows that have a say, and their weights."""
+    if data.weights is None:
+        return data.X, np.ones(len(data))
+    return data.X[data.weights > 0], data.weights[data.weights > 0]
+
+
+class Centres(Predictor):
+    """Clusters are numbered from 0 in the order of their centres. A score is minus a distance."""
+
+    centres: Annotated[Floats, Shape("clusters", "columns")]
+    iterations: int
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require(len(self.centres), "it has no centres")
+
+    def scores(self, X: Floats) -> Floats:
+        return -np.sqrt(lloyd.nearest(X, self.centres)[1])
+
+    def predict(self, X: Any) -> Array:
+        return lloyd.nearest(self.columns.rows(X), self.centres)[0]
+
+    def outputs(self, X: Floats) -> dict[str, Array]:
+        labels, squares = lloyd.nearest(X, self.centres)
+        return {"prediction": labels, "distance": np.sqrt(squares)}
+
+    def summary(self, data: Points) -> dict[str, Any]:
+        X, weights = weighed(data)
+        labels, squares = lloyd.nearest(X, self.centres)
+        sizes = np.bincount(labels, weights, len(self.centres))
+        return {
+            "objective": (inertia := float(weights @ squares)),
+            "inertia": inertia,
+            "iterations": self.iterations,
+            "sizes": {f"cluster {k}": size for k, size in enumerate(sizes)},
+            "centres": pictures.by_column(self.centres, data, "cluster"),
+        }
+
+    def views(self, data: Points) -> Sequence[views.View]:
+        plane = Plane(data)
+        series = plane.groups(self.predict(plane.rows.X), "cluster") | {
+            "centres": plane.placed(self.centres)
+        }
+        return [views.Points(f"Clusters{plane.note}", plane.names[0], plane.names[1], series)]
+
+
+class _End(NamedTuple):
+    inertia: float
+    start: Floats
+    centres: Floats
+    iterations: int
+    still: bool
+
+
+class KMeans(Learner[Points, Centres], id="kmeans"):
+    """k-means: round clusters, each about its mean.
+
+    It lowers the inertia, the sum of squared distances to the nearest centre, by turns: rows go to their
+    nearest centre, and centres to the mean of their rows. It has converged once no row moves. The best of
+    `n_init` starts by k-means++ is kept.
+
+    Its BIC is that of round Gaussians of one size about the centres. So a long cluster counts as several.
+    """
+
+    theorem = "Neither turn raises the inertia, so it ends at a fixed point. That need not be the best one."
+    formula = r"\min_{\mu}\ \sum_i \min_k \|x_i - \mu_k\|^2"
+    standardise = True
+    weighted = True
+    holdout = 0
+    example = "blobs"
+    criterion = "bic"
+
+    n_clusters: Annotated[int, Setting("k", least=1, most=10**5, search=tuple(range(1, 13)))] = 3
+    n_init: Annotated[int, Setting("Starts", least=1, most=10**4)] = 20
+    max_iter: Annotated[int, Setting("Most steps from a start", least=1)] = 500
+    seed: Annotated[int, Setting("Seeds the starts", least=0)] = 0
+
+    @mlreg.threads()
+    def fit(self, data: Points) -> Centres:
+        best, *others = ends = self._ends(*weighed(data))
+        notes = [f"Rows were still changing cluster after {best.iterations:,} steps."] * (
+            not best.still
+        )
+        if len(ends) < self.n_init:
+            notes.append(f"The time limit left room for {len(ends):,} of the starts.")
+        if others and others[0].inertia > best.inertia * (1 + 1e-3):
+            notes.append(
+                "No other start came within 0.1% of the best, so there may be better. Raise n_init."
+            )
+        return Centres(
+            columns=data.columns,
+            centres=best.centres[np.lexsort(best.centres.T[::-1])],
+            iterations=best.iterations,
+            converged=best.still,
+            notes=tuple(notes),
+        )
+
+    def steps(self, data: Points) -> Iterator[Centres]:
+        """From the start that ends best."""
+        best = self._ends(*(rows := weighed(data)))[0]
+        order, each = np.lexsort(best.centres.T[::-1]), lloyd.iterations(*rows, best.start)
+        for k, (centres, _) in enumerate([(best.start, False), *islice(each, best.iterations - 1)]):
+            yield Centres(
+                columns=data.columns, centres=centres[order], iterations=k, converged=False
+            )
+        yield self.fit(data)
+
+    def _ends(self, X: Floats, weights: Floats) -> list[_End]:
+        def end(k: int) -> _End | None:
+            if k and not mlreg.proceed(k / self.n_init):
+                return None
+            start = lloyd.seeds(X, weights, self.n_clusters, np.random.default_rng([self.seed, k]))
+            for count, (centres, still) in enumerate(lloyd.iterations(X, weights, start), 1):  # noqa: B007
+                if count == self.max_iter or not mlreg.proceed(
+                    (k + count / self.max_iter) / self.n_init
+                ):
+                    break
+            return _End(float(weights @ lloyd.nearest(X, centres)[1]), start, centres, count, still)
+
+        return sorted(
+            filter(None, mlreg.parallel(end, range(self.n_init))), key=lambda each: each.inertia
+        )
+
+    def one_more(self, model: Centres, data: Points) -> Step:
+        X, weights = weighed(data)
+        labels, squares = lloyd.nearest(X, model.centres)
+        masses = np.bincount(labels, weights, len(model.centres)).clip(1e-300)
+        pulls = [
+            np.bincount(labels, weights * (x - own[labels]), len(masses))
+            for x, own in zip(X.T, model.centres.T, strict=True)
+        ]
+        inertia, rounding = (
+            float(weights @ squares),
+            1e-28 * masses @ np.square(model.centres).sum(axis=1),
+        )
+        return Step(
+            "inertia", inertia, float((np.square(pulls) / masses).sum()), 1e-12 * inertia + rounding
+        )
+
+    def likelihood(self, model: Centres, data: Points) -> Likelihood:
+        X, weights = weighed(data)
+        (labels, squares), n, count = (
+            lloyd.nearest(X, model.centres),
+            float(weights.sum()),
+            len(model.centres),
+        )
+        if not (variance := float(weights @ squares) / n / data.width):
+            return Likelihood(math.nan, 0, 1)
+        odds = np.zeros(len(X))
+        for centre, mass in zip(model.centres, np.bincount(labels, weights, count), strict=True):
+            odds += (
+                mass
+                / n
+                * np.exp((squares - np.square(X - centre).sum(axis=1)).clip(max=0) / variance / 2)
+            )
+        log = weights @ np.log(odds) - n * data.width / 2 * (math.log(2 * math.pi * variance) + 1)
+        return Likelihood(
+            float(log - n * np.log(data.columns.scale).sum()), count * (data.width + 1), round(n)
+        )

@@ -1,0 +1,155 @@
+"""Lloyd's iteration, with Hamerly's bounds to skip the rows that cannot have changed their centre."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+import mlreg
+from mlreg import Floats, InputError, Ints, Out
+
+_SHARE = 25_000  # rows for a thread at a time
+_SAFE = 1 - 1e-9  # so that rounding in the bounds skips no row
+
+
+def nearest(X: Floats, centres: Floats) -> tuple[Ints, Floats]:
+    """Each row's centre, and its squared distance."""
+    labels, squares = np.zeros(len(X), np.int64), np.empty(len(X))
+    across = np.ascontiguousarray(centres.T)
+    mlreg.parallel(
+        lambda k: _nearest(X[k], across, labels[k], squares[k]), mlreg.blocks(len(X), _SHARE)
+    )
+    return labels, squares
+
+
+def seeds(X: Floats, weights: Floats, count: int, rng: np.random.Generator) -> Floats:
+    """k-means++: of a few rows drawn by their squared distance, each seed is the one that helps most."""
+    chosen, squares = list[int](), np.full(len(X), math.inf)
+    each, parts = np.empty((2 + int(math.log(count)), len(X))), mlreg.blocks(len(X), _SHARE)
+    while len(chosen) < count:
+        odds = np.cumsum(weights * squares if chosen else weights)
+        if not odds[-1] > 0:
+            have = (
+                "one distinct row (1 sample, perhaps repeated)"
+                if len(chosen) == 1
+                else f"{len(chosen):,} distinct rows"
+            )
+            raise InputError(f"{count:,} clusters are too many for {have}. Ask for fewer.")
+        tries = np.searchsorted(
+            odds, rng.random(len(each) if chosen else 1) * odds[-1], "right"
+        ).clip(max=len(X) - 1)
+        costs = mlreg.parallel(
+            lambda k: _tried(X, weights, X[tries], squares, k.start, k.stop, each), parts
+        )
+        best = int(np.sum(costs, axis=0).argmin())
+        chosen.append(int(tries[best]))
+        squares = each[best].copy()
+    return X[chosen]
+
+
+def iterations(X: Floats, weights: Floats, centres: Floats) -> Iterator[tuple[Floats, bool]]:
+    """The centres after each step, and whether they are a fixed point. It ends at one."""
+    origin, (count, width) = centres[0], centres.shape
+    labels, upper, lower = np.full(len(X), -1), np.full(len(X), math.inf), np.zeros(len(X))
+    parts, moves, sums = mlreg.blocks(len(X), _SHARE), np.zeros(count), np.zeros((count, width + 2))
+
+    def step(k: slice) -> tuple[int, Floats]:
+        change = np.zeros_like(sums)
+        given = X[k], weights[k], origin, centres, np.ascontiguousarray(centres.T), moves
+        return _reassign(*given, labels[k], upper[k], lower[k], change), change
+
+    while True:
+        changed, changes = zip(*mlreg.parallel(step, parts), strict=True)
+        if not any(changed):
+            yield centres, True
+            return
+        sums += np.sum(changes, axis=0)
+        before, filled = centres, sums[:, -1] > 0
+        centres = origin + sums[:, :width] / np.where(filled, sums[:, width], 1)[:, None]
+        for k in np.flatnonzero(~filled):  # an empty cluster takes the row that is served worst
+            centres[k], filled[k] = X[(weights * nearest(X, centres[filled])[1]).argmax()], True
+        moves = np.linalg.norm(centres - before, axis=1)
+        yield centres, False
+
+
+@mlreg.jit
+def _squares(X: Floats, i: int, across: Floats, squares: Out[Floats]) -> int:
+    """Fills in row i's squared distance to each centre, and gives the nearest."""
+    for k in range(len(squares)):
+        squares[k] = 0.0
+    for j in range(len(across)):
+        for k in range(len(squares)):
+            squares[k] += (X[i, j] - across[j, k]) ** 2
+    best = 0
+    for k in range(1, len(squares)):
+        best = k if squares[k] < squares[best] else best
+    return best
+
+
+@mlreg.jit
+def _nearest(X: Floats, across: Floats, labels: Out[Ints], least: Out[Floats]) -> None:
+    squares = np.empty(across.shape[1])
+    for i in range(len(X)):
+        labels[i] = _squares(X, i, across, squares)
+        least[i] = squares[labels[i]]
+
+
+@mlreg.jit
+def _tried(
+    X: Floats,
+    weights: Floats,
+    tries: Floats,
+    before: Floats,
+    start: int,
+    end: int,
+    after: Out[Floats],
+) -> Floats:
+    costs = np.zeros(len(tries))
+    for i in range(start, end):
+        for k in range(len(tries)):
+            square = 0.0
+            for j in range(X.shape[1]):
+                square += (X[i, j] - tries[k, j]) ** 2
+            after[k, i] = min(square, before[i])
+            costs[k] += weights[i] * after[k, i]
+    return costs
+
+
+@mlreg.jit
+def _reassign(
+    X: Floats, weights: Floats, origin: Floats, centres: Floats, across: Floats, moves: Floats,
+    labels: Out[Ints], upper: Out[Floats], lower: Out[Floats], change: Out[Floats],
+) -> int:  # fmt: skip
+    """`upper` limits a row's distance to its centre, and `lower` that to any other.
+
+    `change` gets what each cluster gains: in its sum less the origin, its weight and its rows.
+    """
+    squares, width, changed = np.empty(len(centres)), X.shape[1], 0
+    fastest, most, next_most = 0, 0.0, 0.0
+    for k, move in enumerate(moves):
+        fastest, most, next_most = (
+            (k, move, most) if move > most else (fastest, most, max(move, next_most))
+        )
+    for i in range(len(X)):
+        own = labels[i]
+        if own >= 0:
+            upper[i], lower[i] = (
+                upper[i] + moves[own],
+                lower[i] - (next_most if own == fastest else most),
+            )
+            if upper[i] < _SAFE * lower[i]:
+                continue
+        best, second = _squares(X, i, across, squares), math.inf
+        best = own if own >= 0 and squares[own] <= squares[best] else best
+        upper[i], squares[best] = math.sqrt(squares[best]), math.inf
+        for square in squares:
+            second = min(second, square)
+        lower[i] = math.sqrt(second)
+        if best != own:
+            labels[i], changed = best, changed + 1
+            for k, sign in (best, 1.0), (own, -1.0 * (own >= 0)):
+                for j in range(width):
+                    change[k, j] += sign * weights[i] * (X[i, j] - origin[j])
+                change[k, width] += sign * weights[i]
+                change[k, width + 1] += sign
+    return changed
