@@ -70,6 +70,7 @@ class Likelihood(NamedTuple):
     log: float  # the maximised total
     parameters: float  # that were fitted, a noise level included
     observations: int
+    width: int = 1  # the numbers in an observation
 
 
 @runtime_checkable

@@ -73,7 +73,8 @@ def networks_digits():
     ]
     print(
         f"| `mlp` on digits, tuned, five seeds | {np.mean(errors):.2%} held-out error | | "
-        f"| under 3% {'reached' if np.mean(errors) < 0.03 else 'MISSED'} | {min(errors):.2%} to {max(errors):.2%} |"
+        f"| under 3% {'reached' if np.mean(errors) < 0.03 else 'MISSED'} "
+        f"| {min(errors):.2%} to {max(errors):.2%} |"
     )
     return True
 

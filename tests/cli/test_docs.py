@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -29,9 +30,12 @@ def test_the_python_examples(tmp_path, monkeypatch):
         ("survival.md", "chances", (2, 2)),
         ("filters.md", "taps", (1, 1, 8)),
         ("systems.md", "later", (10,)),
+        ("clusters.md", "palette", (8, 3)),
     ],
 )
-def test_a_familys_example(page, name, shape):
+def test_a_familys_example(page, name, shape, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Image.open(ROOT / "docs" / "playground.png").reduce(4).save("picture.png")
     exec(code(page)[0], scope := {})
     assert scope[name].shape == shape
 
@@ -61,6 +65,8 @@ def test_the_plugin_tutorial(plugin, cli):
         "survival.md",
         "filters.md",
         "systems.md",
+        "trees.md",
+        "clusters.md",
     ],
 )
 def test_the_commands(cli, page):

@@ -51,6 +51,9 @@ class Lloyd(mlreg.Learner[mlreg.Points, Nearest], id="test-lloyd"):
 
 # These count rows to choose a setting, so a weight is a repeated row only once that is given.
 GIVEN = {"best-subset": {"size": 4}, "bayesian-linear": {"alpha": 1.0}}
+GIVEN |= {id: {"n_estimators": 10} for id in ("adaboost", "bagging")}  # only to be quick
+# These draw rows at random, so a weight is a repeated row only on average.
+DRAWN = {"bagging", "mlp"}
 # These take weights as precisions, and not as repeated rows: see docs/smoothers.md.
 PRECISIONS = {"gam", "kernel-regression", "mars", "smoothing-spline"}
 # These take classes that have an order, which those of two checks lack: see docs/survival.md.
@@ -58,7 +61,7 @@ ORDINAL = {"minlip", "ranktron"}
 
 ESTIMATORS = [
     *(
-        Classifier(cls.id)
+        Classifier(mlreg.get(cls.id, **GIVEN.get(cls.id, {})))
         for cls in installed().all(mlreg.Learner)
         if "classification" in cls.task_ids()
     ),
@@ -72,6 +75,7 @@ ESTIMATORS = [
     Classifier(mlreg.get("perceptron", kernel="gaussian", averaged=True)),
     Regressor(LeastSquares()),
     Clusterer(Lloyd()),
+    Clusterer(mlreg.get("kmeans")),
 ]
 
 
@@ -80,9 +84,9 @@ ESTIMATORS = [
 def test_check_estimator(estimator):
     results = check_estimator(estimator, on_fail=None)
     failed = {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
-    if isinstance(estimator, Regressor) and estimator.learner.id in PRECISIONS:
+    if estimator.learner.id in DRAWN | (PRECISIONS if isinstance(estimator, Regressor) else set()):
         assert failed.pop("check_sample_weight_equivalence_on_dense_data")
-    if isinstance(estimator, Classifier) and estimator.learner in ORDINAL:
+    if isinstance(estimator, Classifier) and estimator.learner.id in ORDINAL:
         assert "order is not known" in str(failed.pop("check_classifiers_classes"))
         assert failed.pop("check_classifiers_train")
     assert failed == {}

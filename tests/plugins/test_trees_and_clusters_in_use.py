@@ -169,7 +169,7 @@ def test_densities_are_compared_and_the_rest_are_refused(cli):
 
 
 FORMS = {
-    "lists": ('items\n"tea, Milk"\ntea; milk\ntea\nbeer\n', ["--item", "items"]),
+    "lists": ('n,items\n1,"tea, Milk"\n2,tea; milk\n3,tea\n4,beer\n', ["--item", "items"]),
     "long": (
         "n,what\n1,tea\n2,tea\n1,Milk\n2,milk\n3,tea\n4,beer\n,tea\n",
         ["--item", "what", "--basket", "n"],

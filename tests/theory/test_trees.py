@@ -26,7 +26,7 @@ def leaf_risk(model):
 
 @given(st.data(), st.sampled_from([0, 2, 3]), st.booleans(), st.integers(1, 3))
 def test_a_stump_is_the_best_of_all_questions(more, classes, words, least):
-    """With gaps. Among three classes only cuts are sure to be best, and levels only with any leaf size."""
+    """With gaps. A parting of levels is sure to be best only for two classes and any leaf size."""
     assume(not words or (classes < 3 and least == 1))
     n = more.draw(st.integers(4, 14))
     x, y, w = (

@@ -39,7 +39,8 @@ def test_skipping_rows_changes_no_step():
     plain = X[:7]
     for centres, _ in lloyd.iterations(X, np.ones(3000), plain):
         labels = np.square(X[:, None] - plain).sum(axis=2).argmin(axis=1)
-        assert centres == approx(plain := np.array([X[labels == k].mean(axis=0) for k in range(7)]))
+        plain = np.array([X[labels == k].mean(axis=0) for k in range(7)])
+        assert centres == approx(plain)
 
 
 @given(measured(8), st.integers(1, 3))

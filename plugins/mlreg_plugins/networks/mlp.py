@@ -30,7 +30,7 @@ _ASIDE, _FEWEST = 0.1, 50  # the share of the rows that early stopping takes, if
 
 
 class Network(Predictor):
-    """It sees the rows less `centre`. `losses` holds each epoch's: on its rows, and the one it watched."""
+    """It sees the rows less `centre`. `losses` holds each epoch's own, and the one it watched."""
 
     widths: tuple[int, ...]
     activation: Activation
@@ -226,7 +226,7 @@ class Mlp(Learner[Classification | Regression, NetworkClassifier | Network], id=
             losses=np.array(epoch.losses),
             converged=epoch.level,
             notes=(note,) * (not epoch.level),
-            **classes,  # type: ignore[arg-type]
+            **classes,
         )
 
 

@@ -1,4 +1,4 @@
-"""A network's values and slopes. Its parameters are one vector: for each layer, weights and then biases."""
+"""A network's values and slopes. Its parameters are one vector: each layer's weights, then biases."""
 
 from collections.abc import Sequence
 from itertools import pairwise

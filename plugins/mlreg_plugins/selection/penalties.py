@@ -56,7 +56,11 @@ class _OfLikelihood(Criterion):
         fits = search.on_all(sample, self._likelihood)
         known = {k: fit for k, fit in enumerate(fits) if fit and not math.isnan(fit.log)}
         values = {k: self.of(fit) for k, fit in known.items()}
-        spare = {k: values[k] for k, fit in known.items() if 2 * fit.parameters <= fit.observations}
+        spare = {
+            k: values[k]
+            for k, fit in known.items()
+            if 2 * fit.parameters <= fit.observations * fit.width
+        }
         if spare and min(spare.values()) > min(values.values()):
             values, search.notes[_CROWDED] = spare, None
         return Ranking(self.id, [values.get(k) for k in range(len(fits))])

@@ -26,7 +26,7 @@ def emphasis(margins: Floats, data: Classification) -> Floats:
     weights: Floats = np.exp(margins.min() - margins) * (
         1 if data.weights is None else data.weights
     )
-    return weights / weights.sum()
+    return weights / float(weights.sum())
 
 
 class Boosted(Vote):
@@ -60,9 +60,10 @@ class Boosted(Vote):
 def products(weak: Floats, alphas: Floats) -> Floats:
     """After each round, the product of the factors (1 − ε)·exp(−α) + ε·exp(α)."""
     with np.errstate(divide="ignore", over="ignore"):
-        return np.exp(
+        each: Floats = np.exp(
             np.logaddexp(np.log1p(-weak.clip(max=1)) - alphas, np.log(weak) + alphas).cumsum()
         )
+    return each
 
 
 class AdaBoost(Learner[Classification, Boosted], id="adaboost"):
@@ -78,7 +79,7 @@ class AdaBoost(Learner[Classification, Boosted], id="adaboost"):
         "For two classes, the training error is at most the mean of exp(−y·F), which equals the product "
         "of 2√(ε(1 − ε)). So it falls exponentially while the members beat chance."
     )
-    formula = r"F = \sum_m \alpha_m g_m, \qquad \alpha_m = \tfrac12 \ln \frac{1 - \varepsilon_m}{\varepsilon_m}"
+    formula = r"F = \sum_m \tfrac12 \ln \frac{1 - \varepsilon_m}{\varepsilon_m} \; g_m"
     weighted = True
     example = "moons"
 
@@ -89,8 +90,8 @@ class AdaBoost(Learner[Classification, Boosted], id="adaboost"):
     learning_rate: Annotated[float, Setting("Shrinks each α", above=0, most=1)] = 1.0
     seed: Annotated[int, Setting("Seeds the members", least=0)] = 0
 
-    standardise = property(lambda self: self.learner.standardise)  # type: ignore[assignment]
-    takes_gaps = property(lambda self: self.learner.takes_gaps)  # type: ignore[assignment]
+    standardise = property(lambda self: self.learner.standardise)
+    takes_gaps = property(lambda self: self.learner.takes_gaps)
 
     def fit(self, data: Classification) -> Boosted:
         *_, last = self._rounds(data)

@@ -18,10 +18,12 @@ class AdaBoostBound(Bound, id="adaboost-bound"):
     """
 
     theorem = (
-        "A row that the vote gets wrong has exp(−margin) ≥ 1. The mean of exp(−margin) equals the product "
-        "of the rounds' factors (1 − ε)·exp(−α) + ε·exp(α), for any number of classes."
+        "A row that the vote gets wrong has exp(−margin) ≥ 1. The mean of exp(−margin) equals the "
+        "product of the rounds' factors (1 − ε)·exp(−α) + ε·exp(α), for any number of classes."
     )
-    formula = r"\text{error} \;\le\; \frac1n \sum_i e^{-y_i F(x_i)} \;=\; \prod_m 2\sqrt{\varepsilon_m (1 - \varepsilon_m)}"
+    formula = (
+        r"\frac1n \sum_i e^{-y_i F(x_i)} \;=\; \prod_m 2\sqrt{\varepsilon_m (1 - \varepsilon_m)}"
+    )
     guarantee = "theorem"
 
     n: Annotated[int, Setting("Rounds", least=1)] = 100
@@ -45,8 +47,8 @@ class AdaBoostBound(Bound, id="adaboost-bound"):
         return Certificate(
             id=cls.id,
             kind=cls.guarantee,
-            claim=f"After {len(weak):,} rounds the training error is {errors[-1]:.3g}, and the bound allows "
-            f"{at_most(limits[-1])}. It held in {np.count_nonzero(errors <= limits):,} of those rounds.",
+            claim=f"After {len(weak):,} rounds the training error is {errors[-1]:.3g}, and the bound "
+            f"allows {at_most(limits[-1])}. It held in {(errors <= limits).sum():,} of those rounds.",
             assumes=("Nothing about how the rows arose. It does not cover new rows.",),
             limit=float(limits[-1]),
             observed=float(errors[-1]),

@@ -33,9 +33,9 @@ class Bagging(Learner[Classification | Regression, Poll | Ensemble], id="bagging
     n_estimators: Annotated[int, Setting("Members", least=1, most=10**4)] = 100
     seed: Annotated[int, Setting("Draws the rows", least=0)] = 0
 
-    standardise = property(lambda self: self.learner.standardise)  # type: ignore[assignment]
-    weighted = property(lambda self: self.learner.weighted)  # type: ignore[assignment]
-    takes_gaps = property(lambda self: self.learner.takes_gaps)  # type: ignore[assignment]
+    standardise = property(lambda self: self.learner.standardise)
+    weighted = property(lambda self: self.learner.weighted)
+    takes_gaps = property(lambda self: self.learner.takes_gaps)
 
     def fit(self, data: Classification | Regression) -> Poll | Ensemble:
         ensembles.require_task(self.learner, data)
@@ -67,7 +67,9 @@ class Bagging(Learner[Classification | Regression, Poll | Ensemble], id="bagging
         counts = self._counts(len(data), k)
         # To other learners, a weight need not be a repeated row.
         if isinstance(self.learner, Tree):
-            own = data.weighing(counts * (1.0 if data.weights is None else data.weights))
+            own = data.weighing(
+                np.multiply(counts, 1 if data.weights is None else data.weights, dtype=float)
+            )
         else:
             own = data.take(np.repeat(np.arange(len(data)), counts))
         with mlreg.part(k, self.n_estimators):

@@ -53,7 +53,7 @@ class Committee(Learner[Classification | Regression, Poll | Ensemble], id="commi
             each for each in (self.first, self.second, self.third, self.fourth, self.fifth) if each
         ]
 
-    standardise = property(lambda self: any(each.standardise for each in self._learners))  # type: ignore[assignment]
+    standardise = property(lambda self: any(each.standardise for each in self._learners))
 
     def fit(self, data: Classification | Regression) -> Poll | Ensemble:
         if not self._learners:

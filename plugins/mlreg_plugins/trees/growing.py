@@ -76,7 +76,7 @@ def grow(
         if state[2] + levels.max() >= len(sets):
             sets = np.pad(sets, (0, len(sets)))
         given = Z, own, levels, y, classes, w, depth, *limits[1:4]
-        _grow(*given, nodes, figures, values, sets, waiting, state, *room)  # type: ignore[arg-type,call-arg]
+        _grow(*given, nodes, figures, values, sets, waiting, state, *room)
         depth = depth if not state[0] or mlreg.proceed(state[3] / n) else 0
     count = state[1]
     return Grown(
@@ -244,16 +244,18 @@ def _by_values(
     for i in range(first - max(leaf, 1)):
         row = keys[i] & _ROW
         mass, total = mass + pairs[row, 0], total + pairs[row, 1]
-        if total * total > bar * mass * (weight - mass) and (keys[i] ^ keys[i + 1]) >> 32:
-            if before + i + 1 >= leaf and faint < mass < weight - faint:
-                best, place = total * total / (mass * (weight - mass)), i
-                bar = best * _BETTER + 1e-300
+        if total * total <= bar * mass * (weight - mass) or not (keys[i] ^ keys[i + 1]) >> 32:
+            continue
+        if before + i + 1 >= leaf and faint < mass < weight - faint:
+            best, place = total * total / (mass * (weight - mass)), i
+            bar = best * _BETTER + 1e-300
     return best * weight, place
 
 
 @mlreg.jit
 def _by_classes(
-    keys: Ints, first: int, pairs: Floats, totals: Floats, weight: float, leaf: int, bar: float, left: Out[Floats]
+    keys: Ints, first: int, pairs: Floats, totals: Floats,
+    weight: float, leaf: int, bar: float, left: Out[Floats],
 ) -> tuple[float, int]:  # fmt: skip
     """The same, keeping up the sums of the classes' squared weights on either side."""
     mass, near, far, best, place, before = 0.0, 0.0, 0.0, -1.0, 0, len(keys) - first
@@ -266,20 +268,20 @@ def _by_classes(
         near, far = near + own * (2 * left[k] + own), far - own * (2 * (totals[k] - left[k]) - own)
         left[k], mass = left[k] + own, mass + own
         rest = weight - mass
-        if near * rest + far * mass > (bar + whole) * mass * rest and i >= 0:
-            if (
-                (keys[i] ^ keys[i + 1]) >> 32
-                and before + i + 1 >= leaf
-                and min(mass, rest) > 1e-7 * weight
-            ):
-                best, place = near / mass + far / rest - whole, i
-                bar = best * _BETTER + _FAINT * whole
+        if near * rest + far * mass <= (bar + whole) * mass * rest or i < 0:
+            continue
+        # The sums of squares cancel, so a side needs more weight here to be told from none.
+        sized = before + i + 1 >= leaf and min(mass, rest) > 1e-7 * weight
+        if sized and (keys[i] ^ keys[i + 1]) >> 32:
+            best, place = near / mass + far / rest - whole, i
+            bar = best * _BETTER + _FAINT * whole
     return best, place
 
 
 @mlreg.jit
 def _by_levels(
-    keys: Ints, codes: Floats, pairs: Floats, classes: int, totals: Floats, weight: float, leaf: int, right: Out[Bools]
+    keys: Ints, codes: Floats, pairs: Floats, classes: int, totals: Floats,
+    weight: float, leaf: int, right: Out[Bools],
 ) -> float:  # fmt: skip
     """Cuts the levels in the order of their means, which is best; among many classes, in the order of
     each one's share. A gap is the last level, and one that is absent joins the heavier side.
@@ -317,13 +319,11 @@ def _by_levels(
                     masses[order[i]] * totals[k] / weight if many else 0.0
                 )
                 squares += left[k] * left[k]
-            if min(count, len(keys) - count) >= leaf and min(mass, weight - mass) > _FAINT * weight:
-                if squares * weight / (mass * (weight - mass)) > best * _BETTER:
-                    best, cut, light = (
-                        squares * weight / (mass * (weight - mass)),
-                        i,
-                        2 * mass < weight,
-                    )
+            if min(count, len(keys) - count) < leaf or min(mass, weight - mass) <= _FAINT * weight:
+                continue
+            gain = squares * weight / (mass * (weight - mass))
+            if gain > best * _BETTER:
+                best, cut, light = gain, i, 2 * mass < weight
         if cut >= 0:
             right[:] = light
             for i in range(present):

@@ -61,7 +61,7 @@ class Boxes(Predictor):
         return np.asarray(np.argmax(inside, axis=0))
 
     def scores(self, X: Floats) -> Floats:
-        return self.values[self.parts(X), 0]
+        return self.values[:, 0].take(self.parts(X))
 
     def outputs(self, X: Floats) -> dict[str, Any]:
         return super().outputs(X) | {"box": (self.parts(X) + 1) % len(self.rows)}
@@ -144,7 +144,7 @@ class Prim(Learner[Classification | Regression, BoxClassifier | Boxes], id="prim
             if isinstance(data, Classification)
             else data.y[:, None]
         )
-        left, boxes, parts = np.arange(len(Z)), list[Bump](), []
+        left, boxes, parts = np.arange(len(Z)), list[Bump](), list[Ints]()
         least = max(math.ceil((self.support or 0.02) * len(Z)), 1 if self.support else 5)
         levels = np.array([bool(origin.levels) for origin in each])
         while (
@@ -195,29 +195,38 @@ class Prim(Learner[Classification | Regression, BoxClassifier | Boxes], id="prim
                 n - len(own), 1
             )
 
+        # A face must earn its place by the BIC; or at a given support, by raising the mean.
+        by, price = (0, 0.0) if self.support else (1, y.var() * math.log(n) / n)
         best = inside()
         for ends, none in (low, -math.inf), (high, math.inf):
-            for j in np.flatnonzero(np.isfinite(ends)):
+            for j in np.flatnonzero(np.isfinite(ends)).tolist():
                 face, ends[j] = ends[j], none
-                if (tried := inside())[not self.support] >= best[not self.support]:
+                if (tried := inside())[by] >= best[by] - price and tried[1] > 0:
                     best = tried
                 else:
                     ends[j] = face
+        for bar in [*barred]:
+            barred.remove(bar)
+            if (tried := inside())[by] >= best[by] - price and tried[1] > 0:
+                best = tried
+            else:
+                barred.append(bar)
         return best[1] * (best[1] > 1e-12 * y.var()), box()
 
     def _peels(
         self, Z: Floats, levels: Bools, y: Floats, least: int
     ) -> Iterator[tuple[int, int, float, int, float]]:
-        """The column; −1 for its low face, 1 for its high, 0 for a level; where; the rows left, and their mean."""
+        """The column; its face, as ±1 or 0 for a level; where; the rows left, and their mean."""
         while len(y) > least:
             n, best = len(y), (-math.inf, 0, 0, 0.0, y > 0)
             count = max(int(self.peel * n), 1)
             ends = np.partition(Z, [count - 1, n - count], axis=0)[[count - 1, n - count]]
             for j, x in enumerate(Z.T):
                 for side, value, out in _slices(np.ascontiguousarray(x), levels[j], *ends[:, j]):
-                    if 0 < (lost := np.count_nonzero(out)) <= n - least:
-                        if (rise := (y.mean() - y @ out / lost) / (n - lost)) > best[0]:
-                            best = rise, j, side, value, out
+                    if not 0 < (lost := np.count_nonzero(out)) <= n - least:
+                        continue
+                    if (rise := (y.mean() - y @ out / lost) / (n - lost)) > best[0]:
+                        best = rise, j, side, value, out
             if best[0] == -math.inf or not np.ptp(y):
                 return
             Z, y = Z[~best[4]], y[~best[4]]

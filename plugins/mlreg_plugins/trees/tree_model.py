@@ -10,7 +10,7 @@ import mlreg
 from mlreg import Bools, Classification, Classifier, Floats, Ints, Out, Predictor, Shape, views
 from mlreg_plugins.trees.conditions import Condition, decoded, origins, worded
 
-_MOST_RULES, _MOST_DRAWN = 500, 31
+_MOST_RULES, _MOST_DRAWN = 500, 21
 
 
 class Branches(Predictor):
@@ -130,16 +130,20 @@ class Branches(Predictor):
         if not 1 < len(self.child) <= _MOST_DRAWN:
             return ()
         inner, places = np.flatnonzero(self.child), np.zeros((len(self.child), 2))
-        names, groups = ["all rows"] * len(places), ["question"] * len(places)
+        names, groups = [""] * len(places), ["question"] * len(places)
         for k, (leaf, _) in enumerate(self._paths()):
-            places[leaf, 0], groups[leaf] = k, self._said(leaf) if self._outputs() > 1 else "leaf"
-        for node in inner[::-1]:
+            said, many = self._said(leaf), self._outputs() > 1
+            places[leaf, 0], groups[leaf] = k, said if many else "answer"
+            names[leaf] = "" if many else f"{float(said):.3g}"
+        for node in inner[::-1].tolist():
             places[node, 0] = places[self.child[node] :][:2, 0].mean()
-        edges = [(node, self.child[node] + right) for node in inner for right in (0, 1)]
+            asked = {int(self.column[node]): self._condition(node, False)._replace(gap=False)}
+            words = worded(asked, self.columns).strip("()")
+            names[node] = words if len(words) <= 22 else f"{words[:11]}…{words[-10:]}"
+        edges = np.array([(node, self.child[node] + right) for node in inner for right in (0, 1)])
         for node, child in edges:
-            own = {int(self.column[node]): self._condition(node, child > self.child[node])}
-            places[child, 1], names[child] = places[node, 1] - 1, worded(own, self.columns)
-        return [views.Graph("The tree", names, groups, np.array(edges), places=places)]
+            places[child, 1] = places[node, 1] - 1
+        return [views.Graph("The tree: yes goes left", names, groups, edges, places=places)]
 
 
 class BranchingClassifier(Branches, Classifier):
@@ -172,7 +176,8 @@ def importance_table(gains: Floats, model: Predictor) -> dict[str, Any]:
 
 @mlreg.jit
 def _descend(
-    Z: Floats, levels: Ints, column: Ints, child: Ints, cut: Floats, gap_right: Bools, set: Ints, sets: Bools, ends: Out[Ints]
+    Z: Floats, levels: Ints, column: Ints, child: Ints, cut: Floats,
+    gap_right: Bools, set: Ints, sets: Bools, ends: Out[Ints],
 ) -> None:  # fmt: skip
     for i in range(len(Z)):
         node = 0

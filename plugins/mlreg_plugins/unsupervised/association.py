@@ -14,7 +14,7 @@ _MOST_SETS, _MOST_LISTED = 200_000, 200
 
 
 class Rules(Model):
-    """Rule r: baskets with the items `given[r]`, which −1 pads, also hold `then[r]`. The highest lift is first."""
+    """By falling lift: baskets with the items `given[r]`, which −1 pads, also hold `then[r]`."""
 
     items: tuple[str, ...]
     given: Annotated[Ints, Shape("rules", "longest")]
@@ -35,7 +35,7 @@ class Rules(Model):
             yield tuple(self.items[k] for k in given if k >= 0), self.items[then]
 
     def suggestions(self, baskets: Iterable[Iterable[str]]) -> tuple[Array, Floats]:
-        """For each basket, the absent item of the surest rule that applies, and its confidence; or blanks."""
+        """For each basket, the absent item of the surest rule that applies, and its confidence."""
         places = {item.casefold(): k for k, item in enumerate(self.items)} | {
             item: k for k, item in enumerate(self.items)
         }
@@ -79,8 +79,8 @@ class AssociationRules(Learner[Baskets, Rules], id="association-rules"):
     rule that reaches both limits. They describe these baskets, and among many some stand out by chance.
     """
 
-    theorem = "Every part of a frequent set is frequent. So a search that extends only frequent sets misses none."
-    formula = r"\operatorname{conf}(A \to b) = \frac{\operatorname{supp}(A \cup \{b\})}{\operatorname{supp}(A)}"
+    theorem = "Every part of a frequent set is frequent. So extending only those misses none."
+    formula = r"\text{confidence}(A \to b) = \frac{\text{support}(A, b)}{\text{support}(A)}"
     holdout = 0
     example = "shopping"
 

@@ -36,7 +36,7 @@ class Gaussians(NamedTuple):
 
 
 class Moments(NamedTuple):
-    """Of the rows, weighted by each component's responsibility. Squares are a row if they are diagonal."""
+    """Of the rows, by each component's responsibilities. Squares that are diagonal are one row."""
 
     log: float
     masses: Floats
@@ -58,7 +58,7 @@ class Expectation:
         self.size = max(_CELLS // means.size, 128)
 
     def __call__(self, T: Floats) -> tuple[Floats, Floats]:
-        """For rows given as columns: the log densities, and a row of responsibilities for each component."""
+        """For rows given as columns: the log densities, and each component's responsibilities."""
         count = len(self.offsets)
         white = np.tile(T, (count, 1)) * self.across if self.gaussians.diagonal else self.across @ T
         _log_odds(white, self.centres, self.offsets, R := np.empty((count, T.shape[1])))
@@ -77,7 +77,7 @@ class Expectation:
                         own,
                         R * weights[rows][part],
                         self.gaussians.diagonal,
-                        weights[rows][part] @ logs,
+                        float(weights[rows][part] @ logs),
                     )
                 )
             return _total(each)
@@ -86,7 +86,7 @@ class Expectation:
 
 
 def _total(each: list[Moments]) -> Moments:
-    return Moments(*(sum(parts) for parts in zip(*each, strict=True)))
+    return Moments._make(sum(parts) for parts in zip(*each, strict=True))
 
 
 def moments(T: Floats, R: Floats, diagonal: bool, log: float = 0.0) -> Moments:

@@ -17,7 +17,7 @@ class Step(NamedTuple):
 class FixedPoint(Bound, id="fixed-point"):
     """Fixed point: one more step of k-means or EM would gain next to nothing.
 
-    As a calculator: if each step gains `rate` times what the last did, all that is left is gain/(1 − rate).
+    As a calculator: if each step gains `rate` times what the last did, gain/(1 − rate) is left.
     A certificate claims the one step only, as the rate is unknown and there may be better fixed points.
     """
 

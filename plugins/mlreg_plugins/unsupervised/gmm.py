@@ -152,7 +152,9 @@ class Gmm(Learner[Points, Mixture], id="gmm"):
     collapses, onto a few rows or a repeated value, loses to any in which none does.
     """
 
-    theorem = "No step lowers the likelihood, if variances are clipped at their floor and not raised by it."
+    theorem = (
+        "No step lowers the likelihood, if variances are clipped at a floor, not raised by it."
+    )
     formula = r"\max\ \sum_i \ln \sum_k \pi_k\, \mathcal N(x_i \mid \mu_k, \Sigma_k)"
     standardise = True
     weighted = True
@@ -298,7 +300,7 @@ class Gmm(Learner[Points, Mixture], id="gmm"):
         }
         log = math.nan if model.collapsed else model.total(data)
         return Likelihood(
-            log, count * (p + 1) - 1 + shapes[self.covariance], round(weighed(data)[1].sum())
+            log, count * (p + 1) - 1 + shapes[self.covariance], round(weighed(data)[1].sum()), p
         )
 
 

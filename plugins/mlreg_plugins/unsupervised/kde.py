@@ -78,7 +78,7 @@ class Kde(Learner[Points, Bumps], id="kde"):
     copies. That is sought on at most 1,500 rows, and scaled to all by the theorem's rate.
     """
 
-    theorem = "It integrates to 1. For a smooth density in p columns, the best bandwidth falls as n^(−1/(p + 4))."
+    theorem = "It integrates to 1. In p columns, the best bandwidth falls as n^(−1/(p + 4))."
     formula = r"f(x) = \frac1n \sum_i \mathcal N(x \mid x_i, h^2 I)"
     standardise = True
     weighted = True
@@ -130,7 +130,7 @@ def _chosen(X: Floats, weights: Floats) -> float:
     def cost(log: float) -> float:
         sharp = math.exp(-2 * log) / 2
         sums = np.exp(np.maximum(-sharp * squares, -600)) @ masses
-        return float(np.average(sharp * nearest - np.log(sums), weights=masses)) + p * log
+        return float(np.average(sharp * nearest - np.log(sums), weights=masses) + p * log)
 
     # At the best h, p·h² is a mean of squared distances, so it lies between these.
     ends = [

@@ -79,7 +79,7 @@ class KMeans(Learner[Points, Centres], id="kmeans"):
     Its BIC is that of round Gaussians of one size about the centres. So a long cluster counts as several.
     """
 
-    theorem = "Neither turn raises the inertia, so it ends at a fixed point. That need not be the best one."
+    theorem = "Neither turn raises the inertia, so it ends at a fixed point, if not the best one."
     formula = r"\min_{\mu}\ \sum_i \min_k \|x_i - \mu_k\|^2"
     standardise = True
     weighted = True
@@ -172,5 +172,8 @@ class KMeans(Learner[Points, Centres], id="kmeans"):
             )
         log = weights @ np.log(odds) - n * data.width / 2 * (math.log(2 * math.pi * variance) + 1)
         return Likelihood(
-            float(log - n * np.log(data.columns.scale).sum()), count * (data.width + 1), round(n)
+            float(log - n * np.log(data.columns.scale).sum()),
+            count * (data.width + 1),
+            round(n),
+            data.width,
         )

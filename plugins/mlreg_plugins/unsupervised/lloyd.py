@@ -9,6 +9,7 @@ import mlreg
 from mlreg import Floats, InputError, Ints, Out
 
 _SHARE = 25_000  # rows for a thread at a time
+_JUDGES = 20_000  # rows by which to choose among a few seeds
 _SAFE = 1 - 1e-9  # so that rounding in the bounds skips no row
 
 
@@ -25,7 +26,8 @@ def nearest(X: Floats, centres: Floats) -> tuple[Ints, Floats]:
 def seeds(X: Floats, weights: Floats, count: int, rng: np.random.Generator) -> Floats:
     """k-means++: of a few rows drawn by their squared distance, each seed is the one that helps most."""
     chosen, squares = list[int](), np.full(len(X), math.inf)
-    each, parts = np.empty((2 + int(math.log(count)), len(X))), mlreg.blocks(len(X), _SHARE)
+    some, tries = slice(None, None, len(X) // _JUDGES + 1), 2 + int(math.log(count))
+    judges = np.ascontiguousarray(X[some])
     while len(chosen) < count:
         odds = np.cumsum(weights * squares if chosen else weights)
         if not odds[-1] > 0:
@@ -35,15 +37,13 @@ def seeds(X: Floats, weights: Floats, count: int, rng: np.random.Generator) -> F
                 else f"{len(chosen):,} distinct rows"
             )
             raise InputError(f"{count:,} clusters are too many for {have}. Ask for fewer.")
-        tries = np.searchsorted(
-            odds, rng.random(len(each) if chosen else 1) * odds[-1], "right"
-        ).clip(max=len(X) - 1)
-        costs = mlreg.parallel(
-            lambda k: _tried(X, weights, X[tries], squares, k.start, k.stop, each), parts
+        draws = rng.random(tries if chosen else 1) * odds[-1]
+        rows = np.searchsorted(odds, draws, "right").clip(max=len(X) - 1)
+        costs = [weights[some] @ _nearer(judges, X[row], squares[some].copy()) for row in rows]
+        chosen.append(int(rows[np.argmin(costs)]))
+        mlreg.parallel(
+            lambda k: _nearer(X[k], X[chosen[-1]], squares[k]), mlreg.blocks(len(X), _SHARE)
         )
-        best = int(np.sum(costs, axis=0).argmin())
-        chosen.append(int(tries[best]))
-        squares = each[best].copy()
     return X[chosen]
 
 
@@ -77,12 +77,18 @@ def _squares(X: Floats, i: int, across: Floats, squares: Out[Floats]) -> int:
     """Fills in row i's squared distance to each centre, and gives the nearest."""
     for k in range(len(squares)):
         squares[k] = 0.0
-    for j in range(len(across)):
+    whole = len(across) // 4 * 4  # four columns a turn keep the sums in registers for longer
+    for j in range(0, whole, 4):
+        a, b, c, d = X[i, j], X[i, j + 1], X[i, j + 2], X[i, j + 3]
+        for k in range(len(squares)):
+            near = (a - across[j, k]) ** 2 + (b - across[j + 1, k]) ** 2
+            squares[k] += near + (c - across[j + 2, k]) ** 2 + (d - across[j + 3, k]) ** 2
+    for j in range(whole, len(across)):
         for k in range(len(squares)):
             squares[k] += (X[i, j] - across[j, k]) ** 2
-    best = 0
+    best, least = 0, squares[0]
     for k in range(1, len(squares)):
-        best = k if squares[k] < squares[best] else best
+        best, least = k if squares[k] < least else best, min(squares[k], least)
     return best
 
 
@@ -95,24 +101,14 @@ def _nearest(X: Floats, across: Floats, labels: Out[Ints], least: Out[Floats]) -
 
 
 @mlreg.jit
-def _tried(
-    X: Floats,
-    weights: Floats,
-    tries: Floats,
-    before: Floats,
-    start: int,
-    end: int,
-    after: Out[Floats],
-) -> Floats:
-    costs = np.zeros(len(tries))
-    for i in range(start, end):
-        for k in range(len(tries)):
-            square = 0.0
-            for j in range(X.shape[1]):
-                square += (X[i, j] - tries[k, j]) ** 2
-            after[k, i] = min(square, before[i])
-            costs[k] += weights[i] * after[k, i]
-    return costs
+def _nearer(X: Floats, centre: Floats, squares: Out[Floats]) -> Floats:
+    """Lowers the squared distances, for one more centre."""
+    for i in range(len(X)):
+        square = 0.0
+        for j in range(len(centre)):
+            square += (X[i, j] - centre[j]) ** 2
+        squares[i] = min(square, squares[i])
+    return squares
 
 
 @mlreg.jit

@@ -126,7 +126,7 @@ class Pca(Learner[Points, Projection], id="pca"):
         )
         if kernel:
             axes = (axes - axes.mean(axis=0)) / np.sqrt(squares[:count])
-        note = f"The rows vary in only {count:,} of the {self.n_components:,} directions that were asked for."
+        note = f"The rows vary in only {count:,} directions, not {self.n_components:,}."
         return Projection(
             columns=data.columns,
             kernel=kernel,
@@ -147,7 +147,7 @@ class Pca(Learner[Points, Projection], id="pca"):
             return Likelihood(math.nan, 0, n)
         each = np.r_[model.variances[:k], np.full(p - k, rest / (p - k))] * (n - 1) / n
         log = -n / 2 * np.sum(np.log(2 * math.pi * each * data.columns.scale**2) + 1)
-        return Likelihood(float(log), p * k - k * (k - 1) / 2 + 1 + p, n)
+        return Likelihood(float(log), p * k - k * (k - 1) / 2 + 1 + p, n, p)
 
     def search_space(self, data: Any) -> dict[str, Sequence[Any]]:
         return (
@@ -167,10 +167,12 @@ def _of_columns(X: Floats) -> tuple[Floats, Floats, Floats]:
         )
         return (near + rest)[None], sizes**2, V.T
 
+    near = near * (np.abs(near) >= X[:: len(X) // 64 + 1].std(axis=0)).any()
+
     def share(rows: slice) -> Floats:
         total = np.zeros((X.shape[1] + 1, X.shape[1]))
         for part in row_blocks(own := X[rows]):
-            total[:-1] += (B := own[part] - near).T @ B
+            total[:-1] += (B := own[part] - near if near.any() else own[part]).T @ B
             total[-1] += np.ones(len(B)) @ B
         return total
 
@@ -180,7 +182,7 @@ def _of_columns(X: Floats) -> tuple[Floats, Floats, Floats]:
 
 
 def _of_kernel(kernel: Kernel, X: Floats, count: int) -> tuple[Floats, Floats, float, Floats]:
-    """The centred Gram matrix's leading eigenvalues and vectors, its trace, and the rows' mean kernels."""
+    """The centred Gram matrix's leading eigenvalues and vectors, its trace, and K's means."""
     from scipy.linalg import eigh
     from scipy.sparse.linalg import eigsh
 
