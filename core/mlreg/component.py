@@ -3,10 +3,10 @@
 import inspect
 from abc import ABC
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, ClassVar, dataclass_transform
 
 from mlreg.errors import unknown
+from mlreg.frozen import Frozen, contents
 from mlreg.settings import declared, validate
 from mlreg.views import View
 
@@ -44,14 +44,8 @@ class Listed(ABC):
 
 
 @dataclass_transform(frozen_default=True, kw_only_default=True)
-class Component(Listed):
+class Component(Listed, Frozen):
     """A frozen dataclass whose fields are settings, checked when it is made."""
-
-    def __init_subclass__(cls, **rest: Any) -> None:
-        super().__init_subclass__(**rest)
-        written = cls.__doc__
-        dataclass(frozen=True, kw_only=True)(cls)
-        cls.__doc__ = written  # dataclass() invents one where there is none
 
     def __new__(cls, *args: Any, **settings: Any) -> Any:
         for name in settings.keys() - declared(cls).keys():
@@ -60,6 +54,12 @@ class Component(Listed):
 
     def __post_init__(self) -> None:
         validate(self, f"{self.id or type(self).__name__}: ")
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and contents(self) == contents(other)
+
+    def __hash__(self) -> int:
+        return hash(contents(self))
 
     def params(self) -> dict[str, Any]:
         """Every setting by the name that `--set` takes: {"kernel": "gaussian", "kernel.gamma": 1}."""

@@ -12,6 +12,7 @@ from typing import Any, dataclass_transform, get_type_hints
 import numpy as np
 
 from mlreg.arrays import DTYPES, Array
+from mlreg.frozen import Frozen
 from mlreg.settings import split_annotation
 
 
@@ -44,16 +45,12 @@ def layout(cls: type[Any]) -> dict[str, tuple[Any, Shape | None]]:
 
 
 @dataclass_transform(frozen_default=True, kw_only_default=True, eq_default=False)
-class Record(ABC):  # noqa: B024 (subclasses declare abstract methods)
+class Record(Frozen, ABC):
     """A frozen dataclass that owns read-only copies of its arrays.
 
     Fields may be arrays, plain values, components, other records, and tuples, dicts and unions of
     these. Override `__post_init__` to check more than shapes, and raise ValueError.
     """
-
-    def __init_subclass__(cls, **rest: Any) -> None:
-        super().__init_subclass__(**rest)
-        dataclass(frozen=True, kw_only=True, eq=False)(cls)
 
     def __post_init__(self) -> None:
         shaped = []
