@@ -62,7 +62,7 @@ def test_inference_is_that_of_statsmodels(classes):
     assert table("intercept_p_value", "p_values") == pytest.approx(peer.pvalues, rel=1e-5)
     assert found["pseudo_r_squared"] == pytest.approx(peer.prsquared)
     run = fitted("logistic", frame, y)
-    log, parameters, _ = run.learner.likelihood(run.model, run.train)
+    log, parameters, *_ = run.learner.likelihood(run.model, run.train)
     assert 2 * parameters - 2 * log == pytest.approx(peer.aic)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import mlreg
 from mlreg import Bools, Classification, Floats, Learner, Predictor, Setting, views
 from mlreg_plugins.trees import ensembles
-from mlreg_plugins.trees.ensembles import OUT_OF_TIME, Vote
+from mlreg_plugins.trees.ensembles import OUT_OF_TIME, Ballot
 from mlreg_plugins.trees.tree import Tree
 
 _WEAK = Tree(max_depth=3, ccp_alpha=0)
@@ -29,7 +29,7 @@ def emphasis(margins: Floats, data: Classification) -> Floats:
     return weights / float(weights.sum())
 
 
-class Boosted(Vote):
+class Boosted(Ballot):
     def rounds(self, data: Classification) -> Iterator[Round]:
         """Worked out afresh from the members and their weights."""
         data = ensembles.with_a_say(data).matching(self)

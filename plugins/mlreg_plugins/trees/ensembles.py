@@ -66,7 +66,7 @@ class Ensemble(Predictor):
         )
 
 
-class Vote(Ensemble, Classifier):
+class Ballot(Ensemble, Classifier):
     """Each member gives its whole weight to one class."""
 
     def answer(self, member: Any, X: Floats) -> Floats:
@@ -80,7 +80,7 @@ class Vote(Ensemble, Classifier):
         return [data.regions(self)]
 
 
-class Poll(Vote):
+class Poll(Ballot):
     """A member that has probabilities spreads its weight by them."""
 
     def answer(self, member: Any, X: Floats) -> Floats:
