@@ -9,7 +9,7 @@ import typer
 
 import mlreg
 from mlreg import InputError
-from mlreg.loading import example
+from mlreg.loading import source_for
 from mlreg.registry import configured
 from mlreg_cli import arguments, tuning
 from mlreg_cli.draw import draw
@@ -66,9 +66,7 @@ def _run(
             _refuse(id, data=data, **dict.fromkeys(given, True))
         return _look(component, data, settings, given, json)
     arguments.check_outputs([save, report], [data, test, *given.values()], predictions)
-    source = arguments.source(
-        example(type(component), given.get("task")) if data is None else data, settings
-    )
+    source = arguments.source(source_for(type(component), data, given), settings)
     given |= tuning.plan(tune, criterion, grid, settings) | {
         "test": test,
         "cv": cv,

@@ -34,8 +34,7 @@ def request(learners: Learners, data: Source, test: Source, named: Mapping[str, 
     first, tasks = learners[0], _shared_tasks(learners)
     for name in named.keys() & first.params().keys() - _names(tasks):
         raise InputError(f"{name} is a setting: pass mlreg.get({first.id!r}, {name}=...).")
-    if data is None:
-        data = example(type(first), named.get("task"))
+    data = source_for(type(first), data, named)
     asked = request_for(tasks, data, named, f"option for {_who(learners)}:")
     options = asked.options
     if test is not None and (options.holdout is not None or options.split is not None):
@@ -94,6 +93,20 @@ def seeded(
     return learner
 
 
+def source_for(learner: type[Learner[Any, Any]], data: Source, named: Mapping[str, Any]) -> Source:
+    """The data that was given; else none if code stands in for it; else the learner's example."""
+    code = [name for task in learner.tasks() for name in _code(task, named)]
+    if code and data is not None:
+        raise InputError(
+            f"--{code[0].replace('_', '-')} stands in for the data. Give one of the two."
+        )
+    return data if code or data is not None else example(learner, named.get("task"))
+
+
+def _code(task: type[Task], named: Mapping[str, Any]) -> list[str]:
+    return [r.name for r in task.roles if r.holds == "CODE" and named.get(r.name) is not None]
+
+
 def example(learner: type[Learner[Any, Any]], task: str | None = None) -> str | None:
     """The learner's own example, or else a data set of its task. None if it needs or has none."""
     tasks = [each for each in learner.tasks() if task in (None, each.id)] or learner.tasks()
@@ -115,7 +128,7 @@ def task(learners: Learners, request: Request) -> type[Task]:
         tasks = {asked: tasks[asked]}
     tasks = {k: t for k, t in tasks.items() if all(e.serves(t) for e in learners)} or tasks
     first = next(iter(tasks.values()))
-    if request.source is None and first.needs_data:
+    if request.source is None and first.needs_data and not _code(first, request.roles):
         raise InputError(f"{learners[0].id} has no example of its own. Give it data.")
     ready = [task for task in tasks.values() if not _lacking(task, request)]
     if not ready:

@@ -1,11 +1,13 @@
 """What a task is given to load itself from."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
 from mlreg.options import Options
+from mlreg.tables.file import File
 from mlreg.tables.meaning import Meaning
 from mlreg.tables.reading import Expected, Reading
 from mlreg.tables.sources import Source, read_table
@@ -40,6 +42,19 @@ class Request:
         named += [self.options.group, *self.options.categorical]
         verbatim = [name for name in named if isinstance(name, str)]
         return read_table(source, self.reading, Expected(verbatim, commas))
+
+    def beside(self, role: str) -> "Request":
+        """For the small table that a role names. Options on the main file's layout do not apply to it."""
+        usual = {name: getattr(self.reading, name) for name in ("decimal", "encoding", "not_na")}
+        options = Options(match_case=self.options.match_case)
+        return Request(self.roles[role], options=options, reading=Reading(**usual), holdout=0)
+
+    def text(self, *suffixes: str) -> str | None:
+        """The source's text, if it is a file whose name ends so. For data that is no table."""
+        named = isinstance(self.source, str | os.PathLike)
+        if not (named and os.fspath(self.source).lower().removesuffix(".gz").endswith(suffixes)):
+            return None
+        return File(self.source, self.reading, Expected()).text()
 
     @cached_property
     def categorical(self) -> set[str]:

@@ -27,11 +27,15 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Role:
-    """Something that the user points out in the data. It becomes an option of `mlreg run`."""
+    """Something that the user points out in the data. It becomes an option of `mlreg run`.
+
+    One that holds CODE names something to import or call, and stands in for the data. It is given from
+    Python or the command line only: no web page offers it, and no model file keeps it.
+    """
 
     name: str
     help: str
-    holds: str = "COL"  # or FILE, LABEL
+    holds: str = "COL"  # or FILE, LABEL, CODE
     required: bool = True
     numeric: bool = False  # a column of quantities, which need not keep their spelling as names do
 

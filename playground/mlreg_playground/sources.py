@@ -48,7 +48,9 @@ def _usual(learner: Kind) -> str:
 
 
 def _roles(tasks: Sequence[type[Task]]) -> list[Role]:
-    return list({role.name: role for task in tasks for role in task.roles}.values())
+    """A visitor must never name code for the server to run."""
+    every = {role.name: role for task in tasks for role in task.roles}
+    return [role for role in every.values() if role.holds != "CODE"]
 
 
 def _forget(tasks: Sequence[type[Task]], *more: str) -> None:

@@ -110,8 +110,9 @@ class Jitted:
             digest = hashlib.sha256(b"".join(self._ingredients(set()))).hexdigest()[:12]
             twin.__qualname__ = f"{f.__qualname__}_{digest}"
             dispatcher = _numba().njit(**_OPTIONS)(twin)
-            with suppress(RuntimeError):  # no folder is writable: run uncached
-                dispatcher.enable_caching()
+            if not f.__closure__:  # what a closure holds may be new each time
+                with suppress(RuntimeError):  # no folder is writable: run uncached
+                    dispatcher.enable_caching()
             return dispatcher
 
     def _ingredients(self, seen: set["Jitted"]) -> Iterator[bytes]:
@@ -175,6 +176,7 @@ def _numba_type(hint: Any) -> Any:
 
     if get_origin(hint) is tuple:
         return types.Tuple([_numba_type(member) for member in get_args(hint)])
-    if hint in DTYPES:
-        return types.Array(from_dtype(np.dtype(DTYPES[hint])), 1, "C", readonly=True)
+    written = get_origin(hint) is Annotated
+    if (hint := get_args(hint)[0] if written else hint) in DTYPES:
+        return types.Array(from_dtype(np.dtype(DTYPES[hint])), 1, "C", readonly=not written)
     return from_dtype(np.dtype(hint))

@@ -100,7 +100,7 @@ class PerClass(ErrorBound, id="per-class"):
         if k > _LISTED:
             each.append(f"{at_most(limits[worst[_LISTED]], percent=True)} for each other class")
         claim = (
-            f"With {confidence(run.delta)} confidence, the error on new {run.sampling.unit} of one "
+            f"With {confidence(run.delta)} confidence, {run.trials.subject} of one "
             f"class is at most {', '.join(each[:-1])}{' and ' * (k > 1)}{each[-1]}."
         )
         observed = (errors / np.maximum(counts, 1)).max()

@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Annotated, Any, ClassVar
 
 from mlreg import Bound, Certificate, InputError, NotApplicable, Run, Setting, Task, at_most
-from mlreg_plugins.inference.sheet import RECORDED
+from mlreg_plugins.sheet import RECORDED
 
 Size = Annotated[int, Setting("Rows in the sample", least=1, most=1e15)]
 Delta = Annotated[float, Setting("The chance that the bound fails", above=0, below=1)]

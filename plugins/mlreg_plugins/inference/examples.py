@@ -1,26 +1,14 @@
 """Made-up data for inference, from laws that are known."""
 
-from abc import abstractmethod
 from typing import Annotated
 
 import numpy as np
 from numpy.random import Generator
 
-from mlreg import Array, Dataset, Setting, Table
+from mlreg import Array, Setting
+from mlreg_plugins.drawn import Count, Drawn
 
-Count = Annotated[int, Setting("Rows to draw", least=1, most=10**7)]
 Shift = Annotated[float, Setting("The change, in standard deviations", least=-100, most=100)]
-
-
-class Drawn(Dataset):
-    rows: Count = 500
-    seed: Annotated[int, Setting("Another seed gives other rows", least=0)] = 0
-
-    @abstractmethod
-    def draw(self, rng: Generator) -> dict[str, Array]: ...
-
-    def table(self) -> Table:
-        return Table.of(self.draw(np.random.default_rng([self.seed, *self.id.encode()])), self.id)
 
 
 class Waits(Drawn, id="waits"):

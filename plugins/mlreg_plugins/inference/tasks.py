@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mlreg import Array, Bools, Columns, Floats, InputError, Request, Role, Rows, Split
-from mlreg_plugins.inference.sheet import Answering, Sheet, named, spread
+from mlreg_plugins.sheet import Answering, Sheet, named, spread
 
 COLUMN = Role("column", "The column to study, if several could be meant", required=False)
 

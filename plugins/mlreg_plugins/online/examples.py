@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from mlreg import Array, InputError, Setting
-from mlreg_plugins.inference.examples import Count, Drawn
+from mlreg_plugins.drawn import Count, Drawn
 
 Experts = Annotated[int, Setting("Experts", least=1, most=1000)]
 

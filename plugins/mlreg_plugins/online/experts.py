@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 import mlreg
 from mlreg import Array, Bools, Floats, InputError, Ints, Learner, Model, Out, Shape, jit
 from mlreg.views import Lines, View
-from mlreg_plugins.inference.sheet import named
 from mlreg_plugins.online.regret import Beta, Eta, ExpertRegret, tuned_eta
 from mlreg_plugins.online.tasks import Advice, ExpertLosses, Forecasts, Rounds
+from mlreg_plugins.sheet import named
 
 _DRAWN = 6  # experts
 _NEGLIGIBLE = 700.0  # exp(−700) is near the least float

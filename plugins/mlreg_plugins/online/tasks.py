@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mlreg import Array, Floats, InputError, Points, Regression, Request, Role, Split, Task
-from mlreg_plugins.inference.sheet import Answering, Sheet, filled, named, spread
+from mlreg_plugins.sheet import Answering, Sheet, filled, named, spread
 
 _TARGET = Role("target", "The column to predict")
 _FEW = 20  # values that may well be labels

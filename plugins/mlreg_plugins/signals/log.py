@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from mlreg import Floats, InputError, Request, Role, Sampling
-from mlreg_plugins.inference.sheet import Sheet, named
+from mlreg_plugins.sheet import Sheet, named
 
 TIME = Role("time", "The column of times", required=False, numeric=True)
 DEPENDENT = "the samples of a series are not independent"

@@ -17,7 +17,7 @@ from mlreg import (
     Request,
     Split,
 )
-from mlreg_plugins.inference.sheet import named
+from mlreg_plugins.sheet import named
 from mlreg_plugins.signals.dynamics import Dynamics
 from mlreg_plugins.signals.log import IN_TIME, Log
 

@@ -31,7 +31,7 @@ from mlreg import (
     views,
 )
 from mlreg.views import Sound
-from mlreg_plugins.inference.sheet import Answering, Sheet
+from mlreg_plugins.sheet import Answering, Sheet
 from mlreg_plugins.signals.adaptive import Adaptive, decibels
 from mlreg_plugins.signals.channels import Channels, Held, Stored, sound, write_wav
 from mlreg_plugins.signals.log import DEPENDENT, IN_TIME, TIME, Log

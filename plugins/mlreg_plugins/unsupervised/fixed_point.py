@@ -1,17 +1,9 @@
 """The certificate of methods that take turns."""
 
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 from mlreg import Bound, Certificate, Run, Setting, Status, at_most
-
-
-class Step(NamedTuple):
-    """What a learner's method `one_more(model, data)` measures afresh."""
-
-    objective: str
-    value: float
-    gain: float  # from one more step
-    allowed: float
+from mlreg_plugins.solvers.turns import Step
 
 
 class FixedPoint(Bound, id="fixed-point"):

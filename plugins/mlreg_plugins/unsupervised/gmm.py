@@ -11,13 +11,12 @@ from numpy.typing import ArrayLike
 import mlreg
 from mlreg import Array, Floats, Learner, Likelihood, Points, Predictor, Setting, Shape, views
 from mlreg_plugins.solvers.room import require_room
+from mlreg_plugins.solvers.turns import FLOOR, Step, rounding
 from mlreg_plugins.unsupervised import em, lloyd, pictures
 from mlreg_plugins.unsupervised.em import Covariance, Expectation, Gaussians
-from mlreg_plugins.unsupervised.fixed_point import Step
 from mlreg_plugins.unsupervised.kmeans import weighed
 from mlreg_plugins.unsupervised.pictures import Plane
 
-_FLOOR = 1e-9  # of a column's variance
 _NARROW = 1e-3  # of the rows' variance: a component that the floor holds there has collapsed
 _TRIAL, _TRIAL_TOL = 100, 1e-4  # what each start gets
 
@@ -120,18 +119,10 @@ class _Rows(NamedTuple):
         X, weights = weighed(data)
         centre = X[0] + np.average(X - X[0], axis=0, weights=weights)
         T = np.ascontiguousarray((X - centre).T)
-        floors = np.maximum(
-            _FLOOR * (np.square(T) @ weights) / weights.sum(), [*map(_rounding, X.T)]
-        )
+        floors = np.maximum(FLOOR * (np.square(T) @ weights) / weights.sum(), [*map(rounding, X.T)])
         floors = np.full(len(T), floors.mean()) if kind == "spherical" else floors
-        unit = np.sqrt(np.where(floors > 0, floors, _FLOOR))
+        unit = np.sqrt(np.where(floors > 0, floors, FLOOR))
         return cls(np.divide(T, unit[:, None], out=T), weights, centre, unit)
-
-
-def _rounding(x: Floats) -> float:
-    """The variance of rounding to the column's steps, if its values repeat as rounded ones do."""
-    distinct = np.unique(some := x[:: len(x) // 5000 + 1])
-    return float(np.diff(distinct).min() ** 2 / 12) if 1 < len(distinct) <= len(some) / 2 else 0.0
 
 
 class _State(NamedTuple):

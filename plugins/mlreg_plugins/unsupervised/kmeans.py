@@ -9,8 +9,8 @@ import numpy as np
 
 import mlreg
 from mlreg import Array, Floats, Learner, Likelihood, Points, Predictor, Setting, Shape, views
+from mlreg_plugins.solvers.turns import Step
 from mlreg_plugins.unsupervised import lloyd, pictures
-from mlreg_plugins.unsupervised.fixed_point import Step
 from mlreg_plugins.unsupervised.pictures import Plane
 
 

@@ -39,6 +39,7 @@ class Answering(Preparation):
     na: tuple[str, ...] = ()
     not_na: tuple[str, ...] = ()
     fill: float | None = None
+    match_case: bool = False
 
     @staticmethod
     def opened(request: Request) -> "Sheet":
@@ -67,17 +68,18 @@ class Answering(Preparation):
     ) -> Iterator[Predictions]:
         reading = replace(reading, na=self.na + reading.na, not_na=self.not_na + reading.not_na)
         verbatim = {f"kept {name}": name for name in extras.keep}
-        sheet = self.opened(Request(source, verbatim, reading=reading, holdout=0))
+        request = Request(source, verbatim, reading=reading, holdout=0)
+        sheet = self.opened(
+            replace(request, options=replace(request.options, match_case=self.match_case))
+        )
         outputs = self.answers(model, sheet, extras.probabilities)
-        kept = {name: sheet.texts(name) for name in map(sheet.table.find, extras.keep)}
-        for name in kept.keys() & outputs.keys():
-            raise InputError(f"The column {name!r} cannot be kept: an output has that name.")
+        outputs = sheet.kept(extras.keep, outputs)
         notes = [*sheet.notes, *sheet.meaning.notes, *getattr(model, "about_new_rows", ())]
         if gaps := np.count_nonzero(~filled(self.matrix(sheet))):
             notes.append(f"Rows that have a missing value, and so no answer: {gaps:,}.")
         if len(sheet.table.gaps):
             notes.append("Empty rows were left out. --keep can carry an id.")
-        yield Predictions(kept | outputs, notes)
+        yield Predictions(outputs, notes)
 
 
 def filled(X: Floats) -> Bools:
@@ -121,6 +123,27 @@ class Sheet:
         numbers = np.flatnonzero(~np.isnan(column.numbers))
         texts[numbers] = [*map(column.text, numbers.tolist())]
         return texts
+
+    def kept(self, names: Sequence[str], outputs: dict[str, Array]) -> dict[str, Array]:
+        """The outputs, after these columns as they were written."""
+        kept = {name: self.texts(name) for name in map(self.table.find, names)}
+        for name in kept.keys() & outputs.keys():
+            raise InputError(f"The column {name!r} cannot be kept: an output has that name.")
+        return kept | outputs
+
+    def spelled(self, name: str, known: Sequence[str]) -> list[str]:
+        """A column's levels, each in its known spelling if it has one."""
+        found = self.meaning.categories(name)
+        own = dict(zip(self.keys(known), known, strict=True))
+        return [own.get(key, level) for key, level in zip(found.keys, found.levels, strict=True)]
+
+    def keys(self, labels: Sequence[str]) -> list[str]:
+        """For each label, what all its spellings have in common."""
+        if not len(labels):
+            return []
+        found = self.request.meaning_of(Table.of({"label": [*labels]})).categories("label")
+        pairs = zip(labels, found.codes.tolist(), strict=True)
+        return [label if code < 0 else found.keys[code] for label, code in pairs]
 
     @cached_property
     def offered(self) -> list[str]:
@@ -237,7 +260,9 @@ class Sheet:
         def fresh(source: Any) -> Task:
             return data.load(replace(request, source=source)).train
 
-        saved = replace(preparation, na=reading.na, not_na=reading.not_na)
+        saved = replace(
+            preparation, na=reading.na, not_na=reading.not_na, match_case=self.options.match_case
+        )
         return Split(data, counts, None, saved, self._sampling(used < total), own, fresh=fresh)
 
     def _sampling(self, gaps: bool) -> Sampling:

@@ -1,0 +1,51 @@
+"""Decisions: by expected loss, by planning, by trial and error, and by self-play."""
+
+import mlreg
+from mlreg_plugins.decisions import examples
+from mlreg_plugins.decisions.bandit import Arms, Bandit, UcbRegret
+from mlreg_plugins.decisions.bayes import BayesDecision
+from mlreg_plugins.decisions.games import (
+    DRAWN,
+    GOES_ON,
+    ILLEGAL,
+    LOST,
+    WON,
+    ConnectFour,
+    Game,
+    TicTacToe,
+)
+from mlreg_plugins.decisions.gym import from_gym
+from mlreg_plugins.decisions.matches import NeverLoses, SelfPlay
+from mlreg_plugins.decisions.mazes import maze
+from mlreg_plugins.decisions.mdp import Mdp
+from mlreg_plugins.decisions.planning import PolicyIteration, ValueIteration
+from mlreg_plugins.decisions.policy import BellmanResidual
+from mlreg_plugins.decisions.self_play import TdSelfPlay
+from mlreg_plugins.decisions.stakes import Chances, Decisions
+from mlreg_plugins.decisions.temporal import QLearning, Sarsa
+
+__all__ = [
+    "DRAWN",
+    "GOES_ON",
+    "ILLEGAL",
+    "LOST",
+    "WON",
+    "Arms",
+    "Chances",
+    "Decisions",
+    "Game",
+    "Mdp",
+    "SelfPlay",
+    "from_gym",
+    "maze",
+]
+
+
+@mlreg.hookimpl
+def mlreg_components_v1() -> list[type]:
+    return [
+        *(BayesDecision, ValueIteration, PolicyIteration, QLearning, Sarsa, Bandit, TdSelfPlay),
+        *(BellmanResidual, UcbRegret, NeverLoses, TicTacToe, ConnectFour),
+        *(Decisions, Chances, Mdp, Arms, SelfPlay),
+        *(examples.Umbrella, examples.Outlook, examples.Maze, examples.Machine, examples.Slots),
+    ]

@@ -1,0 +1,148 @@
+"""What a board is worth to the player who has just moved, from −1 to 1, and how self-play learns it.
+
+It is kept in a table, found by a hash of the board, or else in a network with one hidden layer. The
+network's inputs say which cells are the player's and which the other's. Its weights have a row for each
+input, one of hidden biases, one for the output, and one that starts with the output's bias.
+"""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+from numpy.random import Generator
+
+import mlreg
+from mlreg import Floats, Ints, Out
+from mlreg_plugins.decisions.games import DRAWN, GOES_ON, ILLEGAL, WON
+
+Play: TypeAlias = Callable[[Ints, int, int, Ints], int]
+
+LONGEST = 2000  # moves, after which a game counts as drawn
+_PROBES = 32
+
+
+@mlreg.jit
+def key(board: Ints, player: int) -> int:
+    """63 bits, and never 0."""
+    mixed = np.uint64(player + 2) * np.uint64(0xD1B54A32D192ED03)
+    for cell in board:
+        mixed = (mixed + np.uint64(cell + 0x2545F491)) * np.uint64(0x9E3779B97F4A7C15)
+        mixed ^= mixed >> np.uint64(29)
+    return int(np.int64(mixed >> np.uint64(1)) | 1)
+
+
+@mlreg.jit
+def _slot(keys: Ints, wanted: int) -> int:
+    """Its own place or a free one; the last, which stays 0, if the table is too full."""
+    for probe in range(_PROBES):
+        at = ((wanted >> 1) + probe) % (len(keys) - 1)
+        if keys[at] == wanted or keys[at] == 0:
+            return at
+    return len(keys) - 1
+
+
+@mlreg.jit
+def network(board: Ints, player: int, W: Floats, hidden: Out[Floats]) -> float:
+    for j in range(len(hidden)):
+        hidden[j] = W[-3, j]
+    for cell in range(len(board)):
+        if board[cell]:
+            row, count = 2 * cell + (board[cell] * player < 0), abs(board[cell])
+            for j in range(len(hidden)):
+                hidden[j] += count * W[row, j]
+    total = W[-1, 0]
+    for j in range(len(hidden)):
+        total += W[-2, j] * max(hidden[j], 0.0)
+    return float(np.tanh(total))
+
+
+@mlreg.jit
+def _descend(
+    board: Ints, player: int, target: float, rate: float, W: Out[Floats], hidden: Out[Floats]
+) -> float:
+    """A step on the cross-entropy, whose slope before the tanh is the error itself."""
+    error = target - network(board, player, W, hidden)
+    W[-1, 0] += rate * error
+    for j in range(len(hidden)):
+        back = rate * error * W[-2, j] * (hidden[j] > 0)
+        W[-2, j] += rate * error * max(hidden[j], 0.0)
+        W[-3, j] += back
+        hidden[j] = back
+    for cell in range(len(board)):
+        if board[cell]:
+            row, count = 2 * cell + (board[cell] * player < 0), abs(board[cell])
+            for j in range(len(hidden)):
+                W[row, j] += count * hidden[j]
+    return error
+
+
+@mlreg.jit
+def worth(result: int) -> float:
+    return 1.0 if result == WON else 0.0 if result == DRAWN else -1.0
+
+
+@mlreg.jit
+def self_play(
+    play: Play,
+    theta: Ints,
+    start: Ints,
+    moves: int,
+    games: int,
+    rule: Floats,
+    rng: Generator,
+    keys: Out[Ints],
+    values: Out[Floats],
+    W: Out[Floats],
+) -> float:
+    """Returns the mean squared TD error. `rule` holds ε, λ and the rate; an empty W means the table.
+
+    After each game, every board moves toward its λ-return. That return is cut short at a random move, so
+    what is learned is the worth of the best play and not of the exploring.
+    """
+    epsilon, decay, rate = rule[0], rule[1], rule[2]
+    boards, trial, hidden = (
+        np.empty((LONGEST + 1, len(start)), np.int64),
+        start.copy(),
+        np.empty(W.shape[1]),
+    )
+    bests, greedy = np.empty(LONGEST), np.empty(LONGEST, np.bool_)
+    boards[0], squares, count = start, 0.0, 0
+    for _ in range(games):
+        t, result = 0, GOES_ON
+        while result == GOES_ON and t < LONGEST:
+            player, explores = 1 - 2 * (t % 2), rng.random() < epsilon
+            bests[t], top, taken, result = -np.inf, -np.inf, 0.0, DRAWN
+            for move in range(moves):
+                for cell in range(len(trial)):
+                    trial[cell] = boards[t, cell]
+                own = play(trial, player, move, theta)
+                if own == ILLEGAL:
+                    continue
+                if own != GOES_ON:
+                    value = worth(own)
+                elif len(W):
+                    value = network(trial, player, W, hidden)
+                else:
+                    value = values[_slot(keys, key(trial, player))]
+                bests[t] = max(bests[t], value)
+                liking = 1e-9 * rng.random() + value * (not explores)
+                if liking > top:
+                    top, taken, result = liking, value, own
+                    for cell in range(len(trial)):
+                        boards[t + 1, cell] = trial[cell]
+            bests[t] = bests[t] if top > -np.inf else 0.0
+            greedy[t], t = taken >= bests[t] - 1e-9, t + 1
+        target = bests[t - 1]
+        for s in range(t - 1, 0, -1):
+            target = -(bests[s] + decay * greedy[s] * (target - bests[s]))
+            player = 2 * (s % 2) - 1
+            if len(W):
+                error = _descend(boards[s], player, target, rate, W, hidden)
+            else:
+                wanted = key(boards[s], player)
+                at = _slot(keys, wanted)
+                error = target - values[at]
+                if at < len(keys) - 1:
+                    keys[at], values[at] = wanted, values[at] + rate * error
+            squares, count = squares + error * error, count + 1
+    return squares / max(count, 1)

@@ -1,0 +1,282 @@
+"""Bandits: exploring against regret."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Annotated, Any, ClassVar, Literal, get_args
+
+import numpy as np
+from numpy.random import Generator
+
+import mlreg
+from mlreg import (
+    Bound,
+    Certificate,
+    Counts,
+    Floats,
+    InputError,
+    Ints,
+    Learner,
+    Model,
+    NotApplicable,
+    Request,
+    Role,
+    Run,
+    Setting,
+    Shape,
+    Split,
+    Task,
+    at_most,
+    views,
+)
+from mlreg_plugins.sheet import Sheet
+
+Strategy = Literal["ucb", "thompson", "epsilon-greedy"]
+
+
+class Arms(Task, id="arms"):
+    """Rewards that each arm has paid: `Arms({"a": [1, 0, 0], "b": [0, 1]})`. A pull draws one at random.
+
+    A file has a column for each arm, or a row for each reward with --by ARM and --column REWARD.
+    """
+
+    roles: ClassVar[tuple[Role, ...]] = (
+        Role("by", "The column that names each row's arm", required=False),
+        Role("column", "The column to study, if several could be meant", required=False),
+    )
+    metric = "regret"
+
+    def __init__(self, rewards: Mapping[Any, Iterable[float]]) -> None:
+        each = [(x := np.array([*own], float))[~np.isnan(x)] for own in rewards.values()]
+        self.names = tuple(map(str, rewards))
+        if not 2 <= len(each) <= 10_000:
+            raise InputError(
+                f"A bandit has from 2 to 10,000 arms; got {len(each):,}. --by names their column."
+            )
+        for name, own in zip(self.names, each, strict=True):
+            if not len(own) or not np.abs(own).max() < 1e100:
+                raise InputError(f"The arm {name!r} needs rewards, each a number within ±1e100.")
+        self.rewards, self.bounds = np.concatenate(each), np.r_[0, np.cumsum([*map(len, each)])]
+        self.means, self.width = (
+            np.array([own.mean() for own in each]),
+            float(np.ptp(self.rewards)) or 1.0,
+        )
+        self.gaps = self.means.max() - self.means
+
+    def __len__(self) -> int:
+        return len(self.rewards)
+
+    def facts(self) -> dict[str, object]:
+        return {"arms": list(self.names)}
+
+    def metrics(self, model: "Play") -> dict[str, float]:
+        return {"regret": float(model.pulls @ self.gaps)}
+
+    @classmethod
+    def guesses(cls, request: Request) -> list[dict[str, str]]:
+        return [{}] * ("by" in request.roles)
+
+    @classmethod
+    def load(cls, request: Request) -> Split:
+        sheet = Sheet(request)
+        if request.holdout or request.test is not None or request.options.weights is not None:
+            raise InputError(
+                "A bandit draws from all rewards. Leave out --holdout, --test and --weights."
+            )
+        by = sheet.role("by")
+        words = [name for name in sheet.offered if not sheet.is_numeric(name)]
+        if by is None and len(words) == 1 and (len(sheet.numeric()) == 1 or sheet.role("column")):
+            by = words[0]
+        if by is None:
+            data = cls({name: sheet.numbers(name) for name in sheet.numeric()})
+        else:
+            x = sheet.numbers(sheet.one("column", lambda: sheet.numeric(by), "rewards"))
+            found = sheet.meaning.categories(by)
+            cuts = np.bincount(found.codes + 1).cumsum()[:-1]
+            data = cls(
+                dict(
+                    zip(
+                        found.levels,
+                        np.split(x[found.codes.argsort(kind="stable")], cuts)[1:],
+                        strict=True,
+                    )
+                )
+            )
+        rows, notes = len(sheet.table), (*sheet.notes, *sheet.meaning.notes)
+        return Split(
+            data,
+            Counts(
+                rows=rows,
+                train=rows,
+                fitted=f"{len(data):,} rewards of {len(data.names):,} arms",
+                notes=notes,
+            ),
+        )
+
+
+class Play(Model):
+    """`regrets` has a row for each run, at the rounds in `times`. `pulls` is a mean over the runs."""
+
+    pulls: Annotated[Floats, Shape("arms")]
+    times: Annotated[Ints, Shape("moments")]
+    regrets: Annotated[Floats, Shape("runs", "moments")]
+
+    def summary(self, data: Arms) -> dict[str, Any]:
+        last = self.regrets[:, -1]
+        return {
+            "regret_error": last.std(ddof=1) / math.sqrt(len(last)) if len(last) > 1 else None,
+            "regret_at_random": data.gaps.mean() * self.times[-1],
+            "mean_rewards": dict(zip(data.names, data.means.tolist(), strict=True)),
+            "pulls": dict(zip(data.names, self.pulls.tolist(), strict=True)),
+        }
+
+    def views(self, data: Arms) -> Sequence[views.View]:
+        t = self.times.astype(float)
+        limits = np.array([UcbRegret.of(data, n).limit() * data.width for n in self.times.tolist()])
+        curves = {"regret": (t, self.regrets.mean(axis=0)), "UCB's bound": (t, limits)}
+        low, high = np.quantile(self.regrets, [0.05, 0.95], axis=0)
+        title = "Regret, with the middle 90% of the runs"
+        return [
+            views.Lines(
+                title,
+                "round",
+                "reward lost to the best arm",
+                curves,
+                bands={"regret": (t, low, high)},
+            )
+        ]
+
+
+class Bandit(Learner[Arms, Play], id="bandit"):
+    """Bandit: which arm to pull, when only pulling shows what it pays.
+
+    `ucb` pulls the arm whose mean plus √(2 ln t / pulls) is highest. `thompson` pulls each arm with the
+    chance that it is best. `epsilon-greedy` explores at a fixed rate, so its regret never stops growing
+    in step with time. Rewards are scaled to [0, 1]. Regret is what the pulled arms' means fall short of
+    the best.
+    """
+
+    theorem = "UCB's expected regret grows only with the logarithm of time."
+    formula = r"a_t = \arg\max_a\ \hat\mu_a + \sqrt{2 \ln t / n_a}"
+    holdout = 0
+    example = "slots"
+
+    strategy: Annotated[Strategy, Setting("How to explore")] = "ucb"
+    rounds: Annotated[int, Setting("Pulls in a run", least=1, most=10**8)] = 10_000
+    runs: Annotated[int, Setting("Runs to average", least=1, most=10**4)] = 50
+    epsilon: Annotated[
+        float, Setting("epsilon-greedy's chance of a random arm", least=0, most=1)
+    ] = 0.1
+    seed: Annotated[int, Setting("Seeds the runs", least=0)] = 0
+
+    @mlreg.threads()
+    def fit(self, data: Arms) -> Play:
+        times = np.unique(np.linspace(1, self.rounds, 200).round().astype(np.int64))
+        scaled, kind = (
+            (data.rewards - data.rewards.min()) / data.width,
+            get_args(Strategy).index(self.strategy),
+        )
+
+        def run(k: int) -> tuple[Floats, Floats] | None:
+            if k and not mlreg.proceed(k / self.runs):
+                return None
+            pulls = _play(
+                scaled,
+                data.bounds,
+                times,
+                kind,
+                self.epsilon,
+                np.random.default_rng([self.seed, k]),
+            )
+            return pulls[-1], pulls @ data.gaps
+
+        pulls, regrets = map(
+            np.array, zip(*filter(None, mlreg.parallel(run, range(self.runs))), strict=True)
+        )
+        return Play(
+            pulls=pulls.mean(axis=0),
+            times=times,
+            regrets=regrets,
+            converged=len(pulls) == self.runs,
+        )
+
+
+@mlreg.jit
+def _play(
+    rewards: Floats, bounds: Ints, times: Ints, kind: int, epsilon: float, rng: Generator
+) -> Floats:
+    """Each arm's pulls by each of the times. Every strategy first tries each arm once."""
+    k, moment = len(bounds) - 1, 0
+    pulls, sums, record = np.zeros(k), np.zeros(k), np.empty((len(times), k))
+    for t in range(times[-1]):
+        arm, top, doubt = t, -np.inf, 2 * np.log(t) * (kind == 0)
+        for a in range(k if t >= k else 0):
+            if kind == 1:
+                index = rng.beta(1 + sums[a], 1 + pulls[a] - sums[a])
+            else:
+                index = sums[a] / pulls[a] + np.sqrt(doubt / pulls[a])
+            if index > top:
+                arm, top = a, index
+        if kind == 2 and t >= k and rng.random() < epsilon:
+            arm = int(rng.random() * k)
+        reward = rewards[bounds[arm] + int(rng.random() * (bounds[arm + 1] - bounds[arm]))]
+        pulls[arm] += 1
+        sums[arm] += (rng.random() < reward) if kind == 1 else reward  # a coin of that bias
+        if t + 1 == times[moment]:
+            record[moment], moment = pulls, moment + 1
+    return record
+
+
+class UcbRegret(Bound, id="ucb-regret"):
+    """UCB's regret, for rewards in [0, 1] (Auer, Cesa-Bianchi and Fischer, 2002).
+
+    An arm whose mean is Δ below the best is pulled at most 8·ln(n)/Δ² + 1 + π²/3 times on average, and
+    of course at most n times.
+    """
+
+    theorem = "By Hoeffding's inequality, a poor arm's index soon stays below the best arm's mean."
+    formula = (
+        r"E\,R_n \le \sum_{\Delta_a > 0} \frac{8 \ln n}{\Delta_a} + \Big(1 + \frac{\pi^2}{3}\Big) "
+        r"\Delta_a"
+    )
+    guarantee = "theorem"
+
+    n: Annotated[int, Setting("Rounds", least=1, most=1e15)] = 10_000
+    gaps: Annotated[
+        tuple[float, ...], Setting("Each arm's mean below the best", least=0, most=1)
+    ] = (0.2, 0.4)
+
+    @classmethod
+    def of(cls, data: Arms, n: int) -> "UcbRegret":
+        return cls(n=n, gaps=tuple(np.minimum(data.gaps / data.width, 1).tolist()))
+
+    def limit(self) -> float:
+        each = (8 * math.log(self.n) / gap + (1 + math.pi**2 / 3) * gap for gap in self.gaps if gap)
+        capped = map(min, each, (self.n * gap for gap in self.gaps if gap))
+        return float(min(sum(capped), self.n * max(self.gaps, default=0)))
+
+    def claim(self) -> str:
+        return f"On average, {self.n:,} pulls lose at most {at_most(self.limit())} to the best arm."
+
+    @classmethod
+    def task_ids(cls) -> tuple[str, ...]:
+        return (Arms.id,)
+
+    @classmethod
+    def certify(cls, run: Run) -> Certificate | None:
+        learner, data = run.learner, run.train
+        if not isinstance(learner, Bandit) or not isinstance(data, Arms):
+            return None
+        if learner.strategy != "ucb":
+            raise NotApplicable(f"the bound is for strategy=ucb, not {learner.strategy}")
+        limit, regret = cls.of(data, learner.rounds).limit() * data.width, data.score(run.model)
+        useful = limit < data.gaps.mean() * learner.rounds
+        return Certificate(
+            id=cls.id,
+            kind=cls.guarantee,
+            claim=f"On average, {learner.rounds:,} pulls lose at most {at_most(limit)} to the best arm. "
+            f"These runs lost {regret:.4g}.",
+            assumes=("Each pull is an independent draw from that arm's rewards in the data.",),
+            limit=limit,
+            observed=regret,
+            status="violated" if regret > limit * (1 + 1e-9) else "holds" if useful else "vacuous",
+        )

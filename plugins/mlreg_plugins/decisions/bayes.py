@@ -1,0 +1,102 @@
+"""Bayes's decision rule."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mlreg import (
+    Array,
+    Classification,
+    Classifier,
+    Floats,
+    InputError,
+    Learner,
+    Model,
+    Setting,
+    views,
+)
+from mlreg_plugins.decisions.stakes import Acting, Chances, Decisions, Stakes, checked
+from mlreg_plugins.linear.logistic import Logistic
+
+_USUAL = Logistic()
+
+
+class Decider(Acting):
+    classifier: Classifier
+
+    def _chances(self, X: Floats) -> Floats:
+        return np.column_stack([*self.classifier.chances(X).values()])
+
+    def scores(self, X: Floats) -> Floats:
+        return np.asarray(self._chances(X) @ -self.stakes.under(self.classifier.classes).T)
+
+    def outputs(self, X: Floats) -> dict[str, Array]:
+        return self.stakes.decided(-self.scores(X))
+
+    def chances(self, X: Floats) -> dict[str, Array]:
+        return self.classifier.chances(X)
+
+    def summary(self, data: Decisions) -> dict[str, Any]:
+        return self.stakes.summary(self.choices(data.X))
+
+    def views(self, data: Decisions) -> Sequence[views.View]:
+        return self.stakes.views()
+
+
+class Ruling(Model):
+    stakes: Stakes
+
+    def predict(self, P: ArrayLike) -> Array:
+        return self.outputs(checked(P, self.stakes))["prediction"]
+
+    def outputs(self, P: Floats) -> dict[str, Array]:
+        return self.stakes.decided(P @ self.stakes.table.T)
+
+    def summary(self, data: Chances) -> dict[str, Any]:
+        return self.stakes.summary((data.P @ self.stakes.table.T).argmin(axis=1))
+
+    def views(self, data: Chances) -> Sequence[views.View]:
+        return self.stakes.views()
+
+
+class BayesDecision(Learner[Decisions | Chances, Decider | Ruling], id="bayes-decision"):
+    """Bayes's decision: the action with the least expected loss.
+
+    The probabilities come from a classifier that is fitted first, or from the data's own columns, such
+    as those that any model of a sequence writes for each step. `plain_cost` is what it costs to act as
+    if the likeliest outcome were certain.
+    """
+
+    theorem = "If the probabilities are right, no rule has a lower expected loss."
+    formula = r"a(x) = \arg\min_a \sum_y L(a, y)\, P(y \mid x)"
+    example = "umbrella"
+
+    learner: Annotated[
+        Learner[Any, Any], Setting("The classifier that gives the probabilities")
+    ] = _USUAL
+
+    standardise = property(lambda self: self.learner.standardise)
+    weighted = property(lambda self: self.learner.weighted)
+    takes_gaps = property(lambda self: self.learner.takes_gaps)
+
+    def fit(self, data: Decisions | Chances) -> Decider | Ruling:
+        if isinstance(data, Chances):
+            return Ruling(stakes=data.stakes)
+        if Classification not in self.learner.tasks():
+            raise InputError(
+                f"{self.learner.id} is no classifier. Set learner to one, such as logistic."
+            )
+        data.stakes.under(data.classes)
+        rows = Classification(data.X, data.labels, weights=data.weights, columns=data.columns)
+        fitted = self.learner.fit(rows)
+        fitted.chances(data.X[:1])  # one that has none says so now
+        return Decider(
+            columns=data.columns,
+            classes=np.array(data.stakes.actions),
+            stakes=data.stakes,
+            classifier=fitted,
+            converged=fitted.converged,
+            notes=fitted.notes,
+        )

@@ -1,0 +1,102 @@
+"""Bellman's operators, and the values of policies. A policy holds a choice for each state, or −1."""
+
+import numpy as np
+
+import mlreg
+from mlreg import Bools, Floats, Ints
+from mlreg_plugins.decisions.mdp import Moves
+
+_DIRECT = 1000  # states, up to which a policy's equations are solved by elimination
+
+
+@mlreg.jit
+def _worth(
+    c: int,
+    outcomes: Ints,
+    nexts: Ints,
+    chances: Floats,
+    rewards: Floats,
+    discount: float,
+    V: Floats,
+) -> float:
+    total = 0.0
+    for k in range(outcomes[c], outcomes[c + 1]):
+        total += chances[k] * (rewards[k] + discount * V[nexts[k]])
+    return total
+
+
+@mlreg.jit
+def greedy(
+    choices: Ints,
+    outcomes: Ints,
+    nexts: Ints,
+    chances: Floats,
+    rewards: Floats,
+    discount: float,
+    V: Floats,
+) -> tuple[Floats, Ints]:
+    """T·V, and the policy that attains it."""
+    best, policy = np.zeros(len(V)), np.full(len(V), -1)
+    for s in range(len(V)):
+        for c in range(choices[s], choices[s + 1]):
+            own = _worth(c, outcomes, nexts, chances, rewards, discount, V)
+            if own > best[s] or c == choices[s]:
+                best[s], policy[s] = own, c
+    return best, policy
+
+
+@mlreg.jit
+def _followed(
+    outcomes: Ints,
+    nexts: Ints,
+    chances: Floats,
+    rewards: Floats,
+    discount: float,
+    policy: Ints,
+    V: Floats,
+) -> Floats:
+    after = np.zeros(len(V))
+    for s in range(len(V)):
+        if policy[s] >= 0:
+            after[s] = _worth(policy[s], outcomes, nexts, chances, rewards, discount, V)
+    return after
+
+
+def followed(moves: Moves, discount: float, policy: Ints, V: Floats) -> Floats:
+    """T_π·V"""
+    return _followed(*moves[1:], discount, policy, V)
+
+
+def centred(V: Floats, after: Floats, discount: float, live: Bools) -> Floats:
+    """The middle of the range in which an operator's fixed point must lie, given one step of it."""
+    step = after - V
+    return np.asarray(after + live * discount / (1 - discount) * (step.max() + step.min()) / 2)
+
+
+def evaluated(
+    moves: Moves, discount: float, policy: Ints, V: Floats | None = None, within: float = 0.0
+) -> Floats:
+    """The policy's value in each state, to `within` or to rounding, if time allows."""
+    live, n = policy >= 0, len(policy)
+    if n <= _DIRECT:
+        owners = np.full(len(moves.outcomes) - 1, n)
+        owners[policy[live]] = np.flatnonzero(live)
+        cells = owners.repeat(np.diff(moves.outcomes)) * n + moves.nexts
+        P = np.bincount(cells, moves.chances, n * (n + 1))[: n * n].reshape(n, n)
+        return np.asarray(
+            np.linalg.solve(
+                np.eye(n) - discount * P, followed(moves, discount, policy, np.zeros(n))
+            )
+        )
+    V, spread = np.zeros(n) if V is None else V, np.inf
+    while True:
+        after = followed(moves, discount, policy, V)
+        last, spread = spread, np.ptp(after - V)
+        # Only rounding can keep the spread from shrinking.
+        if (
+            spread <= max(within * (1 - discount), 1e-15 * np.abs(after).max())
+            or spread >= last
+            or not mlreg.proceed(0.5)
+        ):
+            return centred(V, after, discount, live)
+        V = after

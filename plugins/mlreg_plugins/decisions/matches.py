@@ -1,0 +1,157 @@
+"""Judging a player: by matches against a search, and by every game that it could play."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Annotated, Any, TypeAlias
+
+import numpy as np
+
+from mlreg import (
+    Bound,
+    Certificate,
+    Counts,
+    InputError,
+    Ints,
+    NotApplicable,
+    Request,
+    Run,
+    Setting,
+    Split,
+    Task,
+)
+from mlreg_plugins.decisions.afterstates import LONGEST
+from mlreg_plugins.decisions.games import DRAWN, GOES_ON, LOST, WON, Game
+
+Mover: TypeAlias = Callable[[Ints, int], int]
+
+_SCORES = {WON: 1, DRAWN: 0, LOST: -1}
+_MOST_BOARDS = 50_000
+
+
+class Search:
+    """Minimax to a depth, at which unfinished games count as drawn. Ties are broken at random."""
+
+    def __init__(self, game: Game, depth: int, seed: int = 0) -> None:
+        self.game, self.depth, self.rng = game, depth, np.random.default_rng(seed)
+        self._scores = cache(self._searched)
+
+    def _searched(self, board: bytes, player: int, depth: int) -> dict[int, int]:
+        def score(result: int, after: Ints) -> int:
+            if result != GOES_ON or depth <= 1:
+                return _SCORES.get(result, 0) * (depth > 0)
+            deeper = depth if depth >= after.size else depth - 1  # to the end: one entry serves all
+            return -max(self._scores(after.tobytes(), -player, deeper).values(), default=0)
+
+        options = self.game.options(np.frombuffer(board, np.int64), player)
+        return {move: score(result, after) for move, result, after in options}
+
+    def move(self, board: Ints, player: int) -> int:
+        scores = self._scores(board.tobytes(), player, self.depth)
+        top = max(scores.values())
+        return int(self.rng.choice([move for move, score in scores.items() if score == top]))
+
+
+def match(game: Game, first: Mover, second: Mover) -> tuple[int, Ints]:
+    """The first player's score, and the last board."""
+    board, theta = game.board.flatten(), game.theta
+    for t in range(LONGEST):
+        player = 1 - 2 * (t % 2)
+        if (
+            result := game.play(board, player, (first, second)[t % 2](board, player), theta)
+        ) != GOES_ON:
+            return player * _SCORES[result], board
+    return 0, board
+
+
+def worst(game: Game, mover: Mover, side: int) -> int:
+    """The least that this player scores, whatever the other does."""
+
+    @cache
+    def least(board: bytes, player: int) -> int:
+        if least.cache_info().misses > _MOST_BOARDS:
+            raise NotApplicable(f"{game.id} has too many boards to try them all")
+        cells, found = np.frombuffer(board, np.int64), 1
+        chosen = mover(cells, player) if player == side else None
+        for move, result, after in game.options(cells, player):
+            if chosen in (None, move) and found > -1:
+                own = (
+                    least(after.tobytes(), -player)
+                    if result == GOES_ON
+                    else side * player * _SCORES[result]
+                )
+                found = min(found, own)
+        return found
+
+    try:
+        return least(game.board.tobytes(), 1)
+    except RecursionError:
+        raise NotApplicable(f"games of {game.id} are too long to try them all") from None
+
+
+class SelfPlay(Task, id="self-play"):
+    """No data: the learner's settings name the game. `SelfPlay()`."""
+
+    needs_data = False
+    metric = "lost"
+
+    def __len__(self) -> int:
+        return 0
+
+    @classmethod
+    def load(cls, request: Request) -> Split:
+        from mlreg_plugins.decisions.self_play import Openings
+
+        if request.source is not None:
+            raise InputError("Self-play takes no data. Choose a game with --set game=ID.")
+        return Split(
+            cls(),
+            Counts(rows=0, train=0, fitted="a player, by games against itself"),
+            preparation=Openings(names=("moves",)),
+        )
+
+    def metrics(self, model: Any) -> dict[str, float]:
+        return dict(model.record)
+
+
+class NeverLoses(Bound, id="never-loses"):
+    """Never loses: a search of every reply, from both sides, finds no game that the player loses.
+
+    As a calculator: the most games that such a search can have to follow.
+    """
+
+    theorem = (
+        "A player that is deterministic needs only its own move tried at its turns, and all at the "
+        "other's."
+    )
+    formula = r"b^{\lceil d/2 \rceil} + b^{\lfloor d/2 \rfloor}"
+    guarantee = "optimality"
+
+    branching: Annotated[int, Setting("Most legal moves", least=1, most=1000)] = 9
+    length: Annotated[int, Setting("Most moves in a game", least=1, most=200)] = 9
+
+    def limit(self) -> float:
+        return float(
+            self.branching ** (-(-self.length // 2)) + self.branching ** (self.length // 2)
+        )
+
+    def claim(self) -> str:
+        return f"At most {self.limit():,.0f} games prove it."
+
+    @classmethod
+    def task_ids(cls) -> tuple[str, ...]:
+        return (SelfPlay.id,)
+
+    @classmethod
+    def certify(cls, run: Run) -> Certificate | None:
+        model: Any = run.model
+        if not isinstance(run.train, SelfPlay):
+            return None
+        sides = {"first": 1, "second": -1}
+        if beaten := [
+            name for name, side in sides.items() if worst(model.game, model.move, side) < 0
+        ]:
+            raise NotApplicable(f"some play beats it when it moves {' or '.join(beaten)}")
+        claim = "No opponent can beat it, whether it moves first or second: every reply was tried."
+        return Certificate(
+            id=cls.id, kind=cls.guarantee, claim=claim, limit=0.0, observed=0.0, status="holds"
+        )

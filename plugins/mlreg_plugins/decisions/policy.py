@@ -1,0 +1,226 @@
+"""A policy, and the certificate of how little it loses."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, NamedTuple, Self
+
+import numpy as np
+
+from mlreg import (
+    Array,
+    Bound,
+    Certificate,
+    Floats,
+    InputError,
+    Ints,
+    Model,
+    Run,
+    Setting,
+    Shape,
+    at_most,
+    views,
+)
+from mlreg_plugins.decisions import bellman
+from mlreg_plugins.decisions.mdp import Mdp, Moves
+from mlreg_plugins.sheet import named
+
+Discount = Annotated[
+    float, Setting("What a reward keeps of its worth for each step of delay", least=0, below=1)
+]
+
+_ARROWS = {"left": "←", "down": "↓", "right": "→", "up": "↑"}
+_SHOWN = 1000
+
+
+class Policy(Model):
+    """`taken` holds a position in `actions` for each state, or the last one, "", where episodes end.
+
+    `trace` holds what `traced` names, at the moments in `times`.
+    """
+
+    states: Annotated[Array, Shape("n")]
+    actions: Annotated[Array, Shape("k")]
+    taken: Annotated[Ints, Shape("n", below="k")]
+    values: Annotated[Floats, Shape("n")]
+    discount: float
+    figures: dict[str, float]
+    times: Annotated[Floats, Shape("moments")]
+    trace: Annotated[Floats, Shape("moments")]
+    traced: tuple[str, str]
+
+    @classmethod
+    def of(cls, data: Mdp, policy: Ints, **rest: Any) -> Self:
+        taken = np.where(policy < 0, len(data.actions), data.chosen[policy])
+        return cls(states=data.states, actions=np.append(data.actions, ""), taken=taken, **rest)
+
+    def choices(self, data: Mdp) -> Ints:
+        """The policy as `bellman` takes it."""
+        owners = np.arange(len(data)).repeat(np.diff(data.moves.choices))
+        policy, own = np.full(len(data), -1), np.flatnonzero(data.chosen == self.taken[owners])
+        policy[owners[own]] = own
+        return policy
+
+    def worth(self, data: Mdp) -> float:
+        if data.simulator is not None:
+            return self.figures["simulated_value"]
+        return float(
+            data.start
+            @ bellman.evaluated(data.moves, self.discount, self.choices(data), self.values)
+        )
+
+    def positions(self, states: Sequence[object]) -> Ints:
+        places = {name: k for k, name in enumerate(self.states.tolist())}
+        if unseen := [name for name in map(str, states) if name not in places]:
+            raise InputError(
+                f"The policy knows no state {named(unseen)}. It knows {named([*places])}."
+            )
+        return np.array([places[str(name)] for name in states], np.int64)
+
+    def predict(self, states: Sequence[object]) -> Array:
+        """The action for each state."""
+        return np.asarray(self.actions[self.taken[self.positions(states)]])
+
+    def table(self) -> dict[str, Array]:
+        return {"state": self.states, "prediction": self.actions[self.taken], "value": self.values}
+
+    def summary(self, data: Mdp) -> dict[str, Any]:
+        live = np.flatnonzero(data.live)
+        if len(live) > _SHOWN:
+            return dict(self.figures)
+        names = self.states[live].tolist()
+        found: dict[str, Any] = dict(self.figures)
+        if data.plan and len(data.plan[0]) <= 80:
+            grid = np.array([[*row] for row in data.plan])
+            grid[tuple(data.cells[live].T)] = [
+                _ARROWS[own] for own in self.actions[self.taken[live]]
+            ]
+            found["map"] = {str(k): "".join(row) for k, row in enumerate(grid, 1)}
+        return found | {
+            "policy": dict(zip(names, self.actions[self.taken[live]].tolist(), strict=True)),
+            "values": dict(zip(names, self.values[live].tolist(), strict=True)),
+        }
+
+    def views(self, data: Mdp) -> Sequence[views.View]:
+        x, y = self.traced
+        logarithmic = x != "episode"
+        on = self.trace > 0 if logarithmic else np.ones(len(self.trace), bool)
+        curve = views.Lines(
+            y.capitalize(), x, y, {y: (self.times[on], self.trace[on])}, log_y=logarithmic
+        )
+        found: list[views.View] = [curve] * bool(on.any())
+        if not data.plan:
+            order = np.flatnonzero(data.live)[:: len(data) // _SHOWN + 1]
+            acts = [
+                (str(self.actions[a]), order[self.taken[order] == a])
+                for a in np.unique(self.taken[order])[:12]
+            ]
+            series = {name: (own + 1.0, self.values[own]) for name, own in acts}
+            return [
+                views.Points("Each state's value and action", "state, in order", "value", series),
+                *found,
+            ]
+        height, width = len(data.plan), len(data.plan[0])
+
+        def picture(title: str, values: Floats, **rest: Any) -> views.View:
+            grid = np.full((height, width), np.nan)
+            grid[tuple(data.cells.T)] = np.where(data.live, values, np.nan)
+            return views.HeatMap(
+                title,
+                "column",
+                "row, from the bottom",
+                np.arange(1.0, width + 1),
+                np.arange(1.0, height + 1),
+                grid[::-1],
+                **rest,
+            )
+
+        signs = np.array([data.plan[r][c] for r, c in data.cells.tolist()])
+        marks = {
+            "way": self._way(data),
+            "goal": np.flatnonzero(signs == "G"),
+            "hole": np.flatnonzero(signs == "H"),
+        }
+        points = {
+            k: (data.cells[own, 1] + 1.0, 1.0 * height - data.cells[own, 0])
+            for k, own in marks.items()
+            if len(own)
+        }
+        return [
+            picture("Values, and the likeliest way", self.values, points=points),
+            picture("The policy", self.taken.astype(float), names=self.actions[:-1].tolist()),
+            *found,
+        ]
+
+    def _way(self, data: Mdp) -> Ints:
+        policy, (_, outcomes, nexts, chances, _) = self.choices(data), data.moves
+        way, s = dict[int, None](), int(data.start.argmax())
+        while s not in way and policy[s] >= 0 and len(way) < 2000:
+            own, way[s] = slice(outcomes[policy[s]], outcomes[policy[s] + 1]), None
+            s = int(nexts[own][chances[own].argmax()])
+        return np.array([*way], np.int64)
+
+
+class Witness(NamedTuple):
+    """Any two guesses: at the best values, and at the policy's. `allowed` is the loss to aim for."""
+
+    best: Floats
+    own: Floats
+    allowed: float
+    everywhere: bool
+
+
+def losses(moves: Moves, discount: float, policy: Ints, best: Floats, own: Floats) -> Floats:
+    """For each state, a limit on what the policy loses. Rounding is allowed for."""
+    above = (bellman.greedy(*moves, discount, best)[0] - best).max()
+    below = (bellman.followed(moves, discount, policy, own) - own).min()
+    size = np.abs(moves.rewards).max() + max(np.abs(best).max(), np.abs(own).max())
+    rounding = 2 * np.finfo(float).eps * (np.diff(moves.outcomes).max() + 3) * size
+    return np.asarray(best - own + (above - below + rounding) / (1 - discount))
+
+
+class BellmanResidual(Bound, id="bellman-residual"):
+    """The Bellman residual: values that one more backup hardly moves give a policy that is nearly best.
+
+    As a calculator: if no value moves by more than `residual`, the greedy policy loses at most
+    2·discount·residual/(1 − discount). A certificate uses the spread of the moves, and any policy.
+    """
+
+    theorem = (
+        "For any U and W, V* ≤ U + max(TU − U)/(1 − γ) and V^π ≥ W + min(T_π W − W)/(1 − γ), because "
+        "both operators are monotone and contract by γ."
+    )
+    formula = r"\|V^* - V^\pi\|_\infty \le \frac{2\gamma}{1 - \gamma}\, \|TV - V\|_\infty"
+    guarantee = "optimality"
+
+    residual: Annotated[float, Setting("The largest change in one more backup", least=0)] = 1e-3
+    discount: Discount = 0.99
+
+    def limit(self) -> float:
+        return 2 * self.discount * self.residual / (1 - self.discount)
+
+    def claim(self) -> str:
+        return (
+            f"In no state does the greedy policy earn more than {at_most(self.limit())} less than "
+            "the best."
+        )
+
+    @classmethod
+    def task_ids(cls) -> tuple[str, ...]:
+        return (Mdp.id,)
+
+    @classmethod
+    def certify(cls, run: Run) -> Certificate | None:
+        model, data, measure = run.model, run.train, getattr(run.learner, "witness", None)
+        if measure is None or not isinstance(model, Policy) or not isinstance(data, Mdp):
+            return None
+        best, own, allowed, everywhere = measure(model, data)
+        each = losses(data.moves, model.discount, model.choices(data), best, own)
+        loss = float(each.max() if everywhere else data.start @ each)
+        return Certificate(
+            id=cls.id,
+            kind=cls.guarantee,
+            claim=f"From {'any state' if everywhere else 'the start'}, the policy earns at most "
+            f"{at_most(loss, 2)} less than the best one.",
+            limit=allowed,
+            observed=loss,
+            status="holds" if loss <= allowed else "violated" if model.converged else "vacuous",
+        )

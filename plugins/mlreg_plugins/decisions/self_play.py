@@ -1,0 +1,203 @@
+"""TD(λ) by self-play."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Annotated, Any, Literal
+
+import numpy as np
+
+import mlreg
+from mlreg import Array, Floats, InputError, Ints, Learner, Model, Setting, Shape, views
+from mlreg_plugins.decisions import afterstates
+from mlreg_plugins.decisions.games import GOES_ON, Game, TicTacToe
+from mlreg_plugins.decisions.matches import Search, SelfPlay, match
+from mlreg_plugins.sheet import Answering, Sheet
+
+_USUAL = TicTacToe()
+_TABLE_CELLS = 16  # boards up to this size get a table, unless asked otherwise
+_STAGES, _MATCHES = 50, 100
+
+
+class Player(Model):
+    """A table of `values` under sorted `keys`, or else a network's `weights`.
+
+    `record` holds the shares of its matches against the search, and `errors` the TD error by stage.
+    """
+
+    game: Game
+    keys: Annotated[Ints, Shape("boards")]
+    values: Annotated[Floats, Shape("boards")]
+    weights: Annotated[Floats, Shape("rows", "hidden")]
+    played: Annotated[Floats, Shape("stages")]
+    errors: Annotated[Floats, Shape("stages")]
+    depth: int
+    record: dict[str, float]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        whole = len(self.weights) == 2 * self.game.board.size + 3 and self.weights.size
+        self.require(whole or not len(self.weights), "its weights do not suit the game")
+
+    def worths(self, board: Ints, player: int) -> dict[int, float]:
+        """Each legal move's worth to that player, from −1 for a loss to 1 for a win."""
+
+        def worth(result: int, after: Ints) -> float:
+            if result != GOES_ON:
+                return afterstates.worth(result)
+            if len(self.weights):
+                return afterstates.network(
+                    after, player, self.weights, np.empty(self.weights.shape[1])
+                )
+            at = np.searchsorted(self.keys, key := afterstates.key(after, player))
+            return float(self.values[at]) if at < len(self.keys) and self.keys[at] == key else 0.0
+
+        if np.size(board) != self.game.board.size:
+            raise InputError(f"A board of {self.game.id} has {self.game.board.size} cells.")
+        options = self.game.options(np.asarray(board, np.int64), player)
+        return {move: worth(result, after) for move, result, after in options}
+
+    def move(self, board: Ints, player: int) -> int:
+        worths = self.worths(board, player)
+        return max(worths, key=worths.__getitem__)
+
+    def summary(self, data: SelfPlay) -> dict[str, Any]:
+        size = {"weights": self.weights.size} if len(self.weights) else {"boards": len(self.keys)}
+        first = {f"move {move + 1}": own for move, own in self.worths(self.game.board, 1).items()}
+        return {
+            "games": int(self.played[-1]),
+            "opponent_depth": self.depth,
+            **size,
+            "openings": first,
+        }
+
+    def views(self, data: SelfPlay) -> Sequence[views.View]:
+        _, board = match(self.game, self.move, Search(self.game, self.depth).move)
+        grid = np.atleast_2d(board.reshape(self.game.board.shape))
+        cells = [
+            [str(k), *({0: "·", 1: "X", -1: "O"}.get(c, c) for c in row)]
+            for k, row in enumerate(grid.tolist(), 1)
+        ]
+        header = ["", *map(str, range(1, grid.shape[1] + 1))]
+        return [
+            views.Lines(
+                "Surprise while learning",
+                "games",
+                "mean squared TD error",
+                {"error": (self.played, self.errors)},
+            ),
+            views.Table("The end of a game as X against the search", header, cells),
+        ]
+
+
+class Openings(Answering):
+    """Each row lists the moves so far, counted from 1, with spaces between. A dash is the empty board."""
+
+    def matrix(self, sheet: Sheet) -> Floats:
+        return np.empty((len(sheet.table), 0))
+
+    def answers(self, model: Player, sheet: Sheet, chances: bool | None = None) -> dict[str, Array]:
+        game, [name], replies = model.game, sheet.table.find_all(self.names), []
+        for row, text in enumerate(sheet.texts(name).tolist()):
+            board, player = game.board.flatten(), 1
+            for word in text.replace(",", " ").replace("-", " ").split():
+                after = {
+                    str(m + 1): own
+                    for m, result, own in game.options(board, player)
+                    if result == GOES_ON
+                }
+                if word not in after:
+                    raise InputError(
+                        f"{sheet.table.place(row, name)}: the move {word!r} is illegal, or ends the game."
+                    )
+                board, player = after[word], -player
+            replies.append(max(model.worths(board, player).items(), key=lambda pair: pair[1]))
+        moves, worths = np.array(replies).T
+        return {"prediction": moves.astype(np.int64) + 1, "value": worths}
+
+
+class TdSelfPlay(Learner[SelfPlay, Player], id="td-self-play"):
+    """TD(λ) by self-play: learns a board game from its rules alone.
+
+    It plays both sides, mostly by its own values, and after each game moves every board's value toward
+    those that followed. Then it plays 100 matches from each side against a minimax search, and those
+    are its scores.
+    """
+
+    theorem = (
+        "With a table, if every board is met without end, the values tend to those of perfect play."
+    )
+    formula = (
+        r"V(s_t) \mathrel{+}= \alpha \sum_{k \ge t} (-\lambda)^{k - t}\,[-V(s_{k+1}) - V(s_k)]"
+    )
+    holdout = 0
+
+    game: Annotated[Game, Setting("The game")] = _USUAL
+    memory: Annotated[
+        Literal["auto", "table", "network"], Setting("auto is a table for up to 16 cells")
+    ] = "auto"
+    games: Annotated[int, Setting("Games to learn from", least=1)] = 100_000
+    decay: Annotated[
+        float, Setting("λ: 0 looks one move on, and 1 to the game's end", least=0, most=1)
+    ] = 0.5
+    epsilon: Annotated[
+        float | None,
+        Setting("The chance of a random move; 0.5 for a table, else 0.15", least=0, most=1),
+    ] = None
+    rate: Annotated[
+        float | None,
+        Setting("The learning rate; 0.7 for a table, else 0.02 and falling", above=0, most=1),
+    ] = None
+    hidden: Annotated[int, Setting("Units in the network", least=1, most=4096)] = 96
+    depth: Annotated[
+        int | None,
+        Setting("Moves that the opponent looks ahead; else the game's own", least=0, most=9),
+    ] = None
+    seed: Annotated[int, Setting("Seeds the games", least=0)] = 0
+
+    def fit(self, data: SelfPlay) -> Player:
+        game, start, rng = self.game, self.game.board.flatten(), np.random.default_rng(self.seed)
+        table = self.memory == "table" or (self.memory == "auto" and len(start) <= _TABLE_CELLS)
+        depth = game.depth if self.depth is None else self.depth
+        if depth != game.depth and depth < len(start) and game.moves**depth > 2500:
+            raise InputError(
+                f"A search {depth} moves deep would take too long in {game.id}. Lower depth."
+            )
+        room = int(min(2**23, max(2**16, 2 * self.games * len(start)))) + 1 if table else 2
+        keys, values = np.zeros(room, np.int64), np.zeros(room)
+        W = rng.normal(0, 0.1, (0 if table else 2 * len(start) + 3, self.hidden))
+        epsilon, trace = (0.5 if table else 0.15) if self.epsilon is None else self.epsilon, []
+        for own in mlreg.blocks(self.games, min(-(-self.games // _STAGES), 5000)):
+            rate = self.rate or (0.7 if table else 0.02 * (1 - own.start / self.games))
+            rule, count = np.array([epsilon, self.decay, rate]), own.stop - own.start
+            error = afterstates.self_play(
+                game.play, game.theta, start, game.moves, count, rule, rng, keys, values, W
+            )
+            trace.append((own.stop, error))
+            if not mlreg.proceed(own.stop / self.games):
+                break
+        if not np.isfinite(W).all():
+            raise InputError("The network's weights grew without end. Lower rate.")
+        used, (played, errors) = np.flatnonzero(keys), np.array(trace).T
+        used = used[keys[used].argsort()]
+        player = Player(
+            game=game,
+            keys=keys[used],
+            values=values[used],
+            weights=W,
+            played=played,
+            errors=errors,
+            depth=depth,
+            record={},
+            converged=bool(played[-1] == self.games),
+        )
+        return replace(player, record=_record(player, self.seed))
+
+
+def _record(player: Player, seed: int) -> dict[str, float]:
+    game, search = player.game, Search(player.game, player.depth, seed)
+    scores = [match(game, player.move, search.move)[0] for _ in range(_MATCHES)]
+    scores += [-match(game, search.move, player.move)[0] for _ in range(_MATCHES)]
+    return {
+        name: scores.count(score) / len(scores)
+        for name, score in {"won": 1, "drawn": 0, "lost": -1}.items()
+    }

@@ -1,0 +1,332 @@
+"""Loss tables, and the data that decisions are made on."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Annotated, Any, ClassVar, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mlreg import (
+    Array,
+    Classification,
+    Classifier,
+    Failures,
+    Floats,
+    InputError,
+    Ints,
+    Losses,
+    Record,
+    Request,
+    Role,
+    Shape,
+    Split,
+    Task,
+    views,
+)
+from mlreg_plugins.sheet import Answering, Sheet, filled, named, spread
+from mlreg_plugins.solvers.chances import distributions
+
+Given: TypeAlias = Mapping[Any, Mapping[Any, float]]
+"""For each action, its loss under each outcome."""
+
+LOSSES = Role(
+    "losses", "A loss table: a row for each action, a column for each outcome", "FILE", False
+)
+_OUTCOME_WORDS = ("outcome", "truth", "true", "actual", "state")
+
+
+class Stakes(Record):
+    actions: tuple[str, ...]
+    outcomes: tuple[str, ...]
+    table: Annotated[Floats, Shape("actions", "outcomes")]
+
+    @classmethod
+    def of(cls, losses: Given) -> Self:
+        rows = {str(action): {str(k): v for k, v in row.items()} for action, row in losses.items()}
+        outcomes = tuple(dict.fromkeys(outcome for row in rows.values() for outcome in row))
+        table = np.array([[row.get(k, np.nan) for k in outcomes] for row in rows.values()], float)
+        if len(rows) < 2 or len(outcomes) < 2:
+            raise InputError("A loss table needs two actions or more, and two outcomes or more.")
+        for a, k in np.argwhere(~np.isfinite(table)):
+            raise InputError(
+                f"The loss table needs a number for {[*rows][a]!r} under {outcomes[k]!r}."
+            )
+        return cls(actions=tuple(rows), outcomes=outcomes, table=table)
+
+    @classmethod
+    def plain(cls, outcomes: Sequence[str]) -> Self:
+        return cls(
+            actions=tuple(outcomes), outcomes=tuple(outcomes), table=1 - np.eye(len(outcomes))
+        )
+
+    @classmethod
+    def read(cls, request: Request, known: Sequence[str] = ()) -> Self:
+        """Names are spelled as in `known`. If the corner cell says "truth", the rows are the outcomes."""
+        given = request.roles["losses"]
+        if isinstance(given, Mapping) and all(isinstance(row, Mapping) for row in given.values()):
+            return cls.of(given)
+        side = request.beside("losses")
+        first, *rest = side.meaning.table.columns
+        sheet = Sheet(side.changed(options=replace(side.options, categorical=(first,))))
+        spelling = dict(zip(sheet.keys(known), known, strict=True))
+        rows, columns = (
+            [spelling.get(key, name) for name, key in zip(own, sheet.keys(own), strict=True)]
+            for own in (sheet.texts(first).tolist(), rest)
+        )
+        if len(set(rows)) < len(rows) or "" in rows:
+            raise InputError(f"Each row of {sheet.table.origin} must start with a name of its own.")
+        table = np.array([*map(sheet.numbers, rest)]).reshape(len(rest), len(rows)).T
+        if first.casefold().startswith(_OUTCOME_WORDS):
+            rows, columns, table = columns, rows, table.T
+        return cls.of(
+            {a: dict(zip(columns, own, strict=True)) for a, own in zip(rows, table, strict=True)}
+        )
+
+    def under(self, outcomes: Iterable[object]) -> Floats:
+        """The columns for these outcomes."""
+        if absent := [name for name in map(str, outcomes) if name not in self.outcomes]:
+            raise InputError(
+                f"The loss table has no column for {named(absent)}. Its outcomes are "
+                f"{named(self.outcomes)}, and its actions {named(self.actions)}."
+            )
+        return self.table[:, [self.outcomes.index(str(name)) for name in outcomes]]
+
+    def decided(self, expected: Floats) -> dict[str, Array]:
+        """From each row's expected loss for each action. Ties go to the first."""
+        return {
+            "prediction": np.array(self.actions)[expected.argmin(axis=1)],
+            "expected_loss": expected.min(axis=1),
+        }
+
+    def summary(self, taken: Ints) -> dict[str, Any]:
+        counts = np.bincount(taken, minlength=len(self.actions)).tolist()
+        losses = {
+            f"if {k}": dict(zip(self.actions, own, strict=True))
+            for k, own in zip(self.outcomes, self.table.T.tolist(), strict=True)
+        }
+        found = {"chosen": dict(zip(self.actions, counts, strict=True)), "losses": losses}
+        if self.table.shape != (2, 2) or (gaps := self.table[0] - self.table[1]).prod() >= 0:
+            return found
+        threshold, action = gaps[0] / (gaps[0] - gaps[1]), self.actions[self.table[:, 1].argmin()]
+        return {
+            "rule": f"{action} when P({self.outcomes[1]}) is above {threshold:.6g}",
+            "threshold": threshold,
+            "loss_at_threshold": self.table[0] @ [1 - threshold, threshold],
+        } | found
+
+    def views(self) -> list[views.View]:
+        if len(self.outcomes) != 2:
+            return []
+        lines = {
+            a: (np.array([0.0, 1.0]), own) for a, own in zip(self.actions, self.table, strict=True)
+        }
+        return [
+            views.Lines(
+                "Take the lowest line", f"chance of {self.outcomes[1]}", "expected loss", lines
+            )
+        ]
+
+
+class Decisions(Classification, id="decisions"):
+    """Rows with an outcome, and a loss table: `Decisions(X, y, losses={action: {outcome: loss}})`.
+
+    Without a table, each class is an action and each mistake costs 1. The baseline always takes the
+    action that costs least on the training rows.
+    """
+
+    roles = (Classification.roles[0], LOSSES)
+    metric = "cost"
+    also_loads = ("classification",)
+
+    def __init__(
+        self, X: ArrayLike, y: ArrayLike, *, losses: Given | None = None, **rest: Any
+    ) -> None:
+        super().__init__(X, y, **rest)
+        self.stakes = (
+            Stakes.plain([*map(str, self.classes)]) if losses is None else Stakes.of(losses)
+        )
+
+    @classmethod
+    def suits(cls, request: Request) -> bool:
+        return super().suits(request) and not Chances.suits(request)
+
+    @classmethod
+    def guesses(cls, request: Request) -> list[dict[str, str]]:
+        return super().guesses(request) if "losses" in request.roles else []
+
+    def as_asked(self, request: Request) -> Self:
+        data = super().as_asked(request)
+        if "losses" not in request.roles:
+            return data
+        return data._with(stakes=Stakes.read(request, [*map(str, data.classes)]))
+
+    def facts(self) -> dict[str, object]:
+        return {"classes": self.classes.tolist(), "actions": list(self.stakes.actions)}
+
+    def costs(self, model: Any) -> Floats:
+        """A model has its `stakes`, and `choices` of a position among their actions for each row."""
+        return np.asarray(model.stakes.under(self.classes)[model.choices(self.X), self.y])
+
+    def metrics(self, model: Any) -> dict[str, float]:
+        found = self.mean("cost", self.costs(model))
+        stakes, plain = model.stakes, getattr(model, "classifier", None)
+        if plain is None:
+            return found
+        # The plain classifier acts as if its likeliest outcome were certain.
+        acts = stakes.under(plain.classes).argmin(axis=0)[plain.choice(plain.scores(self.X))]
+        return found | self.mean("plain_cost", stakes.under(self.classes)[acts, self.y])
+
+    def baseline(self) -> "Routine":  # type: ignore[override]
+        action = int((self.stakes.under(self.classes) @ self._totals()).argmin())
+        return Routine(
+            columns=self.columns,
+            classes=np.array(self.stakes.actions),
+            stakes=self.stakes,
+            action=action,
+        )
+
+    def failures(self, model: Any, train: Self) -> Failures:
+        best = model.stakes.under(self.classes).min(axis=0)[self.y]
+        event = "the share of actions that hindsight would change"
+        return Failures(event, self.costs(model) > best, self.costs(train.baseline()) > best)
+
+    def losses(self, model: Any, train: Self) -> Losses | None:
+        table = model.stakes.table
+        if table.min() < 0 or not table.any():
+            return None
+        return Losses(
+            "the mean cost", self.costs(model), self.costs(train.baseline()), float(table.max())
+        )
+
+    def views(self, model: Any) -> Sequence[views.View]:
+        taken, actions = model.choices(self.X), model.stakes.actions
+        rows: list[list[views.Cell]] = [
+            [str(label), *np.bincount(taken[self.y == k], minlength=len(actions)).tolist()]
+            for k, label in enumerate(self.classes.tolist())
+        ]
+        return [views.Table("Actions", ["outcome \\ action", *actions], rows, shaded=True)]
+
+
+class Acting(Classifier):
+    """Its classes are the actions, and its scores their expected losses, negated."""
+
+    stakes: Stakes
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require(tuple(self.classes) == self.stakes.actions, "its classes are not the actions")
+
+    def choices(self, X: Floats) -> Ints:
+        return self.choice(self.scores(X))
+
+
+class Routine(Acting):
+    action: int
+
+    def scores(self, X: Floats) -> Floats:
+        return np.tile(1.0 * (np.arange(len(self.classes)) == self.action), (len(X), 1))
+
+
+class Chances(Task, id="chances"):
+    """Any model's probabilities, and a loss table: `Chances(P, losses={action: {outcome: loss}})`.
+
+    P has a column for each outcome, in the table's order. In a file each is named as the outcome is, or
+    as `mlreg predict --probabilities` writes it. Of two outcomes, one column is enough.
+    """
+
+    roles: ClassVar[tuple[Role, ...]] = (
+        replace(LOSSES, required=True),
+        Role("target", "The column to predict", required=False),
+    )
+
+    def __init__(
+        self, P: ArrayLike, *, losses: Given | Stakes, happened: Sequence[object] | None = None
+    ) -> None:
+        self.stakes = losses if isinstance(losses, Stakes) else Stakes.of(losses)
+        self.P, self.happened = checked(P, self.stakes), happened
+
+    def __len__(self) -> int:
+        return len(self.P)
+
+    def metrics(self, model: Any) -> dict[str, float]:
+        expected = self.P @ self.stakes.table.T
+        found = {"expected_cost": float(expected.min(axis=1).mean())}
+        if self.happened is not None:
+            outcomes, y = np.unique(np.array(self.happened, str), return_inverse=True)
+            table, plain = self.stakes.under(outcomes.tolist()), self.stakes.table.argmin(axis=0)
+            found["cost"] = float(table[expected.argmin(axis=1), y].mean())
+            found["plain_cost"] = float(table[plain[self.P.argmax(axis=1)], y].mean())
+        return found
+
+    @classmethod
+    def suits(cls, request: Request) -> bool:
+        if "losses" not in request.roles:
+            return False
+        outcomes = Stakes.read(request).outcomes
+        return (
+            "target" not in request.roles
+            or len(_columns(Sheet(request), outcomes)) >= len(outcomes) - 1
+        )
+
+    @classmethod
+    def load(cls, request: Request) -> Split:
+        sheet = Sheet(request.changed(holdout=request.options.holdout or 0))  # nothing is learned
+        stakes, target = Stakes.read(request), sheet.role("target")
+        found = _columns(sheet, stakes.outcomes)
+        if len(found) < len(stakes.outcomes) - (len(stakes.outcomes) == 2):
+            raise InputError(
+                f"No column holds the chance of {named([k for k in stakes.outcomes if k not in found])}. "
+                "Name one after each outcome, or give --target COL to have a classifier learn them."
+            )
+        if request.options.weights is not None:
+            raise InputError("Each row is decided alone. Leave out --weights.")
+        prepared = Forecasting(names=tuple(found.values()), outcomes=tuple(found))
+        columns = {name: sheet.numbers(name) for name in prepared.names}
+        codes = sheet.meaning.categories(target).codes if target else None
+        rows = sheet.complete(
+            columns | ({str(target): np.where(codes < 0, np.nan, 0)} if codes is not None else {})
+        )
+        happened = (
+            None
+            if codes is None
+            else np.array(sheet.spelled(str(target), stakes.outcomes))[codes[rows]].tolist()
+        )
+        sheet.notes.append(f"The chances are those in {named(prepared.names)}.")
+        data = cls(prepared.chances(sheet, stakes)[rows], losses=stakes, happened=happened)
+        return sheet.split(data, rows, prepared)
+
+
+def checked(P: ArrayLike, stakes: Stakes) -> Floats:
+    table = np.atleast_2d(np.asarray(P, float))
+    if table.ndim != 2 or table.shape[1] != len(stakes.outcomes):
+        raise InputError(f"Give a probability for each of {named(stakes.outcomes)}.")
+    return distributions(table, lambda k: f"The probabilities of row {k + 1:,}")
+
+
+def _columns(sheet: Sheet, outcomes: Sequence[str]) -> dict[str, str]:
+    """The column for each outcome that has one, among those of the first prefix that any has."""
+    for prefix in "forecast_", "filtered_", "probability_", "p_", "":
+        near = {k: set(sheet.table.matches(prefix + k)) & set(sheet.offered) for k in outcomes}
+        if found := {k: min(own) for k, own in near.items() if own}:
+            return found
+    return {}
+
+
+class Forecasting(Answering):
+    outcomes: tuple[str, ...]  # one for each name
+
+    def chances(self, sheet: Sheet, stakes: Stakes) -> Floats:
+        """NaN in rows with a gap."""
+        given = self.matrix(sheet)
+        own = dict(zip(self.outcomes, given.T, strict=True))
+        P = np.column_stack([own.get(k, 1 - given[:, 0]) for k in stakes.outcomes])
+        whole = np.flatnonzero(~np.isnan(P).any(axis=1))
+        P[whole] = distributions(
+            P[whole], lambda k: f"{sheet.table.place(whole[k])}: the probabilities"
+        )
+        return P
+
+    def answers(self, model: Any, sheet: Sheet, chances: bool | None = None) -> dict[str, Array]:
+        whole = filled(P := self.chances(sheet, model.stakes))
+        return spread(model.outputs(P[whole]), whole)

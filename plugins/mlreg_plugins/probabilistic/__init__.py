@@ -1,0 +1,40 @@
+"""Probabilistic models: chains, networks and fields, and ways to draw from a density."""
+
+import mlreg
+from mlreg_plugins.probabilistic import densities, examples
+from mlreg_plugins.probabilistic.densities import Density
+from mlreg_plugins.probabilistic.emissions import Bells, Dice
+from mlreg_plugins.probabilistic.field import Field, MarkovField
+from mlreg_plugins.probabilistic.hmm import HiddenChain, Hmm
+from mlreg_plugins.probabilistic.markov import MarkovChain
+from mlreg_plugins.probabilistic.mcmc import Gibbs, Metropolis, Slice
+from mlreg_plugins.probabilistic.network import BayesianNetwork, BeliefNetwork
+from mlreg_plugins.probabilistic.proposals import Importance, Rejection
+from mlreg_plugins.probabilistic.target import Target
+from mlreg_plugins.probabilistic.tracks import Readings, Symbols
+from mlreg_plugins.probabilistic.variables import Variables
+from mlreg_plugins.probabilistic.variational import EvidenceBound, Variational
+
+__all__ = [
+    "BeliefNetwork",
+    "Bells",
+    "Density",
+    "Dice",
+    "Field",
+    "HiddenChain",
+    "Readings",
+    "Symbols",
+    "Target",
+    "Variables",
+]
+
+
+@mlreg.hookimpl
+def mlreg_components_v1() -> list[type]:
+    return [
+        *(MarkovChain, Hmm, BayesianNetwork, MarkovField, Variational),
+        *(Rejection, Importance, Slice, Metropolis, Gibbs, EvidenceBound),
+        *(Symbols, Readings, Variables, Field, Target),
+        *(examples.Casino, examples.Days, examples.Moods, examples.Lawn, examples.NoisyPicture),
+        *(densities.Banana, densities.Correlated, densities.TwoPeaks, densities.Islands),
+    ]

@@ -1,0 +1,256 @@
+"""What the states of a hidden Markov model emit: symbols, or Gaussian readings."""
+
+import math
+from abc import abstractmethod
+from dataclasses import replace
+from typing import Annotated, Any, Self
+
+import numpy as np
+from numpy.random import Generator
+
+import mlreg
+from mlreg import Floats, InputError, Ints, Out, Record, Shape
+from mlreg_plugins.probabilistic.tracks import Readings, Symbols
+from mlreg_plugins.solvers.chances import distributions, logs, shares
+from mlreg_plugins.solvers.turns import FLOOR, rounding
+
+
+class Emissions(Record):
+    @abstractmethod
+    def __len__(self) -> int:
+        """The states."""
+
+    @abstractmethod
+    def logs(self, data: Any) -> Floats:
+        """ln p(step | state), in a new array. A gap gives 0."""
+
+    @abstractmethod
+    def refitted(self, data: Any, G: Floats) -> Self:
+        """The M step, where G holds p(state | all steps)."""
+
+    @abstractmethod
+    def drawn(self, data: Any, states: int, rng: Generator) -> Self:
+        """A random start, around these emissions of one state."""
+
+    @abstractmethod
+    def in_order(self) -> tuple[Self, Ints]:
+        """With the states sorted, so that their numbers do not hang on the start; and that order."""
+
+    @property
+    @abstractmethod
+    def parameters(self) -> int: ...
+
+    @abstractmethod
+    def summary(self) -> dict[str, Any]: ...
+
+    @property
+    def collapsed(self) -> bool:
+        return False
+
+
+def by_state(names: tuple[str, ...], table: Floats) -> dict[str, dict[str, float]]:
+    return {
+        f"state {k}": dict(zip(names, own, strict=True)) for k, own in enumerate(table.tolist())
+    }
+
+
+class Dice(Emissions):
+    """`chances[j]` is state j's distribution over the alphabet."""
+
+    alphabet: tuple[str, ...]
+    chances: Annotated[Floats, Shape("states", "alphabet")]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        vars(self)["chances"] = distributions(self.chances, lambda j: f"State {j}'s emissions")
+        super().__post_init__()
+
+    @classmethod
+    def pooled(cls, data: Symbols) -> Self:
+        counts = np.bincount(data.values[data.known], minlength=len(data.alphabet))
+        return cls(alphabet=data.alphabet, chances=shares(counts[None].astype(float)))
+
+    def __len__(self) -> int:
+        return len(self.chances)
+
+    def logs(self, data: Symbols) -> Floats:
+        if not isinstance(data, Symbols):
+            raise InputError("This model takes Symbols.")
+        return np.vstack([logs(self.chances.T), np.zeros(len(self))]).take(
+            data.codes(self.alphabet), 0
+        )
+
+    def refitted(self, data: Symbols, G: Floats) -> Self:
+        return replace(self, chances=shares(_tally(data.values, G, len(self.alphabet)).T))
+
+    def drawn(self, data: Symbols, states: int, rng: Generator) -> Self:
+        return replace(
+            self, chances=shares(self.chances * rng.exponential(size=(states, len(self.alphabet))))
+        )
+
+    def in_order(self) -> tuple[Self, Ints]:
+        order = np.argsort(self.chances @ np.arange(len(self.alphabet)), kind="stable")
+        return replace(self, chances=self.chances[order]), order
+
+    @property
+    def parameters(self) -> int:
+        return len(self) * (len(self.alphabet) - 1)
+
+    def summary(self) -> dict[str, Any]:
+        return {"emissions": by_state(self.alphabet, self.chances)}
+
+
+@mlreg.jit
+def _tally(codes: Ints, G: Floats, symbols: int) -> Floats:
+    counts = np.zeros((symbols, G.shape[1]))
+    for t in range(len(codes)):
+        for j in range(G.shape[1] if codes[t] >= 0 else 0):
+            counts[codes[t], j] += G[t, j]
+    return counts
+
+
+class Bells(Emissions):
+    """A Gaussian for each state. No covariance is narrower than `floor`, a deviation for each column."""
+
+    names: tuple[str, ...]
+    means: Annotated[Floats, Shape("states", "names")]
+    covariances: Annotated[Floats, Shape("states", "names", "names")]
+    floor: Annotated[Floats, Shape("names")]
+    full: bool = True
+
+    @classmethod
+    def pooled(cls, data: Readings, full: bool) -> Self:
+        X, p = data.values[data.known], len(data.names)
+        floors = np.maximum(FLOOR * np.var(X - X[0], axis=0), [*map(rounding, X.T)])
+        floor = np.sqrt(np.where(floors > 0, floors, FLOOR))
+        start = cls(
+            names=data.names, means=X[:1], covariances=np.eye(p)[None], floor=floor, full=full
+        )
+        return start.refitted(data, np.ones((len(data), 1))).refitted(data, np.ones((len(data), 1)))
+
+    def __len__(self) -> int:
+        return len(self.means)
+
+    @property
+    def deviations(self) -> Floats:
+        return np.sqrt(np.diagonal(self.covariances, axis1=1, axis2=2))
+
+    def logs(self, data: Readings) -> Floats:
+        if not isinstance(data, Readings) or len(data.names) != len(self.names):
+            raise InputError(f"This model takes Readings with {len(self.names)} columns.")
+        unit = self.deviations
+        try:
+            roots = np.linalg.cholesky(self.covariances / unit[:, None] / unit[:, :, None])
+        except np.linalg.LinAlgError:
+            raise InputError("Each state's covariance must be positive definite.") from None
+        sizes = np.log(np.diagonal(roots, axis1=1, axis2=2) * unit * math.sqrt(2 * math.pi)).sum(
+            axis=1
+        )
+        whiten = (np.linalg.inv(roots) / unit[:, None]).transpose(1, 2, 0)
+        E = np.empty((len(data), len(self)))
+        _densities(data.values, data.known, self.means.T, whiten, sizes, self.full, E)
+        return E
+
+    def refitted(self, data: Readings, G: Floats) -> Self:
+        mass, first, second = _moments(data.values, data.known, self.means.T, G, self.full)
+        used = mass > 1e-100
+        move = np.where(used, first / np.where(used, mass, 1), 0).T
+        S = (
+            second.transpose(2, 0, 1) / np.where(used, mass, 1)[:, None, None]
+            - move[:, None] * move[:, :, None]
+        )
+        S = (
+            np.tril(S) + np.tril(S, -1).transpose(0, 2, 1)
+            if self.full
+            else S * np.eye(len(self.names))
+        )
+        unit = np.outer(self.floor, self.floor)
+        S /= unit
+        if self.full:
+            values, vectors = np.linalg.eigh(S)
+            S += (vectors * np.maximum(1 - values, 0)[:, None]) @ vectors.transpose(0, 2, 1)
+        else:
+            S = np.maximum(S, np.eye(len(self.names)))
+        covariances = np.where(used[:, None, None], S * unit, self.covariances)
+        return replace(self, means=self.means + move, covariances=covariances)
+
+    def drawn(self, data: Readings, states: int, rng: Generator) -> Self:
+        """Means at steps that lie apart, chosen as k-means++ chooses them."""
+        X = data.values[rng.choice(np.flatnonzero(data.known), 2000)]
+        chosen, nearest = [], np.full(len(X), 1e300)
+        for _ in range(states):
+            chosen.append(X[rng.choice(len(X), p=shares(nearest))])
+            nearest = np.minimum(nearest, np.square((X - chosen[-1]) / self.deviations).sum(axis=1))
+        return replace(self, means=np.array(chosen), covariances=self.covariances.repeat(states, 0))
+
+    def in_order(self) -> tuple[Self, Ints]:
+        order = np.lexsort(self.means.T[::-1])
+        return replace(self, means=self.means[order], covariances=self.covariances[order]), order
+
+    @property
+    def parameters(self) -> int:
+        p = len(self.names)
+        return len(self) * (p + (p * (p + 1) // 2 if self.full else p))
+
+    @property
+    def collapsed(self) -> bool:
+        """Whether the floor holds one state in more directions than it holds all."""
+        S = self.covariances / np.outer(self.floor, self.floor)
+        held = (np.linalg.eigvalsh(np.concatenate([S, S.mean(axis=0)[None]])) < 1.001).sum(axis=1)
+        return bool(held.max() > held[-1])
+
+    def summary(self) -> dict[str, Any]:
+        found: dict[str, Any] = {
+            "means": by_state(self.names, self.means),
+            "standard_deviations": by_state(self.names, self.deviations),
+        }
+        return found | ({"covariances": self.covariances} if self.full else {})
+
+
+@mlreg.jit
+def _densities(
+    X: Floats,
+    known: mlreg.Bools,
+    means: Floats,
+    whiten: Floats,
+    sizes: Floats,
+    full: bool,
+    E: Out[Floats],
+) -> None:
+    """States are the last axis of all, so that the innermost loops vectorise."""
+    p, k = means.shape
+    z = np.empty(k)
+    for t in range(len(X)):
+        for j in range(k):
+            E[t, j] = -sizes[j] if known[t] else 0.0
+        for a in range(p if known[t] else 0):
+            for j in range(k):
+                z[j] = (X[t, a] - means[a, j]) * whiten[a, a, j]
+            for b in range(a if full else 0):
+                for j in range(k):
+                    z[j] += (X[t, b] - means[b, j]) * whiten[a, b, j]
+            for j in range(k):
+                E[t, j] -= 0.5 * z[j] * z[j]
+
+
+@mlreg.jit
+def _moments(
+    X: Floats, known: mlreg.Bools, means: Floats, G: Floats, full: bool
+) -> tuple[Floats, Floats, Floats]:
+    """About the old means, which keeps large offsets from cancelling. The lower triangle only."""
+    p, k = means.shape
+    mass, first, second = np.zeros(k), np.zeros((p, k)), np.zeros((p, p, k))
+    for t in range(len(X)):
+        if not known[t]:
+            continue
+        for j in range(k):
+            mass[j] += G[t, j]
+        for a in range(p):
+            for j in range(k):
+                off = X[t, a] - means[a, j]
+                first[a, j] += G[t, j] * off
+                second[a, a, j] += G[t, j] * off * off
+            for b in range(a if full else 0):
+                for j in range(k):
+                    second[a, b, j] += G[t, j] * (X[t, a] - means[a, j]) * (X[t, b] - means[b, j])
+    return mass, first, second

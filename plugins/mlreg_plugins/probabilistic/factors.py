@@ -1,0 +1,94 @@
+"""Exact sums over a product of discrete factors, by eliminating one variable at a time.
+
+All is in logarithms, so that no amount of evidence underflows. Each table's first axis is for cases
+that are summed side by side, and has length 1 where they share it.
+"""
+
+import heapq
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from mlreg import Floats, InputError
+
+MOST_CELLS = 2**24
+
+
+class Factor(NamedTuple):
+    scope: tuple[int, ...]
+    log: Floats
+
+
+class TooLarge(InputError):
+    pass
+
+
+class Plan(NamedTuple):
+    order: list[int]
+    cells: int  # of the largest table on the way
+
+
+def plan(scopes: Sequence[Sequence[int]], sizes: Mapping[int, int], kept: Sequence[int]) -> Plan:
+    """Always eliminate the variable that makes the smallest table. Raises TooLarge before any is made."""
+    near: dict[int, set[int]] = {}
+    for scope in scopes:
+        for v in scope:
+            near.setdefault(v, set()).update(scope)
+
+    def cost(v: int) -> int:
+        return math.prod(sizes[u] for u in near[v]) if len(near[v]) < 100 else 2**100
+
+    order, most = [], math.prod(sizes[v] for v in kept)
+    waiting = sorted((cost(v), v) for v in near if v not in kept)
+    while waiting and most <= MOST_CELLS:
+        cells, v = heapq.heappop(waiting)
+        if v not in near or cells != cost(v):
+            continue
+        order.append(v)
+        most, others = max(most, cells), near.pop(v) - {v}
+        for u in others:
+            near[u] |= others
+            near[u].discard(v)
+            if u not in kept:
+                heapq.heappush(waiting, (cost(u), u))
+    if most > MOST_CELLS:
+        raise TooLarge(
+            f"The query is too large for exact inference: it needs a table of {most:.3g} cells or more, "
+            f"and the limit is {MOST_CELLS:,}. Ask about fewer variables, or use fewer edges."
+        )
+    return Plan(order, most)
+
+
+def _product(factors: Sequence[Factor], scope: Sequence[int]) -> Floats:
+    total = np.zeros((1,) * (len(scope) + 1))
+    for own, log in factors:
+        axes = [1 + scope.index(v) for v in own]
+        spare = [a for a in range(1, len(scope) + 1) if a not in axes]
+        total = total + np.expand_dims(log.transpose(0, *(1 + np.argsort(axes))), spare)
+    return total
+
+
+def log_sum(log: Floats, axis: int) -> Floats:
+    top = log.max(axis=axis, keepdims=True)
+    top[np.isinf(top)] = 0
+    with np.errstate(divide="ignore"):
+        return np.asarray(np.log(np.exp(log - top).sum(axis=axis)) + top.squeeze(axis))
+
+
+def summed(factors: Sequence[Factor], order: Sequence[int], kept: Sequence[int]) -> Floats:
+    """ln of the product, summed over all but the kept variables: an axis for cases, then one for each."""
+    turn = {v: k for k, v in enumerate(order)}
+    buckets: list[list[Factor]] = [[] for _ in range(len(order) + 1)]
+
+    def put(factor: Factor) -> None:
+        buckets[min((turn[v] for v in factor.scope if v in turn), default=-1)].append(factor)
+
+    for factor in factors:
+        put(factor)
+    for v, bucket in zip(order, buckets, strict=False):
+        rest = tuple(sorted({u for factor in bucket for u in factor.scope} - {v}))
+        put(Factor(rest, log_sum(_product(bucket, (v, *rest)), 1)))
+        bucket.clear()
+    return _product(buckets[-1], kept)

@@ -1,0 +1,344 @@
+"""Pairwise Markov fields, which clean noisy labels on a grid or a graph."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+import mlreg
+from mlreg import (
+    Array,
+    Counts,
+    Floats,
+    InputError,
+    Ints,
+    Learner,
+    Model,
+    Out,
+    Predictions,
+    Request,
+    Setting,
+    Shape,
+    Split,
+    Table,
+    Task,
+    views,
+)
+from mlreg_plugins.probabilistic import factors
+from mlreg_plugins.probabilistic.factors import Factor
+from mlreg_plugins.probabilistic.trellis import normalised
+from mlreg_plugins.sheet import Sheet
+from mlreg_plugins.solvers.room import require_room
+
+_EXACT_NODES = 100
+_MOST_LABELS = 32
+
+
+class Field(Task, id="field"):
+    """Noisy labels on the nodes of a graph: `Field(codes, labels, edges)`, or `Field.grid(rows)`.
+
+    A code is a position in `labels`, or −1 for a node that was not seen. A file is a picture: each cell
+    holds a label, and neighbours the cells beside, above and below it. --header 0 if it has no header.
+    """
+
+    def __init__(self, codes: ArrayLike, labels: Sequence[str], edges: ArrayLike) -> None:
+        self.shape, self.labels = np.shape(codes), tuple(labels)
+        self.codes = np.asarray(codes, np.int64).ravel()
+        self.edges = np.asarray(edges, np.int64).reshape(-1, 2)
+        if not 2 <= len(labels) <= _MOST_LABELS:
+            raise InputError(f"A field has from 2 to {_MOST_LABELS} labels; got {len(labels):,}.")
+        if not (len(self) and -1 <= self.codes.min() <= self.codes.max() < len(labels)):
+            raise InputError("Each code must be a position in the labels, or -1.")
+        if ((self.edges < 0) | (self.edges >= len(self))).any() or not np.diff(self.edges).all():
+            raise InputError("Each edge must join the positions of two different nodes.")
+
+    @classmethod
+    def grid(cls, rows: ArrayLike) -> Self:
+        labels, codes = np.unique(rows, return_inverse=True)
+        return cls._grid(codes.reshape(np.shape(rows)), [*map(str, labels.tolist())])
+
+    @classmethod
+    def _grid(cls, codes: Ints, labels: Sequence[str]) -> Self:
+        if codes.ndim != 2:
+            raise InputError("A picture has rows and columns.")
+        at = np.arange(codes.size).reshape(codes.shape)
+        sides = (at[:, :-1], at[:, 1:]), (at[:-1], at[1:])
+        return cls(codes, labels, np.vstack([np.stack(pair, -1).reshape(-1, 2) for pair in sides]))
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def facts(self) -> dict[str, object]:
+        return {"nodes": len(self), "edges": len(self.edges), "labels": list(self.labels)}
+
+    @classmethod
+    def guesses(cls, request: Request) -> list[dict[str, str]]:
+        sheet = Sheet(request)
+        kinds = {tuple(sheet.meaning.categories(name).keys) for name in sheet.offered[:20]}
+        return [{}] * (len(sheet.offered) >= 8 and len({key for own in kinds for key in own}) <= 4)
+
+    @classmethod
+    def load(cls, request: Request) -> Split:
+        sheet, names = (sheet := Sheet(request)), sheet.offered
+        if request.holdout or request.test is not None or request.options.weights is not None:
+            raise InputError(
+                "A picture is cleaned whole. Leave out --holdout, --test and --weights."
+            )
+        cells = Table.of({"label": np.column_stack([*map(sheet.texts, names)]).ravel().tolist()})
+        found = request.meaning_of(cells).categories("label")
+        data = cls._grid(found.codes.reshape(-1, len(names)), found.levels)
+        rows = len(sheet.table)
+        counts = Counts(
+            rows=rows,
+            train=rows,
+            fitted=f"a picture of {rows:,} × {len(names):,}",
+            notes=tuple(sheet.notes),
+        )
+
+        def answers(model: "Beliefs") -> list[Predictions]:
+            return [Predictions(dict(zip(names, model.cleaned.reshape(data.shape).T, strict=True)))]
+
+        return Split(data, counts, answers=answers)
+
+
+class Beliefs(Model):
+    """`marginals` has a row for each node. `bounds` holds mean field's lower bound after each sweep."""
+
+    labels: tuple[str, ...]
+    marginals: Annotated[Floats, Shape("nodes", "labels")]
+    method: str
+    sweeps: int = 0
+    log_evidence: float | None = None
+    bounds: Annotated[Floats, Shape("trace")]
+
+    @property
+    def cleaned(self) -> Array:
+        return np.asarray(np.array(self.labels)[self.marginals.argmax(axis=1)])
+
+    def summary(self, data: Field) -> dict[str, Any]:
+        changed = (data.codes >= 0) & (data.codes != self.marginals.argmax(axis=1))
+        found = {
+            "method": self.method,
+            "sweeps": self.sweeps or None,
+            "changed": int(changed.sum()),
+            "log_evidence": self.log_evidence,
+            "lower_bound": float(self.bounds[-1]) if len(self.bounds) else None,
+        }
+        return {key: value for key, value in found.items() if value is not None}
+
+    def views(self, data: Field) -> Sequence[views.View]:
+        trace = {"lower bound": (np.arange(float(len(self.bounds))), self.bounds)}
+        found: list[views.View] = [
+            views.Lines("Mean field's bound", "sweep", "log evidence", trace)
+        ] * bool(len(self.bounds))
+        if len(data.shape) != 2:
+            names = [*map(str, range(len(data)))]
+            return [views.Graph("Cleaned", names, self.cleaned.tolist(), data.edges)] * (
+                len(data) <= 500
+            ) + found
+        step = max(data.shape) // 400 + 1
+        ys, xs = (np.arange(1.0, size + 1)[::step] for size in data.shape)
+
+        def picture(title: str, values: Floats, names: Sequence[str] = ()) -> views.HeatMap:
+            return views.HeatMap(
+                title,
+                "column",
+                "row, from the bottom",
+                xs,
+                ys,
+                values.reshape(data.shape)[::-1][::step, ::step],
+                names=names,
+            )
+
+        return [
+            picture("As given", np.where(data.codes < 0, np.nan, data.codes), self.labels),
+            picture("Cleaned", self.marginals.argmax(axis=1) * 1.0, self.labels),
+            picture("The chance that the cleaned label is wrong", 1 - self.marginals.max(axis=1)),
+            *found,
+        ]
+
+
+class MarkovField(Learner[Field, Beliefs], id="markov-field"):
+    """Markov field: cleans noisy labels, as neighbours tend to agree.
+
+    In Potts's model each edge whose ends agree multiplies a labelling's weight by e^coupling, and a label
+    is seen wrongly with the chance `noise`. Each node gets its likeliest label. `exact` suits small
+    fields. `belief-propagation` is exact on trees and approximate with loops. `mean-field` treats the
+    nodes as independent, and gives a lower bound on ln Z, which is reported as the log evidence.
+    """
+
+    theorem = (
+        "For any q, E_q[ln weight] + H(q) ≤ ln Z, and no mean-field update lowers the left side."
+    )
+    formula = (
+        r"p(x \mid y) = \frac1Z \prod_i p(y_i \mid x_i) \prod_{i \sim j} e^{\beta [x_i = x_j]}"
+    )
+    holdout = 0
+    example = "noisy-picture"
+
+    coupling: Annotated[
+        float, Setting("The pull of a neighbour; below 0 it repels", least=-20, most=20)
+    ] = 1.2
+    noise: Annotated[
+        float, Setting("The chance that a label is seen wrongly", above=0, below=1)
+    ] = 0.1
+    method: Annotated[
+        Literal["auto", "exact", "belief-propagation", "mean-field"],
+        Setting(
+            "auto is exact where it can be, and else belief propagation", search=("mean-field",)
+        ),
+    ] = "auto"
+    max_iter: Annotated[int, Setting("Most sweeps over the field", least=1)] = 1000
+    tol: Annotated[float, Setting("The change in a chance at which to stop", above=0)] = 1e-6
+
+    def fit(self, data: Field) -> Beliefs:
+        k = len(data.labels)
+        require_room(
+            k * (2 * len(data.edges) + 3 * len(data)), "The messages", "Use a smaller field."
+        )
+        unary, trace = self._unary(data), np.empty(0)
+        if self.method in ("auto", "exact"):
+            try:
+                joints = np.array([self._summed(data, unary, (v,)) for v in range(len(data))])
+                total = float(factors.log_sum(joints, 1)[0])
+                return Beliefs(
+                    labels=data.labels,
+                    marginals=normalised(joints),
+                    method="exact",
+                    log_evidence=total,
+                    bounds=trace,
+                )
+            except factors.TooLarge:
+                if self.method == "exact":
+                    raise
+        return (
+            self._mean_field(data, unary)
+            if self.method == "mean-field"
+            else self._propagated(data, unary)
+        )
+
+    def _unary(self, data: Field) -> Floats:
+        k = len(data.labels)
+        seen = np.where(np.eye(k, dtype=bool), 1 - self.noise, self.noise / (k - 1))
+        return np.asarray(np.vstack([np.log(seen), np.zeros(k)])[data.codes])
+
+    def _summed(self, data: Field, unary: Floats, kept: tuple[int, ...]) -> Floats:
+        if len(data) > _EXACT_NODES:
+            raise factors.TooLarge(
+                f"{len(data):,} nodes are too many for exact inference; the limit is {_EXACT_NODES}. Use "
+                "method=belief-propagation."
+            )
+        k = len(data.labels)
+        each = [Factor((v,), own[None]) for v, own in enumerate(unary)]
+        each += [
+            Factor(tuple(edge), self.coupling * np.eye(k)[None]) for edge in data.edges.tolist()
+        ]
+        order, cells = factors.plan(
+            [own.scope for own in each], dict.fromkeys(range(len(data)), k), kept
+        )
+        if cells > 2**16 and self.method == "auto":
+            raise factors.TooLarge
+        return np.asarray(factors.summed(each, order, kept)[0])
+
+    def _swept(self, sweep: Any) -> tuple[int, bool]:
+        for count in range(1, self.max_iter + 1):
+            if (settled := sweep() < self.tol) or not mlreg.proceed(count / self.max_iter):
+                break
+        return count, settled
+
+    def _propagated(self, data: Field, unary: Floats) -> Beliefs:
+        messages, beliefs = np.zeros((len(data.edges), 2, len(data.labels))), unary.copy()
+        sweeps, settled = self._swept(
+            lambda: _propagate(data.edges, self.coupling, messages, beliefs)
+        )
+        return Beliefs(
+            labels=data.labels,
+            marginals=normalised(beliefs),
+            method="belief-propagation",
+            sweeps=sweeps,
+            bounds=np.empty(0),
+            converged=settled,
+            notes=(
+                "Where the edges form loops, these chances are approximate, and tend to be too sure.",
+            ),
+        )
+
+    def _mean_field(self, data: Field, unary: Floats) -> Beliefs:
+        ends = np.vstack([data.edges, data.edges[:, ::-1]])
+        near = ends[ends[:, 0].argsort(kind="stable"), 1]
+        starts = np.r_[0, np.bincount(ends[:, 0], minlength=len(data)).cumsum()]
+        q = normalised(unary)
+        trace = [self._bound(data, q)]
+
+        def sweep() -> float:
+            change = _average(starts, near, unary, self.coupling, q)
+            trace.append(self._bound(data, q))
+            return change
+
+        sweeps, settled = self._swept(sweep)
+        return Beliefs(
+            labels=data.labels,
+            marginals=q,
+            method="mean-field",
+            sweeps=sweeps,
+            bounds=np.array(trace),
+            converged=settled,
+        )
+
+    def _bound(self, data: Field, q: Floats) -> float:
+        agreement = np.vdot(q.take(data.edges[:, 0], 0), q.take(data.edges[:, 1], 0))
+        return float(
+            np.vdot(q, self._unary(data) - np.log(np.maximum(q, 1e-300)))
+            + self.coupling * agreement
+        )
+
+    def evidence_bound(self, model: Beliefs, data: Field) -> tuple[float, float | None] | None:
+        if model.method != "mean-field":
+            return None
+        try:
+            exact = float(self._summed(data, self._unary(data), ()))
+        except factors.TooLarge:
+            exact = None
+        return self._bound(data, model.marginals), exact
+
+
+@mlreg.jit
+def _propagate(edges: Ints, coupling: float, messages: Out[Floats], beliefs: Out[Floats]) -> float:
+    """Along the edges and back. `messages[e, side]` is the logarithm of what that end receives."""
+    k, m = beliefs.shape[1], len(edges)
+    gain, odds, change = np.expm1(coupling), np.empty(k), 0.0
+    for turn in range(2 * m):
+        e, side = (turn, 1) if turn < m else (2 * m - 1 - turn, 0)
+        sender, receiver, top, total = edges[e, 1 - side], edges[e, side], -np.inf, 0.0
+        for a in range(k):
+            odds[a] = beliefs[sender, a] - messages[e, 1 - side, a]
+            top = max(top, odds[a])
+        for a in range(k):
+            odds[a] = np.exp(odds[a] - top)
+            total += odds[a]
+        for a in range(k):
+            step = np.log(1 + gain * odds[a] / total) - messages[e, side, a]
+            messages[e, side, a] += step
+            beliefs[receiver, a] += step
+            change = max(change, abs(step))
+    return change
+
+
+@mlreg.jit
+def _average(starts: Ints, near: Ints, unary: Floats, coupling: float, q: Out[Floats]) -> float:
+    """Each node in turn takes the distribution that is best, given those of its neighbours."""
+    k, change = q.shape[1], 0.0
+    odds = np.empty(k)
+    for v in range(len(q)):
+        for a in range(k):
+            odds[a] = unary[v, a]
+            for u in near[starts[v] : starts[v + 1]]:
+                odds[a] += coupling * q[u, a]
+        top = odds.max()
+        for a in range(k):
+            odds[a] = np.exp(odds[a] - top)
+        total = odds.sum()
+        for a in range(k):
+            change, q[v, a] = max(change, abs(odds[a] / total - q[v, a])), odds[a] / total
+    return change

@@ -1,0 +1,270 @@
+"""Hidden Markov models."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import Annotated, Any, Literal, NamedTuple
+
+import numpy as np
+
+import mlreg
+from mlreg import Array, Floats, InputError, Ints, Learner, Likelihood, Setting, Shape, views
+from mlreg_plugins.probabilistic import trellis
+from mlreg_plugins.probabilistic.emissions import Bells, Dice, Emissions
+from mlreg_plugins.probabilistic.tracks import Readings, SequenceModel, Symbols, Tracks
+from mlreg_plugins.solvers.chances import distributions, logs, shares
+from mlreg_plugins.solvers.room import require_room
+from mlreg_plugins.solvers.turns import Step
+
+_TRIAL, _TRIAL_TOL = 150, 1e-6  # what each start gets
+_TRIAL_STEPS = 20_000  # of the data, on which starts are compared
+_DRAWN = 300
+
+
+class HiddenChain(SequenceModel):
+    """`transitions[i, j]` is the chance of state j right after state i."""
+
+    start: Annotated[Floats, Shape("emissions")]
+    transitions: Annotated[Floats, Shape("emissions", "emissions")]
+    emissions: Emissions
+    iterations: int = 0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        vars(self).update(
+            start=distributions(self.start, lambda _: "The chances of the first state"),
+            transitions=distributions(
+                self.transitions, lambda j: f"The transitions from state {j}"
+            ),
+        )
+        super().__post_init__()
+
+    @property
+    def alphabet(self) -> tuple[str, ...]:
+        return getattr(self.emissions, "alphabet", ())
+
+    def _forward(self, E: Floats, data: Tracks) -> tuple[Floats, Floats]:
+        return trellis.forward(E, data.bounds, logs(self.start), self.transitions)
+
+    def surprises(self, data: Tracks) -> Floats:
+        return 0 - self._forward(self.emissions.logs(data), data)[1]
+
+    def _possible(self, data: Tracks) -> tuple[Floats, Floats, Floats]:
+        prior, gains = self._forward(E := self.emissions.logs(data), data)
+        if not (sound := gains > -np.inf).all():
+            raise InputError(
+                f"Step {sound.argmin() + 1:,} is impossible in this model, so no path fits."
+            )
+        return E, prior, gains
+
+    def path(self, data: Tracks) -> Ints:
+        """The likeliest states, as a whole."""
+        E = self._possible(data)[0]
+        return trellis.viterbi(E, data.bounds, logs(self.start), logs(self.transitions))
+
+    def probabilities(self, data: Tracks) -> Floats:
+        """Of each state at each step, given all steps of the sequence."""
+        E, prior, _ = self._possible(data)
+        return trellis.normalised(prior + E + trellis.backward(E, data.bounds, self.transitions))
+
+    def outputs(self, data: Tracks, chances: bool) -> dict[str, Array]:
+        """`filtered` uses no later step, and `forecast` only earlier ones."""
+        E, prior, gains = self._possible(data)
+        found = {"prediction": self.path(data), "surprise": np.where(data.known, 0 - gains, np.nan)}
+        if chances:
+            found |= {f"probability_{k}": own for k, own in enumerate(self.probabilities(data).T)}
+            found |= {f"filtered_{k}": own for k, own in enumerate(trellis.normalised(prior + E).T)}
+        if chances and isinstance(self.emissions, Dice):
+            forecast = (np.exp(prior) @ self.emissions.chances).T
+            found |= {f"forecast_{x}": own for x, own in zip(self.alphabet, forecast, strict=True)}
+        return found
+
+    def summary(self, data: Tracks) -> dict[str, Any]:
+        states = range(len(self.start))
+        return {
+            "log_likelihood": self.log_likelihood(data),
+            "iterations": self.iterations,
+            "start": {f"state {k}": self.start[k] for k in states},
+            "transitions": {
+                f"to state {j}": {f"from state {i}": self.transitions[i, j] for i in states}
+                for j in states
+            },
+        } | self.emissions.summary()
+
+    def views(self, data: Tracks) -> Sequence[views.View]:
+        steps = np.arange(1.0, min(len(data), _DRAWN) + 1)
+        path, chances = self.path(data)[:_DRAWN], self.probabilities(data)[:_DRAWN]
+        y, known = data.values[:_DRAWN].reshape(len(steps), -1)[:, 0] * 1.0, data.known[:_DRAWN]
+        states = {f"state {k}": k for k in range(min(len(self.start), 12))}
+        points = {
+            name: (steps[own], y[own])
+            for name, k in states.items()
+            if (own := known & (path == k)).any()
+        }
+        axis = (
+            data.names[0] if isinstance(data, Readings) else "symbol, by its place in the alphabet"
+        )
+        first = f", first {_DRAWN} steps" * (len(data) > _DRAWN)
+        curves = {name: (steps, chances[:, k]) for name, k in states.items()}
+        return [
+            views.Points(f"The likeliest path{first}", "step", axis, points),
+            views.Lines(f"The chance of each state{first}", "step", "probability", curves),
+        ]
+
+
+class _State(NamedTuple):
+    model: HiddenChain
+    log: float  # for a step
+    gain: float  # of the next iteration
+
+
+class Hmm(Learner[Readings | Symbols, HiddenChain], id="hmm"):
+    """Hidden Markov model: unseen states that follow a Markov chain, and emit symbols or numbers.
+
+    Baum-Welch is EM: forward and backward passes share each step among the states, and each state takes
+    the moments of its share. It has converged once an iteration gains less than `tol` a step. Each start
+    gets a short run, and the best goes on. A prediction is the state on Viterbi's likeliest path.
+
+    No variance falls below that of rounding to its column's steps, and no transition below 1e-100.
+    """
+
+    theorem = (
+        "No iteration lowers the likelihood, and the passes sum over all kᵀ paths in k²T steps."
+    )
+    formula = r"\max\ \ln \sum_{z} \pi_{z_1} \prod_t A_{z_{t-1} z_t}\, p(x_t \mid z_t)"
+    holdout = 0
+    example = "moods"
+    criterion = "bic"
+
+    n_states: Annotated[
+        int, Setting("Hidden states", least=1, most=1000, search=tuple(range(1, 7)))
+    ] = 2
+    covariance: Annotated[Literal["diag", "full"], Setting("Of a state's readings")] = "diag"
+    n_init: Annotated[int, Setting("Starts", least=1, most=10**4)] = 10
+    max_iter: Annotated[int, Setting("Most iterations from a start", least=1)] = 2000
+    tol: Annotated[
+        float, Setting("The gain in log-likelihood for a step at which to stop", least=0)
+    ] = 1e-10
+    seed: Annotated[int, Setting("Seeds the starts", least=0)] = 0
+
+    @mlreg.threads()
+    def fit(self, data: Readings | Symbols) -> HiddenChain:
+        return self._reported(self._end(data, self._best(data)[1], self.max_iter, self.tol))
+
+    def steps(self, data: Readings | Symbols) -> Iterator[HiddenChain]:
+        """From the start that ends best."""
+        start, tried = self._best(data)
+        for state in islice(
+            self._climb(data if len(data) <= _TRIAL_STEPS else data.first(_TRIAL_STEPS), start),
+            tried.iterations,
+        ):
+            yield self._reported(state)
+        for state in self._until(data, tried, self.max_iter, self.tol):
+            yield self._reported(state)
+
+    def _best(self, data: Readings | Symbols) -> tuple[HiddenChain, HiddenChain]:
+        """The start that does best in a short run, and where that run took it."""
+        k = self.n_states
+        require_room(4 * len(data) * k, "The passes", "Use fewer states or steps.")
+        if k > (steps := int(data.known.sum())):
+            raise InputError(f"{k} states are too many for {steps:,} steps. Lower n_states.")
+        whole: Emissions = (
+            Dice.pooled(data)
+            if isinstance(data, Symbols)
+            else Bells.pooled(data, self.covariance == "full")
+        )
+
+        def start(attempt: int) -> HiddenChain:
+            rng = np.random.default_rng([self.seed, attempt])
+            sticky = 4 * k * np.eye(k) * (attempt % 2 == 0)  # states that last, or that alternate
+            A = shares(rng.uniform(0.5, 1.5, (k, k)) + sticky)
+            return HiddenChain(
+                start=np.full(k, 1 / k), transitions=A, emissions=whole.drawn(data, k, rng)
+            )
+
+        starts = [*map(start, range(self.n_init if k > 1 else 1))]
+        if len(starts) == 1:
+            return starts[0], starts[0]
+        some, most = (
+            data.first(_TRIAL_STEPS) if len(data) > _TRIAL_STEPS else data,
+            min(_TRIAL, self.max_iter),
+        )
+        ends = mlreg.parallel(
+            lambda own: self._end(some, own, most, max(self.tol, _TRIAL_TOL)), starts
+        )
+        best = max(
+            range(len(ends)), key=lambda i: (not ends[i].model.emissions.collapsed, ends[i].log)
+        )
+        # A symbol that the trial never met would be impossible for good.
+        return starts[best], ends[best].model if some is data else _mended(ends[best].model, whole)
+
+    def _climb(self, data: Tracks, model: HiddenChain) -> Iterator[_State]:
+        G, steps = np.empty((len(data), self.n_states)), int(data.known.sum())
+
+        def iterate(model: HiddenChain) -> tuple[float, HiddenChain]:
+            start, A = (np.maximum(own, trellis.LEAST) for own in (model.start, model.transitions))
+            tops = trellis.lower(E := model.emissions.logs(data))
+            log, flows = trellis.expect(data.bounds, start, A, np.exp(E, out=E), G)
+            return (log + tops) / steps, HiddenChain(
+                start=np.maximum(G[data.bounds[:-1]].mean(axis=0), trellis.LEAST),
+                transitions=np.maximum(shares(flows), trellis.LEAST),
+                emissions=model.emissions.refitted(data, G),
+                iterations=model.iterations + 1,
+            )
+
+        log, better = iterate(model)
+        while True:
+            higher, best = iterate(better)
+            yield _State(model, log, higher - log)
+            model, log, better = better, higher, best
+
+    def _until(self, data: Tracks, start: HiddenChain, most: int, tol: float) -> Iterator[_State]:
+        for state in self._climb(data, start):
+            yield state
+            done = state.model.iterations
+            if state.gain < tol or done >= most or not mlreg.proceed(done / most):
+                return
+
+    def _end(self, data: Tracks, start: HiddenChain, most: int, tol: float) -> _State:
+        for state in self._until(data, start, most, tol):  # noqa: B007 (only the last is kept)
+            pass
+        return state
+
+    def _reported(self, state: _State) -> HiddenChain:
+        model, converged = state.model, state.gain <= self.tol
+        emissions, order = model.emissions.in_order()
+        notes = {
+            "It stopped before the likelihood settled. Raise max_iter, or allow more "
+            "time.": not converged,
+            "A state has collapsed onto a few steps or one value, and only the floor on its variance "
+            "keeps the likelihood finite. Try fewer states.": emissions.collapsed,
+        }
+        return replace(
+            model,
+            start=model.start[order],
+            transitions=model.transitions[np.ix_(order, order)],
+            emissions=emissions,
+            converged=converged,
+            notes=tuple(note for note, holds in notes.items() if holds),
+        )
+
+    def one_more(self, model: HiddenChain, data: Tracks) -> Step:
+        before = model.log_likelihood(data)
+        after = next(islice(self._climb(data, model), 1, None)).model.log_likelihood(data)
+        allowed = (self.tol + 1e-12) * int(data.known.sum()) + 1e-12 * abs(before)
+        return Step("log-likelihood", before, after - before, allowed)
+
+    def likelihood(self, model: HiddenChain, data: Tracks) -> Likelihood:
+        if model.emissions.collapsed:
+            raise mlreg.NotApplicable("a state has collapsed, so the likelihood has no maximum")
+        free = self.n_states**2 - 1 + model.emissions.parameters
+        return Likelihood(model.log_likelihood(data), free, int(data.known.sum()))
+
+
+def _mended(model: HiddenChain, whole: Emissions) -> HiddenChain:
+    """Chances that fell to nothing on a part of the data get room to grow on the rest."""
+    emissions, k = model.emissions, len(model.start)
+    if isinstance(emissions, Dice) and isinstance(whole, Dice):
+        emissions = replace(emissions, chances=0.999 * emissions.chances + 0.001 * whole.chances)
+    start, A = (0.999 * own + 0.001 / k for own in (model.start, model.transitions))
+    return replace(model, start=start, transitions=A, emissions=emissions)

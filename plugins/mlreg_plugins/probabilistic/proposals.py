@@ -1,0 +1,217 @@
+"""Samplers that draw independently from a simpler law: rejection and importance."""
+
+import math
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+import mlreg
+from mlreg import Floats, InputError, Learner, Setting
+from mlreg_plugins.probabilistic import diagnostics
+from mlreg_plugins.probabilistic.draws import FIRST, Draws
+from mlreg_plugins.probabilistic.mcmc import Seed, Slice
+from mlreg_plugins.probabilistic.target import Target
+from mlreg_plugins.solvers.room import require_room
+
+_FREEDOM = 4
+_BATCH = 2**14
+_MARGIN = 0.05  # nats above the highest ratio that was found
+_MOST_TRIES = 1000  # for each draw that is wanted
+
+
+class Student(NamedTuple):
+    """Student's t, whose tails are heavier than those of most targets."""
+
+    centre: Floats
+    root: Floats
+
+    def draw(self, count: int, rng: Generator) -> Floats:
+        stretch = np.sqrt(_FREEDOM / rng.chisquare(_FREEDOM, (count, 1)))
+        return np.asarray(
+            self.centre + stretch * rng.standard_normal((count, len(self.root))) @ self.root.T
+        )
+
+    def log(self, X: Floats) -> Floats:
+        d, squares = (
+            len(self.root),
+            np.square((X - self.centre) @ np.linalg.inv(self.root).T).sum(axis=1),
+        )
+        size = d / 2 * math.log(_FREEDOM * math.pi) + np.log(np.diag(self.root)).sum()
+        size += math.lgamma(_FREEDOM / 2) - math.lgamma((_FREEDOM + d) / 2)
+        return np.asarray(-size - (_FREEDOM + d) / 2 * np.log1p(squares / _FREEDOM))
+
+
+def pilot(data: Target, seed: int) -> Floats:
+    """A few draws that show where the mass is."""
+    with mlreg.part(0, 4):
+        states = Slice(draws=500, warmup=500, seed=seed).run(data)[0].reshape(-1, len(data))
+    if not np.abs(states).max() < 1e12 * (1 + np.abs(data.start).max() + data.spread):
+        raise InputError(
+            "A first chain ran off without end. The density seems to have no finite integral."
+        )
+    return states
+
+
+class Proposing(Learner[Target, Draws]):
+    holdout = 0
+    example = "banana"
+
+    draws: Annotated[int, Setting("Draws to return", least=100, most=10**8)] = 20_000
+    scale: Annotated[
+        float | None,
+        Setting(
+            "The proposal's width around the start; if none, it is fitted to a short chain",
+            above=0,
+            most=1e100,
+        ),
+    ] = None
+    seed: Seed = 0
+
+    def proposal(self, data: Target) -> tuple[Student, Floats]:
+        """The proposal, and points of the target's own."""
+        data.require_continuous(self.id)
+        require_room(6 * self.draws * len(data), "The draws", "Ask for fewer.")
+        if self.scale is not None:
+            return Student(data.start, self.scale * np.eye(len(data))), data.start[None]
+        seen = pilot(data, self.seed)
+        return Student(seen.mean(axis=0), np.linalg.cholesky(np.atleast_2d(np.cov(seen.T)))), seen
+
+
+def _ratios(data: Target, proposal: Student, X: Floats) -> Floats:
+    return data.over(X) - proposal.log(X)
+
+
+def _nowhere() -> InputError:
+    return InputError("Almost no proposal lands where the target is. Change scale, or use slice.")
+
+
+def _evidence(ratios: Floats) -> dict[str, float]:
+    """The mean ratio estimates the density's integral."""
+    odds = np.exp(ratios - ratios.max())
+    error = odds.std() / odds.mean() / math.sqrt(len(odds))
+    return {
+        "log_evidence": float(ratios.max() + np.log(odds.mean())),
+        "log_evidence_error": float(error),
+    }
+
+
+class Rejection(Proposing, id="rejection"):
+    """Rejection sampling: propose from q, and keep a point with the chance p/(M·q).
+
+    The kept draws are exact and independent if M·q is nowhere below p. No search can prove that, so every
+    proposal is checked against it, and one above it is reported. The share that is kept falls fast with
+    the dimension. q is Student's t with 4 degrees of freedom.
+    """
+
+    theorem = "If p ≤ M·q everywhere, the kept points follow p exactly, and ∫p/M of all are kept."
+    formula = r"P(\text{keep } x) = \frac{p(x)}{M q(x)}"
+
+    log_envelope: Annotated[
+        float | None, Setting("ln M; searched for if none", least=-1e300, most=1e300)
+    ] = None
+
+    def fit(self, data: Target) -> Draws:
+        (proposal, seen), rng = self.proposal(data), np.random.default_rng([self.seed, 1])
+        top = self.log_envelope
+        if top is None:
+            top = _highest(data, proposal, np.vstack([seen, proposal.draw(2000, rng)])) + _MARGIN
+        kept, count, tries, above, highest = [], 0, 0, 0, -math.inf
+        while count < self.draws and tries < _MOST_TRIES * self.draws:
+            ratios = _ratios(data, proposal, X := proposal.draw(_BATCH, rng))
+            keep = top - ratios < rng.standard_exponential(_BATCH)
+            if not tries:
+                first = data.report(X[:FIRST]), keep[:FIRST]
+            kept.append(X[keep])
+            count, tries = count + len(kept[-1]), tries + _BATCH
+            above, highest = above + int((ratios > top).sum()), max(highest, ratios.max())
+            if not mlreg.proceed(count / self.draws) or (
+                tries > 20 * _BATCH and count * 10 * _MOST_TRIES < tries
+            ):
+                break
+        if count < 2:
+            raise _nowhere()
+        draws = data.report(np.vstack(kept)[: self.draws])
+        notes = {
+            f"The envelope is too low: {above:,} of {tries:,} proposals were above it, so the draws are "
+            f"biased. log_envelope must be at least {mlreg.at_most(highest, 6)}.": above,
+            f"It stopped at {count:,} draws, from {tries:,} proposals. Use slice.": count
+            < self.draws,
+        }
+        return Draws(
+            names=data.names,
+            draws=draws[None],
+            errors=draws.std(axis=0, ddof=1) / math.sqrt(len(draws)),
+            sizes=np.full(len(data), float(len(draws))),
+            tried=first[0],
+            taken=first[1],
+            figures={"acceptance": count / tries, "log_envelope": top, "above_envelope": above},
+            converged=not any(notes.values()),
+            notes=tuple(note for note, holds in notes.items() if holds),
+        )
+
+
+def _highest(data: Target, proposal: Student, X: Floats) -> float:
+    """The highest ratio that a climb from the best of these points reaches."""
+    from scipy.optimize import minimize
+
+    def drop(z: Floats) -> float:
+        return float(
+            min(-_ratios(data, proposal, (proposal.centre + proposal.root @ z)[None])[0], 1e300)
+        )
+
+    best = X[np.argsort(-_ratios(data, proposal, X))[:5]]
+    starts = np.linalg.solve(proposal.root, (best - proposal.centre).T).T
+    return -min(
+        float(minimize(drop, z, method="Nelder-Mead", options={"maxfev": 1000}).fun) for z in starts
+    )
+
+
+class Importance(Proposing, id="importance"):
+    """Importance sampling: draw from q, and weigh each point by p/q.
+
+    The mean weight estimates the density's integral, the evidence. When a few points carry most of the
+    weight, the estimates and their errors are both unsound, and the result says so. q is Student's t with
+    4 degrees of freedom.
+    """
+
+    theorem = "E_q[p/q] = ∫p, and weighted means tend to those of p wherever q covers it."
+    formula = r"E_p[f] \approx \sum_i w_i f(x_i) \Big/ \sum_i w_i, \quad w_i = p(x_i)/q(x_i)"
+
+    def fit(self, data: Target) -> Draws:
+        proposal = self.proposal(data)[0]
+        X = proposal.draw(self.draws, np.random.default_rng([self.seed, 1]))
+        parts: list[Floats] = []
+        for rows in mlreg.blocks(len(X), _BATCH):
+            if parts and not mlreg.proceed(rows.start / len(X)):
+                break
+            parts.append(_ratios(data, proposal, X[rows]))
+        if not (ratios := np.concatenate(parts)).max() > -math.inf:
+            raise _nowhere()
+        weights = (odds := np.exp(ratios - ratios.max())) / odds.sum()
+        X = np.where(
+            weights[:, None] > 0, X[: len(ratios)], X[weights.argmax()]
+        )  # far out, units overflow
+        draws, size, shape = (
+            data.report(X),
+            1 / (weights @ weights),
+            diagnostics.tail_shape(weights),
+        )
+        notes = {
+            f"The weights are degenerate: the draws count as {size:,.0f}, and the tail's shape is "
+            f"{shape:.2f} (below 0.7 is good). Do not trust the means or their errors. Change scale, or "
+            "use slice.": size < min(100, len(X) / 10) or (shape > 0.7 and size < 0.99 * len(X)),
+            "The time limit cut the draws short.": len(X) < self.draws,
+        }
+        return Draws(
+            names=data.names,
+            draws=draws[None],
+            weights=weights,
+            errors=np.sqrt(weights**2 @ (draws - weights @ draws) ** 2),
+            sizes=np.full(len(data), size),
+            tried=draws[:FIRST],
+            taken=weights[:FIRST] > 1 / len(weights),
+            figures=_evidence(ratios) | {"tail_shape": shape},
+            converged=not any(notes.values()),
+            notes=tuple(note for note, holds in notes.items() if holds),
+        )

@@ -1,0 +1,255 @@
+"""Mean field, and the bound that it rests on."""
+
+import math
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import numpy as np
+
+import mlreg
+from mlreg import (
+    Array,
+    Bound,
+    Certificate,
+    Floats,
+    InputError,
+    Learner,
+    Model,
+    Run,
+    Setting,
+    Shape,
+    at_most,
+    views,
+)
+from mlreg_plugins.probabilistic.mcmc import Seed
+from mlreg_plugins.probabilistic.proposals import pilot
+from mlreg_plugins.probabilistic.target import Target
+
+_MOST_CELLS, _MOST_UNKNOWNS = 2**22, 4
+_REACH = 0.5  # of the range of a short chain, added on each side
+
+
+class Factorised(Model):
+    """Two products of one factor for each unknown, on the grid `axes`.
+
+    `reverse` is mean field's, which minimises KL(q‖p). `forward` holds p's margins, which minimise
+    KL(p‖q).
+    """
+
+    names: tuple[str, ...]
+    axes: Annotated[Floats, Shape("names", "points")]
+    reverse: Annotated[Floats, Shape("names", "points")]
+    forward: Annotated[Floats, Shape("names", "points")]
+    bounds: Annotated[Floats, Shape("sweeps")]
+    log_evidence: float
+    forward_kl: float
+
+    def table(self) -> dict[str, Array]:
+        own = {"value": self.axes, "mean_field": self.reverse, "margin": self.forward}
+        return {"unknown": np.repeat(self.names, self.axes.shape[1])} | {
+            k: v.ravel() for k, v in own.items()
+        }
+
+    def summary(self, data: Target) -> dict[str, Any]:
+        found: dict[str, Any] = {
+            "lower_bound": self.bounds[-1],
+            "log_evidence": self.log_evidence,
+            "kl_q_to_p": max(self.log_evidence - self.bounds[-1], 0),
+            "kl_p_to_margins": self.forward_kl,
+        }
+        for name, q in {"": self.reverse, "true_": self.forward}.items():
+            means = (q * self.axes).sum(axis=1)
+            deviations = np.sqrt((q * (self.axes - means[:, None]) ** 2).sum(axis=1))
+            found[f"{name}means"] = dict(zip(self.names, means.tolist(), strict=True))
+            found[f"{name}deviations"] = dict(zip(self.names, deviations.tolist(), strict=True))
+        return found
+
+    def views(self, data: Target) -> Sequence[views.View]:
+        both = {"KL(q‖p): mean field": self.reverse, "KL(p‖q): the true margins": self.forward}
+        sweeps = np.arange(1.0, len(self.bounds) + 1)
+        trace = {
+            "lower bound": (sweeps, self.bounds),
+            "log evidence": (sweeps, 0 * sweeps + self.log_evidence),
+        }
+        found: list[views.View] = []
+        if len(self.names) > 1:
+            p = _normalised(_grid(data, self.axes)).sum(axis=tuple(range(2, len(self.names))))
+            pictures = {"The target": p} | {
+                f"Least {name}": np.outer(*q[:2]) for name, q in both.items()
+            }
+            for title, own in pictures.items():
+                x, y = self.names[:2]
+                found.append(
+                    views.HeatMap(
+                        title, x, y, self.axes[0], self.axes[1], own.T / own.max(), (0.14, 0.61)
+                    )
+                )
+        curves = {name: (self.axes[0], q[0]) for name, q in both.items()}
+        return [
+            *found,
+            views.Lines(
+                f"Both directions of KL, for {self.names[0]}",
+                self.names[0],
+                "chance of a cell",
+                curves,
+            ),
+            views.Lines(
+                "The bound rises to within KL(q‖p) of the evidence", "sweep", "nats", trace
+            ),
+        ]
+
+
+def _grid(data: Target, axes: Floats) -> Floats:
+    """ln of each cell's mass."""
+    points = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
+    volume = np.log(axes[:, 1] - axes[:, 0]).sum()
+    return np.asarray(data.over(points.reshape(-1, len(axes))).reshape(points.shape[:-1]) + volume)
+
+
+def _normalised(log: Floats) -> Floats:
+    odds = np.exp(log - log.max())
+    return np.asarray(odds / odds.sum())
+
+
+def _expected(log: Floats, q: Sequence[Floats], j: int) -> Floats:
+    """The mean of `log` over all unknowns but the j-th. Cells that q leaves out do not count."""
+    for a in reversed(range(len(q))):
+        if a != j:
+            log = np.tensordot(log.compress(q[a] > 0, axis=a), q[a][q[a] > 0], (a, 0))
+    return log
+
+
+def _entropy(q: Floats) -> float:
+    return -float(q[q > 0] @ np.log(q[q > 0]))
+
+
+def _bound(log: Floats, q: Sequence[Floats]) -> float:
+    on = q[0] > 0
+    return float(_expected(log, q, 0)[on] @ q[0][on]) + sum(map(_entropy, q))
+
+
+def _total(log: Floats) -> float:
+    return float(log.max() + np.log(np.exp(log - log.max()).sum()))
+
+
+class Variational(Learner[Target, Factorised], id="variational"):
+    """Mean field: the product of independent factors that is nearest to a density, in KL(q‖p).
+
+    Each factor in turn becomes the exponential of the log density's mean under the others. It is shown
+    beside the product that is nearest in KL(p‖q). The first hugs one mode and is too narrow; the second
+    covers all. The factors have any shape on a grid around the mass, so it takes at most four unknowns,
+    and every figure is exact for that grid.
+    """
+
+    theorem = "ln Z = bound + KL(q‖p). So the bound never passes ln Z, and no update lowers it."
+    formula = r"\ln q_j(x_j) = E_{q_{-j}}[\ln p(x)] + \text{const}"
+    holdout = 0
+    example = "correlated"
+
+    points: Annotated[int, Setting("Along each unknown, at most", least=4, most=10**5)] = 120
+    max_iter: Annotated[int, Setting("Most sweeps", least=1)] = 1000
+    tol: Annotated[float, Setting("The gain in the bound at which to stop", above=0)] = 1e-10
+    seed: Seed = 0
+
+    def fit(self, data: Target) -> Factorised:
+        axes = self._axes(data)
+        if not (log := _grid(data, axes)).max() > -math.inf:
+            raise InputError("The density is 0 all over the grid. Raise points.")
+        p, every = _normalised(log), range(len(data))
+        margins = [p.sum(axis=tuple(a for a in every if a != j)) for j in every]
+        q = [
+            1.0 * (np.arange(axes.shape[1]) == k) for k in np.unravel_index(log.argmax(), log.shape)
+        ]
+        bounds = [_bound(log, q)]
+        while len(bounds) <= self.max_iter and mlreg.proceed(len(bounds) / self.max_iter):
+            for j in every:
+                q[j] = _normalised(_expected(log, q, j))
+            bounds.append(_bound(log, q))
+            if bounds[-1] - bounds[-2] < self.tol:
+                break
+        edge = 0 if data.discrete else max(own[[0, -1]].max() for own in margins)
+        coarse = not data.discrete and max(own.max() for own in q) > 0.3
+        notes = {
+            "The density reaches past the grid, so the figures are for the part within it.": edge
+            > 1e-4,
+            "The grid is coarse for these factors. Raise points.": coarse,
+        }
+        return Factorised(
+            names=data.names,
+            axes=axes,
+            reverse=np.array(q),
+            forward=np.array(margins),
+            bounds=np.array(bounds),
+            log_evidence=_total(log),
+            forward_kl=max(sum(map(_entropy, margins)) - _entropy(p), 0.0),
+            converged=len(bounds) > 1 and bounds[-1] - bounds[-2] < self.tol,
+            notes=tuple(note for note, holds in notes.items() if holds),
+        )
+
+    def _axes(self, data: Target) -> Floats:
+        if len(data) > _MOST_UNKNOWNS or (data.report(data.start) != data.start).any():
+            raise InputError(
+                f"variational takes a density of at most {_MOST_UNKNOWNS} unknowns, and no "
+                "regression. Use "
+                "slice, or markov-field with method=mean-field."
+            )
+        points = min(self.points, int(_MOST_CELLS ** (1 / len(data))))
+        if data.discrete:
+            return np.asarray(data.start[:, None] + np.arange(points) - points // 2)
+        seen = pilot(data, self.seed)
+        reach = _REACH * np.ptp(seen, axis=0)
+        return np.linspace(seen.min(axis=0) - reach, seen.max(axis=0) + reach, points).T
+
+    def evidence_bound(self, model: Factorised, data: Target) -> tuple[float, float | None]:
+        log = _grid(data, model.axes)
+        return _bound(log, [*model.reverse]), _total(log)
+
+
+class EvidenceBound(Bound, id="evidence-bound"):
+    """The variational bound: any distribution q gives a lower bound on the log evidence.
+
+    As a calculator: the bound is the log evidence less KL(q‖p). A learner is certified through its method
+    `evidence_bound(model, data)`, which gives the bound and, where it can be summed, the exact value.
+    """
+
+    theorem = (
+        "By Jensen's inequality, E_q[ln p(x)] + H(q) ≤ ln Σ p(x), with equality only if q ∝ p."
+    )
+    formula = r"E_q[\ln p] + H(q) = \ln Z - \mathrm{KL}(q \,\|\, p/Z)"
+    guarantee = "theorem"
+
+    log_evidence: Annotated[float, Setting("ln Z")] = 0.0
+    kl: Annotated[float, Setting("KL(q‖p)", least=0)] = 0.5
+
+    def limit(self) -> float:
+        return self.log_evidence - self.kl
+
+    def claim(self) -> str:
+        return f"Such a q gives the lower bound {self.limit():.6g}."
+
+    @classmethod
+    def task_ids(cls) -> tuple[str, ...]:
+        return "target", "field"
+
+    @classmethod
+    def certify(cls, run: Run) -> Certificate | None:
+        measure = getattr(run.learner, "evidence_bound", None)
+        if measure is None or (found := measure(run.model, run.train)) is None:
+            return None
+        bound, exact = found
+        bound -= 1e-11 * (1 + abs(bound))  # rounding
+        least = at_most(-bound, 7)
+        beside = "" if exact is None else f" Summed in full, it is {exact:.7g}."
+        return Certificate(
+            id=cls.id,
+            kind=cls.guarantee,
+            claim=(
+                "The log evidence is at least "
+                f"{least[1:] if least[0] == '-' else f'-{least}'}.{beside}"
+            ),
+            assumes=("The evidence is summed over the grid's cells.",)
+            * isinstance(run.train, Target),
+            limit=math.inf if exact is None else exact,
+            observed=bound,
+            status="holds" if exact is None or bound <= exact else "violated",
+        )
