@@ -1,6 +1,9 @@
 """Times mlreg and its peers in turn, warm, and prints each ratio beside its accuracy check."""
 
+import json
 import statistics
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -41,3 +44,26 @@ def race(title, ours, peers, check, rounds=5):
             flush=True,
         )
     return sound
+
+
+_MEASURED = """
+import atexit, pathlib, re, sys
+from mlreg_cli import main
+status = pathlib.Path("/proc/self/status")
+atexit.register(lambda: print(re.search(r"VmHWM:\\s*(\\d+)", status.read_text())[1], file=sys.stderr))
+main()
+"""
+
+
+def whole_process(*arguments, **how):
+    """What `mlreg` prints as JSON, if anything; its seconds; and its peak in MB, from Linux's /proc."""
+    start = time.perf_counter()
+    command = [sys.executable, "-c", _MEASURED, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, check=False, **how)
+    assert done.returncode == 0, done.stderr
+    peak = int(done.stderr.split()[-1]) * 1024 / 1e6
+    return json.loads(done.stdout or "null"), time.perf_counter() - start, peak
+
+
+def verdict(met):
+    return "reached" if met else "MISSED"

@@ -10,6 +10,7 @@ import graphs
 import inference
 import kernel_machines
 import linear
+import probabilistic
 import processes
 import reading
 import selection
@@ -32,7 +33,7 @@ def versions(*packages):
 
 if __name__ == "__main__":
     peers = "skglm", "statsmodels", "pygam", "python-crfsuite", "PyMaxflow"
-    peers += "lifelines", "scikit-survival", "padasip"
+    peers += "lifelines", "scikit-survival", "padasip", "hmmlearn"
     used = ", ".join(versions("numpy", "numba", "scikit-learn", "scikit-learn-intelex", *peers))
     print(f"{cores()} cores, {platform.machine()}, Python {platform.python_version()}, {used}\n")
     print("| Work | mlreg | Peer | Ratio | Target | Accuracy |\n|---|---|---|---|---|---|")
@@ -48,6 +49,7 @@ if __name__ == "__main__":
         *survival.ROWS,
         *signals.ROWS,
         *trees.ROWS,
+        *probabilistic.ROWS,
         *reading.ROWS,
         *processes.ROWS,
         *playground.ROWS,

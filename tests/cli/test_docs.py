@@ -31,6 +31,8 @@ def test_the_python_examples(tmp_path, monkeypatch):
         ("filters.md", "taps", (1, 1, 8)),
         ("systems.md", "later", (10,)),
         ("clusters.md", "palette", (8, 3)),
+        ("probabilistic.md", "draws", (4, 10_000, 1)),
+        ("decisions.md", "actions", (2,)),
     ],
 )
 def test_a_familys_example(page, name, shape, tmp_path, monkeypatch):
@@ -67,6 +69,8 @@ def test_the_plugin_tutorial(plugin, cli):
         "systems.md",
         "trees.md",
         "clusters.md",
+        "probabilistic.md",
+        "decisions.md",
     ],
 )
 def test_the_commands(cli, page):

@@ -62,7 +62,10 @@ class Player(Model):
 
     def summary(self, data: SelfPlay) -> dict[str, Any]:
         size = {"weights": self.weights.size} if len(self.weights) else {"boards": len(self.keys)}
-        first = {f"move {move + 1}": own for move, own in self.worths(self.game.board, 1).items()}
+        first = {
+            f"move {move + 1}": round(own, 6) + 0
+            for move, own in self.worths(self.game.board, 1).items()
+        }
         return {
             "games": int(self.played[-1]),
             "opponent_depth": self.depth,

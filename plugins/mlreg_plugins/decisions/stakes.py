@@ -281,7 +281,7 @@ class Chances(Task, id="chances"):
             )
         if request.options.weights is not None:
             raise InputError("Each row is decided alone. Leave out --weights.")
-        prepared = Forecasting(names=tuple(found.values()), outcomes=tuple(found))
+        prepared = Weighing(names=tuple(found.values()), outcomes=tuple(found))
         columns = {name: sheet.numbers(name) for name in prepared.names}
         codes = sheet.meaning.categories(target).codes if target else None
         rows = sheet.complete(
@@ -313,7 +313,7 @@ def _columns(sheet: Sheet, outcomes: Sequence[str]) -> dict[str, str]:
     return {}
 
 
-class Forecasting(Answering):
+class Weighing(Answering):
     outcomes: tuple[str, ...]  # one for each name
 
     def chances(self, sheet: Sheet, stakes: Stakes) -> Floats:

@@ -47,6 +47,9 @@ def r_hat(chains: Floats) -> float:
         between = halves.mean(axis=1).var(ddof=1)
         return math.sqrt((n - 1) / n + between / within) if within > 1e-20 else math.inf
 
+    chains = chains[
+        :, :: chains.shape[1] // 20_000 + 1
+    ]  # ranking more would cost more than drawing them
     distances = np.abs(chains - np.median(chains))
     return max(of(chains), of(distances) if np.ptp(distances) else 0)
 

@@ -14,6 +14,8 @@ from mlreg_plugins.probabilistic.tracks import Readings, Symbols
 from mlreg_plugins.solvers.chances import distributions, logs, shares
 from mlreg_plugins.solvers.turns import FLOOR, rounding
 
+_BLOCK = 256
+
 
 class Emissions(Record):
     @abstractmethod
@@ -240,17 +242,26 @@ def _moments(
     """About the old means, which keeps large offsets from cancelling. The lower triangle only."""
     p, k = means.shape
     mass, first, second = np.zeros(k), np.zeros((p, k)), np.zeros((p, p, k))
-    for t in range(len(X)):
-        if not known[t]:
-            continue
-        for j in range(k):
-            mass[j] += G[t, j]
-        for a in range(p):
+    T, shares = (
+        np.empty((p, _BLOCK)),
+        np.empty((k, _BLOCK)),
+    )  # steps last, so that the sums vectorise
+    for start in range(0, len(X), _BLOCK):
+        size = 0
+        for t in range(start, min(start + _BLOCK, len(X))):
+            for a in range(p):
+                T[a, size] = X[t, a]
             for j in range(k):
-                off = X[t, a] - means[a, j]
-                first[a, j] += G[t, j] * off
-                second[a, a, j] += G[t, j] * off * off
-            for b in range(a if full else 0):
-                for j in range(k):
-                    second[a, b, j] += G[t, j] * (X[t, a] - means[a, j]) * (X[t, b] - means[b, j])
+                shares[j, size] = G[t, j]
+            size += known[t]
+        for j in range(k):
+            mass[j] += shares[j, :size].sum()
+            for a in range(p):
+                for b in range(0 if full else a, a + 1):
+                    one, other, linear, square = means[a, j], means[b, j], 0.0, 0.0
+                    for t in range(size):
+                        linear += shares[j, t] * (T[a, t] - one)
+                        square += shares[j, t] * (T[a, t] - one) * (T[b, t] - other)
+                    first[a, j] += linear * (a == b)
+                    second[a, b, j] += square
     return mass, first, second

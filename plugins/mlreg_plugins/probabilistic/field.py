@@ -185,9 +185,7 @@ class MarkovField(Learner[Field, Beliefs], id="markov-field"):
     ] = 0.1
     method: Annotated[
         Literal["auto", "exact", "belief-propagation", "mean-field"],
-        Setting(
-            "auto is exact where it can be, and else belief propagation", search=("mean-field",)
-        ),
+        Setting("auto is exact where it can be, and else belief propagation"),
     ] = "auto"
     max_iter: Annotated[int, Setting("Most sweeps over the field", least=1)] = 1000
     tol: Annotated[float, Setting("The change in a chance at which to stop", above=0)] = 1e-6
