@@ -1,5 +1,6 @@
 """The progress bar, on standard error."""
 
+import os
 import signal
 import sys
 import threading
@@ -56,7 +57,7 @@ class _Bar:
 
 
 @contextmanager
-def progress(say_compiling: bool = True) -> Iterator[None]:
+def progress(say_compiling: bool = True, checkpoint: str | None = None) -> Iterator[None]:
     """Show how long work is going, and keep whatever it prints off standard output."""
     bar = _Bar(say_compiling)
     with ExitStack() as stack:
@@ -72,5 +73,10 @@ def progress(say_compiling: bool = True) -> Iterator[None]:
             if bar.live:
                 bar.live.stop()
             if bar.interrupted:
-                remark("Interrupted. Nothing was written.")
+                kept = checkpoint and os.path.lexists(checkpoint)
+                remark(
+                    f"Interrupted. {checkpoint} is whole."
+                    if kept
+                    else "Interrupted. Nothing was written."
+                )
                 raise KeyboardInterrupt

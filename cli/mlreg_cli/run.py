@@ -52,6 +52,15 @@ def _run(
             rich_help_panel="Run",
         ),
     ] = None,
+    stream: Annotated[
+        bool,
+        arguments.flag(
+            "--stream", "Learn in batches, from data of any length", rich_help_panel="Run"
+        ),
+    ] = False,
+    resume: Annotated[
+        str | None, _file("Go on learning from this model, as a stream", "Run")
+    ] = None,
     save: Annotated[str | None, _file("Write the model, as it was certified")] = None,
     predictions: Annotated[str | None, _file("Write a prediction for each row of the data")] = None,
     report: arguments.Report = None,
@@ -61,6 +70,7 @@ def _run(
     given, settings = arguments.present(given), arguments.settings(pairs)
     if not isinstance(component := mlreg.get(id), mlreg.Learner):
         _refuse(id, test=test, tune=tune, criterion=criterion, grid=grid, cv=cv)
+        _refuse(id, stream=stream, resume=resume)
         _refuse(id, certify=certify, save=save, predictions=predictions, report=report)
         if not isinstance(component, mlreg.Study):
             _refuse(id, data=data, **dict.fromkeys(given, True))
@@ -73,9 +83,13 @@ def _run(
         "certify": certify,
     }
     learner = configured(component, settings)
+    if streams := stream or resume is not None:
+        if predictions is not None:
+            raise InputError("A stream keeps no rows. Give --save, and then use `mlreg predict`.")
+        given |= {"stream": True, "resume": resume, "checkpoint": save}
 
     started = time.perf_counter()
-    with progress():
+    with progress(checkpoint=save if streams else None):
         result = mlreg.run(learner, source, **given)
     took = time.perf_counter() - started
     violated = [each.id for each in result.certificates if each.status == "violated"]

@@ -14,7 +14,7 @@ from mlreg.abilities import (
     Stepwise,
 )
 from mlreg.arranging import Certify
-from mlreg.arrays import Array, Bools, Floats, Ints
+from mlreg.arrays import Array, Bools, Floats, Ints, is_sparse
 from mlreg.certificates import Certificate, Counted, Run, Status, at_most, confidence
 from mlreg.comparison import Comparison, compare
 from mlreg.component import Component
@@ -31,6 +31,7 @@ from mlreg.registry import get, hookimpl
 from mlreg.request import Request
 from mlreg.result import Result, load
 from mlreg.runtime.jit import Out, jit
+from mlreg.runtime.jobs import spread
 from mlreg.runtime.progress import part, proceed, watched
 from mlreg.runtime.threads import blocks, parallel, threads
 from mlreg.sample import Cut, Fold, Sample
@@ -145,12 +146,14 @@ __all__ = [
     "confidence",
     "get",
     "hookimpl",
+    "is_sparse",
     "jit",
     "load",
     "parallel",
     "part",
     "proceed",
     "run",
+    "spread",
     "staircase",
     "threads",
     "views",

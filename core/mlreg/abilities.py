@@ -31,6 +31,7 @@ class Online(Protocol):
 
         A learner claims that updates in pieces equal one `fit` by naming the settings under which
         they do, as in `same_in_pieces: ClassVar = {"epochs": 1}`. `mlreg check` tests the claim.
+        `cumulative` names the figures of its summary that cover all pieces, or is None if all do.
         A kernel's setting that is left to the data is fixed by the first piece.
         """
 

@@ -56,6 +56,20 @@ def finite(values: ArrayLike, name: str, ndim: int) -> Floats:
     return read_only(array)
 
 
+def is_sparse(X: object) -> bool:
+    """Whether it is one of SciPy's sparse matrices. This does not import SciPy."""
+    return hasattr(X, "tocsr")
+
+
+def matrix(X: Any) -> Any:
+    """Rows, checked: `Floats`, or a `Sparse` if they are sparse."""
+    if not is_sparse(X):
+        return finite(X, "X", 2)
+    from mlreg.sparse import Sparse
+
+    return Sparse.of(X)
+
+
 def one_per_row(values: A, rows: int, name: str) -> A:
     if values.shape != (rows,):
         raise InputError(f"{name} must have one value for each of {rows} rows, not {values.shape}.")

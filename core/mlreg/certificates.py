@@ -109,6 +109,8 @@ class Run:
             raise NotApplicable(self.sampling.fault)
         if self.sampling.unit != "rows" or not isinstance(self.train, Rows):
             raise NotApplicable("the training rows are not independent of each other")
+        if self.train.columns.sparse:
+            raise NotApplicable("bounds on training rows are worked out for dense rows only")
         if learned := [each for each in self.sampling.learned if each not in despite]:
             raise NotApplicable(
                 f"the rows that it would count also decided the {listed(learned)}; {_ARRANGE}"

@@ -48,12 +48,17 @@ def encode(value: Any, arrays: list[Array], ids: set[str]) -> Any:
     if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
         return {"mapping": {key: encode(item, arrays, ids) for key, item in value.items()}}
     if isinstance(value, tuple | list):
-        return [encode(item, arrays, ids) for item in value]
+        return list(value) if _all_text(value) else [encode(item, arrays, ids) for item in value]
     if isinstance(value, float) and not math.isfinite(value):
         return {"float": str(value)}
     if value is None or isinstance(value, str | int | float):
         return value
     raise TypeError(f"A model file cannot hold a {type(value).__name__}.")
+
+
+def _all_text(items: Sequence[Any]) -> bool:
+    """A million names of columns must not take a call each."""
+    return set(map(type, items)) == {str}
 
 
 def _collect(component: Component, ids: set[str]) -> None:
@@ -78,6 +83,8 @@ def decode(node: Any, hint: Any, arrays: Sequence[Array]) -> Any:
             ()
         ]
         _require(items or hint is Any, "a list")
+        if items == (str, ...) and _all_text(node):
+            return tuple(node)
         hints = items if items and items[-1] is not ... else (*items, Any)[:1] * len(node)
         values = [decode(item, kind, arrays) for item, kind in zip(node, hints, strict=True)]
         return values if hint is Any else tuple(values)

@@ -16,6 +16,7 @@ from mlreg.errors import InputError, listed, unknown
 from mlreg.protocols import Learner
 from mlreg.registry import as_learner
 from mlreg.result import strict
+from mlreg.runtime.cluster import connected
 from mlreg.runtime.progress import doing
 from mlreg.runtime.threads import limited_to
 from mlreg.sample import Sample
@@ -127,7 +128,7 @@ def compare(
     ]
     request = loading.request(given, data, None, loading.whole_unless_asked(named))
     options = request.options
-    with limited_to(options.jobs):
+    with limited_to(options.jobs), connected(options.scheduler):
         with doing("Reading"):
             task = loading.task(given, request)
             ways = [tuple(loading.prepared_for(each, options).items()) for each in given]

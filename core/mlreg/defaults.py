@@ -7,8 +7,9 @@ from typing import Any, TypeAlias, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mlreg.arrays import Array, Floats
-from mlreg.errors import InputError
+from mlreg.arrays import Array, Floats, is_sparse
+from mlreg.component import Component
+from mlreg.errors import InputError, listed
 from mlreg.runtime.jit import Out, jit
 from mlreg.runtime.threads import blocks, parallel
 from mlreg.settings import alternatives
@@ -32,7 +33,7 @@ def type_arguments(learner: type[Any]) -> tuple[tuple[type[Task], ...], tuple[An
 
 
 def guard_fit(learner: type[Any]) -> None:
-    """Make `fit` refuse data of another task, and weights that it would ignore."""
+    """Make `fit` refuse data of another task, weights that it would ignore, and sparse rows."""
     if (fit := vars(learner).get("fit")) is None:
         return
 
@@ -43,9 +44,21 @@ def guard_fit(learner: type[Any]) -> None:
             raise InputError(f"{self.id} fits one argument, {wanted}; got {type(data).__name__}.")
         if getattr(data, "weights", None) is not None and not self.weighted:
             raise InputError(f"{self.id} cannot use row weights. Leave them out.")
+        if is_sparse(getattr(data, "X", None)) and not self.takes_sparse:
+            raise not_sparse(self)
         return fit(self, data)
 
     learner.fit = guarded
+
+
+def not_sparse(learner: Any) -> InputError:
+    from mlreg.registry import installed
+
+    able = [cls.id for cls in installed().all(Component) if getattr(cls, "takes_sparse", False)]
+    return InputError(
+        f"{learner.id} with these settings needs dense rows. Sparse ones and text suit {listed(able)}, "
+        "with the linear kernel where there is one and with no basis."
+    )
 
 
 def kernel_times(tile: Tile, A: Floats, B: Floats, v: Floats) -> Floats:

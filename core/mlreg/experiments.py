@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from mlreg import loading
 from mlreg.component import Component
 from mlreg.protocols import Learner
+from mlreg.runtime.cluster import connected
 from mlreg.runtime.progress import doing
 from mlreg.runtime.threads import limited_to
 from mlreg.sample import Sample
@@ -37,7 +38,7 @@ class Study(Experiment):
     def on(self, data: Source, **named: Any) -> Sequence[View]:
         """The options are those of `mlreg.run`, but no rows are held out unless asked."""
         request = loading.request([self.learner], data, None, loading.whole_unless_asked(named))
-        with limited_to(request.options.jobs):
+        with limited_to(request.options.jobs), connected(request.options.scheduler):
             with doing("Reading"):
                 split = loading.task([self.learner], request).load(request)
             with doing(f"Running {self.id}", request.options.max_seconds or math.inf):

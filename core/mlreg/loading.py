@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 from mlreg.arranging import Arrangement
+from mlreg.defaults import not_sparse
 from mlreg.errors import InputError, listed, unknown
 from mlreg.options import Options
 from mlreg.protocols import Learner, Plan
@@ -41,6 +42,11 @@ def request(learners: Learners, data: Source, test: Source, named: Mapping[str, 
         raise InputError("--test gives the held-out rows, so leave out --holdout and --split.")
     holdout = first.holdout if options.holdout is None else options.holdout
     asked = asked.changed(uses_columns=any(each.uses_columns for each in learners))
+    dense = [each for each in learners if not each.takes_sparse]
+    if options.text and dense:
+        raise not_sparse(dense[0])
+    chosen = options.scale == "standard" or options.features or options.drop or options.categorical
+    asked = asked.changed(sparse=False if dense or chosen else None)
     return asked.changed(test=test, holdout=holdout, **prepared_for(first, options))
 
 

@@ -2,12 +2,13 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mlreg.arrays import Array, Floats, finite
+from mlreg.arrays import Array, Floats, finite, is_sparse, matrix
 from mlreg.errors import InputError, listed
 from mlreg.record import Record, Shape
 from mlreg.views import View
@@ -41,6 +42,11 @@ class Origin(Record):
         return own + [f"{self.name} is missing"] * self.flagged
 
 
+@lru_cache(maxsize=2)
+def numbered(width: int, first: int = 1) -> tuple[str, ...]:
+    return tuple(f"x{k}" for k in range(first, first + width))
+
+
 class Columns(Record):
     """The columns of X, and their units: a value in the file is `shift + scale * x`."""
 
@@ -49,6 +55,7 @@ class Columns(Record):
     scale: Annotated[Floats, Shape("names")]
     named: bool = True
     origins: tuple[Origin, ...] = ()  # none if X did not come from a table
+    sparse: bool = False  # whether X was
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -59,9 +66,15 @@ class Columns(Record):
     def of(cls, X: object, width: int) -> Self:
         """Unscaled columns, with a frame's own names or else x1, x2, …"""
         given = getattr(X, "columns", None)
-        names = [f"x{k + 1}" for k in range(width)] if given is None else map(str, given)
+        names = numbered(width) if given is None else map(str, given)
         shift, scale = np.zeros(width), np.ones(width)
-        return cls(names=tuple(names), shift=shift, scale=scale, named=given is not None)
+        return cls(
+            names=tuple(names),
+            shift=shift,
+            scale=scale,
+            named=given is not None,
+            sparse=is_sparse(X),
+        )
 
     def __len__(self) -> int:
         return len(self.names)
@@ -69,8 +82,14 @@ class Columns(Record):
     def in_file_units(self, w: Floats, b: float) -> dict[str, Any]:
         """The intercept and coefficients of w·x + b, for a summary."""
         slopes = w / self.scale
-        coefficients = dict(zip(self.names, slopes.tolist(), strict=True))
-        return {"intercept": float(b - slopes @ self.shift), "coefficients": coefficients}
+        return {"intercept": float(b - slopes @ self.shift), "coefficients": self.by_name(slopes)}
+
+    def by_name(self, values: Floats) -> dict[str, float]:
+        """A value for each column. Of sparse columns: the 1,000 largest in size that are not 0."""
+        if not self.sparse:
+            return dict(zip(self.names, values.tolist(), strict=True))
+        largest = np.argsort(-np.abs(values), kind="stable")[: min(1000, np.count_nonzero(values))]
+        return {self.names[j]: float(values[j]) for j in largest}
 
     def rows(self, X: ArrayLike) -> Floats:
         """New rows, checked. A frame's columns are matched by name where the model has names."""
@@ -78,15 +97,15 @@ class Columns(Record):
             raise InputError(
                 "This model takes scaled rows. Give the frame to the result's predict."
             )
-        rows = finite(X, "X", 2)
-        given = [str(name) for name in getattr(X, "columns", self.names)]
-        if self.named and tuple(given) != self.names:
+        rows = matrix(X) if self.sparse else finite(X, "X", 2)
+        given = [str(name) for name in getattr(X, "columns", ())]
+        if self.named and given and tuple(given) != self.names:
             if absent := [name for name in self.names if name not in given]:
                 raise InputError(f"X lacks columns that the model uses: {listed(absent)}.")
             rows = rows[:, [given.index(name) for name in self.names]]
         if rows.shape[1] != len(self):
             raise InputError(f"X has {rows.shape[1]} columns; the model takes {len(self)}.")
-        return np.ascontiguousarray(rows)
+        return rows if is_sparse(rows) else np.ascontiguousarray(rows)
 
 
 class Predictor(Model):

@@ -15,6 +15,7 @@ class Options:
     features: Annotated[Names, Setting("Use only these columns")] = ()
     drop: Annotated[Names, Setting("Leave out these columns")] = ()
     categorical: Annotated[Names, Setting("Columns whose numbers are names of categories")] = ()
+    text: Annotated[Names, Setting("Columns of free text, whose words become sparse features")] = ()
     match_case: Annotated[bool, Setting("Keep A and a, or 1.1 and 1.10, apart as categories")] = (
         False
     )
@@ -35,6 +36,9 @@ class Options:
     seed: Annotated[int, Setting("Seeds the split, and whatever else is random", least=0)] = 0
     delta: Annotated[float, Setting("The chance that a guarantee fails", above=0, below=1)] = 0.05
     jobs: Annotated[int | None, Setting("Threads to use; all cores if not given", least=1)] = None
+    scheduler: Annotated[
+        str | None, Setting("A Dask scheduler's address, to fit folds and members there")
+    ] = None
     max_seconds: Annotated[
         float | None, Setting("Stop tuning and fitting after this long", above=0)
     ] = None

@@ -6,15 +6,16 @@ from contextlib import nullcontext, suppress
 from dataclasses import replace
 from typing import Any
 
-from mlreg import loading
+from mlreg import loading, streams
 from mlreg.arranging import Arrangement
 from mlreg.certificates import Certificate, Run, certificates
 from mlreg.criterion import Criterion
-from mlreg.errors import NotApplicable, counted
+from mlreg.errors import InputError, NotApplicable, counted
 from mlreg.options import Options
 from mlreg.protocols import Bound, Learner
 from mlreg.registry import as_learner, installed
 from mlreg.result import Result, strict
+from mlreg.runtime.cluster import connected
 from mlreg.runtime.progress import announce, doing
 from mlreg.runtime.threads import limited_to
 from mlreg.sample import Cut, Sample
@@ -38,25 +39,38 @@ def run(
     grid: Grid | None = None,
     cv: int | None = None,
     certify: str | None = None,
+    stream: bool = False,
+    resume: Result | streams.Path | None = None,
+    checkpoint: streams.Path | None = None,
     **named: Any,
 ) -> Result:
     """Fit, score and certify: `run("svm", "wdbc.csv", target="diagnosis", tune=True)`.
 
     `data` is a path, a pandas or polars frame, or a data set's name; without it, the learner's own
-    example is used. The other arguments are the options of `mlreg run`, and the task's roles.
-    `tune` searches every setting that is at its default; `grid` gives values to try by name.
-    `certify` names a risk bound, and the run arranges what that needs.
+    example is used. The other arguments are the options of `mlreg run`, and the task's roles. `tune`
+    searches every setting that is at its default; `grid` gives values to try by name. `certify` names a
+    risk bound, and the run arranges what that needs. `stream` learns in batches, and `resume` does so
+    from a saved model; both keep `checkpoint` up to date.
     """
     given = as_learner(learner)
     request = loading.request([given], data, test, named)
     options = request.options
     given = loading.seeded(given, named, options)
+    if stream or resume is not None:
+        if tune or criterion or grid or cv or certify or options.scheduler:
+            raise InputError(
+                "A stream is read once, so it takes no tuning, --cv, --certify or --scheduler."
+            )
+        with limited_to(options.jobs):
+            return streams.learn(given, request, resume, checkpoint)
+    if checkpoint is not None:
+        raise InputError("A checkpoint is for a stream. Give stream=True, or save the result.")
     arrangement = Arrangement.of(given, certify)
     request = loading.planned(request, arrangement.plan)
     tuner = Tuner.of(given, tune, criterion, grid or {})
     seconds = options.max_seconds or math.inf
 
-    with limited_to(options.jobs):
+    with limited_to(options.jobs), connected(options.scheduler):
         with doing("Reading"):
             task = loading.task([given], request)
             split = task.load(request)

@@ -38,6 +38,7 @@ class Learner(Component, Generic[D, M], kind="learner"):
     standardise: ClassVar[bool] = False  # whether the units of a column change the fit
     weighted: ClassVar[bool] = False  # whether `fit` honours row weights; if not, they are refused
     takes_gaps: ClassVar[bool] = False  # whether X should flag the values that were filled in
+    takes_sparse: ClassVar[bool] = False  # whether X may be one of SciPy's sparse matrices
     uses_columns: ClassVar[bool] = True  # False for a learner that looks at outcomes alone
     holdout: ClassVar[float] = 0.25  # 0 for a learner that is read for its estimates
     example: ClassVar[str] = ""  # the id of a data set that shows it well

@@ -28,6 +28,7 @@ class Request:
     flags: bool = False  # whether a column with gaps gets another that marks them
     aside: float = 0.0  # the share of the training rows that alone may decide the preparation
     uses_columns: bool = True  # False if no learner looks at features, so that none need be read
+    sparse: bool | None = False  # whether X is to be sparse; None leaves it to the file
     numeric: frozenset[str] = frozenset()  # the roles that hold quantities, whichever the task is
 
     def changed(self, **changes: Any) -> Self:
@@ -37,11 +38,14 @@ class Request:
         return other
 
     def read(self, source: Source, commas: bool = False) -> Table:
-        """Any source as a table, in which the columns that hold names keep their spelling."""
+        return read_table(source, self.reading, self.expected(commas))
+
+    def expected(self, commas: bool = False) -> Expected:
+        """The columns that hold names keep their spelling."""
         named = [column for role, column in self.roles.items() if role not in self.numeric]
-        named += [self.options.group, *self.options.categorical]
+        named += [self.options.group, *self.options.categorical, *self.options.text]
         verbatim = [name for name in named if isinstance(name, str)]
-        return read_table(source, self.reading, Expected(verbatim, commas))
+        return Expected(verbatim, commas, sparse=self.sparse)
 
     def beside(self, role: str) -> "Request":
         """For the small table that a role names. Options on the main file's layout do not apply to it."""

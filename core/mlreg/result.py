@@ -5,18 +5,18 @@ import os
 import warnings
 from collections.abc import Iterator
 from dataclasses import asdict, replace
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 
 from mlreg import files
-from mlreg.arrays import Array
+from mlreg.arrays import Array, Floats
 from mlreg.certificates import Certificate, Run
 from mlreg.errors import InputError, unknown
 from mlreg.model import Model
 from mlreg.options import Extras
 from mlreg.protocols import Bound, Learner
-from mlreg.record import Record
+from mlreg.record import Record, Shape
 from mlreg.registry import installed
 from mlreg.settings import declared
 from mlreg.summaries import tabulated
@@ -25,7 +25,20 @@ from mlreg.tables.sources import Source
 from mlreg.tables.writing import check_name
 from mlreg.task import Counts, Predictions, Preparation, Split
 from mlreg.tuning import Tuning
-from mlreg.views import Figures, Table, View
+from mlreg.views import Figures, Lines, Table, View
+
+
+class Streamed(Record):
+    """How far a stream got: `position` usable rows into the source whose first rows have this `mark`.
+
+    `scores` holds the chief score over all batches so far, when so many `rows` had been learned.
+    """
+
+    mark: str
+    position: int
+    finished: bool
+    rows: Annotated[Floats, Shape("batches")]
+    scores: Annotated[Floats, Shape("batches")]
 
 
 class Result(Record):
@@ -42,6 +55,7 @@ class Result(Record):
     summary: dict[str, Any]
     certificates: tuple[Certificate, ...]
     tuning: Tuning | None = None
+    streamed: Streamed | None = None
 
     @property
     def converged(self) -> bool:
@@ -144,11 +158,25 @@ class Result(Record):
         yield from tabulated("Model", self.summary)
         if self.tuning:
             yield from self.tuning.views(pictures)
+        if self.streamed and len(self.streamed.rows) and pictures:
+            name, curve = (
+                next(iter(self.metrics["stream"])),
+                (self.streamed.rows, self.streamed.scores),
+            )
+            yield Lines(
+                "Each row predicted before it was learned", "rows", f"{name} so far", {name: curve}
+            )
         if run and pictures:
             yield from self.model.views(run.train)
 
     def _scores(self) -> Iterator[View]:
-        titles = {"test": "held out", "cv": "cv", "baseline": "baseline", "train": "training"}
+        titles = {
+            "test": "held out",
+            "cv": "cv",
+            "stream": "before learning",
+            "baseline": "baseline",
+            "train": "training",
+        }
         parts = [part for part in titles if self.metrics.get(part)]
         names = dict.fromkeys(name for part in parts for name in self.metrics[part])
         if names:

@@ -1,8 +1,9 @@
 """The candidates that tuning chooses among, and their fits to folds."""
 
 import math
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import reduce
+from functools import lru_cache, reduce
 from itertools import islice, product
 from typing import Any, TypeAlias, TypeVar
 
@@ -59,8 +60,7 @@ class Search:
     def on_all(self, sample: Sample, measure: Measure[R]) -> list[R | None]:
         """Each candidate's measure after a fit to all the rows. None where it has none."""
         fold = Fold(sample, sample.data)
-        items = [(fold, line) for line in self._lines]
-        found = self._run(measure, iter(items), len(items))
+        found = self._run(measure, lambda _: fold, 1)
         if len(found) < len(self.learners):
             self.notes[f"The time limit left room for {len(found):,} of the candidates."] = None
         return found + [None] * (len(self.learners) - len(found))
@@ -69,28 +69,39 @@ class Search:
         self, sample: Sample, cuts: Sequence[Cut], measure: Measure[R]
     ) -> list[list[R | None]]:
         """For each cut that there was time for, each candidate's measure."""
-        items = ((fold, line) for fold in folds(sample, cuts) for line in self._lines)
-        found, size = self._run(measure, items, len(cuts) * len(self._lines)), len(self.learners)
+        found, size = self._run(measure, Folds(sample, cuts), len(cuts)), len(self.learners)
         if (done := len(found) // size) < len(cuts):
             self.notes[f"The time limit left room for {done:,} of {len(cuts):,} folds."] = None
         return [found[k * size : (k + 1) * size] for k in range(done)]
 
-    def _run(
-        self, measure: Measure[R], items: Iterator[tuple[Fold, Line]], count: int
-    ) -> list[R | None]:
-        lines = spread(lambda item: list(_measured(measure, *item)), items, count)
+    def _run(self, measure: Measure[R], fold: Callable[[int], Fold], folds: int) -> list[R | None]:
+        own, items = self._lines, [*product(range(folds), range(len(self._lines)))]
+        lines = spread(lambda at: list(_measured(measure, fold(at[0]), own[at[1]])), items)
         found = [each for line in lines for each in line]
         self.refusals += [str(each) for each in found if isinstance(each, InputError)]
         self.stalled += sum(not each[1] for each in found if isinstance(each, tuple))
         return [None if isinstance(each, InputError) else each[0] for each in found]
 
 
-def folds(sample: Sample, cuts: Sequence[Cut]) -> Iterator[Fold]:
-    for index, cut in enumerate(cuts):
+class Folds:
+    """Each cut's fold by its position. It is prepared where and when it is needed, and kept briefly."""
+
+    def __init__(self, sample: Sample, cuts: Sequence[Cut]) -> None:
+        self.sample, self.cuts = sample, cuts
+        self.lock, self.recent = threading.Lock(), lru_cache(2)(self._prepared)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Folds, (self.sample, self.cuts)
+
+    def __call__(self, index: int) -> Fold:
+        with self.lock:
+            return self.recent(index)
+
+    def _prepared(self, index: int) -> Fold:
         try:
-            yield sample.fold(cut)
+            return self.sample.fold(self.cuts[index])
         except InputError as error:
-            raise InputError(f"In fold {index + 1} of {len(cuts)}: {error}") from None
+            raise InputError(f"In fold {index + 1} of {len(self.cuts)}: {error}") from None
 
 
 def _measured(measure: Measure[R], fold: Fold, line: Line) -> Iterator[tuple[R, bool] | InputError]:

@@ -147,6 +147,20 @@ class Task(Listed, kind="task"):
     def load(cls, request: "Request") -> Split:
         """Read the data, hold out a part, and prepare both as the training part alone suggests."""
 
+    @classmethod
+    def continued(
+        cls, request: "Request", preparation: Any, model: Any, notes: list[str]
+    ) -> Self | None:
+        """The next piece of a stream, prepared as the first was. None if no row of it is usable.
+
+        A task that streams also has `take(rows)`.
+        """
+        raise NotImplementedError
+
+    def trial(self, model: Any) -> dict[str, float]:
+        """How a model does on a batch that it is about to learn. The chief figure comes first."""
+        return self.metrics(model)
+
     def facts(self) -> dict[str, object]:
         """What the report should state about the training data, such as the positive class."""
         return {}

@@ -1,6 +1,7 @@
 """Cross-validation of a whole procedure: preparation, tuning and fit start afresh in each fold."""
 
 from collections.abc import Sequence
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from mlreg.errors import InputError
 from mlreg.protocols import Learner
 from mlreg.runtime.jobs import spread
 from mlreg.sample import Cut, Fold, Sample
-from mlreg.search import folds
+from mlreg.search import Folds
 from mlreg.tuning import Tuner
 
 
@@ -40,16 +41,10 @@ class Entrant(NamedTuple):
 
 def cross_validated(entrants: Sequence[Entrant], cuts: Sequence[Cut]) -> list[list[Scored]]:
     """For each entrant, its score on each cut that there was time for."""
-    samples = {id(entrant.sample): entrant.sample for entrant in entrants}
-    prepared = zip(*(folds(sample, cuts) for sample in samples.values()), strict=True)
-    items = (
-        (entrant._replace(sample=fold.train), fold)
-        for each in prepared
-        for entrant in entrants
-        for fold in [each[list(samples).index(id(entrant.sample))]]
-    )
-    size = len(entrants)
-    found = spread(lambda item: item[0].scored(item[1]), items, len(cuts) * size)
+    shared = {id(entrant.sample): Folds(entrant.sample, cuts) for entrant in entrants}
+    folds, size = [shared[id(entrant.sample)] for entrant in entrants], len(entrants)
+    items = [*product(range(len(cuts)), range(size))]
+    found = spread(lambda at: entrants[at[1]].scored(folds[at[1]](at[0])), items)
     return [found[k : len(found) // size * size : size] for k in range(size)]
 
 

@@ -13,14 +13,21 @@ from mlreg_playground import forms, link, markup
 FIT_SECONDS, MOST_SECONDS = 30.0, 600.0
 
 _ONE = ("weights", "split", "group")
-_SEVERAL = ("features", "drop", "categorical")
+_SEVERAL = ("features", "drop", "categorical", "text")
 COLUMNS = (*_SEVERAL, *_ONE)
 
 
 def form(columns: Sequence[str], settled: Iterable[str]) -> dict[str, Any]:
     """The options that differ from their defaults."""
     fields = declared(Options)
-    apart = {*COLUMNS, *settled, "task", "jobs", "max_seconds"}
+    apart = {
+        *COLUMNS,
+        *settled,
+        "task",
+        "jobs",
+        "max_seconds",
+        "scheduler",
+    }  # a visitor names no host
     named = changed(field for name, field in fields.items() if name not in apart)
     for name in COLUMNS if columns else ():
         help = markup.inert(fields[name].setting.help)

@@ -23,6 +23,9 @@ Out: TypeAlias = Annotated[T, "out"]
 
 _OPTIONS = {
     "nogil": True,
+    # A callee that stays apart is optimised twice, and which copy runs depends on whether it came from
+    # the cache. Then a first run would differ from later ones in its last digits.
+    "forceinline": True,
     "error_model": "numpy",
     # The other fastmath flags assume that no value is NaN or infinite, and blind checks for them.
     "fastmath": {"contract", "reassoc", "nsz", "arcp"},

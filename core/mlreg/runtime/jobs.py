@@ -1,24 +1,31 @@
-"""Whole fits side by side, through joblib: on threads, unless `joblib.parallel_config` says otherwise."""
+"""Whole fits side by side, through joblib: on threads, or on the cluster that the run is connected to."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from contextvars import copy_context
 from itertools import takewhile
 from typing import Any, Generic, TypeVar
 
-from mlreg.runtime.progress import in_time, observer, part, proceed, watched
+from mlreg.runtime import cluster
+from mlreg.runtime.progress import doing, in_time, observer, part, proceed, seconds_left, watched
 from mlreg.runtime.threads import allowed, threads
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 
-def spread(work: Callable[[T], R], items: Iterable[T], count: int) -> list[R]:
-    """`work` on each of `count` items, in order. Stops short at the first that the time limit cut."""
-    jobs = min(allowed(), count)
-    job = _Job(work, count, alone=jobs <= 1)
+def spread(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """`work` on each item, in order. Stops short at the first that the time limit cut.
+
+    A cluster is sent `work` once and each item apart, so let `work` hold the data.
+    """
+    jobs, remote = min(allowed(), len(items)), cluster.current.get() if len(items) > 1 else None
+    job = _Job(work, len(items), alone=jobs <= 1 and not remote)
     begun = takewhile(lambda _: job.context.copy().run(in_time), enumerate(items))
-    if jobs <= 1:
+    if remote:
+        timed = ((*each, seconds_left()) for each in begun)
+        done = remote.map(job, timed, lambda count: proceed(count / len(items)))
+    elif jobs <= 1:
         done = [job(*each) for each in begun]
     else:
         from joblib import Parallel, delayed
@@ -41,7 +48,11 @@ class _Job(Generic[T, R]):
     def __reduce__(self) -> tuple[Any, ...]:
         return _Job, (self.work, self.count, self.alone)  # another process has its own context
 
-    def __call__(self, index: int, item: T) -> tuple[R, bool]:
+    def __call__(self, index: int, item: T, seconds: float | None = None) -> tuple[R, bool]:
+        """`seconds` is the time limit in another process, whose clock is its own."""
+        if seconds is not None:
+            with doing("", seconds):
+                return self._run(index, item)
         return self.context.copy().run(self._run, index, item)
 
     def _run(self, index: int, item: T) -> tuple[R, bool]:

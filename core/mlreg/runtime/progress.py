@@ -75,6 +75,10 @@ def in_time() -> bool:
     return time.monotonic() < _watch.get().deadline
 
 
+def seconds_left() -> float:
+    return _watch.get().deadline - time.monotonic()
+
+
 def observer() -> Observer:
     return _watch.get().observer
 

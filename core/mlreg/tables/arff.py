@@ -44,7 +44,11 @@ class _Attribute:
         return replace(Column.of(words, typed_text=False), nominal=bool(self.levels))
 
 
-def read(file: File) -> Table:
+def read(file: File) -> Iterator[Table]:
+    yield _table(file)
+
+
+def _table(file: File) -> Table:
     statements = _statements(file.text())
     attributes = _attributes(statements, file)
     numbered: list[int] = []

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import islice
 
@@ -20,33 +20,55 @@ _SAMPLE = 2**14  # characters that show the separator
 _DECIMAL_COMMA = re.compile(r"\d,\d+\D*$")
 
 
-def read(file: File) -> Table:
-    origin, reading = file.origin, file.reading
+def read(file: File) -> Iterator[Table]:
     # DuckDB passes over empty lines, which would shift the row numbers in messages.
-    text = re.sub(r"\n(?=\n)", "\n ", file.text())
-    separator = _separator(text, reading)
-    head, ends = _head(text, separator, file)
-    names, above, notes = layout.header(head, origin, reading)
-    height, width = text.count("\n") - above, max(len(names), *map(len, head[above:]), 0)
-    limits.check_shape(height, width, origin)
+    texts, found = map(partial(re.compile(r"\n(?=\n)").sub, "\n "), file.texts()), False
+    reader = _Reader(file, held := [next(texts)])
+    while held:
+        if len(table := reader.table(held)):
+            found = True
+            yield table
+        held += (" " * text.startswith("\n") + text for text in islice(texts, 1))
+    if not found:
+        raise layout.only_a_header(file.origin)
 
-    samples = [[row[k] for row in head[above:] if k < len(row)] for k in range(len(names))]
-    plans = partial(_plans, file, names, samples)
-    body = Body(origin, ends[above], above, separator, width + 1)
-    with (bulk if _is_long(height, width) else scan).scanner(text, body) as scanned:
-        del text
-        comma_country = separator == ";" or file.expected.commas
-        doubt = reading.decimal == "comma" or (comma_country and not reading.decimal)
-        found = scanned(first := plans(doubt))
-        commas = not reading.decimal and any(map(_has_decimal_commas, found.columns))
-        if commas and (second := plans(True)) != first:
-            found = scanned(second)
 
-    columns = dict(zip(names, found.columns, strict=True))
-    numbered = np.arange(len(found.short)) + above + 1
-    table = Table(columns, numbered, {0: origin}, notes, separator, comma_country)
-    _check_lengths(table, found, reading, separator)
-    return layout.data_rows(table, reading, file.expected.levels)
+class _Reader:
+    """What the first piece of a text settles. A piece is handed over in a list, to be let go early."""
+
+    def __init__(self, file: File, held: list[str]) -> None:
+        self.file, self.separator = file, _separator(held[0], file.reading)
+        head, ends = _head(held[0], self.separator, file)
+        self.names, self.above, self.notes = layout.header(head, file.origin, file.reading)
+        self.start, head = ends[self.above], head[self.above :]
+        self.width = max(len(self.names), *map(len, head), 0)
+        samples = [[row[k] for row in head if k < len(row)] for k in range(len(self.names))]
+        self.plans = partial(_plans, file, self.names, samples)
+        self.comma_country = self.separator == ";" or file.expected.commas
+        decimal = file.reading.decimal
+        self.doubt = decimal == "comma" or (self.comma_country and not decimal)
+
+    def table(self, held: list[str]) -> Table:
+        origin, reading, height = (
+            self.file.origin,
+            self.file.reading,
+            held[0].count("\n", self.start),
+        )
+        limits.check_shape(height, self.width, origin)
+        body = Body(origin, self.start, self.above, self.separator, self.width + 1)
+        with (bulk if _is_long(height, self.width) else scan).scanner(held.pop(), body) as scanned:
+            found = scanned(first := self.plans(self.doubt))
+            self.doubt |= not reading.decimal and any(map(_has_decimal_commas, found.columns))
+            if (second := self.plans(self.doubt)) != first:
+                found = scanned(second)
+        columns = dict(zip(self.names, found.columns, strict=True))
+        numbered = np.arange(len(found.short)) + self.above + 1
+        table = Table(
+            columns, numbered, {0: origin}, self.notes, self.separator, self.comma_country
+        )
+        self.start, self.above, self.notes = 0, self.above + len(numbered), ()
+        _check_lengths(table, found, reading, self.separator)
+        return layout.kept_rows(table, reading, self.file.expected.levels)
 
 
 def _is_long(height: int, width: int) -> bool:

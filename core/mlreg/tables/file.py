@@ -1,5 +1,6 @@
 """A file or standard input, as bytes or as text."""
 
+import codecs
 import gzip
 import io
 import os
@@ -7,13 +8,16 @@ import re
 import sys
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from mlreg.errors import InputError, listed
 from mlreg.tables import cells, limits
 from mlreg.tables.reading import Expected, Reading
+
+PIECE = 2**23  # bytes
 
 _SUFFIXES = {
     "xlsx": (".xlsx", ".xlsm"),
@@ -61,27 +65,69 @@ class File:
         return position < self.expected.leading or cells.name_key(name) in self._verbatim
 
     def content(self) -> bytes:
-        try:
+        with self._failing():
             content = self._stored()
             if content.startswith(b"\x1f\x8b"):
                 for _ in self._blocks(gzip.GzipFile(fileobj=io.BytesIO(content)), "unpacks to"):
                     pass  # measured before it is kept
                 content = gzip.decompress(content)
-        except FileNotFoundError:
-            raise missing_file(Path(self.source)) from None
-        except (OSError, EOFError, zlib.error) as error:
-            reason = getattr(error, "strerror", None) or error
-            raise InputError(f"Cannot read {self.source}: {reason}.") from None
-        self._check_opening(content[: 2**16].removeprefix(b"\xef\xbb\xbf"))
+        self._check_opening(content)
         return content
 
     def text(self) -> str:
         """With one kind of line end, and without the zeros that fixed-width exports pad with."""
-        text = self._decoded()
-        for old, new in (("\0", ""), ("\r\n", "\n"), ("\r", "\n")):
-            if old[0] in text:  # ten times as quick as a replace that finds nothing
-                text = text.replace(old, new)
-        return text
+        return _plain(str(self._recognised(self.content())))
+
+    def texts(self) -> Iterator[str]:
+        """The text whole, or if pieces are expected, in pieces that end where a row does."""
+        if not self.expected.pieces:
+            yield self.text()
+            return
+        with self._failing(), self._opened() as stream:
+            block = stream.read(PIECE)
+            self._check_opening(block)
+            if len(block) < PIECE:
+                yield _plain(str(self._recognised(block)))
+                return
+            page = self.reading.encoding or self._recognised(block[: block.rfind(b"\n")]).encoding
+            decoder = io.IncrementalNewlineDecoder(
+                codecs.getincrementaldecoder(page)(), translate=True
+            )
+            text = decoder.decode(block).removeprefix("\ufeff")
+            while block := stream.read(PIECE):
+                if end := _last_row_end(text):
+                    yield _plain(text[:end])
+                elif len(text) > 4 * PIECE:
+                    raise InputError(f"{self.origin} has a row too long to stream.")
+                text = text[end:] + decoder.decode(block)
+            yield _plain(text + decoder.decode(b"", True))
+
+    @contextmanager
+    def _opened(self) -> Iterator[Any]:
+        piped = self.source == "-"
+        with (
+            nullcontext(sys.stdin.buffer)
+            if piped
+            else Path(self.source).expanduser().open("rb") as raw
+        ):
+            stream: Any = raw if hasattr(raw, "peek") else io.BufferedReader(raw)
+            yield (
+                gzip.GzipFile(fileobj=stream) if stream.peek(2).startswith(b"\x1f\x8b") else stream
+            )
+
+    @contextmanager
+    def _failing(self) -> Iterator[None]:
+        try:
+            yield
+        except FileNotFoundError:
+            raise missing_file(Path(self.source)) from None
+        except (UnicodeError, LookupError) as error:
+            raise InputError(
+                f"Cannot decode {self.origin}: {error}. Name its encoding with --encoding."
+            ) from None
+        except (OSError, EOFError, zlib.error) as error:
+            reason = getattr(error, "strerror", None) or error
+            raise InputError(f"Cannot read {self.source}: {reason}.") from None
 
     def damaged(self, expected: str) -> InputError:
         return InputError(
@@ -102,7 +148,8 @@ class File:
             limits.check_bytes(size := size + len(block), self.origin, verb)
             yield block
 
-    def _check_opening(self, start: bytes) -> None:
+    def _check_opening(self, content: bytes) -> None:
+        start = content[: 2**16].removeprefix(b"\xef\xbb\xbf")
         if seen := [name for name, opening in _OPENINGS.items() if re.match(opening, start)]:
             insisted = self.reading.format and seen[0] not in ("parquet", "xlsx")
             if seen[0] != self.format and not insisted:
@@ -114,20 +161,39 @@ class File:
             if re.match(opening, start) and not (self.format == "xlsx" and start[:2] == b"PK"):
                 raise InputError(f"{self.origin} is {advice}.")
 
-    def _decoded(self) -> str:
+    def _recognised(self, content: bytes) -> Any:
         from charset_normalizer import from_bytes
 
         # Left to choose among all code pages, it takes short Western files for Baltic or Chinese.
         given = self.reading.encoding
         pages = [given] if given else ["utf_8", "utf_16", "utf_32", "cp1252"]
-        found = from_bytes(
-            self.content(), cp_isolation=pages, threshold=1.0, preemptive_behaviour=False
-        ).best()
+        matches = from_bytes(content, cp_isolation=pages, threshold=1.0, preemptive_behaviour=False)
+        # Its ranking prefers the garble of Windows-1252 to UTF-8 that holds signs such as a minus.
+        found = max(
+            matches, key=lambda m: m.encoding == "utf_8" and m.multi_byte_usage > 0, default=None
+        )
         if found is None:
             raise InputError(
                 f"{self.origin} is not text in {listed(pages)}. Name its encoding with --encoding."
             )
-        return str(found)
+        return found
+
+
+def _plain(text: str) -> str:
+    for old, new in (("\0", ""), ("\r\n", "\n"), ("\r", "\n")):
+        if old[0] in text:  # ten times as quick as a replace that finds nothing
+            text = text.replace(old, new)
+    return text
+
+
+def _last_row_end(text: str) -> int:
+    """The last line end outside quotes. If none is near, a quote was stray, and any will do."""
+    last = end = text.rfind("\n") + 1
+    inside = '"' in text and text.count('"', 0, end) % 2
+    while inside and end and last - end < 2**18:
+        start = text.rfind("\n", 0, end - 1) + 1
+        inside, end = (inside + text.count('"', start, end)) % 2, start
+    return last if inside or not end else end
 
 
 def lines(text: str, start: int = 0) -> Iterator[re.Match[str]]:

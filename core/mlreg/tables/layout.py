@@ -103,6 +103,16 @@ def _is_data(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
 
 
 def data_rows(table: Table, reading: Reading, levels: Collection[str]) -> Table:
+    if not len(table := kept_rows(table, reading, levels)):
+        raise only_a_header(table.origin)
+    return table
+
+
+def only_a_header(origin: str) -> InputError:
+    return InputError(f"There are no rows of data in {origin}, only a header.")
+
+
+def kept_rows(table: Table, reading: Reading, levels: Collection[str]) -> Table:
     """The table without empty rows, repeats of its header and rows that the user ruled out."""
     empty, repeated = np.ones(len(table), bool), np.ones(len(table), bool)
     for name, column in table.columns.items():
@@ -120,7 +130,7 @@ def data_rows(table: Table, reading: Reading, levels: Collection[str]) -> Table:
         notes.append(f"Left out the row of dashes below the header, row {table.lines[0]}.")
     keep = ~(empty | repeated | np.isin(table.lines, reading.skip_rows))
     if not keep.any():
-        raise InputError(f"There are no rows of data in {table.origin}, only a header.")
+        return table.take(keep)
     table = replace(table if keep.all() else table.take(keep), notes=tuple(notes), gaps=gaps)
     if not reading.keep_totals and (rows := table.lines[totals.find(table, levels)].tolist()):
         raise InputError(

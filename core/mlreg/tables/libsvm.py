@@ -2,9 +2,11 @@
 
 import re
 from array import array
+from collections.abc import Iterator
 
 import numpy as np
 
+from mlreg.arrays import LARGEST
 from mlreg.errors import InputError
 from mlreg.tables import layout, limits
 from mlreg.tables.column import Column
@@ -13,6 +15,7 @@ from mlreg.tables.table import Table
 
 LABEL = "label"
 
+_WIDE = 1000  # columns, past which a file that is nine tenths zeros stays sparse
 _VALUE = r"[+-]?+(?:(?:\d++\.?+\d*+|\.\d++)(?:e[+-]?+\d++)?+|nan|inf)"
 _ROW = re.compile(
     rf"(?:(?P<label>[^\s:,;]++)(?!:))?+(?P<query>\s*+qid:\S++)?+"
@@ -21,10 +24,18 @@ _ROW = re.compile(
 )
 
 
-def read(file: File) -> Table:
+def read(file: File) -> Iterator[Table]:
+    above, sparse = 0, file.expected.sparse
+    for text in file.texts():
+        if len(table := _table(file, text, above, sparse)) or not above:
+            yield layout.without_skipped(table, file.reading)
+        above, sparse = above + text.count("\n"), table.block is not None
+
+
+def _table(file: File, text: str, above: int, sparse: bool | None) -> Table:
     labels, numbered, counts, flat = [], [], [], array("d")
     notes: tuple[str, ...] = ()
-    for number, line in enumerate(lines(file.text()), 1):
+    for number, line in enumerate(lines(text), above + 1):
         code = line[0].partition("#")[0].strip()
         if not code or number in file.reading.skip_rows:
             continue
@@ -43,20 +54,38 @@ def read(file: File) -> Table:
     rows = np.repeat(np.arange(len(counts)), counts)
     indices, values = np.asarray(flat)[::2].astype(np.int64), np.asarray(flat)[1::2]
     first, last = int(indices.min(initial=1)), int(indices.max(initial=0))
-    limits.check_shape(len(labels), last + 2 - first, file.origin)
+    thin = last > _WIDE and 10 * len(values) < len(labels) * last
+    if not (sparse := thin if sparse is None else sparse):
+        cure = " It is thin, so a linear learner would keep it sparse." * thin
+        limits.check_shape(len(labels), last + 2 - first, file.origin, cure)
+    elif last > limits.MOST_SPARSE_COLUMNS:
+        raise InputError(
+            f"{file.origin} has the index {last:,}, and the limit is {limits.MOST_SPARSE_COLUMNS:,}."
+        )
     places = np.sort(rows * (last + 1) + indices)
     if (twice := places[1:] == places[:-1]).any():
         at, index = divmod(int(places[twice.argmax()]), last + 1)
         raise InputError(f"{file.origin}, row {numbered[at]} has the index {index} twice. Mend it.")
-    dense = np.zeros((last + 1, len(labels)))
-    dense[indices, rows] = values
 
-    columns = {LABEL: Column.of(labels, typed_text=False)}
-    columns |= {f"x{k}": Column.of_numbers(dense[k]) for k in range(first, last + 1)}
-    table = Table(
-        columns, np.array(numbered, np.int64), {0: file.origin}, notes, indices=(first, last)
-    )
-    return layout.without_skipped(table, file.reading)
+    columns, block = {LABEL: Column.of(labels, typed_text=False)}, None
+    if sparse:
+        from scipy.sparse import csr_array
+
+        if not (sound := np.abs(values) < LARGEST).all():
+            row = numbered[rows[sound.argmin()]]
+            raise InputError(
+                f"{file.origin}, row {row} has a value that is missing or too large. Mend it."
+            )
+        starts = np.cumsum([0, *counts], dtype=np.int32)
+        block = csr_array(
+            (values.copy(), indices.astype(np.int32), starts), (len(labels), last + 1)
+        )
+    else:
+        dense = np.zeros((last + 1, len(labels)))
+        dense[indices, rows] = values
+        columns |= {f"x{k}": Column.of_numbers(dense[k]) for k in range(first, last + 1)}
+    lined = np.array(numbered, np.int64)
+    return Table(columns, lined, {0: file.origin}, notes, indices=(first, last), block=block)
 
 
 def check_base(trained: tuple[int, ...], table: Table) -> None:

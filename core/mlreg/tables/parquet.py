@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from mlreg.errors import InputError
 from mlreg.tables import layout, limits
 from mlreg.tables.database import database
-from mlreg.tables.file import File
+from mlreg.tables.file import PIECE, File
 from mlreg.tables.table import Table
 
 _NO_CELLS = ("list", "array", "map", "blob", "union", "geometry", "variant")
@@ -22,32 +23,37 @@ class _Field(NamedTuple):
     type: str
 
 
-def read(file: File) -> Table:
+def read(file: File) -> Iterator[Table]:
     import duckdb
 
     with database() as (connection, path):
-        path.write_bytes(file.content())
+        source = Path(file.source).expanduser()
+        if (
+            file.expected.pieces
+            and source.is_file()
+            and source.suffix.lower() != ".gz"
+            and source.stat().st_size > PIECE // 8
+        ):
+            path.symlink_to(source.resolve())
+        else:
+            path.write_bytes(file.content())
         try:
-            fields, arrays = _fetch(connection, str(path), file)
+            yield from _tables(connection, str(path), file)
         except (duckdb.Error, UnicodeError):
             raise file.damaged("a Parquet file") from None
-    if len(arrays) < len(kept := [field for field in fields if field.type not in _NO_CELLS]):
-        raise InputError(f"Several columns of {file.origin} have the same name, of {len(kept)}.")
-    table = Table.of(arrays, file.origin)
-    notes = layout.no_cells([field.name for field in fields if field not in kept], file.origin)
-    table = replace(table, lines=np.arange(len(table)) + 1, notes=notes)
-    return layout.without_skipped(table, file.reading)
 
 
-def _fetch(connection: Any, path: str, file: File) -> tuple[list[_Field], dict[str, Any]]:
+def _tables(connection: Any, path: str, file: File) -> Iterator[Table]:
     def ask(query: str) -> Any:
         return connection.execute(query, [path]).fetchall()
 
     [(size,)] = ask("SELECT sum(total_uncompressed_size) FROM parquet_metadata(?)")
-    limits.check_bytes(size or 0, file.origin, "unpacks to")
     schema = ask("SELECT name, num_children FROM parquet_schema(?)")
     [(rows,)] = ask("SELECT num_rows FROM parquet_file_metadata(?)")
-    limits.check_shape(rows, sum(not children for _, children in schema), file.origin)
+    width = sum(not children for _, children in schema)
+    step = max(1, min(rows, PIECE // 4 // max(width, 1)) if file.expected.pieces else rows)
+    limits.check_bytes((size or 0) * step // max(rows, 1), file.origin, "unpacks to")
+    limits.check_shape(step, width, file.origin)
 
     stored = connection.read_parquet(path, hive_partitioning=False)
     tops = zip(_tree(iter(schema))[1], stored.types, strict=True)
@@ -55,6 +61,19 @@ def _fetch(connection: Any, path: str, file: File) -> tuple[list[_Field], dict[s
     kept = [field for field in fields if field.type not in _NO_CELLS]
     if not kept:
         raise InputError(f"{file.origin} has no column of numbers, dates or text.")
+    if len({field.name for field in kept}) < len(kept):
+        raise InputError(f"Several columns of {file.origin} have the same name, of {len(kept)}.")
+    notes = layout.no_cells([field.name for field in fields if field not in kept], file.origin)
+    for start in range(0, max(rows, 1), step):
+        if step < rows:
+            numbered = connection.read_parquet(path, hive_partitioning=False, file_row_number=True)
+            stored = numbered.filter(f"file_row_number BETWEEN {start} AND {start + step - 1}")
+        table = Table.of(_fetch(stored, kept, file), file.origin)
+        table = replace(table, lines=np.arange(len(table)) + start + 1, notes=notes * (not start))
+        yield layout.without_skipped(table, file.reading)
+
+
+def _fetch(stored: Any, kept: list[_Field], file: File) -> dict[str, Any]:
     # A word that is stored once is unpacked in every row that has it.
     if lengths := [f"sum(strlen({field.place}))" for field in kept if field.type == "varchar"]:
         size = sum(filter(None, stored.aggregate(", ".join(lengths)).fetchall()[0]))
@@ -63,7 +82,7 @@ def _fetch(connection: Any, path: str, file: File) -> tuple[list[_Field], dict[s
         f"{_cast(field, file.verbatim(field.name, k))} AS c{k}" for k, field in enumerate(kept)
     )
     arrays = stored.project(", ".join(selected)).fetchnumpy().values()
-    return fields, {field.name: array for field, array in zip(kept, arrays, strict=True)}
+    return {field.name: array for field, array in zip(kept, arrays, strict=True)}
 
 
 def _tree(schema: Iterator[tuple[str, int | None]]) -> tuple[str, list[Any]]:

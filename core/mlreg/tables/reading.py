@@ -47,3 +47,5 @@ class Expected(NamedTuple):
     commas: bool = False  # it goes with a file that has decimal commas
     levels: Collection[str] = ()  # words that are data, in lower case
     leading: int = 0  # how many columns from the left keep their spelling, whatever their names
+    pieces: bool = False  # whether a long file may come a piece at a time
+    sparse: bool | None = False  # whether a LIBSVM file stays sparse; None: if it is wide and thin

@@ -18,7 +18,11 @@ from mlreg.tables.table import Table
 _START = re.compile(r"[^\s,]")
 
 
-def read(file: File) -> Table:
+def read(file: File) -> Iterator[Table]:
+    yield _table(file)
+
+
+def _table(file: File) -> Table:
     found: dict[str, tuple[array[int], list[Any]]] = defaultdict(lambda: (array("q"), []))
     numbered = []
     for row, (line, record) in enumerate(_records(file)):

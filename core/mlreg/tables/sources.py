@@ -68,7 +68,7 @@ def own_roles(source: Source, reading: Reading) -> Mapping[str, Any]:
 
 
 def batches(source: Source, reading: Reading, expected: Expected) -> Iterator[Table]:
-    """The source's rows, in order. A file or a frame is one batch."""
+    """The source's rows, in order. A frame is one batch, and so is a file unless pieces are expected."""
     source = resolved(source)
     if isinstance(source, Table):
         yield source
@@ -76,7 +76,9 @@ def batches(source: Source, reading: Reading, expected: Expected) -> Iterator[Ta
         yield source.table()
     elif isinstance(source, str | os.PathLike):
         file = File(source, reading, expected)
-        yield import_module(f"mlreg.tables.{_READERS.get(file.format, file.format)}").read(file)
+        yield from import_module(f"mlreg.tables.{_READERS.get(file.format, file.format)}").read(
+            file
+        )
     elif isinstance(source, Mapping):
         yield Table.of(source)
     elif hasattr(type(source), "collect"):

@@ -26,6 +26,7 @@ class Table:
     separator: str = ""  # between cells, if the source is delimited text
     comma_country: bool = False  # there is reason to think that 1.234 may be over a thousand
     indices: tuple[int, ...] = ()  # LIBSVM's first and last; any other column x1, x2, … is zeros
+    block: Any = None  # LIBSVM's columns where they stay sparse, by their own indices from 0
     gaps: Sequence[int] = ()  # the lines of empty rows among the data, which were left out
     parts: Sequence["Table"] = ()  # of a joined table: each may spell its numbers in its own way
 
@@ -52,6 +53,7 @@ class Table:
             {s + k: o for s, t in zip(starts, tables, strict=False) for k, o in t.origins.items()},
             tuple(note for table in tables for note in table.notes),
             indices=tables[0].indices,
+            block=_stacked([table.block for table in tables]),
             parts=parts,
         )
 
@@ -81,12 +83,13 @@ class Table:
         return self.columns[name]
 
     def _implies(self, name: str) -> bool:
-        return bool(self.indices) and re.fullmatch(r"x\d+", name) is not None
+        return bool(self.indices) and self.block is None and re.fullmatch(r"x\d+", name) is not None
 
     def take(self, rows: Array) -> Self:
         """Some rows of a table that has one origin."""
         columns = {name: column.take(rows) for name, column in self.columns.items()}
-        return replace(self, columns=columns, lines=self.lines[rows])
+        block = None if self.block is None else self.block[rows]
+        return replace(self, columns=columns, lines=self.lines[rows], block=block)
 
     @cached_property
     def _by_key(self) -> dict[str, list[str]]:
@@ -139,3 +142,16 @@ class Table:
         """'data.csv, row 12, column 'age'', to open a message."""
         origin = self.origins[max(start for start in self.origins if start <= row)]
         return f"{origin}, row {self.lines[row]}" + (f", column {name!r}" if name else "")
+
+
+def _stacked(blocks: Sequence[Any]) -> Any:
+    if all(block is None for block in blocks):
+        return None
+    if any(block is None for block in blocks):
+        raise InputError("The rows of a sparse LIBSVM file can only go with others of that format.")
+    from scipy.sparse import csr_array, vstack
+
+    width = max(block.shape[1] for block in blocks)
+    return vstack(
+        [csr_array((b.data, b.indices, b.indptr), (b.shape[0], width)) for b in blocks], "csr"
+    )

@@ -2,6 +2,7 @@
 
 import io
 import zlib
+from collections.abc import Iterator
 from typing import Any
 from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile, ZipFile
@@ -26,7 +27,11 @@ _DAMAGE = (
 )
 
 
-def read(file: File) -> Table:
+def read(file: File) -> Iterator[Table]:
+    yield _sheet_table(file)
+
+
+def _sheet_table(file: File) -> Table:
     from python_calamine import CalamineError, CalamineWorkbook
 
     content = file.content()

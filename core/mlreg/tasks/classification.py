@@ -14,9 +14,9 @@ from mlreg.tables import cells
 from mlreg.tables.meaning import Meaning
 from mlreg.task import Failures, Role
 from mlreg.tasks import labels
-from mlreg.tasks.regions import regions
+from mlreg.tasks.regions import confidence, regions
 from mlreg.tasks.rows import Outcomes, Rows
-from mlreg.views import Cell, HeatMap, Table, View
+from mlreg.views import Cell, Table, View
 
 _FEW = 20  # values of a numeric target that may well be classes
 
@@ -102,6 +102,15 @@ class Classification(Rows, id="classification"):
     def matching(self, model: Any) -> Self:
         """More rows for a classifier, with its columns and its classes."""
         return super().matching(model).relabelled(model.classes)
+
+    def respelled(self, model: Any) -> Self:
+        try:
+            places = [labels.position(label, model.classes) for label in self.classes.tolist()]
+        except InputError as error:
+            raise InputError(
+                f"{error} The first rows of a stream must show every class: shuffle them."
+            ) from None
+        return self._with(classes=read_only(model.classes), y=read_only(np.array(places)[self.y]))
 
     def reweighted(self, by_class: Literal["balanced"] | Mapping[str, float]) -> Self:
         """With each row's weight multiplied by its class's. Classes that are not named get 1."""
@@ -204,7 +213,9 @@ class Classification(Rows, id="classification"):
 
     def regions(
         self, model: Classifier, levels: Sequence[float] = (0,), marked: Mapping[str, Ints] = {}
-    ) -> HeatMap:
+    ) -> View:
         """The model's decision regions, with contours of its score and some rows marked."""
         groups = {str(c): np.flatnonzero(self.y == k) for k, c in enumerate(self.classes.tolist())}
+        if self.columns.sparse:  # no plane shows much of so many columns
+            return confidence(self.X, model, groups)
         return regions(self.X, model, levels, groups, marked)

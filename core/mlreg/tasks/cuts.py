@@ -48,7 +48,9 @@ class Cutter:
     def fresh(self, prepared: features.Features, source: Source) -> "Rows":
         """Those rows of another source that have an outcome."""
         request = self.request
-        meaning = prepared.meaning_of(request.read(source), request.reading)
+        meaning = prepared.meaning_of(
+            replace(request, sparse=prepared.sparse).read(source), request.reading
+        )
         outcomes, known = self.task.outcomes(meaning, request, [])
         other = replace(self, meaning=meaning, outcomes=outcomes)
         return other.typed(prepared, np.flatnonzero(known), [], "new")

@@ -8,9 +8,9 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from mlreg.arrays import Array, Bools, Floats, Ints
+from mlreg.arrays import Array, Bools, Floats, Ints, matrix
 from mlreg.errors import InputError, counted, listed
-from mlreg.model import Columns, Origin, Predictor
+from mlreg.model import Columns, Origin, Predictor, numbered
 from mlreg.options import Extras, Options
 from mlreg.record import Record
 from mlreg.request import Request
@@ -20,11 +20,13 @@ from mlreg.tables.reading import Expected, Reading
 from mlreg.tables.sources import Source, batches
 from mlreg.tables.table import Table
 from mlreg.task import Predictions, Preparation
+from mlreg.tasks import words
 
 _ID_NAME = re.compile(
     r"(?i:(.*[ _.-])?id|id[ _.-].*|index|row|column1|unnamed: 0|__index_level_0__)|.*[a-z]I[dD]"
 )
 _TICKED = 'constant but for blanks (if a blank means "no", write that in)'
+_IDENTIFIERS = "identifiers (--features keeps one)"
 _FAR = 10  # times the range of the training values
 
 
@@ -96,14 +98,17 @@ def useful(
         elif mark in seen:
             left_out.setdefault("repeats", []).append(f"{name} (of {seen[mark]})")
         elif name not in asked and _identifies(name, kind, present):
-            left_out.setdefault("identifiers (--features keeps one)", []).append(name)
+            left_out.setdefault(_IDENTIFIERS, []).append(name)
         else:
             kept[name], seen[mark] = kind, name
             if kind == "category":
                 declared = meaning.table.column(name).nominal
                 notes += meaning.categories(name).notes(name, meaning.match_case, declared)
     notes += [f"Columns left out as {why}: {listed(names, 40)}." for why, names in left_out.items()]
-    if needed and not kept:
+    for name in left_out.get(_IDENTIFIERS, ()):
+        if any(word.count(" ") > 3 for word in meaning.table.column(name).words[:20]):
+            notes.append(f"If {name!r} holds free text, --text learns from its words.")
+    if needed and not (kept or options.text or meaning.table.block is not None):
         raise InputError(" ".join(["No column is left to learn from.", *notes]))
     return kept
 
@@ -125,11 +130,17 @@ class Features(Preparation):
     na: tuple[str, ...] = ()
     not_na: tuple[str, ...] = ()
     indices: tuple[int, ...] = ()  # the first and the last of a LIBSVM file
+    sparse: bool = False  # whether that file's columns follow the features, as they are
+    texts: tuple[str, ...] = ()  # the columns whose hashed words come last
 
     def __post_init__(self) -> None:
         super().__post_init__()
         names = tuple(name for feature in self.features for name in feature.origin.names)
-        self.require(names == self.columns.names, "its columns are not those of its features")
+        more = (self.sparse and self.indices[1] + 1 - self.indices[0]) + words.BUCKETS * len(
+            self.texts
+        )
+        same = names == self.columns.names[: len(names)] and len(names) + more == len(self.columns)
+        self.require(same, "its columns are not those of its features")
 
     @classmethod
     def fit(cls, meaning: Meaning, chosen: dict[str, Kind], rows: Ints, request: Request) -> Self:
@@ -150,7 +161,19 @@ class Features(Preparation):
         if request.standardise and names:
             each = (c for f in features for c in _encoded(f, *_known(f, meaning, f.name, rows)[:2]))
             shift, scale = np.array([_moments(column) for column in each]).T
-        columns = Columns(names=names, shift=shift, scale=scale, origins=origins)
+        table = meaning.table
+        texts, sparse = tuple(dict.fromkeys(map(table.find, options.text))), table.block is not None
+        more = (
+            [*numbered(table.indices[1] + 1 - table.indices[0], table.indices[0])] if sparse else []
+        )
+        more += (each for name in texts for each in words.names(name, table.column(name), rows))
+        columns = Columns(
+            names=(*names, *more),
+            shift=np.pad(shift, (0, len(more))),
+            scale=np.pad(scale, (0, len(more)), constant_values=1),
+            origins=() if more else origins,
+            sparse=bool(more),
+        )
         return cls(
             features=features,
             columns=columns,
@@ -158,7 +181,9 @@ class Features(Preparation):
             match_case=options.match_case,
             na=meaning.reading.na,
             not_na=meaning.reading.not_na,
-            indices=meaning.table.indices,
+            indices=table.indices,
+            sparse=sparse,
+            texts=texts,
         )
 
     def reaching(self, meaning: Meaning, rows: Ints) -> Self:
@@ -188,11 +213,31 @@ class Features(Preparation):
 
     def matrix(self, meaning: Meaning, rows: Ints, notes: list[str], which: str = "") -> Floats:
         """The matrix for these rows. What had to be filled in is added to `notes`."""
-        X, shift, scale = (
-            np.empty((len(rows), len(self.columns))),
-            self.columns.shift,
-            self.columns.scale,
-        )
+        X = self._dense(meaning, rows, notes, which)
+        return self._widened(X, meaning.table, rows, notes) if self.columns.sparse else X
+
+    def _widened(self, X: Floats, table: Table, rows: Ints, notes: list[str]) -> Any:
+        from scipy.sparse import csr_array, hstack
+
+        blocks = [csr_array(X)] * bool(X.shape[1])
+        if self.sparse:
+            if table.block is None:
+                raise InputError(
+                    f"The model is of a sparse LIBSVM file, and {table.origin} is not one."
+                )
+            (first, last), block = self.indices, table.block[rows]
+            if strays := np.count_nonzero((block.indices < first) | (block.indices > last)):
+                notes.append(
+                    f"Values left out, as no training row reaches their index: {strays:,}."
+                )
+            block.resize(len(rows), last + 1)
+            blocks.append(block[:, first:])
+        blocks += [words.hashed(table.column(name), rows) for name in table.find_all(self.texts)]
+        return matrix(hstack(blocks, "csr") if len(blocks) > 1 else blocks[0])
+
+    def _dense(self, meaning: Meaning, rows: Ints, notes: list[str], which: str) -> Floats:
+        X = np.empty((len(rows), sum(len(feature.origin.names) for feature in self.features)))
+        shift, scale = self.columns.shift, self.columns.scale
         names = meaning.table.find_all([feature.name for feature in self.features])
         if implied := [name for name in names if name not in meaning.table.columns]:
             notes.append(f"No row of {meaning.table.origin} has {listed(implied)}: taken as 0.")
@@ -225,7 +270,7 @@ class Features(Preparation):
     @property
     def verbatim(self) -> list[str]:
         """The columns that hold names."""
-        return [feature.name for feature in self.features if feature.levels]
+        return [feature.name for feature in self.features if feature.levels] + [*self.texts]
 
     def outputs(self, model: Any, X: Floats, meaning: Meaning) -> dict[str, Array]:
         """The model's answers, where X holds all the table's rows."""
@@ -242,9 +287,10 @@ class Features(Preparation):
     ) -> Iterator[Predictions]:
         verbatim = [*extras.keep, *self.verbatim]
         levels = {level.casefold() for feature in self.features for level in feature.levels}
-        expected = Expected(verbatim, any(f.way == "comma" for f in self.features), levels)
-        reading = replace(reading, na=self.na + reading.na, not_na=self.not_na + reading.not_na)
-        for table in batches(source, reading, expected):
+        commas = any(f.way == "comma" for f in self.features)
+        expected = Expected(verbatim, commas, levels, sparse=self.sparse)
+        reading = self.reading(reading)
+        for table in batches(source, reading, expected._replace(pieces=True)):
             notes, rows = [*table.notes, *layout.gaps_note(table)], np.arange(len(table))
             kept = {name: table.columns[name] for name in map(table.find, extras.keep)}
             meaning = self.meaning_of(table, reading)
@@ -257,6 +303,9 @@ class Features(Preparation):
                 k: np.array([*map(column.text, rows.tolist())], "O") for k, column in kept.items()
             }
             yield Predictions(texts | outputs, notes + meaning.notes)
+
+    def reading(self, reading: Reading) -> Reading:
+        return replace(reading, na=self.na + reading.na, not_na=self.not_na + reading.not_na)
 
     def meaning_of(self, table: Table, reading: Reading) -> Meaning:
         libsvm.check_base(self.indices, table)

@@ -21,6 +21,10 @@ class Points(Rows, id="points"):
             return {}
         return self.mean(self.metric, model.log_density(self.X))
 
+    def trial(self, model: Any) -> dict[str, float]:
+        """Without a density, a model's score is taken for minus a distance."""
+        return self.metrics(model) or self.mean("squared_distance", model.scores(self.X) ** 2)
+
     def score(self, model: Any) -> float:
         if not hasattr(model, "log_density"):
             raise InputError(

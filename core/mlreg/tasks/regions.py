@@ -7,7 +7,7 @@ import numpy as np
 
 from mlreg.arrays import Floats, Ints
 from mlreg.model import Classifier
-from mlreg.views import HeatMap, Series
+from mlreg.views import HeatMap, Lines, Series
 
 _GRID = 128
 _SHOWN = 2_000  # rows; more are thinned, for the picture only
@@ -47,6 +47,18 @@ def regions(
     if scores.ndim == 1:
         return picture(scores.reshape(_GRID, _GRID), levels, sides=classes)
     return picture(model.choice(scores).reshape(_GRID, _GRID).astype(np.float64), names=classes)
+
+
+def confidence(X: Floats, model: Classifier, groups: Mapping[str, Ints]) -> Lines:
+    """For each class, how its rows' scores are spread. With several scores, that of the class itself."""
+    scores, shares, series = model.scores(X), np.linspace(0, 1, 101), {}
+    for k, (name, rows) in enumerate(groups.items()):
+        if len(rows) and k < 12:
+            series[name] = (
+                np.quantile(scores[rows] if scores.ndim == 1 else scores[rows, k], shares),
+                shares,
+            )
+    return Lines("Scores by class", "score", "share of its rows at or below", series)
 
 
 def _span(values: Floats) -> Floats:

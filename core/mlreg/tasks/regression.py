@@ -104,7 +104,7 @@ class Regression(Rows, id="regression"):
         note = f" ({len(shown):,} of {len(self):,} shown)" * (len(shown) < len(self))
         series = {"rows": (fitted, shown.y - fitted)}
         residuals = views.Points(f"Residuals{note}", "prediction", "truth − prediction", series)
-        if self.width > 1:
+        if self.width > 1 or self.columns.sparse:
             return [residuals]
         along = np.linspace(self.X.min(), self.X.max(), 400, dtype=np.float64)
         curve = model.predict(along[:, None])

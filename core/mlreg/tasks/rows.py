@@ -10,7 +10,17 @@ from typing import Any, ClassVar, Self, TypeVar, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mlreg.arrays import Array, Bools, Floats, Ints, finite, one_per_row, read_only
+from mlreg.arrays import (
+    Array,
+    Bools,
+    Floats,
+    Ints,
+    finite,
+    is_sparse,
+    matrix,
+    one_per_row,
+    read_only,
+)
 from mlreg.errors import InputError, counted, listed
 from mlreg.model import Columns, Predictor
 from mlreg.request import Request
@@ -38,8 +48,8 @@ class Rows(Task):
     def __init__(
         self, X: ArrayLike, *, weights: ArrayLike | None = None, columns: Columns | None = None
     ) -> None:
-        self.X = finite(X, "X", 2)
-        if not (self.X.size if self.needs_columns else len(self.X)):
+        self.X: Floats = matrix(X)  # sparse only for a learner that says `takes_sparse`
+        if not (len(self.X) and (self.width or not self.needs_columns)):
             raise InputError(f"X is empty: it has the shape {self.X.shape}.")
         self.columns = columns or Columns.of(X, self.width)
         self.row_numbers: Ints | None = None  # as the source counts them, if there was one
@@ -86,8 +96,12 @@ class Rows(Task):
     def take(self, rows: Ints) -> Self:
         arrays = {name: getattr(self, name) for name in self.per_row}
         rows = np.arange(len(self))[rows]  # `take` is quicker than indexing, but misreads a mask
-        taken = {name: a.take(rows, axis=0) for name, a in arrays.items() if a is not None}
-        return self._with(**{name: read_only(a) for name, a in taken.items()})
+        taken = {
+            name: a[rows] if is_sparse(a) else read_only(a.take(rows, axis=0))
+            for name, a in arrays.items()
+            if a is not None
+        }
+        return self._with(**taken)
 
     @property
     def apart(self) -> Self | None:
@@ -168,7 +182,9 @@ class Rows(Task):
         names, reserved = cls._columns(request)
         given, apart = len(meaning.table), meaning.table
         if request.test is not None:
-            apart = request.read(request.test, meaning.has_decimal_commas)
+            apart = replace(request, sparse=apart.block is not None).read(
+                request.test, meaning.has_decimal_commas
+            )
             libsvm.check_base(meaning.table.indices, apart)
             tables = [meaning.table, apart.padded(names)]  # it may lack columns that go unused
             meaning = request.meaning_of(Table.joined(tables, [*names, *reserved]))
@@ -192,6 +208,8 @@ class Rows(Task):
             return np.concatenate([aside if request.aside else train, spare])
 
         kinds = features.useful(meaning, kinds, deciding(), options, notes, cls.needs_columns)
+        if meaning.table.block is not None:
+            notes.append("The columns are sparse, so they are not scaled.")
         apart.find_all([*kinds])
         if options.missing == "drop":
             gaps = np.zeros(len(known), bool)
@@ -254,11 +272,37 @@ class Rows(Task):
         return Split(fitted, counts, scored, prepared, sampling, answers, sample, fresh)
 
     @classmethod
+    def continued(
+        cls, request: Request, preparation: features.Features, model: Any, notes: list[str]
+    ) -> Self | None:
+        table, options = request.meaning.table, request.options
+        meaning = preparation.meaning_of(table, preparation.reading(request.reading))
+        notes += table.notes
+        outcomes, known = cls.outcomes(meaning, request, notes)
+        for feature in preparation.features if preparation.missing == "drop" else ():
+            known = known & ~np.isnan(
+                features.values(meaning, table.find(feature.name), feature.kind)
+            )
+        if not len(rows := np.flatnonzero(known)):
+            return None
+        if options.weights is not None:
+            outcomes = {**outcomes, "weights": _weights(meaning, options.weights, rows)}
+        data = Cutter(cls, request, meaning, {}, outcomes, rows[:0]).typed(
+            preparation, rows, notes, "new"
+        )
+        notes += meaning.notes
+        return cast(Self, data.respelled(model))
+
+    def respelled(self, model: Any) -> Self:
+        """With its outcomes named as the model names them."""
+        return self
+
+    @classmethod
     def _columns(cls, request: Request) -> tuple[list[str], list[str]]:
         """The candidates for features, and the columns that have another part to play."""
         options, table = request.options, request.meaning.table
         named = [request.roles.get(role.name) for role in cls.roles if role.holds == "COL"]
-        named += [options.weights, options.split, options.group]
+        named += [options.weights, options.split, options.group, *options.text]
         reserved = list(dict.fromkeys(table.find(str(name)) for name in named if name is not None))
         chosen = [table.find(name) for name in options.features]
         if leaks := [name for name in chosen if name in reserved]:

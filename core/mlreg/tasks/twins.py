@@ -1,10 +1,11 @@
 """Rows that equal a training row, by chance or as copies."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from mlreg.arrays import Array, Floats
+from mlreg.arrays import Array, Floats, is_sparse
 from mlreg.task import Sampling
 
 
@@ -39,6 +40,11 @@ def repeats(X: Floats) -> int:
 
 def _hashes(X: Floats) -> Array:
     odd = np.random.default_rng(0).integers(0, 2**63, X.shape[1], np.uint64) * np.uint64(2) + 1
+    if is_sparse(X):
+        rows: Any = X
+        own = (rows.data + 0.0).view(np.uint64)
+        sums = np.r_[np.uint64(0), np.cumsum((own ^ (own >> np.uint64(32))) * odd[rows.indices])]
+        return np.asarray(np.diff(sums[rows.indptr]))
     bits = (X + 0.0).view(np.uint64)  # -0 and 0 are one value
     mixed: Array = (bits ^ (bits >> np.uint64(32))) @ odd
     return mixed

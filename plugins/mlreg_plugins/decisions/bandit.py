@@ -87,7 +87,7 @@ class Arms(Task, id="arms"):
         if by is None and len(words) == 1 and (len(sheet.numeric()) == 1 or sheet.role("column")):
             by = words[0]
         if by is None:
-            data = cls({name: sheet.numbers(name) for name in sheet.numeric()})
+            data = cls({name: sheet.numbers(name) for name in sorted(sheet.numeric())})
         else:
             x = sheet.numbers(sheet.one("column", lambda: sheet.numeric(by), "rewards"))
             found = sheet.meaning.categories(by)

@@ -67,7 +67,10 @@ class Stakes(Record):
         if isinstance(given, Mapping) and all(isinstance(row, Mapping) for row in given.values()):
             return cls.of(given)
         side = request.beside("losses")
-        first, *rest = side.meaning.table.columns
+        header = [*side.meaning.table.columns]
+        first = next((name for name in header if side.meaning.kind(name) != "number"), header[0])
+        first = next((name for name in header if name.casefold() == "action"), first)
+        rest = [name for name in header if name != first and side.meaning.kind(name) == "number"]
         sheet = Sheet(side.changed(options=replace(side.options, categorical=(first,))))
         spelling = dict(zip(sheet.keys(known), known, strict=True))
         rows, columns = (

@@ -19,7 +19,7 @@ from mlreg import (
 )
 from mlreg_plugins.foundation.kernels import Linear
 from mlreg_plugins.foundation.perceptron import Perceptron, PerceptronMachine, PerceptronModel
-from mlreg_plugins.solvers import working_set
+from mlreg_plugins.solvers import rowwise, working_set
 from mlreg_plugins.solvers.box import Box
 from mlreg_plugins.solvers.functions import Expansion
 
@@ -121,11 +121,17 @@ def _limit(kernel: _Signed, machine: PerceptronMachine, data: Classification) ->
     passes = len(machine.mistakes)
     if not (passes - 1) * len(data) < machine.rounds <= passes * len(data):
         raise NotApplicable("the model has also learned from other rows")
-    radius = math.sqrt(kernel.inner.diagonal(data.X).max() + kernel.constant)
+    sparse = data.columns.sparse  # then the last iterate stands in for a search
+    lengths = rowwise.squares(data.X) if sparse else kernel.inner.diagonal(data.X)
+    radius = math.sqrt(lengths.max() + kernel.constant)
     cost = math.inf if machine.converged else passes / (2 * radius**2 or 1)
-    norm, margins = _comparator(kernel, data, cost)
+    norm, margins = (
+        _own_separator(kernel, machine, data) if sparse else _comparator(kernel, data, cost)
+    )
     if not machine.converged:
-        scales = 2.0 ** np.arange(-4, 2.5, 0.5)
+        scales = 2.0 ** np.arange(-4, 2.5, 0.5) / (
+            (np.median(np.abs(margins)) or 1) if sparse else 1
+        )
         hinges = (passes * np.maximum(0, 1 - s * margins).sum() for s in scales)
         return min(map(_most_mistakes, radius * norm * scales, hinges))
     separators = [(norm, margins), _own_separator(kernel, machine, data)]

@@ -64,6 +64,7 @@ class Perceptron(Learner[Classification, PerceptronModel], id="perceptron"):
     standardise = True
     example = "wdbc"
     same_in_pieces: ClassVar = {"epochs": 1}
+    cumulative: ClassVar = ("mistakes", "intercept", "coefficients")
 
     epochs: Annotated[int, Setting("Most passes", least=1, search=(1, 10, 100))] = 100
     kernel: Annotated[Kernel, Setting("How alike two rows are")] = Linear()
@@ -73,6 +74,8 @@ class Perceptron(Learner[Classification, PerceptronModel], id="perceptron"):
     fit_intercept: Annotated[bool, Setting("Learn b; otherwise b = 0")] = True
     shuffle: Annotated[bool, Setting("Take the rows in a new random order in each pass")] = False
     seed: Annotated[int, Setting("For shuffle", least=0)] = 0
+
+    takes_sparse = property(lambda self: isinstance(self.kernel, Linear))
 
     def fit(self, data: Classification) -> PerceptronModel:
         kernel = self.kernel.adapted(data.X)

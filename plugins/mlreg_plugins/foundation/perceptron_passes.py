@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 import mlreg
-from mlreg import Classification, Floats, Ints, Kernel, Out, jit
+from mlreg import Array, Classification, Floats, Ints, Kernel, Out, jit
+from mlreg_plugins.solvers import rowwise
 from mlreg_plugins.solvers.functions import Expansion, Hyperplane
 
 
@@ -64,13 +65,18 @@ class Passes(ABC):
 
 class PrimalPasses(Passes):
     def begin(self, old: State | None) -> None:
-        self.block = 2**22 // self.data.width + 1
+        self.block = 2**22 * len(self.data) // max(self.data.X.size, 1) + 1
         if not old:
             self.last, self.lag = np.zeros(self.data.width + 1), np.zeros(self.data.width + 1)
 
     def visit(self, rows: Ints | slice) -> int:
-        X, y = self.data.X[rows], self.data.y[rows]
-        return _primal(X, y, self.bias, self.rounds, self.last, self.lag)
+        y = self.data.y[rows]
+        X = (
+            self.data.X
+            if isinstance(rows, slice) and len(y) == len(self.data)
+            else self.data.X[rows]
+        )
+        return _primal(*rowwise.flat(X), y, self.bias, self.rounds, self.last, self.lag)
 
     def state(self, averaged: bool) -> State:
         w = self.weights(averaged)
@@ -123,21 +129,20 @@ class KernelPasses(Passes):
 
 
 @jit
-def _primal(X: Floats, y: Ints, bias: float, start: int, w: Out[Floats], lag: Out[Floats]) -> int:
-    n, p = X.shape
+def _primal(
+    values: Floats, columns: Array, starts: Ints, y: Ints, bias: float, start: int,
+    w: Out[Floats], lag: Out[Floats],
+) -> int:  # fmt: skip
     mistakes = 0
-    for i in range(n):
-        sign, f = 2.0 * y[i] - 1.0, 0.0
-        for k in range(p):
-            f += w[k] * X[i, k]
-        if sign * (f + w[p]) <= 0:
+    for i in range(len(y)):
+        sign = 2.0 * y[i] - 1.0
+        if sign * (rowwise.dot(values, columns, starts, i, w) + w[-1]) <= 0:
             mistakes += 1
             late = sign * (start + i)
-            for k in range(p):
-                w[k] += sign * X[i, k]
-                lag[k] += late * X[i, k]
-            w[p] += sign * bias
-            lag[p] += late * bias
+            rowwise.add(values, columns, starts, i, sign, w)
+            rowwise.add(values, columns, starts, i, late, lag)
+            w[-1] += sign * bias
+            lag[-1] += late * bias
     return mistakes
 
 

@@ -69,6 +69,8 @@ class Svm(Learner[Classification, SvmModel], id="svm"):
         int | None, Setting("Most steps for a machine; none is 3 million + 1000 a row", least=1)
     ] = None
 
+    takes_sparse = property(lambda self: isinstance(self.kernel, Linear) and math.isfinite(self.C))
+
     def fit(self, data: Classification) -> SvmModel:
         fit = partial(self._fit, self._kernel(data))
         with mlreg.part(0, 1 + calibration.FOLDS * self.probability):
@@ -117,9 +119,8 @@ class Svm(Learner[Classification, SvmModel], id="svm"):
         if near and not box.hard and np.mean(near.alpha == near.alpha.max()) < 0.15:
             alpha = np.bincount(near.support, near.alpha, len(data))[rows]
             start = balanced(np.clip(box.t * alpha, box.lo, box.hi), box)
-        if isinstance(kernel, Linear):  # Σα·y = 0 makes the problem blind to a shift; x·z is not
-            centre = X.mean(axis=0)
-            X = X - centre
+        if isinstance(kernel, Linear):
+            X, centre = linear.centred(X)
         beta, bias, outcome = self._solve(kernel, X, box, start)
         if outcome == "unbounded":
             first, second = data.classes.tolist()
@@ -146,7 +147,7 @@ class Svm(Learner[Classification, SvmModel], id="svm"):
         )
 
     def _solve(self, kernel: Kernel, X: Floats, box: Box, start: Floats | None) -> Solution:
-        if isinstance(kernel, Linear) and not (box.hard or self.max_iter):
+        if mlreg.is_sparse(X) or (isinstance(kernel, Linear) and not (box.hard or self.max_iter)):
             return linear.solve(kernel, X, box, self.tol)
         return working_set.solve(kernel, X, box, self.tol, self.max_iter, start)
 

@@ -12,6 +12,7 @@ from mlreg.views import View
 from mlreg_plugins.foundation.machines import KernelModel, Machine
 from mlreg_plugins.solvers.calibration import softmax
 from mlreg_plugins.solvers.functions import Expansion
+from mlreg_plugins.solvers.linear import centred
 
 
 class SvmMachine(Machine):
@@ -32,7 +33,7 @@ class SvmMachine(Machine):
                 return math.inf, -math.inf
             norm2 = dual_norm2 = float(beta @ (scores[rows] - f.bias))
         else:
-            w = beta @ (data.X[rows] - data.X.mean(axis=0))
+            w = beta @ centred(data.X[rows])[0] if len(rows) else np.zeros(0)
             norm2, dual_norm2 = float(f.weights @ f.weights), float(w @ w)
 
         margins, prices = (data.signs * scores)[costs > 0], costs[costs > 0]

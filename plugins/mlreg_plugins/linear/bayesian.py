@@ -88,7 +88,7 @@ class BayesianLinear(Learner[Regression, Posterior], id="bayesian-linear"):
         root = V / np.sqrt(np.pad(spectrum.s**2, (0, m - len(spectrum.s))) + alpha)
         model = Posterior(
             **problem.fields(spectrum.weights(alpha)),
-            root=noise * with_bias(problem, root),
+            root=noise * with_bias(problem.mass, problem.means, root),
             alpha=alpha,
             noise=noise,
             freedom=math.inf,

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import groupby
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from mlreg_plugins.linear.basis import Basis
 from mlreg_plugins.linear.design import Design, with_a_say
 from mlreg_plugins.linear.models import Affine
 from mlreg_plugins.linear.products import Products, products
+from mlreg_plugins.linear.sparse_columns import Shifted
 from mlreg_plugins.solvers.gaps import within
 from mlreg_plugins.solvers.least_squares import Solved, Squares, is_large, row_blocks, solve_normal
 from mlreg_plugins.solvers.targets import targets
@@ -54,10 +55,19 @@ class Centred:
         self.level = self._centre(self.Y) + self.targets[0]
         self.products: Products | None = None
         plain = design.basis is None and not self._weighted
-        if summed and plain and is_large(*self.shape) and len(design) <= _SUMMED:
+        if (
+            summed
+            and plain
+            and not data.columns.sparse
+            and is_large(*self.shape)
+            and len(design) <= _SUMMED
+        ):
             self.products = products(data.X, design.centre, self.Y)
         if self.products:
             self.means = self.products.means
+        elif data.columns.sparse:
+            self.means = self.weights @ data.X / self.mass
+            self.A = cast(Floats, Shifted(data.X, np.sqrt(self.weights), self.means))
         else:
             self.A = design(data.X)
             self.means = self._centre(self.A)
@@ -179,10 +189,13 @@ class Centred:
         return Hat(y, fitted, 1 / len(L) + np.einsum("ij,ij->i", L, L), factors, penalised=True)
 
     def likelihood(self, model: Affine, terms: int) -> Likelihood:
-        """Gaussian, with a variance inverse to each row's weight. NaN if no noise is left to see."""
-        n = len(self.A)
-        rss = max(self.rss(model), 1e-26 * self.total)  # exact fits differ by rounding only
-        if n <= terms + 1 or not rss:
-            return Likelihood(math.nan, terms + 2, n)
-        log = np.log(self.weights).sum() - n * (math.log(2 * math.pi * rss / n) + 1)
-        return Likelihood(float(log) / 2, terms + 2, n)
+        logs = float(np.log(self.weights).sum())
+        return gaussian(self.rss(model), self.total, len(self.Y), logs, terms)
+
+
+def gaussian(rss: float, total: float, n: int, log_weights: float, terms: int) -> Likelihood:
+    """With a variance inverse to each row's weight. NaN if no noise is left to see."""
+    rss = max(rss, 1e-26 * total)  # exact fits differ by rounding only
+    if n <= terms + 1 or not rss:
+        return Likelihood(math.nan, terms + 2, n)
+    return Likelihood((log_weights - n * (math.log(2 * math.pi * rss / n) + 1)) / 2, terms + 2, n)

@@ -69,6 +69,8 @@ class Design(Record):
     @classmethod
     def of(cls, basis: Basis | None, data: Rows, centred: bool = True) -> Self:
         data, columns = with_a_say(data), data.columns
+        if columns.sparse:
+            return cls(columns=columns, basis=None, functions=(), centre=np.zeros(data.width))
         if basis is None:
             # A median is a value of its column, so a constant column becomes exactly 0.
             some = np.sort(data.X[:: len(data) // 16 + 1], axis=0)
@@ -143,6 +145,8 @@ class Design(Record):
 
     def mapped(self, X: Floats, answer: Callable[[Floats], Floats]) -> Floats:
         """`answer(self(X))`, with few rows in memory at once."""
+        if mlreg.is_sparse(X):
+            return answer(X)
 
         def share(rows: slice) -> Floats:
             return answer(self._fill(X[rows], np.empty((len(X[rows]), len(self)))))
@@ -188,6 +192,8 @@ class Design(Record):
 
 def nearly_centred(X: Floats) -> bool:
     """Whether the rows are many, and a copy with its columns centred would gain no digits."""
+    if mlreg.is_sparse(X):
+        return True
     some = X[:: len(X) // 256 + 1]
     return len(X) > 2_000 and bool((np.abs(some.mean(axis=0)) < some.std(axis=0) / 2).all())
 

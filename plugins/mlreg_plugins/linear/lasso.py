@@ -11,7 +11,7 @@ from mlreg import Learner, Likelihood, Objectives, Regression, Setting
 from mlreg.views import View
 from mlreg_plugins.linear.basis import BasisSetting
 from mlreg_plugins.linear.centred import Centred
-from mlreg_plugins.linear.lasso_solver import Shrinker, allowed, gap
+from mlreg_plugins.linear.lasso_solver import Shrinker, SparseShrinker, allowed, gap
 from mlreg_plugins.linear.models import Affine
 from mlreg_plugins.linear.paths import ladder, path_plot
 from mlreg_plugins.solvers.gaps import OUT_OF_TIME, within
@@ -31,6 +31,8 @@ class LassoModel(Affine):
         return figures | super().summary(data)
 
     def views(self, data: Regression) -> Sequence[View]:
+        if data.columns.sparse:  # a path of so many weights would take longer than the fit
+            return super().views(data)
         problem = Centred(self.design, data)
         high, low = _span(problem)
         alphas = np.geomspace(max(high, self.alpha), min(low, self.alpha), 50, dtype=np.float64)
@@ -71,6 +73,8 @@ class Lasso(Learner[Regression, LassoModel], id="lasso"):
         1e-9
     )
 
+    takes_sparse = property(lambda self: self.basis is None)
+
     def search_space(self, data: Regression) -> dict[str, Sequence[Any]]:
         space = super().search_space(data)
         if self.alpha is None:
@@ -87,7 +91,7 @@ class Lasso(Learner[Regression, LassoModel], id="lasso"):
 
     @staticmethod
     def _along(problem: Centred, learners: Sequence["Lasso"]) -> Iterator[LassoModel]:
-        solver = Shrinker(problem, len(learners))
+        solver = (SparseShrinker if problem.columns.sparse else Shrinker)(problem, len(learners))
         for lasso in learners:
             alpha = lasso.alpha or _USUAL * solver.largest / problem.mass or 1.0
             outcome = solver.solve(alpha * problem.mass, lasso.tol)

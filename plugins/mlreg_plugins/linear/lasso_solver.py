@@ -6,13 +6,14 @@ their product with the residuals shows that they may be needed.
 """
 
 import math
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 
 import mlreg
 from mlreg import Floats, Ints, Out, jit
 from mlreg_plugins.linear.centred import EPS, Centred
+from mlreg_plugins.linear.sparse_columns import Descent, Shifted
 from mlreg_plugins.solvers.least_squares import gram, row_blocks
 from mlreg_plugins.solvers.room import require_room
 
@@ -162,6 +163,36 @@ class Shrinker:
             self.w[live] = moved
             if length == 1:
                 return
+
+
+class SparseShrinker:
+    """For sparse columns, of which too many may be needed for a Gram matrix."""
+
+    def __init__(self, problem: Centred, fits: int) -> None:
+        self.descent, self.total = Descent(cast(Shifted, problem.A), problem.Y[:, 0]), problem.total
+        self.largest = float(np.abs(problem.Y[:, 0] @ problem.A).max())
+
+    def weights(self) -> Floats:
+        return self.descent.w
+
+    def is_delicate(self, tol: float) -> bool:
+        return False  # each gap is worked out afresh, as the certificate's is
+
+    def solve(self, price: float, tol: float) -> Outcome:
+        w, least, idle = self.descent.w, math.inf, 0
+        while idle < _PATIENCE:
+            products = (residuals := self.descent.residuals()) @ self.descent.A
+            primal, found = gap(w, products, float(residuals @ residuals), price)
+            if found <= (aim := allowed(primal, self.total, tol) / 2):
+                return "optimal"
+            if not mlreg.proceed(math.log(min(found / primal, 1)) / math.log(tol / 2)):
+                return "out of time"
+            urge = np.where(w != 0, np.inf, np.abs(products))
+            chosen = np.flatnonzero(urge > price)
+            chosen = chosen[np.argsort(-urge[chosen])[: 2 * np.count_nonzero(w) + 2000]]
+            self.descent.sweep(np.sort(chosen), residuals, price, max(aim / 2, found / 100))
+            idle, least = 0 if primal < least * (1 - 4 * EPS) else idle + 1, min(least, primal)
+        return "out of precision"
 
 
 @jit

@@ -1,7 +1,7 @@
 """Least squares."""
 
 import math
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from mlreg import (
     Classification,
     Floats,
     Hat,
+    InputError,
     Ints,
     Learner,
     Likelihood,
@@ -19,8 +20,10 @@ from mlreg import (
     Shape,
 )
 from mlreg_plugins.linear.basis import BasisSetting
-from mlreg_plugins.linear.centred import PRECISIONS, TOL, Centred
-from mlreg_plugins.linear.models import AffineClassifier
+from mlreg_plugins.linear.centred import PRECISIONS, TOL, Centred, gaussian
+from mlreg_plugins.linear.design import Design
+from mlreg_plugins.linear.models import Affine, AffineClassifier
+from mlreg_plugins.linear.tally import Tally
 from mlreg_plugins.linear.uncertain import Uncertain, with_bias
 from mlreg_plugins.solvers.gaps import within
 from mlreg_plugins.solvers.least_squares import Solved
@@ -28,7 +31,15 @@ from mlreg_plugins.solvers.least_squares import Solved
 _ILL_CONDITIONED = 1e9
 
 
-class LeastSquaresModel(Uncertain):
+class Tallied(Affine):
+    tally: Tally
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require(len(self.tally.means) == len(self.design) + len(self.bias), "wrong tally")
+
+
+class LeastSquaresModel(Tallied, Uncertain):
     """`kept` holds the terms that were fitted. Each of the others repeats earlier ones."""
 
     kept: Annotated[Ints, Shape("fitted", below="design")]
@@ -36,14 +47,14 @@ class LeastSquaresModel(Uncertain):
     def summary(self, data: Regression) -> dict[str, Any]:
         from scipy.special import fdtrc
 
-        problem, terms = Centred(self.design, data), len(self.kept)
-        rss = problem.rss(self)
-        left = rss / problem.total if problem.total else math.nan
+        tally, terms = self.tally, len(self.kept)
+        rss, total = tally.misfit(self.weights), tally.misfit(0 * self.weights)
+        left = rss / total if total else math.nan
         figures = super().summary(data) | {"rank": terms + 1, "r_squared": 1 - left}
         if not self.freedom:
             return figures
         with np.errstate(divide="ignore", invalid="ignore"):  # an exact fit has no error
-            f = np.divide(max(problem.total - rss, 0) * self.freedom, rss * terms)
+            f = np.divide(max(total - rss, 0) * self.freedom, rss * terms)
         return (
             figures
             | self._inference(self.freedom)
@@ -53,12 +64,12 @@ class LeastSquaresModel(Uncertain):
                 "degrees_of_freedom": int(self.freedom),
                 "f_statistic": float(f),
                 "f_p_value": float(fdtrc(terms, self.freedom, f)),
-                "log_likelihood": problem.likelihood(self, terms).log,
+                "log_likelihood": gaussian(rss, total, tally.rows, tally.log_weights, terms).log,
             }
         )
 
 
-class LeastSquaresClassifier(AffineClassifier):
+class LeastSquaresClassifier(Tallied, AffineClassifier):
     pass
 
 
@@ -85,6 +96,8 @@ class LeastSquares(Learner[Regression | Classification, Fit], id="least-squares"
     weighted = True
     holdout = 0
     example = "diabetes"
+    same_in_pieces: ClassVar[dict[str, Any]] = {}
+    cumulative = None
 
     basis: BasisSetting = None
 
@@ -94,13 +107,29 @@ class LeastSquares(Learner[Regression | Classification, Fit], id="least-squares"
             data.require_two_classes()
         problem = Centred.of(self.basis, data, summed=True)
         solved = problem.solve()
-        root = solved.root()
-        fields, notes = problem.fields(solved.weights), _notes(problem, solved, root)
+        return self._model(problem.design, data, Tally.of(problem, solved), solved)
+
+    @mlreg.threads()
+    def update(self, model: Fit, data: Regression | Classification) -> Fit:
+        """The exact fit to all rows so far, with the basis of the first."""
+        if isinstance(model, LeastSquaresClassifier) != isinstance(data, Classification):
+            raise InputError("The new rows are of another task than the model's.")
+        data = data.matching(model)
+        tally = model.tally + Tally.of(Centred(model.design, data))
+        return self._model(model.design, data, tally, tally.solve(model.design))
+
+    def _model(
+        self, design: Design, data: Regression | Classification, tally: Tally, solved: Solved
+    ) -> Fit:
+        root, (means, level) = solved.root(), np.split(tally.means, [len(design)])
+        notes, W = _notes(design, tally.rows, solved, root), solved.weights
+        fields: dict[str, Any] = {"columns": data.columns, "design": design, "tally": tally}
+        fields |= {"weights": W, "bias": level - means @ W}
         if isinstance(data, Classification):
             return LeastSquaresClassifier(**fields, classes=data.classes, notes=tuple(notes))
 
-        freedom = max(len(problem.Y) - len(solved.kept) - 1, 0)
-        noise = math.sqrt(problem.misfit(solved.weights) / freedom) if freedom else 0.0
+        freedom = max(tally.rows - len(solved.kept) - 1, 0)
+        noise = math.sqrt(tally.misfit(W) / freedom) if freedom else 0.0
         if not freedom:
             notes.append("The fit passes through every row, so it has no standard errors.")
         elif data.weights is not None:
@@ -108,7 +137,9 @@ class LeastSquares(Learner[Regression | Classification, Fit], id="least-squares"
         return LeastSquaresModel(
             **fields,
             kept=solved.kept,
-            root=noise * with_bias(problem, root) if freedom else np.empty((1, len(root) + 1, 0)),
+            root=noise * with_bias(tally.mass, means, root)
+            if freedom
+            else np.empty((1, len(root) + 1, 0)),
             noise=noise,
             freedom=freedom,
             notes=tuple(notes),
@@ -117,6 +148,8 @@ class LeastSquares(Learner[Regression | Classification, Fit], id="least-squares"
     def objectives(self, model: Fit, data: Regression | Classification) -> Objectives:
         """The dual point is what is left of the residuals once every term is projected out."""
         problem = Centred(model.design, data)
+        if model.tally.rows > len(problem.Y):
+            raise NotApplicable("the model has also learned from other rows")
         solved = problem.squares.solve()
         whole = len(solved.kept) == len(model.design)
         if not whole or _condition(solved, solved.root()) > _ILL_CONDITIONED:
@@ -141,8 +174,8 @@ def _condition(solved: Solved, root: Floats) -> float:
     return float(np.linalg.norm(root[solved.kept] * lengths[:, None], axis=1).max(initial=1))
 
 
-def _notes(problem: Centred, solved: Solved, root: Floats) -> list[str]:
-    notes = problem.design.deficiency(solved.kept, len(problem.Y))
+def _notes(design: Design, rows: int, solved: Solved, root: Floats) -> list[str]:
+    notes = design.deficiency(solved.kept, rows)
     if (condition := _condition(solved, root)) > _ILL_CONDITIONED:
         notes.append(
             f"The terms are nearly dependent: rounding may cost the coefficients "

@@ -47,7 +47,7 @@ class LogisticModel(Estimated, AffineClassifier, LogOdds):
         return figures | super().summary(data) | self._inference(math.inf)
 
     def views(self, data: Classification) -> Sequence[View]:
-        if data.width > 1 or len(self.classes) > 10:
+        if data.width > 1 or data.columns.sparse or len(self.classes) > 10:
             return super().views(data)
         along = np.linspace(data.X.min(), data.X.max(), 400)[:, None]
         x, name = self.columns.shift + self.columns.scale * along[:, 0], self.columns.names[0]
@@ -95,6 +95,8 @@ class Logistic(Learner[Classification, LogisticModel], id="logistic"):
         1e-9
     )
 
+    takes_sparse = property(lambda self: self.basis is None and math.inf != self.C)
+
     @mlreg.threads()
     def fit(self, data: Classification) -> LogisticModel:
         data.require_two_classes()
@@ -102,7 +104,9 @@ class Logistic(Learner[Classification, LogisticModel], id="logistic"):
         design = Design.of(self.basis, data, centred=not nearly_centred(data.X))
         if self.C is not None:
             return self._fit(design, data, self.C)
-        if len(design) >= len(data):
+        if data.columns.sparse:
+            cause = "Sparse rows need a penalty."
+        elif len(design) >= len(data):
             cause = f"{len(data):,} rows cannot settle {len(design):,} terms."
         elif (model := self._fit(design, data, math.inf)).separated:
             cause = model.notes[0].removesuffix(proofs.CURE)
@@ -156,7 +160,8 @@ class Logistic(Learner[Classification, LogisticModel], id="logistic"):
         hessian_cost = (m * q) ** 2 * (n + m * q / 3)
         patience: float = 6 + round(hessian_cost / (12 * n * (m + 20) * q**0.5))
         patience = 0 if free or hessian_cost < 1e6 else patience
-        steps = irls.descend(deviance, math.inf if m * q > _MOST_NEWTON and not free else patience)
+        plain = mlreg.is_sparse(deviance.A) or (m * q > _MOST_NEWTON and not free)
+        steps = irls.descend(deviance, math.inf if plain else patience)
         (B, start), step = deviance.start(), None
         for step in islice(steps, 200 if free else 20_000):
             aim, fall = (
@@ -186,7 +191,8 @@ class Logistic(Learner[Classification, LogisticModel], id="logistic"):
         deviance, point = self._at(model, data)
         allowed, step = self.tol * point.value, irls.Step(point, np.zeros_like(point.B), None)
         gap = proofs.gap(deviance, step)
-        if gap > allowed and (math.isinf(model.C) or point.B.size <= _MOST_NEWTON):
+        small = point.B.size <= _MOST_NEWTON and not data.columns.sparse
+        if gap > allowed and (math.isinf(model.C) or small):
             gap = min(gap, proofs.gap(deviance, irls.newton(deviance, point)))
         # Weights whose sum over the classes is not 0 pay more than the same scores need.
         spare = float(np.square(model.weights.sum(axis=1)).sum()) / len(model.classes) / model.C / 2
@@ -195,6 +201,8 @@ class Logistic(Learner[Classification, LogisticModel], id="logistic"):
 
     def likelihood(self, model: LogisticModel, data: Classification) -> Likelihood:
         """With a penalty, the parameters are the effective ones."""
+        if data.columns.sparse:
+            raise mlreg.NotApplicable("sparse rows have no count of effective parameters")
         deviance, point = self._at(model, data)
         parameters = float(point.B.size)
         if math.isfinite(model.C):

@@ -51,9 +51,11 @@ class Affine(Designed):
 
     def _tabled(self, values: Floats, key: str) -> dict[str, Any]:
         """Values in the shape of `coefficients`. The intercept's has a key of its own."""
-        first, *terms = values[:, 0].tolist()
         own = f"intercept_{key.removesuffix('s')}".removesuffix("_coefficient")
-        return {own: first, key: dict(zip(self.design.names, terms, strict=True))}
+        first, terms = float(values[0, 0]), values[1:, 0]
+        if not self.design.basis:
+            return {own: first, key: self.columns.by_name(terms)}
+        return {own: first, key: dict(zip(self.design.names, terms.tolist(), strict=True))}
 
     def _root(self) -> Floats | None:
         """Z such that ZZᵀ is the covariance of the only output's weights, if that is known."""

@@ -8,7 +8,6 @@ import numpy as np
 
 from mlreg import Floats, Regression, Shape
 from mlreg.views import View
-from mlreg_plugins.linear.centred import Centred
 from mlreg_plugins.linear.models import Affine
 from mlreg_plugins.solvers.bands import Banded
 
@@ -61,9 +60,9 @@ class Uncertain(Estimated, Banded):
         return [*Banded.views(self, data), *Estimated.views(self, data)]
 
 
-def with_bias(problem: Centred, root: Floats) -> Floats:
+def with_bias(mass: float, means: Floats, root: Floats) -> Floats:
     """For noise of variance 1, the whole root from the weights'. The mean y is independent of them."""
     whole = np.zeros((1, len(root) + 1, root.shape[1] + 1))
-    whole[0, 0] = [1 / math.sqrt(problem.mass), *(-problem.means @ root)]
+    whole[0, 0] = [1 / math.sqrt(mass), *(-means @ root)]
     whole[0, 1:, 1:] = root
     return whole

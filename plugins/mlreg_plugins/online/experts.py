@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Annotated, Any
 
 import numpy as np
@@ -33,6 +34,8 @@ class Panel(Model):
     task: str
     bound: ExpertRegret
     prediction_loss: float | None = None  # of Hedge's one answer a round, where it gives one
+    earlier_rounds: int = 0  # before those of `losses`, if it has been updated
+    earlier_loss: float = 0.0
 
     def weights(self, totals: Floats | None = None) -> Floats:
         """Along the last axis, for these totals or else the final ones."""
@@ -87,7 +90,7 @@ class Panel(Model):
         return {f"weight_{c}": np.equal(X, k) @ weights for k, c in enumerate(self.classes)}
 
     def summary(self, data: Rounds) -> dict[str, Any]:
-        order, total = self.totals.argsort(kind="stable"), self.losses.sum()
+        order, total = self.totals.argsort(kind="stable"), self.earlier_loss + self.losses.sum()
         names = [self.names[i] for i in order]
         table = {"loss": self.totals[order], "weight": self.weights()[order]}
         own: dict[str, float] = (
@@ -129,7 +132,34 @@ class Panel(Model):
         ]
 
 
-class Halving(Learner[Advice, Panel], id="halving"):
+class Playing:
+    cumulative = None
+
+    def update(self, model: Panel, data: Rounds) -> Panel:
+        """Plays on. An eta that was left to the data falls as the rounds add up."""
+        if len(data.names) != len(model.names) or data.classes.tolist() != model.classes.tolist():
+            raise InputError("The new rounds must have the model's experts and labels.")
+        before, totals, eta = (
+            model.earlier_rounds + len(model.losses),
+            model.totals.copy(),
+            model.eta,
+        )
+        if getattr(self, "eta", eta) is None:
+            eta = min(eta, tuned_eta(len(totals), before + len(data), data.span[1] - data.span[0]))
+        said, mixed, _ = play(data.X, data.lost, eta, len(data.classes), totals)
+        own, sofar = data.cost_of(said), model.prediction_loss
+        return replace(
+            model,
+            totals=totals,
+            losses=mixed if model.bound.mixes or own is None else own,
+            eta=eta,
+            prediction_loss=None if sofar is None or own is None else sofar + float(own.sum()),
+            earlier_rounds=before,
+            earlier_loss=model.earlier_loss + float(model.losses.sum()),
+        )
+
+
+class Halving(Playing, Learner[Advice, Panel], id="halving"):
     """Halving: follows the vote of the experts who have never erred.
 
     When none is left, those with the fewest mistakes vote. A drawn vote goes to the first label.
@@ -149,7 +179,7 @@ class Halving(Learner[Advice, Panel], id="halving"):
         return _played(data, math.inf, *notes, algorithm="halving")
 
 
-class WeightedMajority(Learner[Advice, Panel], id="weighted-majority"):
+class WeightedMajority(Playing, Learner[Advice, Panel], id="weighted-majority"):
     """Weighted majority: a vote in which each mistake multiplies an expert's weight by beta.
 
     A drawn vote goes to the first label.
@@ -169,7 +199,7 @@ class WeightedMajority(Learner[Advice, Panel], id="weighted-majority"):
         return _played(data, -math.log(self.beta), algorithm="weighted-majority", beta=self.beta)
 
 
-class Hedge(Learner[Advice | Forecasts | ExpertLosses, Panel], id="hedge"):
+class Hedge(Playing, Learner[Advice | Forecasts | ExpertLosses, Panel], id="hedge"):
     """Hedge: spreads its trust over the experts, and loses little more than the best.
 
     An expert's weight is proportional to exp(−eta·its past loss), and Hedge's loss in a round is the

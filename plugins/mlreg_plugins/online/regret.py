@@ -95,7 +95,10 @@ class ExpertRegret(Bound, id="expert-regret"):
         if not (isinstance(run.train, Rounds) and isinstance(getattr(model, "bound", 0), cls)):
             return None
         data, n = run.train, len(run.train)
-        if data.lost.shape != (len(model.losses), len(model.names)):
+        if getattr(model, "earlier_rounds", 0) or data.lost.shape != (
+            len(model.losses),
+            len(model.names),
+        ):
             raise NotApplicable("the model played other rounds")
         best, total = float(data.lost.sum(axis=0).min()), float(model.losses.sum())
         limit = model.bound.after(n, best - n * data.span[0])

@@ -1,5 +1,6 @@
 """Rounds in which experts advise, forecast or lose. Each column is an expert and each row a round."""
 
+import copy
 from abc import abstractmethod
 from collections.abc import Sequence
 from contextlib import suppress
@@ -34,6 +35,26 @@ class Rounds(Task):
 
     def facts(self) -> dict[str, object]:
         return {"experts": len(self.names)}
+
+    def take(self, rows: Array) -> Self:
+        some = copy.copy(self)
+        vars(some).update({k: v[rows] for k, v in vars(self).items() if k in ("X", "y", "lost")})
+        return some
+
+    def trial(self, model: Any) -> dict[str, float]:
+        """By the weights as they stood before these rounds."""
+        return {"loss": float(self.lost.mean(axis=0) @ model.weights())}
+
+    @classmethod
+    def continued(
+        cls, request: Request, preparation: Any, model: Any, notes: list[str]
+    ) -> Self | None:
+        sheet = Sheet(request)
+        X, target = preparation.matrix(sheet), sheet.role("target") if cls.roles else None
+        y = np.zeros(len(X)) if target is None else preparation.column(sheet, target)
+        rows = sheet.complete(dict(zip(preparation.names, X.T, strict=True)) | {target or "": y})
+        notes += sheet.notes
+        return cls.made(X[rows], y[rows], preparation)
 
     def cost_of(self, said: Floats) -> Floats | None:
         """What these predictions lose in each round. None where there is nothing to predict."""

@@ -60,7 +60,9 @@ class Variables(Task, id="variables"):
             False: min(_MOST_LEVELS, max(_MOST_NUMBERS, len(sheet.table) / 2)),
         }
         return [
-            n for n in sheet.offered if n in asked or sheet.distinct(n) <= most[sheet.is_numeric(n)]
+            n
+            for n in sheet.offered
+            if n in asked or 1 < sheet.distinct(n) <= most[sheet.is_numeric(n)]
         ]
 
     @classmethod
@@ -75,7 +77,8 @@ class Variables(Task, id="variables"):
         names = cls._able(sheet)
         if unused := [name for name in sheet.offered if name not in names]:
             sheet.notes.append(
-                f"Columns left out for their many values: {named(unused)}. --features keeps one."
+                f"Columns left out for having one value or very many: {named(unused)}. "
+                "--features keeps one."
             )
         if not names:
             raise InputError(" ".join(["No column holds a discrete variable.", *sheet.notes]))

@@ -9,25 +9,28 @@ import math
 import numpy as np
 
 import mlreg
-from mlreg import Floats, Ints, Out, jit
+from mlreg import Array, Floats, Ints, Out, jit
+from mlreg_plugins.solvers import rowwise
 from mlreg_plugins.solvers.box import Box, Solution, balanced
 
 _CHUNK = 2**22  # cells of X between chances for Ctrl-C
 
 
-def solve(X: Floats, box: Box, tol: float) -> Solution:
+def solve(X: Floats, box: Box, tol: float, rounds: int) -> Solution:
     """For centred rows and finite costs. Whatever the outcome, β is feasible."""
     n, p = X.shape
-    norms = np.einsum("ij,ij->i", X, X)
-    pull = max(float(norms.mean()) / p, 1e-300)  # the price of Σβ ≠ 0: like one more column
+    norms, rows = rowwise.squares(X), rowwise.flat(X)
+    pull = max(
+        float(norms.sum()) / max(X.size, 1), 1e-300
+    )  # the price of Σβ ≠ 0: like one more column
     beta, w, bias = np.zeros(n), np.zeros(p), np.zeros(1)
     shuffle = np.random.default_rng(0).permutation
     active = np.arange(n)
-    for _ in range(6 + p // 20):  # by then it has cost about half of what `interior` would
+    for _ in range(rounds):
         for _ in range(min(max(2, 2 * n // len(active)), 100)):
             order = shuffle(active)
-            for part in mlreg.blocks(len(order), _CHUNK // p + 1):
-                _sweep(X, box.t, box.lo, box.hi, norms, pull, order[part], beta, w, bias)
+            for part in mlreg.blocks(len(order), _CHUNK * n // max(X.size, 1) + 1):
+                _sweep(*rows, box.t, box.lo, box.hi, norms, pull, order[part], beta, w, bias)
             bias += pull * beta.sum()
         feasible = balanced(beta, box)
         scale, best_bias, gap = box.primal(feasible, box.t - X @ (feasible @ X), tol)
@@ -48,7 +51,9 @@ def _restless(box: Box, beta: Floats, g: Floats) -> Ints:
 
 @jit
 def _sweep(
-    X: Floats,
+    values: Floats,
+    columns: Array,
+    starts: Ints,
     t: Floats,
     lo: Floats,
     hi: Floats,
@@ -60,13 +65,10 @@ def _sweep(
     bias: Out[Floats],
 ) -> None:
     for i in order:
-        f = bias[0]
-        for k in range(len(w)):
-            f += X[i, k] * w[k]
+        f = bias[0] + rowwise.dot(values, columns, starts, i, w)
         moved = min(max(beta[i] + (t[i] - f) / (norms[i] + pull), lo[i]), hi[i])
         change = moved - beta[i]
         if change != 0:
             beta[i] = moved
             bias[0] += pull * change
-            for k in range(len(w)):
-                w[k] += change * X[i, k]
+            rowwise.add(values, columns, starts, i, change, w)

@@ -17,7 +17,8 @@ from typing import NamedTuple
 import numpy as np
 
 import mlreg
-from mlreg import Floats, Ints, Out, jit
+from mlreg import Array, Floats, Ints, Out, jit
+from mlreg_plugins.solvers import rowwise
 from mlreg_plugins.solvers.least_squares import cholesky, divided, gram, row_blocks
 
 _MEMORY = 12  # steps that correct an old Hessian
@@ -49,20 +50,28 @@ class Deviance:
     def totals(self) -> Floats:
         return np.asarray(np.bincount(self.y, self.weights, self.M.shape[1]), np.float64)
 
+    @cached_property
+    def _flat(self) -> rowwise.Flat:
+        values, columns, starts = rowwise.flat(self.A)
+        return rowwise.Flat(values, columns, starts.astype(np.int64))
+
     @property
     def shape(self) -> tuple[int, int]:
         """That of B."""
         return 1 + self.A.shape[1], len(self.M)
 
+    def _rows(self, rows: slice) -> Floats:
+        return self.A if rows == slice(None) else self.A[rows]
+
     def scores(self, B: Floats, rows: slice = slice(None)) -> Floats:
         """A row for each class."""
-        F = self.A[rows] @ np.ascontiguousarray(B[1:])
+        F = self._rows(rows) @ np.ascontiguousarray(B[1:])
         return np.asarray(np.dot(self.M.T, F.T + B[0, :, None]))
 
     def pulled(self, F: Floats, rows: slice = slice(None)) -> Floats:
         """From slopes along the scores to slopes along B."""
         F = self.M @ F
-        return np.vstack([F.sum(axis=1), (F @ self.A[rows]).T])
+        return np.vstack([F.sum(axis=1), (F @ self._rows(rows)).T])
 
     def at(self, B: Floats) -> Point:
         chances = np.empty((self.M.shape[1], len(self.A)))
@@ -78,13 +87,17 @@ class Deviance:
             return float(weights @ (np.log(sums) - scores)), self.pulled(F, rows)
 
         def fused(rows: slice) -> tuple[float, Floats]:
-            given = self.A[rows], self.y[rows], self.weights[rows], B @ np.diff(self.M)[:, 0]
-            slopes = np.zeros(len(B))
-            loss = _two_classes(*given, chances[0, rows], chances[1, rows], slopes)
+            given, slopes = (
+                (*self._flat, rows.start, rows.stop, self.y, self.weights),
+                np.zeros(len(B)),
+            )
+            loss = _two_classes(*given, odds, chances[0], chances[1], slopes)
             return loss, slopes[:, None] * np.diff(self.M).T
 
-        if len(chances) == 2 and self.A.size > _FUSED and self.A.flags.c_contiguous:
-            each = mlreg.parallel(fused, mlreg.blocks(len(self.A), len(self.A) // 8 + 1))
+        sparse = mlreg.is_sparse(self.A)
+        if len(chances) == 2 and self.A.size > _FUSED and (sparse or self.A.flags.c_contiguous):
+            odds, parts = B @ np.diff(self.M)[:, 0], 2 if sparse else 8
+            each = mlreg.parallel(fused, mlreg.blocks(len(self.A), len(self.A) // parts + 1))
         else:
             each = mlreg.parallel(share, row_blocks(self.A))
         losses, slopes = zip(*each, strict=True)
@@ -112,7 +125,7 @@ class Deviance:
     @cached_property
     def squares(self) -> Floats:
         """The weighted sum of squares of the constant, and of each column."""
-        each = mlreg.parallel(lambda k: self.weights[k] @ np.square(self.A[k]), row_blocks(self.A))
+        each = mlreg.parallel(lambda k: self.weights[k] @ self._rows(k) ** 2, row_blocks(self.A))
         return np.array([self.weights.sum(), *sum(each, np.zeros(()))])
 
     def start(self) -> tuple[Floats, float]:
@@ -135,17 +148,15 @@ class Deviance:
 
 @jit
 def _two_classes(
-    A: Floats, y: Ints, weights: Floats, b: Floats, p0: Out[Floats], p1: Out[Floats], g: Out[Floats]
-) -> float:
+    values: Floats, columns: Array, starts: Ints, first: int, end: int, y: Ints, weights: Floats,
+    b: Floats, p0: Out[Floats], p1: Out[Floats], g: Out[Floats],
+) -> float:  # fmt: skip
     """The loss at the log odds [1 A]·b, the chances and the gradient, with each row read once."""
     loss, w, slopes = 0.0, b[1:], g[1:]
-    for start in range(0, len(A), 32):  # apart, the three loops do not wait for each other
-        rows = range(start, min(start + 32, len(A)))
+    for start in range(first, end, 32):  # apart, the three loops do not wait for each other
+        rows = range(start, min(start + 32, end))
         for i in rows:
-            f = b[0]
-            for j in range(len(w)):
-                f += A[i, j] * w[j]
-            p1[i] = f
+            p1[i] = b[0] + rowwise.dot(values, columns, starts, i, w)
         for i in rows:
             f, odds = p1[i], math.exp(-abs(p1[i]))
             loss += weights[i] * (math.log1p(odds) + max(-f if y[i] else f, 0.0))
@@ -154,8 +165,7 @@ def _two_classes(
         for i in rows:
             slope = weights[i] * (-p0[i] if y[i] else p1[i])
             g[0] += slope
-            for j in range(len(w)):
-                slopes[j] += slope * A[i, j]
+            rowwise.add(values, columns, starts, i, slope, slopes)
     return loss
 
 

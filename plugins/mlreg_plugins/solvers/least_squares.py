@@ -26,6 +26,8 @@ def require_square(terms: int, cure: str) -> None:
 
 def row_blocks(A: Floats) -> list[slice]:
     """Blocks of rows that are worth a thread each, and small enough to stay in its cache."""
+    if mlreg.is_sparse(A):  # a slice of it is a copy
+        return [slice(None)]
     return mlreg.blocks(len(A), max(2**17 // max(A.shape[1], 1), 1024)) if len(A) else []
 
 

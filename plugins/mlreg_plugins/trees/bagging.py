@@ -41,12 +41,7 @@ class Bagging(Learner[Classification | Regression, Poll | Ensemble], id="bagging
         ensembles.require_task(self.learner, data)
         data = ensembles.with_a_say(data).remembering()
         members = [self._member(data, 0)]  # alone, so that the others share what it works out
-        for own in mlreg.blocks(self.n_estimators - 1, 8):
-            if not mlreg.proceed(len(members) / self.n_estimators):
-                break
-            members += mlreg.parallel(
-                lambda k: self._member(data, k + 1), range(own.start, own.stop)
-            )
+        members += mlreg.spread(lambda k: self._member(data, k), range(1, self.n_estimators))
         whole = len(members) == self.n_estimators
         model = ensembles.averaged(
             data,
@@ -72,7 +67,7 @@ class Bagging(Learner[Classification | Regression, Poll | Ensemble], id="bagging
             )
         else:
             own = data.take(np.repeat(np.arange(len(data)), counts))
-        with mlreg.part(k, self.n_estimators):
+        with mlreg.part(0, 1 if k else self.n_estimators):
             return ensembles.member(self.learner, own, [self.seed, k])
 
     def _out_of_bag(self, model: Ensemble, data: Supervised) -> dict[str, float]:

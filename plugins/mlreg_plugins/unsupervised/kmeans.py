@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import Annotated, Any, NamedTuple
 
@@ -25,6 +26,7 @@ class Centres(Predictor):
     """Clusters are numbered from 0 in the order of their centres. A score is minus a distance."""
 
     centres: Annotated[Floats, Shape("clusters", "columns")]
+    masses: Annotated[Floats, Shape("clusters")]  # the weight of the rows that each has had
     iterations: int
 
     def __post_init__(self) -> None:
@@ -65,6 +67,7 @@ class _End(NamedTuple):
     inertia: float
     start: Floats
     centres: Floats
+    masses: Array
     iterations: int
     still: bool
 
@@ -86,6 +89,7 @@ class KMeans(Learner[Points, Centres], id="kmeans"):
     holdout = 0
     example = "blobs"
     criterion = "bic"
+    cumulative = ("centres",)
 
     n_clusters: Annotated[int, Setting("k", least=1, most=10**5, search=tuple(range(1, 13)))] = 3
     n_init: Annotated[int, Setting("Starts", least=1, most=10**4)] = 20
@@ -104,9 +108,11 @@ class KMeans(Learner[Points, Centres], id="kmeans"):
             notes.append(
                 "No other start came within 0.1% of the best, so there may be better. Raise n_init."
             )
+        order = np.lexsort(best.centres.T[::-1])
         return Centres(
             columns=data.columns,
-            centres=best.centres[np.lexsort(best.centres.T[::-1])],
+            centres=best.centres[order],
+            masses=best.masses[order],
             iterations=best.iterations,
             converged=best.still,
             notes=tuple(notes),
@@ -118,9 +124,22 @@ class KMeans(Learner[Points, Centres], id="kmeans"):
         order, each = np.lexsort(best.centres.T[::-1]), lloyd.iterations(*rows, best.start)
         for k, (centres, _) in enumerate([(best.start, False), *islice(each, best.iterations - 1)]):
             yield Centres(
-                columns=data.columns, centres=centres[order], iterations=k, converged=False
+                columns=data.columns,
+                centres=centres[order],
+                masses=best.masses[order],
+                iterations=k,
+                converged=False,
             )
         yield self.fit(data)
+
+    def update(self, model: Centres, data: Points) -> Centres:
+        """Mini-batch k-means: each centre becomes the mean of all rows that were ever given to it."""
+        X, weights = weighed(data.matching(model))
+        labels, count = lloyd.nearest(X, model.centres)[0], len(model.centres)
+        masses = model.masses + np.bincount(labels, weights, count)
+        pulls = [np.bincount(labels, weights * x, count) for x in (X - model.centres[labels]).T]
+        centres = model.centres + np.transpose(pulls) / masses.clip(1e-300)[:, None]
+        return replace(model, centres=centres, masses=masses, converged=False, notes=())
 
     def _ends(self, X: Floats, weights: Floats) -> list[_End]:
         def end(k: int) -> _End | None:
@@ -132,7 +151,9 @@ class KMeans(Learner[Points, Centres], id="kmeans"):
                     (k + count / self.max_iter) / self.n_init
                 ):
                     break
-            return _End(float(weights @ lloyd.nearest(X, centres)[1]), start, centres, count, still)
+            labels, squares = lloyd.nearest(X, centres)
+            masses = np.bincount(labels, weights, len(centres))
+            return _End(float(weights @ squares), start, centres, masses, count, still)
 
         return sorted(
             filter(None, mlreg.parallel(end, range(self.n_init))), key=lambda each: each.inertia

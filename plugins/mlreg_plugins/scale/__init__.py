@@ -1,0 +1,9 @@
+"""Kernel learners for more rows than an exact one can take."""
+
+import mlreg
+from mlreg_plugins.scale.sketches import Nystrom, RandomFeatures
+
+
+@mlreg.hookimpl
+def mlreg_components_v1() -> list[type]:
+    return [Nystrom, RandomFeatures]
