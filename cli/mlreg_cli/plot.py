@@ -163,8 +163,11 @@ def _joined(x: Floats, y: Floats) -> tuple[Array, Array]:
 def _shades(view: views.HeatMap, width: int) -> tuple[Array, str]:
     rows = _cells(np.arange(_HEIGHT), 0, _HEIGHT - 1, len(view.ys))
     values = view.values[np.ix_(rows, _cells(np.arange(width), 0, width - 1, len(view.xs)))]
+    known = np.isfinite(values)
     if view.names:
-        return values.astype(np.int64), " ".join(map("[{}] {}".format, cycle(_SHADES), view.names))
+        first = int(not known.all())  # a blank is then a place with no value
+        key = " ".join(map("[{}] {}".format, cycle(_SHADES[first:]), view.names))
+        return np.where(known, first + values % (len(_SHADES) - first), 0).astype(np.int64), key
     levels = list(view.levels) or np.linspace(*_ends(values), 5)[1:-1].tolist()
     key = "".join(f" < {level:.3g} < [{_SHADES[k + 1]}]" for k, level in enumerate(levels[:9]))
-    return np.searchsorted(levels, values), f"[ ]{key}"
+    return np.searchsorted(levels, values) * known, f"[ ]{key}"

@@ -30,7 +30,7 @@ from mlreg.record import Record, Shape
 from mlreg.registry import get, hookimpl
 from mlreg.request import Request
 from mlreg.result import Result, load
-from mlreg.runtime.jit import Out, jit
+from mlreg.runtime.jit import Out, inner, jit
 from mlreg.runtime.jobs import spread
 from mlreg.runtime.progress import part, proceed, watched
 from mlreg.runtime.threads import blocks, parallel, threads
@@ -146,6 +146,7 @@ __all__ = [
     "confidence",
     "get",
     "hookimpl",
+    "inner",
     "is_sparse",
     "jit",
     "load",

@@ -13,6 +13,7 @@ import linear
 import probabilistic
 import processes
 import reading
+import scale
 import selection
 import signals
 import smoothers
@@ -50,10 +51,12 @@ if __name__ == "__main__":
         *signals.ROWS,
         *trees.ROWS,
         *probabilistic.ROWS,
+        *scale.ROWS,
         *reading.ROWS,
         *processes.ROWS,
         *playground.ROWS,
         *survival.TABLES,
+        *scale.ON_REQUEST * bool(sys.argv[1:]),
     ]
     chosen = [row for row in rows if any(word in row.__name__ for word in sys.argv[1:] or [""])]
     sys.exit(0 if all([row() for row in chosen]) else 1)  # noqa: C419 (every row must run)

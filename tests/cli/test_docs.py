@@ -33,6 +33,7 @@ def test_the_python_examples(tmp_path, monkeypatch):
         ("clusters.md", "palette", (8, 3)),
         ("probabilistic.md", "draws", (4, 10_000, 1)),
         ("decisions.md", "actions", (2,)),
+        ("scale.md", "labels", (2,)),
     ],
 )
 def test_a_familys_example(page, name, shape, tmp_path, monkeypatch):
@@ -71,6 +72,7 @@ def test_the_plugin_tutorial(plugin, cli):
         "clusters.md",
         "probabilistic.md",
         "decisions.md",
+        "scale.md",
     ],
 )
 def test_the_commands(cli, page):

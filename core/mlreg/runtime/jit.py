@@ -46,9 +46,16 @@ def jit(function: F) -> F:
     return cast(F, Jitted(cast(FunctionType, function)))
 
 
+def inner(function: F) -> F:
+    """`jit` for a helper that a hot loop calls. It may create no array, and so counts no references,
+    which would take longer than a short helper's own work.
+    """
+    return cast(F, Jitted(cast(FunctionType, function), allocates=False))
+
+
 class Jitted:
-    def __init__(self, function: FunctionType) -> None:
-        self.function = function
+    def __init__(self, function: FunctionType, allocates: bool = True) -> None:
+        self.function, self._allocates = function, allocates
         self._entries: dict[tuple[Any, ...], Callable[..., Any]] = {}
         update_wrapper(self, function)
 
@@ -112,7 +119,7 @@ class Jitted:
             # numba names the cache file after the function, and notices changes to its file only.
             digest = hashlib.sha256(b"".join(self._ingredients(set()))).hexdigest()[:12]
             twin.__qualname__ = f"{f.__qualname__}_{digest}"
-            dispatcher = _numba().njit(**_OPTIONS)(twin)
+            dispatcher = _numba().njit(**_OPTIONS, _nrt=self._allocates)(twin)
             if not f.__closure__:  # what a closure holds may be new each time
                 with suppress(RuntimeError):  # no folder is writable: run uncached
                     dispatcher.enable_caching()

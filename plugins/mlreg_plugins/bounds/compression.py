@@ -97,7 +97,7 @@ def _support(learner: Svm | Perceptron, model: Any, data: Classification) -> Int
         raise NotApplicable("it needs a perceptron that converged, neither shuffled nor averaged")
     found = []
     for machine, (rows, pair) in zip(model.machines, model.pairs(data), strict=True):
-        passes = KernelPasses(model.kernel, pair, learner.fit_intercept, None)
+        passes = KernelPasses(model.kernel, pair, learner.fit_intercept, False, None)
         for _ in machine.mistakes:
             passes.run(None)
         found.append(np.arange(len(data))[rows][passes.last[:-1] != 0])

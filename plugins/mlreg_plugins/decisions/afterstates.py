@@ -21,7 +21,7 @@ LONGEST = 2000  # moves, after which a game counts as drawn
 _PROBES = 32
 
 
-@mlreg.jit
+@mlreg.inner
 def key(board: Ints, player: int) -> int:
     """63 bits, and never 0."""
     mixed = np.uint64(player + 2) * np.uint64(0xD1B54A32D192ED03)
@@ -31,7 +31,7 @@ def key(board: Ints, player: int) -> int:
     return int(np.int64(mixed >> np.uint64(1)) | 1)
 
 
-@mlreg.jit
+@mlreg.inner
 def _slot(keys: Ints, wanted: int) -> int:
     """Its own place or a free one; the last, which stays 0, if the table is too full."""
     for probe in range(_PROBES):
@@ -41,7 +41,7 @@ def _slot(keys: Ints, wanted: int) -> int:
     return len(keys) - 1
 
 
-@mlreg.jit
+@mlreg.inner
 def network(board: Ints, player: int, W: Floats, hidden: Out[Floats]) -> float:
     for j in range(len(hidden)):
         hidden[j] = W[-3, j]
@@ -56,7 +56,7 @@ def network(board: Ints, player: int, W: Floats, hidden: Out[Floats]) -> float:
     return float(np.tanh(total))
 
 
-@mlreg.jit
+@mlreg.inner
 def _descend(
     board: Ints, player: int, target: float, rate: float, W: Out[Floats], hidden: Out[Floats]
 ) -> float:

@@ -9,7 +9,7 @@ from mlreg_plugins.decisions.mdp import Moves
 _DIRECT = 1000  # states, up to which a policy's equations are solved by elimination
 
 
-@mlreg.jit
+@mlreg.inner
 def _worth(
     c: int,
     outcomes: Ints,

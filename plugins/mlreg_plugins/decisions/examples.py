@@ -25,7 +25,7 @@ S..#......
 
 
 class Umbrella(Drawn, id="umbrella"):
-    """The morning's pressure and humidity, and the day's weather. Take an umbrella, or sunglasses?"""
+    """The morning's pressure and humidity, and the day's weather: for an umbrella or sunglasses."""
 
     task = "decisions"
 
@@ -45,7 +45,7 @@ class Umbrella(Drawn, id="umbrella"):
 
 
 class Outlook(Drawn, id="outlook"):
-    """A forecaster's honest chances of rain, and what came. Take an umbrella, or sunglasses?"""
+    """A forecaster's honest chances of rain, and what came: for an umbrella or sunglasses."""
 
     task = "chances"
 
@@ -70,7 +70,7 @@ class Maze(World, id="maze"):
 
 
 class Machine(World, id="machine"):
-    """A machine earns less as it wears. Each week, run it or replace it?"""
+    """A machine earns less as it wears. Each week it is run or replaced."""
 
     price: Annotated[
         float, Setting("Of a new one; a new one earns 10 a week", least=0, most=1e6)

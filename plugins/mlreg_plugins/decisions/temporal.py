@@ -187,7 +187,7 @@ class Sarsa(Temporal, id="sarsa"):
     on_policy = True
 
 
-@mlreg.jit
+@mlreg.inner
 def _choose(first: int, end: int, Q: Floats, epsilon: float, coin: float, u: float) -> int:
     """At random among the best choices, or among all if the coin is below epsilon. −1 if there are
     none.
@@ -212,7 +212,7 @@ def _policy(choices: Ints, Q: Floats) -> Ints:
     )
 
 
-@mlreg.jit
+@mlreg.inner
 def _learn(
     c: int,
     reward: float,

@@ -112,7 +112,7 @@ class Perceptron(Learner[Classification, PerceptronModel], id="perceptron"):
     ) -> Passes:
         state = State(old.function, old.last, old.rounds, old.mistakes.tolist()) if old else None
         form = PrimalPasses if isinstance(kernel, Linear) else KernelPasses
-        return form(kernel, data, self.fit_intercept, state)
+        return form(kernel, data, self.fit_intercept, self.averaged, state)
 
     def _pass(self, passes: Passes) -> bool:
         """Make one pass, and say whether to make another."""
@@ -123,7 +123,7 @@ class Perceptron(Learner[Classification, PerceptronModel], id="perceptron"):
         return not (passes.clean or passes.out_of_time) and done + 1 < self.epochs
 
     def _machine(self, passes: Passes) -> PerceptronMachine:
-        function, last, rounds, mistakes = passes.state(self.averaged)
+        function, last, rounds, mistakes = passes.state()
         notes = []
         if passes.out_of_time and not passes.clean:
             notes.append("The time limit stopped the fit.")

@@ -27,7 +27,10 @@ class Passes(ABC):
     last: Floats
     lag: Floats
 
-    def __init__(self, kernel: Kernel, data: Classification, bias: bool, old: State | None) -> None:
+    def __init__(
+        self, kernel: Kernel, data: Classification, bias: bool, averaged: bool, old: State | None
+    ) -> None:
+        self.averaged = averaged
         self.kernel, self.data, self.bias = kernel, data, float(bias)
         self.rounds, self.mistakes = (old.rounds, old.mistakes) if old else (0, [])
         self.clean = self.out_of_time = False
@@ -44,7 +47,7 @@ class Passes(ABC):
         """Show these rows in order, and count the mistakes."""
 
     @abstractmethod
-    def state(self, averaged: bool) -> State: ...
+    def state(self) -> State: ...
 
     def run(self, rng: np.random.Generator | None) -> None:
         """One pass, unless time runs out."""
@@ -59,8 +62,8 @@ class Passes(ABC):
                 self.out_of_time = True
                 return
 
-    def weights(self, averaged: bool) -> Floats:
-        return self.last - self.lag / max(self.rounds, 1) if averaged else self.last
+    def weights(self) -> Floats:
+        return self.last - self.lag / max(self.rounds, 1) if self.averaged else self.last
 
 
 class PrimalPasses(Passes):
@@ -70,16 +73,14 @@ class PrimalPasses(Passes):
             self.last, self.lag = np.zeros(self.data.width + 1), np.zeros(self.data.width + 1)
 
     def visit(self, rows: Ints | slice) -> int:
-        y = self.data.y[rows]
-        X = (
-            self.data.X
-            if isinstance(rows, slice) and len(y) == len(self.data)
-            else self.data.X[rows]
+        order = np.arange(rows.start, rows.stop) if isinstance(rows, slice) else rows
+        lag = self.lag if self.averaged else self.lag[:0]
+        return _primal(
+            *rowwise.flat(self.data.X), self.data.y, order, self.bias, self.rounds, self.last, lag
         )
-        return _primal(*rowwise.flat(X), y, self.bias, self.rounds, self.last, self.lag)
 
-    def state(self, averaged: bool) -> State:
-        w = self.weights(averaged)
+    def state(self) -> State:
+        w = self.weights()
         function = Hyperplane(weights=w[:-1], bias=float(w[-1]))
         return State(function, self.last, self.rounds, self.mistakes)
 
@@ -116,8 +117,8 @@ class KernelPasses(Passes):
             total[-1] += self.bias * step.sum()
         return len(wrong)
 
-    def state(self, averaged: bool) -> State:
-        w, used = self.weights(averaged), np.flatnonzero(self.last[:-1])
+    def state(self) -> State:
+        w, used = self.weights(), np.flatnonzero(self.last[:-1])
         new = used[len(self.centres) :] - len(self.centres)
         centres = np.concatenate([self.centres, self.data.X[new]])
         function = Expansion(
@@ -130,19 +131,20 @@ class KernelPasses(Passes):
 
 @jit
 def _primal(
-    values: Floats, columns: Array, starts: Ints, y: Ints, bias: float, start: int,
+    values: Floats, columns: Array, starts: Ints, y: Ints, order: Ints, bias: float, start: int,
     w: Out[Floats], lag: Out[Floats],
 ) -> int:  # fmt: skip
     mistakes = 0
-    for i in range(len(y)):
+    for turn in range(len(order)):
+        i = order[turn]
         sign = 2.0 * y[i] - 1.0
         if sign * (rowwise.dot(values, columns, starts, i, w) + w[-1]) <= 0:
             mistakes += 1
-            late = sign * (start + i)
             rowwise.add(values, columns, starts, i, sign, w)
-            rowwise.add(values, columns, starts, i, late, lag)
             w[-1] += sign * bias
-            lag[-1] += late * bias
+            if len(lag):
+                rowwise.add(values, columns, starts, i, sign * (start + turn), lag)
+                lag[-1] += sign * (start + turn) * bias
     return mistakes
 
 

@@ -8,7 +8,7 @@ from mlreg import Floats, Ints, Out
 LEAST = 1e-100  # the chance of a transition or a first state, while fitting
 
 
-@mlreg.jit
+@mlreg.inner
 def _spread(before: Floats, log_A: Floats, j: int) -> float:
     """ln Σᵢ exp(before[i])·A[i, j]"""
     top = -np.inf

@@ -18,7 +18,7 @@ import numpy as np
 
 import mlreg
 from mlreg import Array, Floats, Ints, Out, jit
-from mlreg_plugins.solvers import rowwise
+from mlreg_plugins.solvers import logistic_dual, rowwise
 from mlreg_plugins.solvers.least_squares import cholesky, divided, gram, row_blocks
 
 _MEMORY = 12  # steps that correct an old Hessian
@@ -126,7 +126,7 @@ class Deviance:
     def squares(self) -> Floats:
         """The weighted sum of squares of the constant, and of each column."""
         each = mlreg.parallel(lambda k: self.weights[k] @ self._rows(k) ** 2, row_blocks(self.A))
-        return np.array([self.weights.sum(), *sum(each, np.zeros(()))])
+        return np.append(self.weights.sum(), sum(each, np.zeros(())))
 
     def start(self) -> tuple[Floats, float]:
         """B and the value for the classes' shares. The constant must have no penalty."""
@@ -186,7 +186,7 @@ def descend(objective: Deviance, patience: float = 0, near: Floats | None = None
         point, inverse = _rehearsed(objective, patience)
     else:
         point, inverse = objective.at(objective.start()[0] if near is None else near), np.negative
-    memory: deque[tuple[Floats, Floats]] = deque(maxlen=_MEMORY)
+    memory: deque[tuple[Floats, Floats]] = deque(maxlen=_MEMORY if point.B.size < 10**5 else 4)
     for taken in count():
         R = None
         if not patience or (taken and taken % patience == 0):
@@ -230,6 +230,11 @@ def _rehearsed(objective: Deviance, patience: float) -> tuple[Point, Callable[[F
     M, E, shares = objective.M, objective.E, objective.totals / objective.totals.sum()
     spread = (M - (M @ shares)[:, None]) ** 2 @ shares
     diagonal = np.outer(objective.squares, spread) + (np.atleast_2d(E) ** 2).sum(axis=0)[:, None]
+    if mlreg.is_sparse(objective.A) and M.shape[1] == 2:
+        costs, signs = objective.weights / E[-1] ** 2, 2.0 * objective.y - 1
+        point = objective.at(logistic_dual.start(objective.A, signs, costs)[:, None])
+        if point.value < plain:
+            return point, lambda G: G / diagonal
     return objective.at(B), lambda G: G / diagonal
 
 

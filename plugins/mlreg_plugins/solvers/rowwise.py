@@ -27,10 +27,19 @@ def flat(X: Any) -> Flat:
 
 def squares(X: Any) -> Floats:
     """Each row's squared length."""
-    return np.asarray(X.power(2).sum(axis=1) if mlreg.is_sparse(X) else np.einsum("ij,ij->i", X, X))
+    return _squares(X.data, X.indptr) if mlreg.is_sparse(X) else np.einsum("ij,ij->i", X, X)
 
 
 @mlreg.jit
+def _squares(values: Floats, starts: Ints) -> Floats:
+    totals = np.zeros(len(starts) - 1)
+    for i in range(len(totals)):
+        for value in values[starts[i] : starts[i + 1]]:
+            totals[i] += value * value
+    return totals
+
+
+@mlreg.inner
 def dot(values: Floats, columns: Array, starts: Ints, i: int, w: Floats) -> float:
     total = 0.0
     if len(starts) == 1:
@@ -43,7 +52,7 @@ def dot(values: Floats, columns: Array, starts: Ints, i: int, w: Floats) -> floa
     return total
 
 
-@mlreg.jit
+@mlreg.inner
 def add(values: Floats, columns: Array, starts: Ints, i: int, times: float, w: Out[Floats]) -> None:
     if len(starts) == 1:
         first = np.uint64(i * starts[0])

@@ -72,7 +72,7 @@ def iterations(X: Floats, weights: Floats, centres: Floats) -> Iterator[tuple[Fl
         yield centres, False
 
 
-@mlreg.jit
+@mlreg.inner
 def _squares(X: Floats, i: int, across: Floats, squares: Out[Floats]) -> int:
     """Fills in row i's squared distance to each centre, and gives the nearest."""
     for k in range(len(squares)):
