@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mlreg.errors import InputError
+from mlreg.runtime.threads import blocks, parallel, threads
 
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int64]
@@ -44,16 +45,26 @@ def finite(values: ArrayLike, name: str, ndim: int) -> Floats:
     if array.ndim != ndim:
         shape = "(rows, columns)" if ndim == 2 else "(rows,)"
         raise InputError(f"{name} must have the shape {shape}, not {array.shape}.")
-    flat = array.reshape(-1)
-    with np.errstate(all="ignore"):
-        sound = flat @ flat < LARGEST**2  # one pass at the speed of memory
-    if not sound and not (usable := np.abs(array) < LARGEST).all():
+    if not _is_small(array.reshape(-1)) and not (usable := np.abs(array) < LARGEST).all():
         place = np.argwhere(~usable)[0]
         raise InputError(
             f"{name}{place.tolist()} is {array[tuple(place)]}. "
             f"Values must be finite and below {LARGEST:.0e} in size."
         )
     return read_only(array)
+
+
+def _is_small(flat: Floats) -> bool:
+    """One pass at the speed of memory. BLAS's own threads would spin on, and slow the fit that follows."""
+
+    def check(part: slice) -> bool:
+        with np.errstate(all="ignore"):
+            return bool(flat[part] @ flat[part] < LARGEST**2)
+
+    if len(flat) < 10_000:
+        return check(slice(None))
+    with threads():
+        return all(parallel(check, blocks(len(flat), max(2**19, len(flat) // 4 + 1))))
 
 
 def is_sparse(X: object) -> bool:

@@ -2,7 +2,7 @@
 
 import math
 from copy import copy
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -53,14 +53,18 @@ class Harmonic(OnGraph[RandomWalks], id="harmonic"):
         system = Grounded(links, free := _free(links, data))
         shares = np.zeros((data.nodes, k))
         shares[data.labelled, data.y] = 1
-        steps = system.solve(links.degrees, slack=0.1)[0]
 
         def spread(c: int) -> bool:
             x, solved = copy(system).solve(-links.laplacian(shares[:, c]))
             shares[:, c] = (shares[:, c] + x).clip(0, 1)
             return solved
 
-        if all(mlreg.parallel(spread, range(k - 1))) and _least(links, free, steps) > 0:
+        first: list[Any] = [lambda: system.solve(links.degrees, slack=0.1)[0], lambda: spread(0)]
+        steps, solved = mlreg.parallel(lambda work: work(), first)
+        if (
+            all([solved, *mlreg.parallel(spread, range(1, k - 1))])
+            and _least(links, free, steps) > 0
+        ):
             shares[free, -1] = (1 - shares[free].sum(axis=1)).clip(0, 1)
         else:
             spread(k - 1)

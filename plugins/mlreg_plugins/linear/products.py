@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 import mlreg
-from mlreg import Floats
+from mlreg import Floats, Out
 from mlreg_plugins.linear.design import nearly_centred
 
 
@@ -20,14 +20,13 @@ class Products(NamedTuple):
 def products(X: Floats, centre: Floats, Y: Floats) -> Products | None:
     """For a centred Y. None if the means are so far from `centre` that digits would cancel."""
     (n, m), plain = X.shape, nearly_centred(X)
-    Z = np.vstack([np.ones(n), Y.T])
 
     def share(rows: slice) -> tuple[Floats, Floats]:
-        G, sums, size = np.zeros((m, m)), np.zeros((len(Z), m)), max(2**16 // m, 8 * m)
+        G, sums, size = np.zeros((m, m)), np.zeros((1 + Y.shape[1], m)), max(2**15 // m, 4 * m)
         for k in mlreg.blocks(rows.stop - rows.start, size):
             B = X[rows][k] if plain else X[rows][k] - centre
             G += B.T @ B
-            sums += Z[:, rows][:, k] @ B
+            _add_moments(B, Y[rows][k], sums)
         return G, sums
 
     each = mlreg.parallel(share, mlreg.blocks(n, n // 4 + 1))
@@ -37,3 +36,14 @@ def products(X: Floats, centre: Floats, Y: Floats) -> Products | None:
         return None
     moments = sums[1:].T - np.outer(means, Y.sum(axis=0))
     return Products(G - n * np.outer(means, means), moments, means - centre * plain)
+
+
+@mlreg.jit
+def _add_moments(B: Floats, Y: Floats, sums: Out[Floats]) -> None:
+    """The sums of B's columns, and then YᵀB. For a product so thin, BLAS takes as long as for BᵀB."""
+    for t in range(len(sums)):
+        total = sums[t]
+        for i in range(len(B)):
+            y = Y[i, t - 1] if t else 1.0
+            for j in range(B.shape[1]):
+                total[j] += y * B[i, j]
