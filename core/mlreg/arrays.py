@@ -55,7 +55,7 @@ def finite(values: ArrayLike, name: str, ndim: int) -> Floats:
 
 
 def _is_small(flat: Floats) -> bool:
-    """One pass at the speed of memory. BLAS's own threads would spin on, and slow the fit that follows."""
+    """One pass at the speed of memory. BLAS's own threads would spin on, and slow the next fit."""
 
     def check(part: slice) -> bool:
         with np.errstate(all="ignore"):

@@ -7,6 +7,7 @@ from importlib.metadata import PackageNotFoundError, version
 import components
 import foundation
 import graphs
+import growth
 import inference
 import kernel_machines
 import linear
@@ -52,6 +53,7 @@ if __name__ == "__main__":
         *trees.ROWS,
         *probabilistic.ROWS,
         *scale.ROWS,
+        *growth.ROWS,
         *reading.ROWS,
         *processes.ROWS,
         *playground.ROWS,

@@ -138,11 +138,14 @@ def _sum(
         if not others + own > _CRUMBS * gross:
             return math.inf
         turns = count if efron else 1
-        share, step = mass / turns, 1 / turns
+        share, step, left = mass / turns, 1 / turns, 1.0
+        value += mass * math.log(others + own)
         for turn in range(turns):
             h = 1 - turn * step
             inverse = 1 / (others + h * own)
-            value -= share * math.log(inverse)
+            left *= (others + own) * inverse  # one logarithm serves many ties
+            if left > 1e100 or turn == turns - 1 > 0:
+                value, left = value - share * math.log(left), 1.0
             first, second = share * inverse, share * inverse * inverse
             slots[k, _OTHERS] += first
             slots[k, _OWN] += first * h
