@@ -95,7 +95,12 @@ class Folds:
 
     def __call__(self, index: int) -> Fold:
         with self.lock:
-            return self.recent(index)
+            try:
+                return self.recent(index)
+            except InputError:
+                for earlier in range(index):  # so that the message does not depend on the threads
+                    self._prepared(earlier)
+                raise
 
     def _prepared(self, index: int) -> Fold:
         try:

@@ -58,7 +58,7 @@ CASES = {
     "cox": ({}, lifetimes, 100_000, 1),
     "nlms": ({"taps": 256}, lambda rng, n: Signal(*rng.normal(size=(2, n))), 500_000, 1),
     "tree": ({}, classes, 50_000, 1),
-    "mlp": ({"epochs": 5}, classes, 20_000, 1),
+    "mlp": ({"max_iter": 5}, classes, 20_000, 1),
     "kmeans": (
         {"n_clusters": 16, "n_init": 1, "max_iter": 20},
         lambda rng, n: mlreg.Points(rows(rng, n)[0]),

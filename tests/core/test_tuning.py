@@ -152,7 +152,7 @@ def test_an_error_ends_the_fits_that_are_still_running():
             ended.set()
 
     with pytest.raises(ValueError, match="no"):
-        spread(work, [True, False], 2)
+        spread(work, [True, False])
     assert ended.wait(30)
 
 

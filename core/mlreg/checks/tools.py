@@ -6,6 +6,7 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 from hypothesis import HealthCheck, Phase, Verbosity, given, settings
 from hypothesis import strategies as st
+from hypothesis.errors import FlakyFailure
 
 from mlreg import codec
 from mlreg.arrays import Array
@@ -51,7 +52,10 @@ def search(cases: st.SearchStrategy[T], test: Callable[[T], None], tries: int = 
     def attempt(case: T) -> None:
         test(case)
 
-    attempt()
+    try:
+        attempt()
+    except FlakyFailure as flaky:  # the failure that did not repeat says more than that fact
+        raise flaky.exceptions[0] from None
 
 
 def variants(component: C) -> st.SearchStrategy[C]:

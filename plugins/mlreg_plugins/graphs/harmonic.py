@@ -65,7 +65,7 @@ class Harmonic(OnGraph[RandomWalks], id="harmonic"):
             all([solved, *mlreg.parallel(spread, range(1, k - 1))])
             and _least(links, free, steps) > 0
         ):
-            shares[free, -1] = (1 - shares[free].sum(axis=1)).clip(0, 1)
+            shares[free, -1] = (1 - shares[free, :-1].sum(axis=1)).clip(0, 1)
         else:
             spread(k - 1)
 

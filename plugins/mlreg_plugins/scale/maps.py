@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -24,12 +24,14 @@ class FeatureMap(Record):
     @abstractmethod
     def __call__(self, X: Floats) -> Floats: ...
 
-    def metric(self) -> Floats:
+    def metric(self) -> Any:
         """M such that the weights β of the raw features have the squared norm βᵀMβ."""
-        return np.eye(len(self))
+        from scipy.sparse import eye_array
 
-    def whitening(self) -> Floats:
-        return np.eye(len(self))
+        return eye_array(len(self), format="csr")
+
+    def whitening(self) -> Any:
+        return self.metric()
 
 
 class Landmarks(FeatureMap):

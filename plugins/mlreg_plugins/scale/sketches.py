@@ -32,6 +32,7 @@ from mlreg_plugins.solvers.targets import targets
 
 Data: TypeAlias = Classification | Regression
 
+_TOO_SMALL = "alpha is too small for float64. Raise it."
 _TILE = 1024  # rows
 _TOL = 1e-8  # the gap that may be left, as a share of the targets' sum of squares
 _SHARES = 4  # of the rows, each summed by one thread, so that the sums do not depend on the cores
@@ -114,6 +115,8 @@ class Sketching(Learner[Classification | Regression, Sketch]):
 
     @mlreg.threads()
     def fit(self, data: Data) -> Sketch:
+        from scipy.linalg import cho_factor, cho_solve
+
         if isinstance(data, Classification):
             data.require_two_classes()
         data = with_a_say(data)
@@ -135,13 +138,15 @@ class Sketching(Learner[Classification | Regression, Sketch]):
             raise InputError("The kernel's values overflow. Standardise the columns.")
         means, T = S[m, :m] / S[m, m], features.whitening()
         H = T.T @ (S[:m, :m] - np.outer(means, S[m, :m])) @ T
-        values, vectors = np.linalg.eigh(H)
-        moments = vectors.T @ (T.T @ S[:m, m + 1 :])
-        weights = T @ (vectors @ (moments / (values.clip(0) + self.alpha)[:, None]))
+        H[np.diag_indices_from(H)] += self.alpha
+        try:
+            weights = T @ cho_solve(cho_factor(H, overwrite_a=True), T.T @ S[:m, m + 1 :])
+        except np.linalg.LinAlgError:
+            raise InputError(_TOO_SMALL) from None
         # The gap is at most ‖rounding in the gradient‖²/alpha.
         doubt = (
             1e-15
-            * np.abs(T).sum(axis=0).max(initial=0)
+            * abs(T).sum(axis=0).max(initial=0)
             * np.abs(S[:m, :m]).max()
             * np.linalg.norm(weights)
         )
@@ -154,7 +159,7 @@ class Sketching(Learner[Classification | Regression, Sketch]):
         }
         fields |= {
             "bias": level - (near + means) @ weights,
-            "notes": ("alpha is too small for float64. Raise it.",) * (not sound),
+            "notes": (_TOO_SMALL,) * (not sound),
         }
         return (
             SketchClassifier(**fields, classes=data.classes)
@@ -175,7 +180,7 @@ class Sketching(Learner[Classification | Regression, Sketch]):
             return np.vstack([A.T @ (w * R), (w * R).sum(axis=0), (w * R * R).sum(axis=0)])
 
         S = _summed(len(data), sums)
-        miss, pull = S[m, :-1] / S[m, -1], self.alpha * features.metric() @ model.weights
+        miss, pull = S[m, :-1] / S[m, -1], self.alpha * (features.metric() @ model.weights)
         descent = features.whitening().T @ (S[:m, :-1] - np.outer(S[:m, -1], miss) - pull)
         gap = float(np.vdot(descent, descent) / self.alpha + S[m, -1] * miss @ miss)
         primal = float(S[-1, :-1].sum() + np.vdot(model.weights, pull))
@@ -228,5 +233,7 @@ class RandomFeatures(Sketching, id="random-features"):
                 f"random-features takes the kernel gaussian or laplacian. For {kernel.id}, use nystrom."
             )
         return Waves(
-            origin=data.X[0], frequencies=frequencies, phases=rng.uniform(0, 2 * math.pi, shape[1])
+            origin=np.average(data.X, axis=0, weights=data.weights),
+            frequencies=frequencies,
+            phases=rng.uniform(0, 2 * math.pi, shape[1]),
         )
