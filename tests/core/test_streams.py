@@ -1,10 +1,12 @@
 """Learning and predicting in batches."""
 
+import gc
 import gzip
 import signal
 import subprocess
 import sys
 import time
+import weakref
 
 import duckdb
 import numpy as np
@@ -215,3 +217,21 @@ def test_utf_8_with_minus_signs_is_not_taken_for_windows(tmp_path):
     (tmp_path / "t.csv").write_bytes(table.to_csv(index=False).replace("-", "−").encode())
     found = mlreg.run("location", tmp_path / "t.csv", column="a")
     assert found.summary["mean"] == pytest.approx(table["a"].mean())
+
+
+def test_a_piece_is_let_go_without_the_garbage_collector():
+    held = []
+
+    def pieces():
+        for seed in range(8):
+            assert sum(each() is not None for each in held) <= 3  # the first, and the latest
+            held.append(weakref.ref(table := mlreg.Table.of(frame(200, seed).to_dict("list"))))
+            yield table
+
+    gc.disable()
+    try:
+        result = mlreg.run("perceptron", pieces(), target="kind", stream=True)
+        held.clear()
+        assert len(result.predict(pieces())) == 1600
+    finally:
+        gc.enable()

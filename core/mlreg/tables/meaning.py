@@ -1,9 +1,9 @@
 """What a column means, judged from all its cells. Where that is open, the user is asked."""
 
 from collections.abc import Callable, Sequence
-from functools import cache, cached_property, partial
+from functools import cached_property, partial, wraps
 from itertools import compress, islice
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Any, Concatenate, Literal, NamedTuple, ParamSpec, TypeAlias, TypeVar, cast
 
 import numpy as np
 
@@ -14,9 +14,25 @@ from mlreg.tables.categories import Categories
 from mlreg.tables.reading import Reading
 from mlreg.tables.table import Table
 
+P = ParamSpec("P")
+R = TypeVar("R")
 Kind: TypeAlias = Literal["number", "date", "category"]
 Way: TypeAlias = Literal["point", "comma", "day-first", "month-first"]
 Readings: TypeAlias = Sequence[cells.Number | cells.Date | None]
+
+
+def _kept(method: Callable[Concatenate["Meaning", P], R]) -> Callable[Concatenate["Meaning", P], R]:
+    """Cached in the instance. A cache of bound methods would be a cycle, which keeps a stream's old
+    pieces.
+    """
+
+    @wraps(method)
+    def kept(self: "Meaning", *arguments: Any) -> Any:
+        if (key := (method, *arguments)) not in self._found:
+            self._found[key] = method(self, *arguments)  # type: ignore[call-arg]
+        return self._found[key]
+
+    return cast(Any, kept)  # type: ignore[no-any-return]
 
 
 class Habit(NamedTuple):
@@ -44,12 +60,7 @@ class Meaning:
         self.table, self.reading, self.match_case = table, reading, match_case
         self._earlier, self._notes = earlier, dict[str, None]()
         self._na_numbers = [n for word in reading.na if (n := cells.number(cells.tidy(word)))]
-        self.numbers = cache(self._numbers)
-        self.dates = cache(self._dates)
-        self.categories = cache(self._categories)
-        self.habit = cache(self._habit)
-        self._as_numbers = cache(self._read_numbers)
-        self._as_dates = cache(lambda name: self._each(name, cells.date))
+        self._found: dict[tuple[object, ...], Any] = {}
         self._parts = [Meaning(part, reading) for part in table.parts[:1]]
         self._parts += [Meaning(p, reading, earlier=self._parts[0].habit) for p in table.parts[1:]]
 
@@ -77,7 +88,12 @@ class Meaning:
             return "number"
         return "date" if uses @ _found(self._as_dates(name)) >= half else "category"
 
-    def _read_numbers(self, name: str) -> Readings:
+    @_kept
+    def _as_dates(self, name: str) -> Readings:
+        return self._each(name, cells.date)
+
+    @_kept
+    def _as_numbers(self, name: str) -> Readings:
         column = self.table.column(name)
         unit = self._earlier(name, "number").unit if self._earlier else ""
         if len(column.words) > 10 and np.isnan(column.numbers).all():
@@ -100,7 +116,8 @@ class Meaning:
         known = self._markers(usual)
         return np.array([word.casefold() in known for word in self.table.column(name).words], bool)
 
-    def _numbers(self, name: str) -> Floats:
+    @_kept
+    def numbers(self, name: str) -> Floats:
         """Finite values, and NaN where missing."""
         if self._parts:
             return np.concatenate([part.numbers(name) for part in self._parts])
@@ -122,7 +139,8 @@ class Meaning:
             self._compare_units(name, self._earlier(name, "number").unit)
         return values
 
-    def _habit(self, name: str, kind: Kind) -> Habit:
+    @_kept
+    def habit(self, name: str, kind: Kind) -> Habit:
         if self._parts:
             return self._parts[0].habit(name, kind)
         if kind == "category":
@@ -193,7 +211,8 @@ class Meaning:
         ]
         return sum(point for point, _ in each), sum(comma for _, comma in each)
 
-    def _dates(self, name: str) -> Floats:
+    @_kept
+    def dates(self, name: str) -> Floats:
         """Days since 1970, and NaN where missing."""
         if self._parts:
             return np.concatenate([part.dates(name) for part in self._parts])
@@ -251,7 +270,8 @@ class Meaning:
             )
         return values
 
-    def _categories(self, name: str) -> Categories:
+    @_kept
+    def categories(self, name: str) -> Categories:
         return Categories.of(self.table.column(name), self._markers(), self.match_case)
 
 
