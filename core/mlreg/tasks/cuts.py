@@ -11,7 +11,7 @@ from mlreg.request import Request
 from mlreg.sample import Cut, Fold, Sample
 from mlreg.tables.meaning import Kind, Meaning
 from mlreg.tables.sources import Source
-from mlreg.tasks import features, holdout
+from mlreg.tasks import features, holdout, screening
 
 if TYPE_CHECKING:
     from mlreg.tasks.rows import Rows
@@ -71,7 +71,7 @@ class Cutter:
         options = self.request.options
         spare = holdout.clear_of(options, self.meaning, self.spare, test)
         seen = np.r_[train, spare]
-        kinds = features.useful(
+        kinds = screening.useful(
             self.meaning, self.kinds, seen, options, [], self.task.needs_columns
         )
         prepared = features.Features.fit(self.meaning, kinds, seen, self.request)

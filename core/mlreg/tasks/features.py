@@ -1,125 +1,24 @@
 """From a table's columns to a matrix, in a way that is learned from the training rows alone."""
 
-import hashlib
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Literal, Self
 
 import numpy as np
 
-from mlreg.arrays import Array, Bools, Floats, Ints, matrix
+from mlreg.arrays import Array, Floats, Ints, matrix
 from mlreg.errors import InputError, counted, listed
-from mlreg.model import Columns, Origin, Predictor, numbered
-from mlreg.options import Extras, Options
-from mlreg.record import Record
+from mlreg.model import Columns, Predictor, numbered
+from mlreg.options import Extras
 from mlreg.request import Request
-from mlreg.tables import cells, layout, libsvm, limits
-from mlreg.tables.meaning import Habit, Kind, Meaning, Way
+from mlreg.tables import layout, libsvm, limits
+from mlreg.tables.meaning import Habit, Kind, Meaning
 from mlreg.tables.reading import Expected, Reading
 from mlreg.tables.sources import Source, batches
 from mlreg.tables.table import Table
 from mlreg.task import Predictions, Preparation
 from mlreg.tasks import words
-
-_ID_NAME = re.compile(
-    r"(?i:(.*[ _.-])?id|id[ _.-].*|index|row|column1|unnamed: 0|__index_level_0__)|.*[a-z]I[dD]"
-)
-_TICKED = 'constant but for blanks (if a blank means "no", write that in)'
-_IDENTIFIERS = "identifiers (--features keeps one)"
-_FAR = 10  # times the range of the training values
-
-
-class Feature(Record):
-    """One column of the table. `fill` is its mean, or the position of its commonest level.
-
-    The rest says what its training values were like, to read new ones by.
-    """
-
-    name: str
-    kind: Kind
-    fill: float
-    levels: tuple[str, ...] = ()
-    low: float = -np.inf
-    high: float = np.inf
-    way: Way | None = None
-    unit: str = ""
-    separator: str = ""
-    flagged: bool = False
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        sound = self.fill in range(len(self.levels)) if self.levels else np.isfinite(self.fill)
-        self.require(sound and bool(self.levels) == (self.kind == "category"), "bad fill or levels")
-
-    @property
-    def origin(self) -> Origin:
-        dated = self.kind == "date"
-        return Origin(name=self.name, levels=self.levels, flagged=self.flagged, dated=dated)
-
-
-def values(meaning: Meaning, name: str, kind: Kind) -> Floats:
-    """Numbers, days or the codes of categories. NaN is missing."""
-    if kind == "category":
-        codes = meaning.categories(name).codes
-        return np.where(codes < 0, np.nan, codes)
-    return meaning.numbers(name) if kind == "number" else meaning.dates(name)
-
-
-def kinds(
-    meaning: Meaning, names: Sequence[str], rows: Ints, categorical: set[str]
-) -> dict[str, Kind]:
-    return {name: "category" if name in categorical else meaning.kind(name, rows) for name in names}
-
-
-def useful(
-    meaning: Meaning,
-    candidates: dict[str, Kind],
-    rows: Ints,
-    options: Options,
-    notes: list[str],
-    needed: bool = True,
-) -> dict[str, Kind]:
-    """The columns that could tell rows apart. The rest are named in the notes."""
-    asked = {meaning.table.find(name) for name in (*options.features, *options.categorical)}
-    kept: dict[str, Kind] = {}
-    seen: dict[bytes, str] = {}
-    left_out: dict[str, list[str]] = {}
-    for name, kind in candidates.items():
-        column = values(meaning, name, kind)[rows]
-        present = column[~np.isnan(column)]
-        levels = meaning.categories(name).keys if kind == "category" else kind
-        mark = hashlib.sha1(column.data).digest() + repr(levels).encode()
-        if not len(present):
-            left_out.setdefault("empty", []).append(name)
-        elif present.min() == present.max():
-            why = "constant" if len(present) == len(column) else _TICKED
-            left_out.setdefault(why, []).append(name)
-        elif mark in seen:
-            left_out.setdefault("repeats", []).append(f"{name} (of {seen[mark]})")
-        elif name not in asked and _identifies(name, kind, present):
-            left_out.setdefault(_IDENTIFIERS, []).append(name)
-        else:
-            kept[name], seen[mark] = kind, name
-            if kind == "category":
-                declared = meaning.table.column(name).nominal
-                notes += meaning.categories(name).notes(name, meaning.match_case, declared)
-    notes += [f"Columns left out as {why}: {listed(names, 40)}." for why, names in left_out.items()]
-    for name in left_out.get(_IDENTIFIERS, ()):
-        if any(word.count(" ") > 3 for word in meaning.table.column(name).words[:20]):
-            notes.append(f"If {name!r} holds free text, --text learns from its words.")
-    if needed and not (kept or options.text or meaning.table.block is not None):
-        raise InputError(" ".join(["No column is left to learn from.", *notes]))
-    return kept
-
-
-def _identifies(name: str, kind: Kind, present: Floats) -> bool:
-    if kind == "category":
-        distinct = len(np.unique(present))
-        return distinct == len(present) > 3 or distinct > max(20, len(present) / 2)
-    whole = kind == "number" and _ID_NAME.fullmatch(name) and (present == present.round()).all()
-    # Past 2^53, distinct whole numbers round to the same float.
-    return bool(whole and (present.max() >= 2**53 or len(np.unique(present)) == len(present)))
+from mlreg.tasks.feature import Feature, described, encoded, far_off, filled, values
 
 
 class Features(Preparation):
@@ -146,7 +45,7 @@ class Features(Preparation):
     def fit(cls, meaning: Meaning, chosen: dict[str, Kind], rows: Ints, request: Request) -> Self:
         options, flags = request.options, request.flags
         features = tuple(
-            _feature(meaning, name, kind, rows, flags) for name, kind in chosen.items()
+            described(meaning, name, kind, rows, flags) for name, kind in chosen.items()
         )
         origins = tuple(feature.origin for feature in features)
         names = tuple(name for origin in origins for name in origin.names)
@@ -159,7 +58,7 @@ class Features(Preparation):
             )
         shift, scale = np.zeros(len(names)), np.ones(len(names))
         if request.standardise and names:
-            each = (c for f in features for c in _encoded(f, *_known(f, meaning, f.name, rows)[:2]))
+            each = (c for f in features for c in encoded(f, *filled(f, meaning, f.name, rows)[:2]))
             shift, scale = np.array([_moments(column) for column in each]).T
         table = meaning.table
         texts, sparse = tuple(dict.fromkeys(map(table.find, options.text))), table.block is not None
@@ -244,7 +143,7 @@ class Features(Preparation):
         gaps: dict[str, int] = {}
         position = 0
         for feature, name in zip(self.features, names, strict=True):
-            known, missing, unseen = _known(feature, meaning, name, rows)
+            known, missing, unseen = filled(feature, meaning, name, rows)
             if self.missing == "error" and missing.any():
                 place = meaning.table.place(int(rows[missing.argmax()]), name)
                 raise InputError(f"{place} has no value, and --missing error forbids that.")
@@ -255,8 +154,8 @@ class Features(Preparation):
                     f"Categories of {name!r} that the model never saw were taken for "
                     f"{feature.levels[int(feature.fill)]!r}: {listed(map(repr, unseen))}."
                 )
-            notes += _far_off(feature, known, meaning.table, name, rows)
-            for column in _encoded(feature, known, missing):
+            notes += far_off(feature, known, meaning.table, name, rows)
+            for column in encoded(feature, known, missing):
                 with np.errstate(over="ignore"):
                     X[:, position] = (column - shift[position]) / scale[position]
                 position += 1
@@ -315,64 +214,6 @@ class Features(Preparation):
             for name, f in zip(names, self.features, strict=True)
         }
         return Meaning(table, reading, self.match_case, lambda name, _: habits.get(name, Habit()))
-
-
-def _feature(meaning: Meaning, name: str, kind: Kind, rows: Ints, flags: bool) -> Feature:
-    column = values(meaning, name, kind)[rows]
-    present = column[~np.isnan(column)]
-    flagged = flags and len(present) < len(column)
-    if kind != "category":
-        fill, low, high = (float(f(present)) for f in (np.mean, np.min, np.max))
-        habit = meaning.habit(name, kind)._asdict()
-        return Feature(
-            name=name, kind=kind, fill=fill, low=low, high=high, flagged=flagged, **habit
-        )
-    codes, counts = np.unique(present.astype(np.int64), return_counts=True)
-    if len(codes) > limits.MOST_LEVELS:
-        raise InputError(
-            f"The column {name!r} has {len(codes):,} categories, and the limit is "
-            f"{limits.MOST_LEVELS:,}. Leave it out with --drop, or merge its rare ones."
-        )
-    levels = tuple(meaning.categories(name).levels[code] for code in codes)
-    return Feature(
-        name=name, kind=kind, fill=float(counts.argmax()), levels=levels, flagged=flagged
-    )
-
-
-def _known(
-    feature: Feature, meaning: Meaning, name: str, rows: Ints
-) -> tuple[Floats, Bools, list[str]]:
-    """The feature's values with gaps filled, where they were missing, and any new categories."""
-    column = values(meaning, name, feature.kind)[rows]
-    missing = np.isnan(column)
-    unseen: list[str] = []
-    if feature.levels:
-        found = meaning.categories(name)
-        own = {
-            cells.level_key(level, meaning.match_case): k for k, level in enumerate(feature.levels)
-        }
-        codes = found.codes[rows]
-        column = np.array([*(own.get(key, np.nan) for key in found.keys), np.nan])[codes]
-        unseen = [found.levels[code] for code in np.unique(codes[np.isnan(column) & ~missing])]
-    column[np.isnan(column)] = feature.fill
-    return column, missing, unseen
-
-
-def _far_off(feature: Feature, known: Floats, table: Table, name: str, rows: Ints) -> list[str]:
-    reach = _FAR * (feature.high - feature.low)
-    if not (far := (known < feature.low - reach) | (known > feature.high + reach)).any():
-        return []
-    row = int(rows[far.argmax()])
-    return [
-        f"{table.place(row, name)}: {table.column(name).text(row)} is far outside the training "
-        f"values ({counted(int(far.sum()), 'such cell')}). Is it in other units, or a code for --na?"
-    ]
-
-
-def _encoded(feature: Feature, known: Floats, missing: Bools) -> Iterator[Array]:
-    yield from (known == k for k in range(1, len(feature.levels))) if feature.levels else [known]
-    if feature.flagged:
-        yield missing
 
 
 def _moments(column: Array) -> tuple[float, float]:

@@ -19,7 +19,7 @@ from mlreg.tables.reading import Expected
 from mlreg.tables.sources import read_table
 from mlreg.tables.table import Table
 from mlreg.task import Counts, Predictions, Preparation, Sampling, Split
-from mlreg.tasks import edge_list, features, holdout
+from mlreg.tasks import edge_list, features, holdout, screening
 from mlreg.tasks.classification import Classification
 from mlreg.tasks.graph import Graph
 from mlreg.tasks.nodes import NodeLabels, NodeNames, node_column
@@ -127,9 +127,9 @@ def _of_rows(
 ) -> tuple[Graph, Preparation, dict[str, Array]]:
     """Every row is prepared alike, so the graph does not depend on which rows are labelled."""
     options, rows = request.options, np.arange(len(meaning.table))
-    kinds = features.kinds(meaning, Classification._columns(request)[0], rows, request.categorical)
+    kinds = screening.kinds(meaning, Classification._columns(request)[0], rows, request.categorical)
     try:
-        kinds = features.useful(meaning, kinds, rows, options, notes)
+        kinds = screening.useful(meaning, kinds, rows, options, notes)
     except InputError as error:
         raise InputError(f"{error} If this is a table of nodes, give --edges FILE.") from None
     prepared = features.Features.fit(meaning, kinds, rows, request)

@@ -29,8 +29,9 @@ from mlreg.tables.meaning import Meaning
 from mlreg.tables.sources import own_roles
 from mlreg.tables.table import Table
 from mlreg.task import Counts, Predictions, Split, Task
-from mlreg.tasks import features, holdout, twins
+from mlreg.tasks import features, holdout, screening, twins
 from mlreg.tasks.cuts import Cutter
+from mlreg.tasks.feature import values
 
 T = TypeVar("T")
 Outcomes = tuple[Mapping[str, Any], Bools]
@@ -201,27 +202,27 @@ class Rows(Task):
         if unused := np.count_nonzero(~known) - len(spare):
             why = ", to keep the held-out part unseen" * cls.uses_unlabelled
             notes.append(f"Left out {counted(int(unused), 'row')} with no outcome{why}.")
-        kinds = features.kinds(meaning, names, np.r_[train, spare], request.categorical)
+        kinds = screening.kinds(meaning, names, np.r_[train, spare], request.categorical)
         aside = holdout.set_aside(request, meaning, train)
 
         def deciding() -> Ints:
             return np.concatenate([aside if request.aside else train, spare])
 
-        kinds = features.useful(meaning, kinds, deciding(), options, notes, cls.needs_columns)
+        kinds = screening.useful(meaning, kinds, deciding(), options, notes, cls.needs_columns)
         if meaning.table.block is not None:
             notes.append("The columns are sparse, so they are not scaled.")
         apart.find_all([*kinds])
         if options.missing == "drop":
             gaps = np.zeros(len(known), bool)
             for item in kinds.items():
-                gaps |= np.isnan(features.values(meaning, *item))
+                gaps |= np.isnan(values(meaning, *item))
             lost = counted(int(gaps[np.r_[rows, spare]].sum()), "row")
             notes.append(f"Left out {lost} with missing values.")
             assumes.append("It covers complete rows only.")
             train, test, spare, aside = (each[~gaps[each]] for each in (train, test, spare, aside))
             if not len(train):
                 raise InputError("Every training row has a missing value. Use --missing impute.")
-            kinds = features.useful(meaning, kinds, deciding(), options, notes, cls.needs_columns)
+            kinds = screening.useful(meaning, kinds, deciding(), options, notes, cls.needs_columns)
         seen = np.r_[train, spare]
         prepared = features.Features.fit(meaning, kinds, deciding(), request)
         learned = () if request.aside else prepared.learned(meaning, train, len(names))
@@ -280,9 +281,7 @@ class Rows(Task):
         notes += table.notes
         outcomes, known = cls.outcomes(meaning, request, notes)
         for feature in preparation.features if preparation.missing == "drop" else ():
-            known = known & ~np.isnan(
-                features.values(meaning, table.find(feature.name), feature.kind)
-            )
+            known = known & ~np.isnan(values(meaning, table.find(feature.name), feature.kind))
         if not len(rows := np.flatnonzero(known)):
             return None
         if options.weights is not None:

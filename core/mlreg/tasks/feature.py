@@ -1,0 +1,109 @@
+"""One column of a table as a feature: what its training values were like, and how it is encoded."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from mlreg.arrays import Array, Bools, Floats, Ints
+from mlreg.errors import InputError, counted
+from mlreg.model import Origin
+from mlreg.record import Record
+from mlreg.tables import cells, limits
+from mlreg.tables.meaning import Kind, Meaning, Way
+from mlreg.tables.table import Table
+
+_FAR = 10  # times the range of the training values
+
+
+class Feature(Record):
+    """One column of the table. `fill` is its mean, or the position of its commonest level.
+
+    The rest says what its training values were like, to read new ones by.
+    """
+
+    name: str
+    kind: Kind
+    fill: float
+    levels: tuple[str, ...] = ()
+    low: float = -np.inf
+    high: float = np.inf
+    way: Way | None = None
+    unit: str = ""
+    separator: str = ""
+    flagged: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        sound = self.fill in range(len(self.levels)) if self.levels else np.isfinite(self.fill)
+        self.require(sound and bool(self.levels) == (self.kind == "category"), "bad fill or levels")
+
+    @property
+    def origin(self) -> Origin:
+        dated = self.kind == "date"
+        return Origin(name=self.name, levels=self.levels, flagged=self.flagged, dated=dated)
+
+
+def values(meaning: Meaning, name: str, kind: Kind) -> Floats:
+    """Numbers, days or the codes of categories. NaN is missing."""
+    if kind == "category":
+        codes = meaning.categories(name).codes
+        return np.where(codes < 0, np.nan, codes)
+    return meaning.numbers(name) if kind == "number" else meaning.dates(name)
+
+
+def described(meaning: Meaning, name: str, kind: Kind, rows: Ints, flags: bool) -> Feature:
+    column = values(meaning, name, kind)[rows]
+    present = column[~np.isnan(column)]
+    flagged = flags and len(present) < len(column)
+    if kind != "category":
+        fill, low, high = (float(f(present)) for f in (np.mean, np.min, np.max))
+        habit = meaning.habit(name, kind)._asdict()
+        return Feature(
+            name=name, kind=kind, fill=fill, low=low, high=high, flagged=flagged, **habit
+        )
+    codes, counts = np.unique(present.astype(np.int64), return_counts=True)
+    if len(codes) > limits.MOST_LEVELS:
+        raise InputError(
+            f"The column {name!r} has {len(codes):,} categories, and the limit is "
+            f"{limits.MOST_LEVELS:,}. Leave it out with --drop, or merge its rare ones."
+        )
+    levels = tuple(meaning.categories(name).levels[code] for code in codes)
+    return Feature(
+        name=name, kind=kind, fill=float(counts.argmax()), levels=levels, flagged=flagged
+    )
+
+
+def filled(
+    feature: Feature, meaning: Meaning, name: str, rows: Ints
+) -> tuple[Floats, Bools, list[str]]:
+    """The feature's values with gaps filled, where they were missing, and any new categories."""
+    column = values(meaning, name, feature.kind)[rows]
+    missing = np.isnan(column)
+    unseen: list[str] = []
+    if feature.levels:
+        found = meaning.categories(name)
+        own = {
+            cells.level_key(level, meaning.match_case): k for k, level in enumerate(feature.levels)
+        }
+        codes = found.codes[rows]
+        column = np.array([*(own.get(key, np.nan) for key in found.keys), np.nan])[codes]
+        unseen = [found.levels[code] for code in np.unique(codes[np.isnan(column) & ~missing])]
+    column[np.isnan(column)] = feature.fill
+    return column, missing, unseen
+
+
+def far_off(feature: Feature, known: Floats, table: Table, name: str, rows: Ints) -> list[str]:
+    reach = _FAR * (feature.high - feature.low)
+    if not (far := (known < feature.low - reach) | (known > feature.high + reach)).any():
+        return []
+    row = int(rows[far.argmax()])
+    return [
+        f"{table.place(row, name)}: {table.column(name).text(row)} is far outside the training "
+        f"values ({counted(int(far.sum()), 'such cell')}). Is it in other units, or a code for --na?"
+    ]
+
+
+def encoded(feature: Feature, known: Floats, missing: Bools) -> Iterator[Array]:
+    yield from (known == k for k in range(1, len(feature.levels))) if feature.levels else [known]
+    if feature.flagged:
+        yield missing
