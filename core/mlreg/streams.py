@@ -26,6 +26,8 @@ from mlreg.runtime.progress import announce, doing, in_time
 from mlreg.tables.sources import batches
 from mlreg.tables.table import Table
 from mlreg.task import Counts, Sampling, Task
+from mlreg.tasks import twins
+from mlreg.tasks.rows import Rows
 
 _FIRST = 1000  # rows that are fitted before any is predicted
 _GROWTH = 0.05  # a batch, as a share of the rows before it
@@ -52,15 +54,18 @@ def learn(
         if (first := next(tables, None)) is None:
             raise InputError("The data has no rows.")
     stream = _Stream(learner, replace(request, source=first, holdout=0, test=None), earlier)
-    saved = -math.inf
+    saved, held = -math.inf, None
     with doing(f"Streaming into {learner.id}", request.options.max_seconds or math.inf):
         for _ in stream.batches(chain([first], tables)):
             announce(stream.status())
+            if request.test is not None:
+                held = held or _HeldOut(stream, request)
+                held.compare(stream.last)
             if checkpoint is not None and time.monotonic() > saved + _CHECKPOINT:
                 stream.result().save(checkpoint)
                 saved = time.monotonic()
     with doing("Scoring and certifying"):
-        result = stream.result() if request.test is None else stream.tested(request)
+        result = stream.result() if held is None else held.tested()
     if checkpoint is not None:
         result.save(checkpoint)
     return result
@@ -107,6 +112,7 @@ class _Stream:
     ) -> None:
         self.request, self.notes = request, dict[str, None]()
         self.mark, self.finished = _mark(request.source), False
+        self.resumed = earlier is not None
         self.position = self.skipped = self.scored = self.read = 0
         self.totals: dict[str, dict[str, Any]] = {"stream": {}, "baseline": {}}
         self.curve: list[tuple[int, float]] = []
@@ -268,43 +274,47 @@ class _Stream:
             ),
         )
 
-    def tested(self, request: Request) -> Result:
-        """Only a bound on held-out rows can speak of a model whose training rows are gone."""
-        result, notes = self.result(), list[str]()
-        apart = replace(
-            self.request, source=request.test, sparse=getattr(self.preparation, "sparse", False)
-        )
-        test: Any = self.task.continued(apart, self.preparation, self.model, notes)
-        if test is None:
+
+class _HeldOut:
+    """The rows of `--test`. They are typed once there is a model, and compared with each batch."""
+
+    def __init__(self, stream: _Stream, request: Request) -> None:
+        self.stream, self.options, self.notes = stream, request.options, list[str]()
+        sparse = getattr(stream.preparation, "sparse", False)
+        apart = replace(stream.request, source=request.test, sparse=sparse)
+        self.test: Any = stream.task.continued(apart, stream.preparation, stream.model, self.notes)
+        self.read = len(apart.meaning.table)
+        if self.test is None:
             raise InputError("The file of --test has no usable row.")
-        usual = Sampling(
-            fault="the rows are in time order, so they are not independent"
-            * request.options.ordered
-            or self.fault
-        )
-        assumes = (*usual.assumes, "No held-out row is a copy of one in the stream.")
-        assumes += ("It covers rows like those that were usable.",) * (
-            len(test) < len(apart.meaning.table)
-        )
+        self.tally = twins.Tally(self.test.X) if isinstance(self.test, Rows) else None
+
+    def compare(self, batch: Any) -> None:
+        if self.tally:
+            self.tally.add(batch.X)
+
+    def _sampling(self) -> Sampling:
+        ordered = "the rows are in time order, so they are not independent" * self.options.ordered
+        sampling = Sampling(fault=ordered or self.stream.fault)
+        more = {
+            "No held-out row is a copy of one in the stream.": not self.tally,
+            "The model had learned no held-out row before it was resumed.": self.stream.resumed,
+            "It covers rows like those that were usable.": len(self.test) < self.read,
+        }
+        sampling = replace(sampling, assumes=(*sampling.assumes, *filter(more.get, more)))
+        return self.tally.allowed_for(sampling, self.notes) if self.tally else sampling
+
+    def tested(self) -> Result:
+        """Only a bound on held-out rows can speak of a model whose training rows are gone."""
+        stream, test, result = self.stream, self.test, self.stream.result()
         run = Run(
-            self.learner,
-            self.model,
-            self.last,
-            test,
-            replace(usual, assumes=assumes),
-            request.options.delta,
+            stream.learner, stream.model, stream.last, test, self._sampling(), self.options.delta
         )
-        baseline = test.metrics(self.baseline) if self.baseline else {}
+        headline = [each for each in installed().all(Bound) if each.headline]
+        baseline = test.metrics(stream.baseline) if stream.baseline else {}
+        notes = (*result.data.notes, *self.notes)
         return replace(
             result,
-            data=replace(
-                result.data,
-                rows=self.read + len(test),
-                test=len(test),
-                notes=(*result.data.notes, *notes),
-            ),
-            metrics=result.metrics | {"test": test.metrics(self.model), "baseline": baseline},
-            certificates=certificates(
-                run, [each for each in installed().all(Bound) if each.headline]
-            ),
+            data=replace(result.data, rows=stream.read + len(test), test=len(test), notes=notes),
+            metrics=result.metrics | {"test": test.metrics(stream.model), "baseline": baseline},
+            certificates=certificates(run, headline),
         )

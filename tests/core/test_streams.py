@@ -19,6 +19,7 @@ import mlreg
 from mlreg.tables import file, parquet
 from mlreg.tables.reading import Expected, Reading
 from mlreg.tables.sources import batches, read_table
+from mlreg.tasks import twins
 from support import certificate, noisy
 
 
@@ -161,6 +162,38 @@ def test_only_rows_of_ones_own_give_a_guarantee():
     assert [each.id for each in result.certificates] == ["clopper-pearson"]
     assert certificate(result, "clopper-pearson").observed == pytest.approx(wrong)
     assert "objective" not in result.summary
+
+
+@pytest.mark.parametrize("copied", [slice(0, 500), slice(2500, 3000)])
+def test_copies_of_streamed_rows_give_no_guarantee(copied, monkeypatch):
+    monkeypatch.setattr(twins, "_SAMPLE", 1000)
+    table = frame(3000).drop(columns="size")
+    result = mlreg.run("sgd", table, target="kind", test=table[copied], stream=True)
+    found = certificate(result, "clopper-pearson")
+    assert found.status == "not-applicable"
+    assert "copies of training rows" in found.claim
+
+
+def test_twins_that_come_by_chance_keep_a_streams_guarantee(monkeypatch):
+    """Within the first 300 rows few have a twin, and within the whole stream nearly all."""
+    monkeypatch.setattr(twins, "_SAMPLE", 300)
+    table = pd.DataFrame(
+        np.random.default_rng(0).integers(50, size=(10_500, 2)), columns=["a", "b"]
+    )
+    table["kind"] = table["a"] > table["b"]
+    train, test = table[:10_000], table[10_000:]
+    count = len(test.merge(train.drop_duplicates()))
+    result = mlreg.run("sgd", train, target="kind", test=test, stream=True)
+    found = certificate(result, "clopper-pearson")
+    assert found.status == "holds"
+    assert f"The {count} held-out rows that equal a training row do so by chance." in found.assumes
+
+
+def test_a_resumed_guarantee_names_the_rows_it_cannot_compare():
+    table = frame(3000).drop(columns="size")
+    first = mlreg.run("sgd", table[:1000], target="kind", stream=True)
+    result = mlreg.run("sgd", table[1000:2000], target="kind", test=table[2000:], resume=first)
+    assert "before it was resumed" in " ".join(certificate(result, "clopper-pearson").assumes)
 
 
 def test_faults_are_named(small_pieces, tmp_path):
