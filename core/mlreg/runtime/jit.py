@@ -23,9 +23,6 @@ Out: TypeAlias = Annotated[T, "out"]
 
 _OPTIONS = {
     "nogil": True,
-    # A callee that stays apart is optimised twice, and which copy runs depends on whether it came from
-    # the cache. Then a first run would differ from later ones in its last digits.
-    "forceinline": True,
     "error_model": "numpy",
     # The other fastmath flags assume that no value is NaN or infinite, and blind checks for them.
     "fastmath": {"contract", "reassoc", "nsz", "arcp"},
@@ -107,10 +104,21 @@ class Jitted:
     @property
     def _numba_type_(self) -> Any:
         """Lets compiled code call this function by name."""
-        return self._dispatcher._numba_type_
+        return self._callee._numba_type_
+
+    @cached_property
+    def _callee(self) -> Any:
+        """Always inlined. A callee that stays apart is optimised twice, and which copy runs depends on
+        whether it came from the cache: a first run would differ from later ones in its last digits.
+        """
+        return self._compiled(inlined=True)
 
     @cached_property
     def _dispatcher(self) -> Any:
+        """For calls from Python. Forced inline there, a function's loops may not be vectorised."""
+        return self._compiled(inlined=False)
+
+    def _compiled(self, inlined: bool) -> Any:
         with _lock:
             f = self.function
             twin = FunctionType(
@@ -118,8 +126,8 @@ class Jitted:
             )
             # numba names the cache file after the function, and notices changes to its file only.
             digest = hashlib.sha256(b"".join(self._ingredients(set()))).hexdigest()[:12]
-            twin.__qualname__ = f"{f.__qualname__}_{digest}"
-            dispatcher = _numba().njit(**_OPTIONS, _nrt=self._allocates)(twin)
+            twin.__qualname__ = f"{f.__qualname__}_{digest}_{inlined:d}"
+            dispatcher = _numba().njit(**_OPTIONS, forceinline=inlined, _nrt=self._allocates)(twin)
             if not f.__closure__:  # what a closure holds may be new each time
                 with suppress(RuntimeError):  # no folder is writable: run uncached
                     dispatcher.enable_caching()
