@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from sklearn.datasets import load_digits, load_iris, make_moons
 from sklearn.metrics import log_loss
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
 import mlreg
@@ -93,3 +94,14 @@ def test_probabilities_are_as_good_as_a_calibrated_svc():
     ours = model.probabilities(X[1::2])
     assert (model.classes[ours.argmax(axis=1)] == model.predict(X[1::2])).all()
     assert log_loss(y[1::2], ours) <= log_loss(y[1::2], peer.predict_proba(X[1::2]))
+
+
+def test_a_path_over_a_stored_kernel_reaches_libsvms_optima():
+    X, y = make_moons(2200, noise=0.3, random_state=0)
+    data, kernel = mlreg.Classification(X, y), mlreg.get("gaussian", gamma=2)
+    line = [mlreg.get("svm", C=C, kernel=kernel, tol=1e-4) for C in (0.1, 1, 10)]
+    for svm, model in zip(line, line[0].path(data, line), strict=True):
+        peer = SVC(C=svm.C, gamma=2, tol=1e-5).fit(X, y)
+        beta, Z = peer.dual_coef_[0], peer.support_vectors_
+        dual = np.abs(beta).sum() - beta @ rbf_kernel(Z, gamma=2) @ beta / 2
+        assert svm.objectives(model, data)[:2] == pytest.approx((dual, dual), rel=2e-4)

@@ -16,6 +16,7 @@ from mlreg_plugins.solvers import calibration, linear, working_set
 from mlreg_plugins.solvers.box import Box, Solution, balanced
 from mlreg_plugins.solvers.functions import Expansion, Hyperplane
 from mlreg_plugins.solvers.gaps import OUT_OF_TIME, require_convex
+from mlreg_plugins.solvers.stored import StoredGram
 
 _ADVICE = {
     "out of time": OUT_OF_TIME,
@@ -80,10 +81,16 @@ class Svm(Learner[Classification, SvmModel], id="svm"):
         return model
 
     def path(self, data: Classification, learners: Sequence["Svm"]) -> Iterator[SvmModel]:
-        """A fit may start from the α of the one before. None is calibrated."""
-        model = None
+        """A fit may start from the α of the one before. None is calibrated.
+
+        Where only C changes and one machine has all the rows, the kernel is computed once.
+        """
+        model, gram, first = None, None, learners[0]
+        alike = len(learners) > 2 and all(replace(svm, C=first.C) == first for svm in learners)
+        if alike and len(data.classes) == 2 and first._costs(first._weighed(data)).all():
+            gram = working_set.shared_gram(first._kernel(data), data.X)
         for svm in learners:
-            yield (model := svm._fit(svm._kernel(data), data, model))
+            yield (model := svm._fit(svm._kernel(data), data, model, gram))
 
     def _kernel(self, data: Classification) -> Kernel:
         if math.isinf(self.C) and not self.kernel.psd:
@@ -91,11 +98,17 @@ class Svm(Learner[Classification, SvmModel], id="svm"):
         data.require_two_classes()
         return self.kernel.adapted(data.X, data.weights)
 
-    def _fit(self, kernel: Kernel, data: Classification, near: SvmModel | None = None) -> SvmModel:
+    def _fit(
+        self,
+        kernel: Kernel,
+        data: Classification,
+        near: SvmModel | None = None,
+        gram: StoredGram | None = None,
+    ) -> SvmModel:
         starts = iter(near.machines if near and near.converged and kernel.psd else ())
         return SvmModel.fit(
             self._weighed(data),
-            lambda pair: self._separate(kernel, pair, next(starts, None)),
+            lambda pair: self._separate(kernel, pair, next(starts, None), gram),
             kernel=kernel,
         )
 
@@ -109,7 +122,7 @@ class Svm(Learner[Classification, SvmModel], id="svm"):
         return np.multiply(self.C, data.weights, out=np.zeros(len(data)), where=data.weights > 0)
 
     def _separate(
-        self, kernel: Kernel, data: Classification, near: SvmMachine | None
+        self, kernel: Kernel, data: Classification, near: SvmMachine | None, gram: StoredGram | None
     ) -> SvmMachine:
         costs = self._costs(data)
         rows = np.flatnonzero(costs)
@@ -121,7 +134,7 @@ class Svm(Learner[Classification, SvmModel], id="svm"):
             start = balanced(np.clip(box.t * alpha, box.lo, box.hi), box)
         if isinstance(kernel, Linear):
             X, centre = linear.centred(X)
-        beta, bias, outcome = self._solve(kernel, X, box, start)
+        beta, bias, outcome = self._solve(kernel, X, box, start, gram)
         if outcome == "unbounded":
             first, second = data.classes.tolist()
             raise InputError(
@@ -146,10 +159,12 @@ class Svm(Learner[Classification, SvmModel], id="svm"):
             notes=() if outcome == "optimal" else (_ADVICE[outcome],),
         )
 
-    def _solve(self, kernel: Kernel, X: Floats, box: Box, start: Floats | None) -> Solution:
+    def _solve(
+        self, kernel: Kernel, X: Floats, box: Box, start: Floats | None, gram: StoredGram | None
+    ) -> Solution:
         if mlreg.is_sparse(X) or (isinstance(kernel, Linear) and not (box.hard or self.max_iter)):
             return linear.solve(kernel, X, box, self.tol)
-        return working_set.solve(kernel, X, box, self.tol, self.max_iter, start)
+        return working_set.solve(kernel, X, box, self.tol, self.max_iter, start, gram=gram)
 
     def objectives(self, model: SvmModel, data: Classification) -> Objectives:
         require_convex(self.kernel)

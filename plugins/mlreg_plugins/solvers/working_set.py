@@ -11,9 +11,10 @@ import math
 import numpy as np
 
 import mlreg
-from mlreg import Floats, InputError, Ints, Kernel
+from mlreg import Array, Floats, InputError, Ints, Kernel
 from mlreg_plugins.solvers.box import Box, Outcome, Solution
 from mlreg_plugins.solvers.smo import MOST, smo
+from mlreg_plugins.solvers.stored import MOST_ROWS, StoredGram
 
 _SIZE = 768  # of a working set
 _WHOLE = 960  # up to here, all the active rows are the working set
@@ -31,13 +32,15 @@ def solve(
     most_steps: int | None = None,
     start: Floats | None = None,
     copies: int = 1,
+    gram: StoredGram | None = None,
 ) -> Solution:
     """Stops when no pair violates optimality by `tol` and the relative gap is below `tol` too.
 
-    If X holds each row `copies` times running, their kernel values are computed once.
+    If X holds each row `copies` times running, their kernel values are computed once. `gram`, from
+    `shared_gram`, stands in for the float32 tiles.
     """
     with mlreg.threads():
-        state = _State(kernel, X, box, tol, copies)
+        state = _State(kernel, X, box, tol, copies, gram)
         if start is not None:
             state.beta[:] = start
             state.g -= state.product(state.rows, start, state.rough)
@@ -53,11 +56,22 @@ def solve(
     return Solution(scale * state.beta, bias, outcome)
 
 
+def shared_gram(kernel: Kernel, X: Floats) -> StoredGram | None:
+    """For several fits to these rows, if it would be used and is small enough."""
+    return StoredGram(kernel, X) if _is_rough(kernel, X) and len(X) <= MOST_ROWS else None
+
+
+def _is_rough(kernel: Kernel, X: Floats) -> bool:
+    return type(kernel).rough_tile is not Kernel.rough_tile and len(X) >= _ROUGH_FROM
+
+
 class _State:
     """`beta`, `g`, `X` and `box` cover the active rows, whose positions are in `rows`."""
 
-    def __init__(self, kernel: Kernel, X: Floats, box: Box, tol: float, copies: int) -> None:
-        self.kernel, self.tol, self.copies = kernel, tol, copies
+    def __init__(
+        self, kernel: Kernel, X: Floats, box: Box, tol: float, copies: int, gram: StoredGram | None
+    ) -> None:
+        self.kernel, self.tol, self.copies, self.gram = kernel, tol, copies, gram
         self.whole_X, self.whole_box = X, box
         self.X, self.box, self.rows = X, box, np.arange(len(X))
         self.beta, self.g = np.zeros(len(X)), box.t.copy()
@@ -66,8 +80,7 @@ class _State:
         self.kept = np.empty(0, np.int64)  # active positions that stay for the next round
         self.useful = 1.0  # the share of the last round's newcomers that moved
         self.largest = 0.0  # kernel value seen
-        has_rough_tiles = type(kernel).rough_tile is not Kernel.rough_tile
-        self.rough = has_rough_tiles and len(X) >= _ROUGH_FROM and not box.hard
+        self.rough = _is_rough(kernel, X) and not box.hard
 
     def run(self, most_steps: int) -> Outcome:
         aim, steps, last_tries = 0.9 * self.tol, 0, 3
@@ -133,9 +146,7 @@ class _State:
 
     def improve(self, chosen: Ints, tol: float, most_steps: int) -> int:
         """One round. Returns its cost in steps."""
-        Z, box = self.X[chosen], self.box.take(chosen)
-        with np.errstate(over="ignore", invalid="ignore"):
-            K = self.kernel.rough_tile(Z, Z) if self.rough else self.kernel.tile(Z, Z)
+        K, box = self.square(chosen), self.box.take(chosen)
         self.largest = max(float(np.abs(K[:: len(K) // 8 + 1]).max()), self.largest)
         self.largest = max(float(np.abs(np.diagonal(K)).max()), self.largest)
         beta, g = self.beta[chosen], self.g[chosen]
@@ -148,7 +159,7 @@ class _State:
         if len(chosen) == len(self.g):
             self.g[chosen] = g
         else:
-            self.g -= self.times(slice(None), Z[moved], change[moved], self.rough)
+            self.g -= self.times(slice(None), chosen[moved], change[moved], self.rough)
         newcomers = change[len(self.kept) :]
         self.useful = np.count_nonzero(newcomers) / max(1, len(newcomers))
         self.kept = chosen[(box.lo < beta) & (beta < box.hi)][::-1][: _SIZE // 2]
@@ -210,9 +221,19 @@ class _State:
 
     def product(self, rows: Ints, v: Floats, rough: bool) -> Floats:
         used = np.flatnonzero(v)
-        return self.times(rows, self.X[used], v[used], rough)
+        return self.times(rows, used, v[used], rough)
 
-    def times(self, rows: Ints | slice, Z: Floats, v: Floats, rough: bool) -> Floats:
+    def square(self, chosen: Ints) -> Array:
+        if self.rough and self.gram:
+            return self.gram.square(self.rows[chosen])
+        Z = self.X[chosen]
+        with np.errstate(over="ignore", invalid="ignore"):
+            return self.kernel.rough_tile(Z, Z) if self.rough else self.kernel.tile(Z, Z)
+
+    def times(self, rows: Ints | slice, columns: Ints, v: Floats, rough: bool) -> Floats:
+        if rough and self.gram:
+            return self.gram.times(self.rows[rows], self.rows[columns], v)
+        Z = self.X[columns]
         if self.copies == 1:
             return self.kernel.times(self.X[rows], Z, v, rough=rough)
         fresh = np.diff(self.rows[rows] // self.copies, prepend=-1) != 0
