@@ -34,6 +34,6 @@ class Sparse(csr_array):
             raise InputError(f"The sparse X is malformed: {error}.") from None
         if not rows.has_canonical_format:
             (rows := rows.copy()).sum_duplicates()
-        if not np.abs(rows.data).max(initial=0) < LARGEST:
+        if not max(rows.data.max(initial=0), -rows.data.min(initial=0)) < LARGEST:
             raise InputError(f"X must hold finite values, below {LARGEST:.0e} in size.")
         return rows

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from harness import verdict
+from harness import verdict, warm_memory
 
 import mlreg
 from mlreg_plugins.decisions import Mdp
@@ -85,6 +85,7 @@ def measure(id, n):
     learner = mlreg.get(id, **settings)
     learner.fit(made(np.random.default_rng(1), size))
     data = made(np.random.default_rng(0), n)
+    warm_memory()
     Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
     start = time.perf_counter()
     learner.fit(data)

@@ -67,3 +67,8 @@ def whole_process(*arguments, **how):
 
 def verdict(met):
     return "reached" if met else "MISSED"
+
+
+def warm_memory():
+    """A virtual machine takes 40 times as long to hand out a page that it has not used lately."""
+    bytearray(b"1") * 2**31

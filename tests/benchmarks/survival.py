@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from harness import Peer, race
+from harness import Peer, race, warm_memory
 from sklearn.linear_model import Perceptron
 from statsmodels.duration.hazard_regression import PHReg
 from statsmodels.duration.survfunc import SurvfuncRight
@@ -170,6 +170,7 @@ def minlip_censored():
 
 def minlip_growth():
     def seconds(case):
+        warm_memory()
         start = time.perf_counter()
         assert fit("minlip", *case).converged
         return time.perf_counter() - start

@@ -2,7 +2,7 @@
 
 import math
 from copy import copy
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 
@@ -45,6 +45,7 @@ class Harmonic(OnGraph[RandomWalks], id="harmonic"):
         r"\text{with } f_i = e_{y_i} \text{ where labelled}"
     )
 
+    @mlreg.threads()
     def fit(self, data: Graph) -> RandomWalks:
         links, k = self.links(data), len(data.classes)
         require_room(
@@ -59,12 +60,8 @@ class Harmonic(OnGraph[RandomWalks], id="harmonic"):
             shares[:, c] = (shares[:, c] + x).clip(0, 1)
             return solved
 
-        first: list[Any] = [lambda: system.solve(links.degrees, slack=0.1)[0], lambda: spread(0)]
-        steps, solved = mlreg.parallel(lambda work: work(), first)
-        if (
-            all([solved, *mlreg.parallel(spread, range(1, k - 1))])
-            and _least(links, free, steps) > 0
-        ):
+        steps = system.solve(links.degrees, slack=0.1)[0]
+        if all(mlreg.parallel(spread, range(k - 1))) and _least(links, free, steps) > 0:
             shares[free, -1] = (1 - shares[free, :-1].sum(axis=1)).clip(0, 1)
         else:
             spread(k - 1)

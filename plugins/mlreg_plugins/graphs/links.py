@@ -5,10 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+import mlreg
 from mlreg import Array, Bools, Floats, Graph, Ints, Out, jit
 from mlreg_plugins.solvers.neighbours import Index
 
 NEIGHBOURS = 10
+_SHARE = 2**18  # arcs that are worth a thread
 
 
 class Arcs(NamedTuple):
@@ -73,8 +75,7 @@ class Links:
 
     def at_ends(self, values: Floats, sign: int) -> Floats:
         """Each edge's value summed at its first end, and times `sign` at its second."""
-        first, second = (np.bincount(end, values, self.nodes) for end in self.edges.T)
-        return np.asarray(first + sign * second, np.float64)
+        return _at_ends(self.edges, values, sign, self.nodes)
 
     def crossing(self, assigned: Array) -> Bools:
         """Whether each edge joins different values."""
@@ -84,7 +85,12 @@ class Links:
     def laplacian(self, x: Floats) -> Floats:
         """Λx, summed by differences so that light edges are not lost beside heavy ones."""
         product = np.empty(self.nodes)
-        _differences(*self.arcs[:3], x, product)
+        starts, heads, weights, *_ = self.arcs
+
+        def fill(part: slice) -> None:
+            _differences(starts[part.start :], heads, weights, x, x[part], product[part])
+
+        mlreg.parallel(fill, mlreg.blocks(self.nodes, self.nodes // (len(heads) // _SHARE + 1) + 1))
         return product
 
 
@@ -135,6 +141,15 @@ def _arrange(
 
 
 @jit
+def _at_ends(edges: Ints, values: Floats, sign: float, nodes: int) -> Floats:
+    totals = np.zeros(nodes)
+    for e in range(len(edges)):
+        totals[edges[e, 0]] += values[e]
+        totals[edges[e, 1]] += sign * values[e]
+    return totals
+
+
+@jit
 def _unite(edges: Ints, roots: Out[Ints], kept: Out[Bools]) -> None:
     for e in range(len(edges)):
         u, v = edges[e, 0], edges[e, 1]
@@ -152,10 +167,10 @@ def _unite(edges: Ints, roots: Out[Ints], kept: Out[Bools]) -> None:
 
 @jit
 def _differences(
-    starts: Array, heads: Array, weights: Floats, x: Floats, product: Out[Floats]
+    starts: Array, heads: Array, weights: Floats, x: Floats, own: Floats, product: Out[Floats]
 ) -> None:
-    for v in range(len(x)):
-        total, own = 0.0, x[v]
+    for v in range(len(own)):
+        total = 0.0
         for a in range(np.uint64(starts[v]), np.uint64(starts[v + 1])):
-            total += weights[a] * (own - x[heads[a]])
+            total += weights[a] * (own[v] - x[heads[a]])
         product[v] = total

@@ -30,8 +30,11 @@ class Steps(Record):
 
     @classmethod
     def of_sorted(cls, x: Floats, totals: Floats) -> Self:
-        last = np.append(x[1:] != x[:-1], True)
-        return cls(values=x[last], shares=totals[last] / totals[-1])
+        """`totals` is overwritten."""
+        if not (last := np.append(x[1:] != x[:-1], True)).all():
+            x, totals = x[last], totals[last]
+        totals /= totals[-1]
+        return cls(values=x, shares=totals)
 
     def at(self, x: Floats) -> Floats:
         below = np.searchsorted(self.values, x, side="right")

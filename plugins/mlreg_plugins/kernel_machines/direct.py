@@ -30,7 +30,7 @@ class Factor:
     def of(cls, gram: Gram, price: float, cure: str) -> "Factor":
         gram.require_room(2, cure)
         try:
-            return cls(gram.matrix.copy(), 1 / (price * gram.weights), gram.intercept)
+            return cls(gram.spare(), 1 / (price * gram.weights), gram.intercept)
         except np.linalg.LinAlgError:
             raise singular(gram) from None
 

@@ -40,9 +40,7 @@ class ProcessPosterior(Banded, DualModel):
     def _factored(self) -> tuple[Gram, direct.Factor]:
         """Made again at first need, so that a model file holds no n×n matrix."""
         gram = Gram(self.learner.kernel, Points(self.rows), self.levelled)
-        factor = direct.Factor.of(gram, 1 / self.ratio, _CURE)
-        del gram.matrix
-        return gram, factor
+        return gram, direct.Factor.of(gram, 1 / self.ratio, _CURE)
 
     def variances(self, X: Floats) -> Floats:
         """k(x, x) − kᵀH⁻¹k, plus (1 − kᵀp)²/Σp for the doubt about an estimated mean."""
@@ -97,7 +95,10 @@ class GaussianProcess(KernelLearner[Regression, ProcessPosterior], id="gaussian-
         with gram.threads():
             factor = direct.Factor.of(gram, 1 / ratio, _CURE)
             beta, b = factor.solve(y)
-            misfit, left = float((y - b) @ beta), y - b - gram.matrix @ beta - ratio * beta
+            misfit, left = (
+                float((y - b) @ beta),
+                y - b - best.kernel.times(gram.X, gram.X, beta) - ratio * beta,
+            )
         imprecise = left @ left > 1e-8 * ratio * misfit  # the relative duality gap of the mean
         outcome = "out of precision" if imprecise or (best.floored and self.alpha) else best.outcome
         return ProcessPosterior.of(

@@ -46,6 +46,13 @@ class Gram:
     @cached_property
     def matrix(self) -> Floats:
         """K. The caller has made sure of the room."""
+        return self._computed()
+
+    def spare(self) -> Floats:
+        """K, for the caller to overwrite."""
+        return self.matrix.copy() if "matrix" in vars(self) else self._computed()
+
+    def _computed(self) -> Floats:
         K, blocks = np.empty((len(self), len(self))), mlreg.blocks(len(self), _TILE)
 
         def fill(k: int) -> None:

@@ -11,7 +11,6 @@ import numpy as np
 
 import mlreg
 from mlreg import Bools, Floats, Ints, Out, Survival
-from mlreg_plugins.solvers.least_squares import gram
 
 _CRUMBS = 1e-9  # a risk set that is this share of what was added and taken away has lost its digits
 
@@ -53,7 +52,7 @@ class PartialLikelihood:
     def at(self, w: Floats) -> tuple[float, Sums]:
         size = len(self.sets)
         sums = Sums(np.empty(len(self.pieces)), np.empty(size), np.empty(size), np.zeros((size, 6)))
-        scores = (self.A @ w)[self.pieces]
+        scores = self._scores(w)[self.pieces]
         value = _sum(
             scores, self.signed, self.events, self.bounds, self.sets.owners, self.efron, *sums
         )
@@ -69,8 +68,7 @@ class PartialLikelihood:
             observed[self.sets.event] *= emphasis[self.sets.slot]
 
         def of_rows(rows: slice) -> tuple[Floats, Floats]:
-            A, own = self.A[rows], expected[rows]
-            return (own - observed[rows]) @ A, gram(A, np.maximum(own, 0))
+            return _row_slopes(self.A[rows], expected[rows], observed[rows])
 
         def of_slots() -> tuple[Floats, Floats]:
             carried, total = np.zeros((2, width)), np.zeros((width, width))
@@ -90,7 +88,14 @@ class PartialLikelihood:
         return np.sum(gradients, axis=0), np.sum(hessians, axis=0)
 
     def movement(self, step: Floats) -> float:
-        return float(np.ptp(self.A @ step))
+        return float(np.ptp(self._scores(step)))
+
+    def _scores(self, w: Floats) -> Floats:
+        scores, size = np.empty(len(self.A)), max(len(self.A) // 2 + 1, 2**18 // (len(w) + 1))
+        mlreg.parallel(
+            lambda k: np.matmul(self.A[k], w, scores[k]), mlreg.blocks(len(scores), size)
+        )
+        return scores
 
     def log_hazards(self, found: Sums) -> Floats:
         """Breslow's cumulative hazard for a score of 0."""
@@ -171,6 +176,23 @@ def _expect(
     for i, k in enumerate(places):
         spared = slots[k, _OTHERS] - slots[k, _OWN] if events[i] else 0.0
         expected[pieces[i]] += risks[i] * (exposure[k] - spared)
+
+
+@mlreg.jit
+def _row_slopes(A: Floats, expected: Floats, observed: Floats) -> tuple[Floats, Floats]:
+    """(expected − observed)·A and Aᵀ·diag(expected)·A, in one reading of A."""
+    width = A.shape[1]
+    gradient, hessian = np.zeros(width), np.zeros((width, width))
+    room = np.empty((min(max(256, width), len(A)), width))
+    for top in range(0, len(A), max(len(room), 1)):
+        rows, B = A[top : top + len(room)], room[: len(A) - top]
+        for i in range(len(B)):
+            weight, excess = max(expected[top + i], 0.0), expected[top + i] - observed[top + i]
+            for j in range(width):
+                B[i, j] = weight * rows[i, j]
+                gradient[j] += excess * rows[i, j]
+        hessian += B.T @ rows
+    return gradient, (hessian + hessian.T) / 2
 
 
 @mlreg.jit
