@@ -4,6 +4,8 @@ import gc
 import io
 import sys
 
+__all__: list[str] = []
+
 
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 import typer
 
 from mlreg import Dataset, InputError, Task
-from mlreg.files import writable
+from mlreg.atomic import writable
 from mlreg.options import Options
 from mlreg.registry import configured, installed
 from mlreg.settings import comma_separated, declared

@@ -7,8 +7,8 @@ import numpy as np
 from rich.text import Text
 
 from mlreg import Array, Floats, views
-from mlreg.graph_layout import layout
 from mlreg_cli.terminal import plain
+from mlreg_playground.graph_layout import layout
 
 _HEIGHT, _GUTTER = 17, 11
 _MARKS = [("o", "blue"), ("x", "yellow"), ("*", "green"), ("+", "magenta"), ("#", "cyan")]

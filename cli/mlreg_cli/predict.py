@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 import mlreg
-from mlreg.files import replacing
+from mlreg.atomic import replacing
 from mlreg.options import Extras
 from mlreg.tables.reading import Reading
 from mlreg.tables.writing import check_name

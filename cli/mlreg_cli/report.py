@@ -5,8 +5,8 @@ import sys
 from collections.abc import Sequence
 
 from mlreg import Comparison, Result
+from mlreg.atomic import replacing
 from mlreg.certificates import digested
-from mlreg.files import replacing
 from mlreg.settings import shown
 from mlreg_cli.draw import draw
 from mlreg_cli.terminal import grid, heading, plain, say, show_table

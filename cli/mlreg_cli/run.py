@@ -101,7 +101,12 @@ def _run(
         save_page(result, report)
     show_json(result.to_json()) if json else tell(result, plot)
     if violated:
-        complain(f"A certificate was violated: {', '.join(violated)}. No file was written.")
+        kept = (
+            f"{save} holds the stream's last checkpoint"
+            if streams and save
+            else "No file was written"
+        )
+        complain(f"A certificate was violated: {', '.join(violated)}. {kept}.")
         raise typer.Exit(1)
     written = [path for path in (save, predictions, report) if path is not None]
     return remark(f"\nTook {took:.1f} s." + (f" Wrote {' and '.join(written)}." if written else ""))

@@ -14,12 +14,13 @@ from mlreg.abilities import (
     Stepwise,
 )
 from mlreg.arranging import Certify
-from mlreg.arrays import Array, Bools, Floats, Ints, is_sparse
-from mlreg.certificates import Certificate, Counted, Run, Status, at_most, confidence
+from mlreg.arrays import Array, Bools, Floats, Ints, finite, is_sparse, one_per_row, read_only
+from mlreg.certificates import Certificate, Status, at_most, confidence
 from mlreg.comparison import Comparison, compare
 from mlreg.component import Component
 from mlreg.criterion import Criterion, Ranking
-from mlreg.errors import InputError, NotApplicable
+from mlreg.errors import InputError, NotApplicable, counted, listed
+from mlreg.evidence import Counted, Run
 from mlreg.experiments import Experiment, Study
 from mlreg.model import Classifier, Columns, Model, Origin, Predictor
 from mlreg.multiclass import OneVsOne, Separator
@@ -37,6 +38,8 @@ from mlreg.runtime.threads import blocks, parallel, threads
 from mlreg.sample import Cut, Fold, Sample
 from mlreg.search import Search
 from mlreg.settings import Setting
+from mlreg.tables.meaning import Meaning
+from mlreg.tables.reading import Reading
 from mlreg.tables.sources import Dataset
 from mlreg.tables.table import Table
 from mlreg.task import (
@@ -51,13 +54,11 @@ from mlreg.task import (
     Task,
 )
 from mlreg.tasks.classification import Classification
-from mlreg.tasks.graph import Graph
-from mlreg.tasks.nodes import NodeLabels
-from mlreg.tasks.partly_labelled import PartlyLabelled
+from mlreg.tasks.features import Features
+from mlreg.tasks.holdout import Holdout
 from mlreg.tasks.points import Points
 from mlreg.tasks.regression import Regression
 from mlreg.tasks.rows import Rows
-from mlreg.tasks.sequences import Sequences, Tagger
 from mlreg.tasks.survival.models import Hazards, Prognosis, Proportional
 from mlreg.tasks.survival.pictures import staircase
 from mlreg.tasks.survival.risk_sets import RiskSets
@@ -84,11 +85,12 @@ __all__ = [
     "Experiment",
     "Extras",
     "Failures",
+    "Features",
     "Floats",
     "Fold",
-    "Graph",
     "Hat",
     "Hazards",
+    "Holdout",
     "InputError",
     "Ints",
     "Kernel",
@@ -96,8 +98,8 @@ __all__ = [
     "Likelihood",
     "Loss",
     "Losses",
+    "Meaning",
     "Model",
-    "NodeLabels",
     "NotApplicable",
     "Objectives",
     "OneVsOne",
@@ -105,7 +107,6 @@ __all__ = [
     "Origin",
     "Out",
     "Parametric",
-    "PartlyLabelled",
     "Paths",
     "Plan",
     "Points",
@@ -115,6 +116,7 @@ __all__ = [
     "Prognosis",
     "Proportional",
     "Ranking",
+    "Reading",
     "Record",
     "Regression",
     "Request",
@@ -127,7 +129,6 @@ __all__ = [
     "Sampling",
     "Search",
     "Separator",
-    "Sequences",
     "Setting",
     "Shape",
     "Smoother",
@@ -137,22 +138,26 @@ __all__ = [
     "Study",
     "Survival",
     "Table",
-    "Tagger",
     "Task",
     "at_most",
     "blocks",
     "certify",
     "compare",
     "confidence",
+    "counted",
+    "finite",
     "get",
     "hookimpl",
     "inner",
     "is_sparse",
     "jit",
+    "listed",
     "load",
+    "one_per_row",
     "parallel",
     "part",
     "proceed",
+    "read_only",
     "run",
     "spread",
     "staircase",

@@ -6,10 +6,11 @@ from typing import Annotated, Any, Self, TypeVar
 
 import numpy as np
 
-from mlreg.certificates import Run, asked
+from mlreg.certifying import asked
 from mlreg.component import Component
 from mlreg.criterion import Criterion, Ranking
 from mlreg.errors import InputError, unknown
+from mlreg.evidence import Run
 from mlreg.protocols import Bound, Kernel, Learner, Plan
 from mlreg.registry import configured, installed
 from mlreg.sample import Cut, Fold, Sample

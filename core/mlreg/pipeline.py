@@ -6,11 +6,13 @@ from contextlib import nullcontext, suppress
 from dataclasses import replace
 from typing import Any
 
-from mlreg import loading, streams
+from mlreg import loading, streaming
 from mlreg.arranging import Arrangement
-from mlreg.certificates import Certificate, Run, certificates
+from mlreg.certificates import Certificate
+from mlreg.certifying import certificates
 from mlreg.criterion import Criterion
 from mlreg.errors import InputError, NotApplicable, counted
+from mlreg.evidence import Run
 from mlreg.options import Options
 from mlreg.protocols import Bound, Learner
 from mlreg.registry import as_learner, installed
@@ -40,8 +42,8 @@ def run(
     cv: int | None = None,
     certify: str | None = None,
     stream: bool = False,
-    resume: Result | streams.Path | None = None,
-    checkpoint: streams.Path | None = None,
+    resume: Result | streaming.Path | None = None,
+    checkpoint: streaming.Path | None = None,
     **named: Any,
 ) -> Result:
     """Fit, score and certify: `run("svm", "wdbc.csv", target="diagnosis", tune=True)`.
@@ -62,7 +64,7 @@ def run(
                 "A stream is read once, so it takes no tuning, --cv, --certify or --scheduler."
             )
         with limited_to(options.jobs):
-            return streams.learn(given, request, resume, checkpoint)
+            return streaming.learn(given, request, resume, checkpoint)
     if checkpoint is not None:
         raise InputError("A checkpoint is for a stream. Give stream=True, or save the result.")
     arrangement = Arrangement.of(given, certify)

@@ -25,7 +25,8 @@ from mlreg.task import Task
 from mlreg.views import View
 
 if TYPE_CHECKING:
-    from mlreg.certificates import Certificate, Run
+    from mlreg.certificates import Certificate
+    from mlreg.evidence import Run
 
 Guarantee: TypeAlias = Literal["optimality", "theorem", "risk"]
 D = TypeVar("D", bound=Task)

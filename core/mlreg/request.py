@@ -1,7 +1,7 @@
 """What a task is given to load itself from."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -39,6 +39,10 @@ class Request:
 
     def read(self, source: Source, commas: bool = False) -> Table:
         return read_table(source, self.reading, self.expected(commas))
+
+    def spelled(self, names: Sequence[str], leading: int = 0) -> Table:
+        """The source, with these columns and the first few as written: 007 does not become 7."""
+        return read_table(self.source, self.reading, Expected(names, leading=leading))
 
     def expected(self, commas: bool = False) -> Expected:
         """The columns that hold names keep their spelling."""

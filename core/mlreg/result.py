@@ -9,10 +9,11 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 
-from mlreg import files
+from mlreg import atomic, model_files
 from mlreg.arrays import Array, Floats
-from mlreg.certificates import Certificate, Run
+from mlreg.certificates import Certificate
 from mlreg.errors import InputError, unknown
+from mlreg.evidence import Run
 from mlreg.model import Model
 from mlreg.options import Extras
 from mlreg.protocols import Bound, Learner
@@ -97,7 +98,7 @@ class Result(Record):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file. If that fails, whatever was at `path` stays as it was."""
-        files.write(self, path)
+        model_files.write(self, path)
 
     def to_json(self) -> dict[str, Any]:
         """Plain values that `json.dumps` turns into strict JSON."""
@@ -143,7 +144,7 @@ class Result(Record):
         if split is None or split.answers is None:
             raise InputError("This result has no data of its own to make predictions for.")
         check_name(path, self.preparation.suffix)
-        with files.replacing(path) as file:
+        with atomic.replacing(path) as file:
             self.preparation.write(split.answers(self.model), file)
 
     def views(self, pictures: bool = True) -> Iterator[View]:
@@ -199,4 +200,4 @@ def strict(value: Any) -> Any:
 
 def load(path: str | os.PathLike[str]) -> Result:
     """Open a model file. No code in it is run, and nothing that it names is imported."""
-    return files.read(Result, path)
+    return model_files.read(Result, path)

@@ -1,1 +1,3 @@
 """Whatever is drawn in a browser: the playground and the report."""
+
+__all__: list[str] = []

@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from mlreg import Bound, Certificate, Floats, Model, Result, Run, Split, Stepwise, part, proceed
-from mlreg.certificates import certificates
+from mlreg.certifying import certificates
 from mlreg.registry import installed
 from mlreg.runtime.progress import doing
 from mlreg.views import Lines

@@ -1,1 +1,3 @@
 """The built-in plugins: one subpackage and one entry point for each family."""
+
+__all__: list[str] = []

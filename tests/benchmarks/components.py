@@ -13,6 +13,7 @@ from harness import Peer, race
 from skglm import GroupLasso
 
 import mlreg
+from mlreg_plugins.kernel_machines import Sequences
 
 try:
     import pycrfsuite
@@ -94,7 +95,7 @@ def structured_perceptron():
         trainer.append(item, labels)
 
     def ours():
-        data = mlreg.Sequences(X[:n], y[:n], names[:n])
+        data = Sequences(X[:n], y[:n], names[:n])
         return mlreg.get("structured-perceptron", epochs=10).fit(data)
 
     def check(model, _):

@@ -17,6 +17,7 @@ from sklearn.preprocessing import normalize
 from sklearn.semi_supervised import LabelPropagation
 
 import mlreg
+from mlreg_plugins.graphs import Graph
 
 try:
     import maxflow
@@ -48,7 +49,7 @@ def picture(side, share, seed=0):
 
 
 def fit(id, ends, weights, labelled, y, nodes, **settings):
-    data = mlreg.Graph(ends, labelled, y, weights=weights, nodes=nodes)
+    data = Graph(ends, labelled, y, weights=weights, nodes=nodes)
     return mlreg.get(id, **settings).fit(data)
 
 
@@ -124,7 +125,7 @@ def harmonic_table():
         return normalize(A.maximum(A.T), "l1")
 
     def ours():
-        return mlreg.get("harmonic").fit(mlreg.Graph.of_rows(X, np.arange(200), y[:200])).assigned
+        return mlreg.get("harmonic").fit(Graph.of_rows(X, np.arange(200), y[:200])).assigned
 
     def theirs():
         return LabelPropagation(same_graph, max_iter=10**5).fit(X, shown).transduction_

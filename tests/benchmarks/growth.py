@@ -11,6 +11,7 @@ from harness import verdict, warm_memory
 
 import mlreg
 from mlreg_plugins.decisions import Mdp
+from mlreg_plugins.graphs import Graph
 from mlreg_plugins.inference import Values
 from mlreg_plugins.online import ExpertLosses
 from mlreg_plugins.probabilistic import Readings
@@ -38,7 +39,7 @@ def lifetimes(rng, n):
 
 def graph(rng, n):
     ends = rng.integers(n, size=(10 * n, 2))
-    return mlreg.Graph(ends[ends[:, 0] != ends[:, 1]], np.arange(n // 10), np.arange(n // 10) % 2)
+    return Graph(ends[ends[:, 0] != ends[:, 1]], np.arange(n // 10), np.arange(n // 10) % 2)
 
 
 def process(rng, n):

@@ -9,8 +9,8 @@ from sklearn.datasets import make_blobs
 from sklearn.semi_supervised import LabelPropagation
 
 import mlreg
-from mlreg import Graph
 from mlreg_plugins.graphs import flow
+from mlreg_plugins.graphs.graph import Graph
 from mlreg_plugins.solvers.neighbours import Index
 from support import certificate, ran
 

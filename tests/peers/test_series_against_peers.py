@@ -59,7 +59,7 @@ def test_the_worked_arx():
         [0, 1, 0.9, 0.8, 1.7, 2.6, 3.4, 4, 3.6, 3.2, 2.9, 3.6],
     )
     found = mlreg.run(
-        mlreg.get("arx", na=1, nb=1, delay=1, intercept=False), {"u": u, "y": y}, target="y"
+        mlreg.get("arx", na=1, nb=1, delay=1, fit_intercept=False), {"u": u, "y": y}, target="y"
     )
     assert found.summary["coefficients"] == approx(
         dict(zip(["y[t-1]", "u[t-1]"], OLS(y[1:], np.c_[y, u][:-1]).fit().params, strict=True))

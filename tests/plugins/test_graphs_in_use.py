@@ -10,8 +10,9 @@ import pandas as pd
 import pytest
 
 import mlreg
-from mlreg import Graph, InputError, views
-from mlreg.graph_layout import layout
+from mlreg import InputError, views
+from mlreg_playground.graph_layout import layout
+from mlreg_plugins.graphs.graph import Graph
 from support import certificate, ran
 
 LEARNERS = ["mincut", "harmonic", "graph-perceptron", "graphtron"]

@@ -9,6 +9,7 @@ import pytest
 import mlreg
 from mlreg.loading import split_for
 from mlreg.registry import installed
+from mlreg_plugins.kernel_machines import PartlyLabelled, Sequences
 from mlreg_plugins.kernel_machines.active import Pool
 from support import certificate
 
@@ -69,7 +70,7 @@ def test_the_transductive_svm_gains_from_unlabelled_rows():
         X, y = drawn("twonorm", seed, rows=2300)
         models = (
             mlreg.get("svm").fit(mlreg.Classification(X[:24], y[:24])),
-            TSVM.fit(mlreg.PartlyLabelled(X[:24], y[:24], X[24:300])),
+            TSVM.fit(PartlyLabelled(X[:24], y[:24], X[24:300])),
         )
         errors.append([np.mean(model.predict(X[300:]) != y[300:]) for model in models])
     plain, transductive = np.mean(errors, axis=0)
@@ -79,7 +80,7 @@ def test_the_transductive_svm_gains_from_unlabelled_rows():
 def test_without_blanks_it_is_the_svm_for_any_number_of_classes():
     X, y = drawn("blobs", rows=60)
     svm = mlreg.get("svm").fit(mlreg.Classification(X, y))
-    assert (TSVM.fit(mlreg.PartlyLabelled(X, y)).scores(X) == svm.scores(X)).all()
+    assert (TSVM.fit(PartlyLabelled(X, y)).scores(X) == svm.scores(X)).all()
 
 
 @pytest.mark.parametrize("learner", ["svm", "perceptron"])
@@ -101,7 +102,7 @@ def test_active_learning_needs_fewer_labels_than_random_choice(learner):
 def test_it_names_the_rows_of_the_file_to_label(cli):
     rows = ["Survey,", "x,y", "0,a", "1,a", "", "9,b", "10,b", "2,", "5.1,", "5.1,", "8,", "4,"]
     Path("f.csv").write_text("\n".join(rows))
-    settings = "--set", "batch=2", "--set", "learner.kernel=linear"
+    settings = "--set", "batch_size=2", "--set", "learner.kernel=linear"
     found = cli("run", "active-learning", "f.csv", "--target", "y", *settings, "--json")
     assert found["model"]["label_next"] == [9, 12]
     assert (found["data"]["train"], found["data"]["test"]) == (9, 0)
@@ -169,7 +170,7 @@ def test_what_would_break_a_sequence_is_refused(chains, column, options, words):
 
 
 def test_a_kernel_on_too_many_rows_is_refused():
-    data = mlreg.Sequences(*drawn("regimes", rows=30_000), np.arange(30_000) // 10)
+    data = Sequences(*drawn("regimes", rows=30_000), np.arange(30_000) // 10)
     with pytest.raises(mlreg.InputError, match=r"7\.2 GB.*linear kernel"):
         mlreg.get(TAGGER.id, kernel="gaussian").fit(data)
 

@@ -12,8 +12,9 @@ from hypothesis import strategies as st
 from scipy.stats import beta, hypergeom
 
 import mlreg
-from mlreg import Graph, NodeLabels
 from mlreg_plugins.graphs import cut_bound, grounded
+from mlreg_plugins.graphs.graph import Graph
+from mlreg_plugins.graphs.nodes import NodeLabels
 from mlreg_plugins.graphs.transductive_bound import spanning_tree
 from support import certificate, ran
 

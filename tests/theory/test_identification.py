@@ -61,7 +61,7 @@ def test_with_no_noise_the_system_is_recovered_exactly(id, system, seed, unit):
 def test_the_true_models_errors_are_the_noise(system, seed):
     (b, a, delay), (u, e) = system, np.random.default_rng(seed).normal(size=(2, 100))
     y = lfilter(b, a, u) + lfilter(C, D, e)
-    model = mlreg.get("box-jenkins", delay=delay, nd=1, intercept=False).fit(Series(y, u))
+    model = mlreg.get("box-jenkins", delay=delay, nd=1, fit_intercept=False).fit(Series(y, u))
     true = replace(model, theta=np.r_[-a[1], -a[2], b[delay:], 0.5, 0.85, 0, 0])
     assert y - true.predict(y, u) == approx(e)
     assert true.simulate(u) == approx(lfilter(b, a, u))

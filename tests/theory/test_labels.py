@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import mlreg
+from mlreg_plugins.kernel_machines import PartlyLabelled, Sequences
 from mlreg_plugins.kernel_machines.active import Pool
 from support import certificate, labelled
 
@@ -19,7 +20,7 @@ BOUND = "sequence-mistake-bound"
 def sequences(draw):
     X, _ = draw(labelled(9))
     rest = draw(st.lists(st.integers(0, 2), min_size=len(X) - 2, max_size=len(X) - 2))
-    return mlreg.Sequences(X, [0, 1, *rest], np.arange(len(X)) % draw(st.integers(2, 4)))
+    return Sequences(X, [0, 1, *rest], np.arange(len(X)) % draw(st.integers(2, 4)))
 
 
 def tagged(data, **settings):
@@ -64,7 +65,7 @@ def test_viterbi_finds_the_best_labels_and_the_best_rival(data, seed):
 @given(sequences())
 @settings(max_examples=40)
 def test_each_step_is_collinss_and_the_average_is_of_all_iterates(data):
-    one, iterates = mlreg.Sequences(data.X[:4], data.y[:4], [0] * len(data.X[:4])), [0]
+    one, iterates = Sequences(data.X[:4], data.y[:4], [0] * len(data.X[:4])), [0]
     [(_, every)] = each_sequence(one)
     truth = every.pop(tuple(one.y))
     for epochs in range(1, 5):
@@ -96,7 +97,7 @@ def test_mistakes_are_within_the_bound_for_any_comparator(data, epochs, seed):
 
 
 def test_witness_orthogonal_rows_meet_the_bound():
-    run = tagged(mlreg.Sequences(100 * np.eye(20), np.arange(20) % 2, range(20)), shuffle=False)
+    run = tagged(Sequences(100 * np.eye(20), np.arange(20) % 2, range(20)), shuffle=False)
     found = certificate(run, BOUND)
     assert (found.status, found.observed) == ("holds", 20)
     assert found.limit == pytest.approx(20, rel=1e-3)
@@ -122,7 +123,7 @@ def test_the_kernel_form_repeats_the_primal_run(data):
 def test_the_transductive_objective_falls_and_is_that_of_the_best_guesses(data, seed, slack):
     (X, y), U = data, np.random.default_rng(seed).normal(0, 2, (7, data[0].shape[1]))
     learner = mlreg.get("transductive-svm", kernel="linear", slack=slack, weight=0.5, tol=1e-9)
-    [machine] = learner.fit(mlreg.PartlyLabelled(X, y, U)).machines
+    [machine] = learner.fit(PartlyLabelled(X, y, U)).machines
     assert machine.converged and (np.diff(machine.descent) <= 1e-8).all()
     share, w = np.mean(y > 0), machine.function.weights
     room = slack * np.sqrt(share * (1 - share) / len(y))
@@ -142,7 +143,7 @@ def test_a_threshold_among_1025_points_takes_ten_labels(cut):
     svm = mlreg.get("svm", kernel="linear", C=np.inf)
     for _ in range(10):
         rest = np.setdiff1d(range(1025), known)
-        model = mlreg.get("active-learning", learner=svm, batch=1).fit(
+        model = mlreg.get("active-learning", learner=svm, batch_size=1).fit(
             Pool(x[known], y[known], x[rest])
         )
         known.append(rest[model.wanted[0]])

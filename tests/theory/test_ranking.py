@@ -82,12 +82,12 @@ def test_a_spoiled_minlip_model_is_caught():
         assert certificate(changed, "duality-gap").status == "violated"
 
 
-def by_hand(X, y, memory=1.0):
+def by_hand(X, y, forgetting=1.0):
     """One pass over neighbours: the weights, and the rounds that were mistakes."""
     w, wrong = np.zeros(X.shape[1]), []
     for t, (dx, dy) in enumerate(zip(np.diff(X, axis=0), np.diff(y), strict=True)):
         if dy and dy * (w @ dx) <= 0:
-            w, wrong = memory * w + dy * dx, [*wrong, t]
+            w, wrong = forgetting * w + dy * dx, [*wrong, t]
     return w, wrong
 
 
@@ -95,13 +95,13 @@ ONE_PASS = {"epochs": 1, "shuffle": False, "averaged": False}
 
 
 @given(measured(), st.sampled_from([1.0, 0.5]))
-def test_ranktron_follows_its_rule_in_both_forms(case, memory):
+def test_ranktron_follows_its_rule_in_both_forms(case, forgetting):
     X, y = case
     assume(np.ptp(y))
-    w, wrong = by_hand(X, y, memory)
+    w, wrong = by_hand(X, y, forgetting)
     for kernel in mlreg.get("linear"), mlreg.get("polynomial", degree=1, gamma=1, coef0=0):
         own = ran(
-            "ranktron", Regression(X, y), memory=memory, kernel=kernel, **ONE_PASS
+            "ranktron", Regression(X, y), forgetting=forgetting, kernel=kernel, **ONE_PASS
         ).model.utility
         assert own.function(X) == approx(X @ w)
         assert (own.mistakes.sum(), own.cost) == (len(wrong), np.square(np.diff(y)[wrong]).sum())
@@ -150,7 +150,7 @@ def test_a_turning_target_gets_the_drifting_bound():
     assert (found.status, "drifting" in found.claim) == ("holds", True)
 
 
-@pytest.mark.parametrize("change", [{"memory": 0.5}, {"kernel": mlreg.get("sigmoid")}])
+@pytest.mark.parametrize("change", [{"forgetting": 0.5}, {"kernel": mlreg.get("sigmoid")}])
 def test_what_voids_the_bound(change):
     run = ran("ranktron", Regression(column(0, 1, 2), [0, 1, 2]), **change)
     assert certificate(run, "ranktron-bound").status == "not-applicable"

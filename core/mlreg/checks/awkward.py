@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 
 from mlreg.arrays import Floats, read_only
-from mlreg.certificates import Run
 from mlreg.checks.tools import Check, Fault, Skip, alike, require
 from mlreg.errors import InputError
+from mlreg.evidence import Run
 from mlreg.model import Columns, Predictor
 from mlreg.pipeline import certify
 from mlreg.protocols import Learner
 from mlreg.tasks.classification import Classification
-from mlreg.tasks.partly_labelled import PartlyLabelled
 from mlreg.tasks.rows import Rows
 
 _CHANGES: dict[str, Callable[[Floats], Floats]] = {
@@ -85,9 +84,9 @@ def _new_rows(learner: Learner[Any, Any], data: Rows) -> None:
 def _changed(learner: Learner[Any, Any], data: Rows, name: str) -> None:
     """A fit may refuse or say that it did not converge. It may not be quietly much worse."""
     X = read_only(_CHANGES[name](data.X))
-    changed = data._with(X=X, columns=Columns.of(X, X.shape[1]))
-    if isinstance(data, PartlyLabelled):
-        changed = changed.with_unlabelled(_CHANGES[name](data.unlabelled), data.lines)
+    changed = data.changed(X=X, columns=Columns.of(X, X.shape[1]))
+    if (spare := getattr(data, "unlabelled", None)) is not None:
+        changed = changed.with_unlabelled(_CHANGES[name](spare), np.arange(len(spare)))
     model, baseline = _sound(learner, changed), data.baseline()
     excused = learner.standardise and X.shape == data.X.shape  # it has said that units matter
     if model is None or not model.converged or baseline is None or not data.metric or excused:
@@ -103,7 +102,7 @@ def _changed(learner: Learner[Any, Any], data: Rows, name: str) -> None:
 def _weightless(learner: Learner[Any, Any], data: Rows) -> None:
     weights = read_only((np.arange(len(data)) % 5 > 0) * 1.0)
     moved = read_only(np.where(weights[:, None] > 0, data.X, data.X[::-1] * 3))
-    one, other = (learner.fit(data._with(X=X, weights=weights)) for X in (data.X, moved))
+    one, other = (learner.fit(data.changed(X=X, weights=weights)) for X in (data.X, moved))
     if not isinstance(one, Predictor):
         raise Skip("it makes no predictions")
     same = alike(one.scores(data.X), other.scores(data.X), 1e-2)

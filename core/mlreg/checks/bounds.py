@@ -12,9 +12,10 @@ from hypothesis import strategies as st
 from mlreg import loading
 from mlreg.arranging import Arrangement
 from mlreg.arrays import Floats
-from mlreg.certificates import Certificate, Run
+from mlreg.certificates import Certificate
 from mlreg.checks.tools import Check, Skip, matrices, require, search, variants
 from mlreg.errors import InputError, NotApplicable
+from mlreg.evidence import Run
 from mlreg.model import Classifier
 from mlreg.protocols import Bound, Learner
 from mlreg.registry import installed
@@ -177,7 +178,7 @@ def _simulate(bound: type[Bound], learner: Learner[Any, Any], task: Any, most: i
                 break
             train, test = (population.take(rng.integers(len(X), size=n)) for _ in range(2))
             if share := arrangement.plan.aside:
-                train = train._with(aside=np.arange(n) < share * n)
+                train = train.changed(aside=np.arange(n) < share * n)
             arranged = arrangement.arranged(learner, train)
             run = Run(arranged, arranged.fit(train), train, test, delta=delta)
             if (found := _certificate(bound, run)) is not None:

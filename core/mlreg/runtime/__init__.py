@@ -1,1 +1,3 @@
 """How computations run: compiled, on several threads, and watched."""
+
+__all__: list[str] = []

@@ -1,1 +1,3 @@
 """From a file or a frame to columns whose cells have a meaning."""
+
+__all__: list[str] = []

@@ -51,12 +51,6 @@ def header(head: Sequence[Sequence[str]], origin: str, reading: Reading) -> Head
     return Header(names, top + 1, tuple(notes))
 
 
-def gaps_note(table: Table) -> list[str]:
-    """For outputs with a row for each row: they do not line up with a file that has gaps."""
-    note = f"Left out what is empty in {table.origin}: {_rows(table.gaps)}. --keep can carry an id."
-    return [note] if table.gaps else []
-
-
 def _rows(numbers: Sequence[int]) -> str:
     return f"row{'s' if len(numbers) > 1 else ''} {listed(numbers)}"
 

@@ -270,6 +270,11 @@ class Meaning:
             )
         return values
 
+    @staticmethod
+    def key(word: str, match_case: bool) -> str:
+        """What all spellings of one category have in common."""
+        return cells.level_key(word, match_case)
+
     @_kept
     def categories(self, name: str) -> Categories:
         return Categories.of(self.table.column(name), self._markers(), self.match_case)

@@ -138,6 +138,12 @@ class Table:
                 return [f"Row {line} has {name!r}. If it is the header, give --header {line}."]
         return []
 
+    def gap_notes(self) -> list[str]:
+        """For outputs with a row for each row: they do not line up with a file that has gaps."""
+        rows = f"row{'s' * (len(self.gaps) > 1)} {listed(self.gaps)}"
+        note = f"Left out what is empty in {self.origin}: {rows}. --keep can carry an id."
+        return [note] if self.gaps else []
+
     def place(self, row: int, name: str | None = None) -> str:
         """'data.csv, row 12, column 'age'', to open a message."""
         origin = self.origins[max(start for start in self.origins if start <= row)]

@@ -97,7 +97,7 @@ class Classification(Rows, id="classification"):
         if (y < 0).any():
             label = self.labels[y.argmin()].item()
             raise InputError(f"The class {label!r} is not among {listed(classes.tolist())}.")
-        return self._with(classes=read_only(classes), y=read_only(y))
+        return self.changed(classes=read_only(classes), y=read_only(y))
 
     def matching(self, model: Any) -> Self:
         """More rows for a classifier, with its columns and its classes."""
@@ -110,7 +110,7 @@ class Classification(Rows, id="classification"):
             raise InputError(
                 f"{error} The first rows of a stream must show every class: shuffle them."
             ) from None
-        return self._with(classes=read_only(model.classes), y=read_only(np.array(places)[self.y]))
+        return self.changed(classes=read_only(model.classes), y=read_only(np.array(places)[self.y]))
 
     def reweighted(self, by_class: Literal["balanced"] | Mapping[str, float]) -> Self:
         """With each row's weight multiplied by its class's. Classes that are not named get 1."""
@@ -121,7 +121,7 @@ class Classification(Rows, id="classification"):
             for label, factor in by_class.items():
                 factors[labels.position(label, self.classes)] = factor
         weights = factors[self.y] if self.weights is None else factors[self.y] * self.weights
-        return self._with(weights=read_only(weights))
+        return self.changed(weights=read_only(weights))
 
     def _with_positive(self, label: object) -> Self:
         k = labels.position(label, self.classes)
@@ -182,11 +182,11 @@ class Classification(Rows, id="classification"):
         classes = self.classes.tolist()
         return {"classes": classes} | ({"positive": classes[-1]} if len(classes) == 2 else {})
 
-    def _said(self, model: Classifier) -> Array:
+    def said(self, model: Classifier) -> Array:
         return model.predict(self.X)
 
     def _wrong(self, model: Classifier) -> Bools:
-        wrong: Bools = self._said(model) != self.labels
+        wrong: Bools = self.said(model) != self.labels
         return wrong
 
     def metrics(self, model: Classifier) -> dict[str, float]:
@@ -203,13 +203,17 @@ class Classification(Rows, id="classification"):
         names = model.classes.tolist()
         if len(names) > _FEW:
             return ()
-        said = (self._said(model)[:, None] == model.classes).argmax(axis=1)
+        said = (self.said(model)[:, None] == model.classes).argmax(axis=1)
+        return [self.confusion(said, [*map(str, names)])]
+
+    def confusion(self, said: Ints, names: Sequence[str]) -> View:
+        """`said` holds each row's prediction, as a position in `names`."""
         rows: list[list[Cell]] = [
             [str(label), *np.bincount(said[self.y == k], minlength=len(names)).tolist()]
             for k, label in enumerate(self.classes.tolist())
         ]
-        rows.sort(key=lambda row: [*map(str, names), row[0]].index(row[0]))
-        return [Table("Confusion", ["truth \\ predicted", *map(str, names)], rows, shaded=True)]
+        rows.sort(key=lambda row: [*names, row[0]].index(row[0]))
+        return Table("Confusion", ["truth \\ predicted", *names], rows, shaded=True)
 
     def regions(
         self, model: Classifier, levels: Sequence[float] = (0,), marked: Mapping[str, Ints] = {}

@@ -34,7 +34,7 @@ class Cutter:
         X = prepared.matrix(self.meaning, rows, notes, f" in the {which} rows")
         own = {k: v[rows] if isinstance(v, np.ndarray) else v for k, v in self.outcomes.items()}
         data = self.task(X, columns=prepared.columns, **own)
-        return data._with(row_numbers=self.meaning.table.lines[rows])
+        return data.changed(row_numbers=self.meaning.table.lines[rows])
 
     def training(
         self, prepared: features.Features, rows: Ints, spare: Ints, notes: list[str]

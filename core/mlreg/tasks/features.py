@@ -11,7 +11,7 @@ from mlreg.errors import InputError, counted, listed
 from mlreg.model import Columns, Predictor, numbered
 from mlreg.options import Extras
 from mlreg.request import Request
-from mlreg.tables import layout, libsvm, limits
+from mlreg.tables import libsvm, limits
 from mlreg.tables.meaning import Habit, Kind, Meaning
 from mlreg.tables.reading import Expected, Reading
 from mlreg.tables.sources import Source, batches
@@ -190,7 +190,7 @@ class Features(Preparation):
         expected = Expected(verbatim, commas, levels, sparse=self.sparse)
         reading = self.reading(reading)
         for table in batches(source, reading, expected._replace(pieces=True)):
-            notes, rows = [*table.notes, *layout.gaps_note(table)], np.arange(len(table))
+            notes, rows = [*table.notes, *table.gap_notes()], np.arange(len(table))
             kept = {name: table.columns[name] for name in map(table.find, extras.keep)}
             meaning = self.meaning_of(table, reading)
             X = self.matrix(meaning, rows, notes)

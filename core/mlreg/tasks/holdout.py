@@ -24,6 +24,16 @@ class Holdout(NamedTuple):
     held: Bools
     how: str  # "held out at random"
 
+    @staticmethod
+    def of(request: Request, rows: Ints) -> "Holdout":
+        """For these rows of the main table, by --holdout, --split, --group and --ordered."""
+        return held_out(request, request.meaning, rows, len(request.meaning.table))
+
+    @staticmethod
+    def units(request: Request, rows: Ints) -> Ints:
+        """Each row's independent unit: its group, or itself."""
+        return units(request.options, request.meaning, rows)
+
 
 def held_out(request: Request, meaning: Meaning, rows: Ints, given: int) -> Holdout:
     """For `rows` of the table, of which those from `given` on came from a separate test file."""
@@ -73,6 +83,7 @@ def sampling(request: Request, meaning: Meaning, train: Ints, test: Ints) -> Sam
     if options.ordered:
         return Sampling(fault="the rows are in time order, so they are not independent")
     if options.group is None:
+        # A data set may point out its sequences even to a task that takes them for plain rows.
         fault = "the rows form sequences, so they are not independent; name them with --group"
         return Sampling(fault=fault) if "sequence" in request.roles else plain
     if not len(test):
@@ -101,7 +112,6 @@ def overlap(options: Options, meaning: Meaning, rows: Ints) -> list[str]:
 
 
 def units(options: Options, meaning: Meaning, rows: Ints) -> Ints:
-    """Each row's independent unit: its group, or itself."""
     return np.arange(len(rows)) if options.group is None else _groups(meaning, options.group, rows)
 
 

@@ -68,7 +68,7 @@ class Regression(Rows, id="regression"):
         return {"y": y}, ~np.isnan(y)
 
     def as_asked(self, request: Request) -> Self:
-        return self._with(loss_range=_RANGE.convert(request.roles.get("loss_range"), ""))
+        return self.changed(loss_range=_RANGE.convert(request.roles.get("loss_range"), ""))
 
     def _errors(self, model: Predictor) -> Floats:
         errors: Floats = np.abs(model.predict(self.X) - self.y)

@@ -14,6 +14,8 @@ from mlreg_playground.charts.plane import Plane, Spec
 
 Picture: TypeAlias = views.Lines | views.Points | views.Intervals | views.HeatMap | views.Graph
 
+__all__: list[str] = []
+
 
 def chart(view: Picture) -> tuple[Spec, list[str]]:
     """The specification, and what a reader should be told about how it was drawn."""

@@ -1,8 +1,8 @@
 """Graphs: edges, then nodes, then rings and names."""
 
-from mlreg.graph_layout import layout
 from mlreg.views import Graph
 from mlreg_playground.charts.plane import INK, MOST_POINTS, Plane, records
+from mlreg_playground.graph_layout import layout
 
 _MOST_NODES, _MOST_LABELS = 1_500, 60
 _MARKED = "#D55E00"

@@ -17,6 +17,8 @@ from mlreg_plugins.bounds.sauer_count import SauerCount
 from mlreg_plugins.bounds.stability import Stability
 from mlreg_plugins.bounds.voted import OnlineToBatch, VotedPerceptron
 
+__all__ = ["Conformal", "PickToLearn", "VotedPerceptron"]
+
 
 @mlreg.hookimpl
 def mlreg_components_v1() -> list[type]:

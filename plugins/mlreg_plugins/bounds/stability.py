@@ -24,11 +24,11 @@ _ASTRAY = 0.005  # how far the fitted scores may be from those of the exact mini
 class Stability(TrainingBound, id="stability"):
     """Uniform stability: a method that no single row can sway does not overfit.
 
-    errors/n + beta + (2n·beta + range)·√(ln(1/delta)/2n), where replacing one row changes no loss by
-    more than beta. For (1/n)·Σloss + penalty·‖f‖², beta = (slope·radius)²/(penalty·n).
+    errors/n + beta + (2n·beta + loss_range)·√(ln(1/delta)/2n), where replacing one row changes no loss by
+    more than beta. For (1/n)·Σloss + penalty·‖f‖², beta = (lipschitz·radius)²/(penalty·n).
 
     It certifies kernel-machine for two classes, with a loss of bounded slope, a Gaussian or Laplacian
-    kernel and no intercept; --certify makes an svm into that. Then beta = 2C·slope, so it is of use
+    kernel and no intercept; --certify makes an svm into that. Then beta = 2C·lipschitz, so it is of use
     only if C is well below 1/√n.
     """
 
@@ -41,17 +41,17 @@ class Stability(TrainingBound, id="stability"):
     n: Rows = 10_000
     errors: Annotated[float, Setting("Their summed loss, in units of the range", least=0)] = 0.0
     penalty: Annotated[float, Setting("λ; for an SVM it is 1/(2Cn)", above=0)] = 0.1
-    slope: Annotated[float, Setting("The loss's steepest slope", least=0, most=1e75)] = 1.0
+    lipschitz: Annotated[float, Setting("The loss's steepest slope", least=0, most=1e75)] = 1.0
     radius: Annotated[float, Setting("The largest √k(x, x)", least=0, most=1e75)] = 1.0
-    range: Annotated[float, Setting("The largest loss, M", above=0, most=1e150)] = 1.0
+    loss_range: Annotated[float, Setting("The largest loss, M", above=0, most=1e150)] = 1.0
     beta: Annotated[float | None, Setting("β itself, if it is known", least=0)] = None
 
     def limit(self) -> float:
         beta = self.beta
         if beta is None:
-            beta = (self.slope * self.radius) ** 2 / self.penalty / self.n
-        share = _limit(self.n, self.errors, beta / self.range, math.log(self.delta))
-        return self.range * min(1.0, share)
+            beta = (self.lipschitz * self.radius) ** 2 / self.penalty / self.n
+        share = _limit(self.n, self.errors, beta / self.loss_range, math.log(self.delta))
+        return self.loss_range * min(1.0, share)
 
     def claim(self, subject: str = "the mean loss on new rows") -> str:
         return mean_claim(subject, self.limit(), self.delta)

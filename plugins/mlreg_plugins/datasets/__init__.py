@@ -3,6 +3,8 @@
 import mlreg
 from mlreg_plugins.datasets import bundled, curves, generators, labels
 
+__all__: list[str] = []
+
 
 @mlreg.hookimpl
 def mlreg_components_v1() -> list[type]:

@@ -8,10 +8,11 @@ import numpy as np
 
 import mlreg
 from mlreg import Array, Floats, InputError, Ints, Learner, Model, Setting, Shape, views
+from mlreg_plugins.answering import Answering
 from mlreg_plugins.decisions import afterstates
 from mlreg_plugins.decisions.games import GOES_ON, Game, TicTacToe
 from mlreg_plugins.decisions.matches import Search, SelfPlay, match
-from mlreg_plugins.sheet import Answering, Sheet
+from mlreg_plugins.sheet import Sheet
 
 _USUAL = TicTacToe()
 _TABLE_CELLS = 16  # boards up to this size get a table, unless asked otherwise
@@ -146,7 +147,7 @@ class TdSelfPlay(Learner[SelfPlay, Player], id="td-self-play"):
         float | None,
         Setting("The chance of a random move; 0.5 for a table, else 0.15", least=0, most=1),
     ] = None
-    rate: Annotated[
+    learning_rate: Annotated[
         float | None,
         Setting("The learning rate; 0.7 for a table, else 0.02 and falling", above=0, most=1),
     ] = None
@@ -170,7 +171,7 @@ class TdSelfPlay(Learner[SelfPlay, Player], id="td-self-play"):
         W = rng.normal(0, 0.1, (0 if table else 2 * len(start) + 3, self.hidden))
         epsilon, trace = (0.5 if table else 0.15) if self.epsilon is None else self.epsilon, []
         for own in mlreg.blocks(self.games, min(-(-self.games // _STAGES), 5000)):
-            rate = self.rate or (0.7 if table else 0.02 * (1 - own.start / self.games))
+            rate = self.learning_rate or (0.7 if table else 0.02 * (1 - own.start / self.games))
             rule, count = np.array([epsilon, self.decay, rate]), own.stop - own.start
             error = afterstates.self_play(
                 game.play, game.theta, start, game.moves, count, rule, rng, keys, values, W
@@ -179,7 +180,7 @@ class TdSelfPlay(Learner[SelfPlay, Player], id="td-self-play"):
             if not mlreg.proceed(own.stop / self.games):
                 break
         if not np.isfinite(W).all():
-            raise InputError("The network's weights grew without end. Lower rate.")
+            raise InputError("The network's weights grew without end. Lower learning_rate.")
         used, (played, errors) = np.flatnonzero(keys), np.array(trace).T
         used = used[keys[used].argsort()]
         player = Player(

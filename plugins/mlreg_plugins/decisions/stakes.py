@@ -24,7 +24,8 @@ from mlreg import (
     Task,
     views,
 )
-from mlreg_plugins.sheet import Answering, Sheet, filled, named, spread
+from mlreg_plugins.answering import Answering, filled, with_blanks
+from mlreg_plugins.sheet import Sheet, named
 from mlreg_plugins.solvers.chances import distributions
 
 Given: TypeAlias = Mapping[Any, Mapping[Any, float]]
@@ -162,7 +163,7 @@ class Decisions(Classification, id="decisions"):
         data = super().as_asked(request)
         if "losses" not in request.roles:
             return data
-        return data._with(stakes=Stakes.read(request, [*map(str, data.classes)]))
+        return data.changed(stakes=Stakes.read(request, [*map(str, data.classes)]))
 
     def facts(self) -> dict[str, object]:
         return {"classes": self.classes.tolist(), "actions": list(self.stakes.actions)}
@@ -332,4 +333,4 @@ class Weighing(Answering):
 
     def answers(self, model: Any, sheet: Sheet, chances: bool | None = None) -> dict[str, Array]:
         whole = filled(P := self.chances(sheet, model.stakes))
-        return spread(model.outputs(P[whole]), whole)
+        return with_blanks(model.outputs(P[whole]), whole)

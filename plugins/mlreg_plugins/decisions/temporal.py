@@ -34,7 +34,7 @@ class Temporal(Learner[Mdp, Policy]):
     epsilon: Annotated[
         float, Setting("The chance of a random action at first; it falls to 0", least=0, most=1)
     ] = 1.0
-    rate: Annotated[
+    learning_rate: Annotated[
         float | None,
         Setting("The learning rate; if none, it falls with each visit", above=0, most=1),
     ] = None
@@ -59,7 +59,7 @@ class Temporal(Learner[Mdp, Policy]):
             self.episodes or (5000 if data.simulator else 100_000),
         )
         Q, visits = np.zeros((2, len(data.chosen)))
-        rule = np.array([self.discount, self.rate or 0, self.on_policy])
+        rule = np.array([self.discount, self.learning_rate or 0, self.on_policy])
         trace, policies, starts = [], [], data.start.cumsum()
         for own in mlreg.blocks(total, min(-(-total // _STAGES), max(1, 10**7 // self.horizon))):
             epsilons = self.epsilon * (1 - np.arange(own.start, own.stop) / total) ** 2

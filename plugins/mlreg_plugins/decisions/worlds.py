@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from mlreg import Array, Counts, Dataset, Floats, InputError, Predictions, Request, Split, Table
+from mlreg_plugins.answering import Answering
 from mlreg_plugins.decisions.gym import from_gym
 from mlreg_plugins.decisions.mazes import maze
 from mlreg_plugins.decisions.mdp import Mdp
-from mlreg_plugins.sheet import Answering, Sheet, named
+from mlreg_plugins.sheet import Sheet, named
 
 _NAMES = {
     "state": ("state", "from", "s"),

@@ -1,13 +1,55 @@
 """The foundation: the SVM, the perceptron, kernels, losses and the first bounds."""
 
 import mlreg
-from mlreg_plugins.foundation import kernels, losses
 from mlreg_plugins.foundation.duality_gap import DualityGap
 from mlreg_plugins.foundation.held_out import ClopperPearson, Hoeffding
+from mlreg_plugins.foundation.kernels import (
+    Gaussian,
+    KernelProduct,
+    KernelSum,
+    Laplacian,
+    Linear,
+    Polynomial,
+    Sigmoid,
+)
+from mlreg_plugins.foundation.losses import (
+    AbsoluteLoss,
+    EpsilonLoss,
+    ExponentialLoss,
+    HingeLoss,
+    HuberLoss,
+    LogisticLoss,
+    PinballLoss,
+    SquaredHingeLoss,
+    SquaredLoss,
+    ZeroOneLoss,
+)
 from mlreg_plugins.foundation.mistake_bound import MistakeBound
 from mlreg_plugins.foundation.perceptron import Perceptron
 from mlreg_plugins.foundation.sauer import Sauer
 from mlreg_plugins.foundation.svm import Svm
+
+__all__ = [
+    "AbsoluteLoss",
+    "EpsilonLoss",
+    "ExponentialLoss",
+    "Gaussian",
+    "HingeLoss",
+    "HuberLoss",
+    "KernelProduct",
+    "KernelSum",
+    "Laplacian",
+    "Linear",
+    "LogisticLoss",
+    "Perceptron",
+    "PinballLoss",
+    "Polynomial",
+    "Sigmoid",
+    "SquaredHingeLoss",
+    "SquaredLoss",
+    "Svm",
+    "ZeroOneLoss",
+]
 
 
 @mlreg.hookimpl
@@ -15,23 +57,23 @@ def mlreg_components_v1() -> list[type]:
     return [
         Svm,
         Perceptron,
-        kernels.Linear,
-        kernels.Polynomial,
-        kernels.Gaussian,
-        kernels.Laplacian,
-        kernels.Sigmoid,
-        kernels.KernelSum,
-        kernels.KernelProduct,
-        losses.ZeroOneLoss,
-        losses.HingeLoss,
-        losses.SquaredHingeLoss,
-        losses.LogisticLoss,
-        losses.ExponentialLoss,
-        losses.SquaredLoss,
-        losses.AbsoluteLoss,
-        losses.HuberLoss,
-        losses.EpsilonLoss,
-        losses.PinballLoss,
+        Linear,
+        Polynomial,
+        Gaussian,
+        Laplacian,
+        Sigmoid,
+        KernelSum,
+        KernelProduct,
+        ZeroOneLoss,
+        HingeLoss,
+        SquaredHingeLoss,
+        LogisticLoss,
+        ExponentialLoss,
+        SquaredLoss,
+        AbsoluteLoss,
+        HuberLoss,
+        EpsilonLoss,
+        PinballLoss,
         ClopperPearson,
         Hoeffding,
         MistakeBound,

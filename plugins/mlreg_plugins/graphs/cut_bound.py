@@ -10,7 +10,6 @@ from mlreg import (
     Bound,
     Certificate,
     Floats,
-    Graph,
     InputError,
     Ints,
     NotApplicable,
@@ -19,6 +18,7 @@ from mlreg import (
     Status,
     at_most,
 )
+from mlreg_plugins.graphs.graph import Graph
 from mlreg_plugins.graphs.graph_perceptron import NodePerceptron, PseudoInverse
 from mlreg_plugins.graphs.graphtron import Remembered
 from mlreg_plugins.graphs.links import Links

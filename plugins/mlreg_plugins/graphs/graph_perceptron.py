@@ -5,7 +5,8 @@ from typing import Annotated, Any
 import numpy as np
 
 import mlreg
-from mlreg import Floats, Graph, InputError, Ints, Setting, Shape
+from mlreg import Floats, InputError, Ints, Setting, Shape
+from mlreg_plugins.graphs.graph import Graph
 from mlreg_plugins.graphs.grounded import Grounded
 from mlreg_plugins.graphs.labelling import Labelling, Online, by_sign
 from mlreg_plugins.graphs.links import Links

@@ -4,7 +4,8 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from mlreg import Array, Bools, Floats, Graph, Ints, Out, Shape, jit
+from mlreg import Array, Bools, Floats, Ints, Out, Shape, jit
+from mlreg_plugins.graphs.graph import Graph
 from mlreg_plugins.graphs.labelling import Labelling, Online, by_sign
 
 _TIE = 1e-12  # of the weight that votes: rounding must not settle a tie

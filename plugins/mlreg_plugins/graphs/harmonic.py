@@ -7,7 +7,8 @@ from typing import Annotated
 import numpy as np
 
 import mlreg
-from mlreg import Bools, Floats, Graph, Objectives, Shape
+from mlreg import Bools, Floats, Objectives, Shape
+from mlreg_plugins.graphs.graph import Graph
 from mlreg_plugins.graphs.grounded import Grounded
 from mlreg_plugins.graphs.labelling import Labelling, OnGraph, leader
 from mlreg_plugins.graphs.links import Links

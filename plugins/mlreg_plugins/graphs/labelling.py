@@ -6,8 +6,10 @@ from typing import Annotated, Any, TypeVar
 
 import numpy as np
 
-from mlreg import Array, Floats, Graph, InputError, Ints, Learner, NodeLabels, Setting, Shape, views
+from mlreg import Array, Floats, InputError, Ints, Learner, Setting, Shape, views
+from mlreg_plugins.graphs.graph import Graph
 from mlreg_plugins.graphs.links import NEIGHBOURS, Links, nearness
+from mlreg_plugins.graphs.nodes import NodeLabels
 from mlreg_plugins.solvers.neighbours import Index
 
 

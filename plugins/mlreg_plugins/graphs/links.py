@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import mlreg
-from mlreg import Array, Bools, Floats, Graph, Ints, Out, jit
+from mlreg import Array, Bools, Floats, Ints, Out, jit
+from mlreg_plugins.graphs.graph import Graph
 from mlreg_plugins.solvers.neighbours import Index
 
 NEIGHBOURS = 10

@@ -6,8 +6,9 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from mlreg import Array, Floats, Graph, Objectives, Setting, Shape
+from mlreg import Array, Floats, Objectives, Setting, Shape
 from mlreg_plugins.graphs import flow
+from mlreg_plugins.graphs.graph import Graph
 from mlreg_plugins.graphs.labelling import Labelling, OnGraph
 from mlreg_plugins.graphs.links import Links
 from mlreg_plugins.solvers.gaps import OUT_OF_TIME, within

@@ -9,18 +9,18 @@ import numpy as np
 from mlreg import (
     Bound,
     Certificate,
-    Graph,
     InputError,
     Ints,
-    NodeLabels,
     NotApplicable,
     Run,
     Setting,
     at_most,
     confidence,
 )
+from mlreg_plugins.graphs.graph import Graph
 from mlreg_plugins.graphs.hypergeometric import log_choose, log_tail
 from mlreg_plugins.graphs.links import NEIGHBOURS, Links, spanned
+from mlreg_plugins.graphs.nodes import NodeLabels
 
 _ROUNDING = 1e-9  # of a logarithm, in favour of the larger limit
 

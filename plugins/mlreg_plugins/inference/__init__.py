@@ -16,7 +16,22 @@ from mlreg_plugins.inference.tasks import Flips, Measurements, Values
 from mlreg_plugins.inference.two_sample import TwoSample, TwoSampleLevel
 from mlreg_plugins.inference.two_samples import TwoSamples
 
-__all__ = ["Flips", "Measurements", "PValues", "TwoSamples", "Values"]
+__all__ = [
+    "BenjaminiHochberg",
+    "BetaBernoulli",
+    "ChangeAlert",
+    "Ecdf",
+    "Flips",
+    "Histogram",
+    "Location",
+    "MaximumLikelihood",
+    "Measurements",
+    "MinimumVolume",
+    "PValues",
+    "TwoSample",
+    "TwoSamples",
+    "Values",
+]
 
 
 @mlreg.hookimpl

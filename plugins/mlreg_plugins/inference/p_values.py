@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from mlreg import Array, Bools, Floats, InputError, Request, Rows, Split
+from mlreg_plugins.answering import Answering
 from mlreg_plugins.inference.tasks import Observed
-from mlreg_plugins.sheet import Answering, Sheet
+from mlreg_plugins.sheet import Sheet
 
 _P_NAME = re.compile(r"(.*[\W_])?p[\W_]?(val(ue)?s?)?", re.IGNORECASE)
 _ADJUSTED = re.compile(r"adj|fdr|corr", re.IGNORECASE)

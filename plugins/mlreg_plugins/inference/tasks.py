@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mlreg import Array, Bools, Columns, Floats, InputError, Request, Role, Rows, Split
-from mlreg_plugins.sheet import Answering, Sheet, named, spread
+from mlreg_plugins.answering import Answering, with_blanks
+from mlreg_plugins.sheet import Sheet, named
 
 COLUMN = Role("column", "The column to study, if several could be meant", required=False)
 
@@ -90,7 +91,7 @@ class Values(Observed, id="values"):
         def answers(model: Any) -> dict[str, Array]:
             """A model of a sequence takes new rows for later ones, so it has its own say on these."""
             if hasattr(model, "own_outputs"):
-                return spread(model.own_outputs(), rows)
+                return with_blanks(model.own_outputs(), rows)
             return prepared.answers(model, sheet)
 
         return sheet.split(data, rows, prepared, answers)

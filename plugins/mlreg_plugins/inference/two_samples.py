@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mlreg import Columns, InputError, Request, Role, Rows, Split
+from mlreg_plugins.answering import Answering
 from mlreg_plugins.inference.tasks import COLUMN, Observed
-from mlreg_plugins.sheet import Answering, Sheet, named
+from mlreg_plugins.sheet import Sheet, named
 
 _FEW = 12
 

@@ -15,7 +15,6 @@ from mlreg import (
     InputError,
     Ints,
     Learner,
-    PartlyLabelled,
     Request,
     Setting,
     Shape,
@@ -23,6 +22,7 @@ from mlreg import (
 )
 from mlreg.views import Lines, View
 from mlreg_plugins.foundation.svm import Svm
+from mlreg_plugins.kernel_machines.partly_labelled import PartlyLabelled
 
 _RANDOM_RUNS = 3
 _CHOSEN = (
@@ -90,7 +90,7 @@ class ActiveModel(Classifier):
 class ActiveLearning(Learner[Pool, ActiveModel], id="active-learning"):
     """Active learning: says which rows are most worth labelling next.
 
-    It fits `learner` to the labelled rows, and asks for the `batch` rows with a blank target that
+    It fits `learner` to the labelled rows, and asks for the `batch_size` rows with a blank target that
     are nearest its boundary: those whose best class leads the second by the least. Label them and
     run it again.
 
@@ -108,7 +108,7 @@ class ActiveLearning(Learner[Pool, ActiveModel], id="active-learning"):
     example = "wdbc"
 
     learner: Annotated[Learner[Any, Any], Setting("Any classifier")] = Svm(C=10)
-    batch: Annotated[int, Setting("Rows to ask for at a time", least=1)] = 5
+    batch_size: Annotated[int, Setting("Rows to ask for at a time", least=1)] = 5
     budget: Annotated[int, Setting("Labels that a simulation may use", least=2)] = 50
     seed: Annotated[int, Setting("For a simulation's first rows", least=0)] = 0
 
@@ -123,7 +123,7 @@ class ActiveLearning(Learner[Pool, ActiveModel], id="active-learning"):
         wanted, asked, curves = np.arange(0), np.arange(0), dict[str, Floats]()
         if len(data.unlabelled):
             model = self.learner.fit(data)
-            wanted = self._least_sure(model, data.unlabelled, self.batch)
+            wanted = self._least_sure(model, data.unlabelled, self.batch_size)
             rows = ", ".join(map(str, data.lines[wanted]))
             note = f"Label these rows next, numbered as in the data's source: {rows}."
         else:
@@ -168,7 +168,7 @@ class ActiveLearning(Learner[Pool, ActiveModel], id="active-learning"):
         waiting = np.random.default_rng([self.seed, 1, run]).permutation(pool)
         budget, asked, model = min(self.budget, len(pool)), waiting[:0], None
         while len(waiting):
-            count = min(self.batch, budget - len(asked)) if len(asked) < budget else 1
+            count = min(self.batch_size, budget - len(asked)) if len(asked) < budget else 1
             chosen = np.arange(count)
             if model and not run and len(model.classes) == len(data.classes):
                 chosen = self._least_sure(model, data.X[waiting], count)

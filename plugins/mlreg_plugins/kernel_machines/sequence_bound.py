@@ -5,9 +5,10 @@ from typing import Annotated
 
 import numpy as np
 
-from mlreg import Bound, Certificate, NotApplicable, Run, Sequences, Setting, Status, at_most
+from mlreg import Bound, Certificate, NotApplicable, Run, Setting, Status, at_most
 from mlreg_plugins.foundation.kernels import Linear
 from mlreg_plugins.foundation.mistake_bound import MistakeBound
+from mlreg_plugins.kernel_machines.sequences import Sequences
 from mlreg_plugins.kernel_machines.structured_perceptron import ChainWeights, StructuredModel
 
 

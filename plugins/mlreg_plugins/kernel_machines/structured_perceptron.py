@@ -6,21 +6,11 @@ from typing import Annotated, Any
 import numpy as np
 
 import mlreg
-from mlreg import (
-    Floats,
-    InputError,
-    Ints,
-    Kernel,
-    Learner,
-    Record,
-    Sequences,
-    Setting,
-    Shape,
-    Tagger,
-)
+from mlreg import Floats, InputError, Ints, Kernel, Learner, Record, Setting, Shape
 from mlreg.views import Lines, Table, View
 from mlreg_plugins.foundation.kernels import Linear
 from mlreg_plugins.kernel_machines import viterbi
+from mlreg_plugins.kernel_machines.sequences import Sequences, Tagger
 from mlreg_plugins.solvers.room import require_room
 
 _MOST_CLASSES = 1000

@@ -8,22 +8,14 @@ from typing import Annotated, Any
 import numpy as np
 
 import mlreg
-from mlreg import (
-    Classification,
-    Floats,
-    Kernel,
-    Learner,
-    Objectives,
-    PartlyLabelled,
-    Setting,
-    Shape,
-)
+from mlreg import Classification, Floats, Kernel, Learner, Objectives, Setting, Shape
 from mlreg.views import View
 from mlreg_plugins.foundation.kernels import Gaussian
 from mlreg_plugins.foundation.machines import KernelModel, Machine
 from mlreg_plugins.foundation.svm import Svm
 from mlreg_plugins.foundation.svm_model import SvmMachine
 from mlreg_plugins.kernel_machines.mkl import Price
+from mlreg_plugins.kernel_machines.partly_labelled import PartlyLabelled
 
 _STAGES = (1 / 256, 1 / 64, 1 / 16, 1 / 4, 1)  # shares of the unlabelled rows' full price
 _FREED_AT = (0, 1 / 16)  # for each descent, the stage from which the class shares have any slack

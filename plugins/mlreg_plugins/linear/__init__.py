@@ -1,7 +1,7 @@
 """Linear models, and the bases that bend them. Subclass `Basis` to add one."""
 
 import mlreg
-from mlreg_plugins.linear import bases
+from mlreg_plugins.linear.bases import PiecewiseBasis, PolynomialBasis, SplineBasis, WaveletBasis
 from mlreg_plugins.linear.basis import Basis
 from mlreg_plugins.linear.bayesian import BayesianLinear
 from mlreg_plugins.linear.best_subset import BestSubset
@@ -12,7 +12,22 @@ from mlreg_plugins.linear.logistic import Logistic
 from mlreg_plugins.linear.ridge import Ridge
 from mlreg_plugins.linear.sgd import Sgd
 
-__all__ = ["Basis"]
+__all__ = [
+    "Basis",
+    "BayesianLinear",
+    "BestSubset",
+    "Lasso",
+    "Lda",
+    "LeastSquares",
+    "Logistic",
+    "PiecewiseBasis",
+    "PolynomialBasis",
+    "Qda",
+    "Ridge",
+    "Sgd",
+    "SplineBasis",
+    "WaveletBasis",
+]
 
 
 @mlreg.hookimpl
@@ -27,8 +42,8 @@ def mlreg_components_v1() -> list[type]:
         Lda,
         Qda,
         Sgd,
-        bases.PolynomialBasis,
-        bases.PiecewiseBasis,
-        bases.SplineBasis,
-        bases.WaveletBasis,
+        PolynomialBasis,
+        PiecewiseBasis,
+        SplineBasis,
+        WaveletBasis,
     ]

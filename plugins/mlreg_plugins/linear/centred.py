@@ -12,7 +12,7 @@ import numpy as np
 import mlreg
 from mlreg import Classification, Floats, Hat, Likelihood, Objectives, Regression
 from mlreg_plugins.linear.basis import Basis
-from mlreg_plugins.linear.design import Design, with_a_say
+from mlreg_plugins.linear.design import Design
 from mlreg_plugins.linear.models import Affine
 from mlreg_plugins.linear.products import Products, products
 from mlreg_plugins.linear.sparse_columns import Shifted
@@ -45,7 +45,7 @@ class Centred:
     def __init__(
         self, design: Design, data: Regression | Classification, summed: bool = False
     ) -> None:
-        data = with_a_say(data)
+        data = data.with_a_say()
         self.design, self.columns = design, data.columns
         self.targets = targets(data).T
         self.weights = np.ones(len(data)) if data.weights is None else data.weights

@@ -68,7 +68,7 @@ class Design(Record):
 
     @classmethod
     def of(cls, basis: Basis | None, data: Rows, centred: bool = True) -> Self:
-        data, columns = with_a_say(data), data.columns
+        data, columns = data.with_a_say(), data.columns
         if columns.sparse:
             return cls(columns=columns, basis=None, functions=(), centre=np.zeros(data.width))
         if basis is None:
@@ -196,13 +196,6 @@ def nearly_centred(X: Floats) -> bool:
         return True
     some = X[:: len(X) // 256 + 1]
     return len(X) > 2_000 and bool((np.abs(some.mean(axis=0)) < some.std(axis=0) / 2).all())
-
-
-def with_a_say(data: R) -> R:
-    """Without the rows of no weight."""
-    return (
-        data if data.weights is None or data.weights.all() else data.take(data.weights.nonzero()[0])
-    )
 
 
 def _terms(basis: Basis, functions: tuple[Functions, ...]) -> list[Term]:

@@ -11,7 +11,7 @@ from mlreg import Classification, Floats, Ints, Learner, Setting, Shape
 from mlreg.views import Points, View
 from mlreg_plugins.linear.basis import BasisSetting
 from mlreg_plugins.linear.centred import Centred, rounding
-from mlreg_plugins.linear.design import Design, with_a_say
+from mlreg_plugins.linear.design import Design
 from mlreg_plugins.linear.models import AffineClassifier, Designed, LogOdds
 from mlreg_plugins.solvers.least_squares import DEPENDENT, Squares, require_square, row_blocks
 from mlreg_plugins.solvers.room import require_room
@@ -98,7 +98,7 @@ class _Discriminant:
     @mlreg.threads()
     def __init__(self, learner: "Lda | Qda", data: Classification) -> None:
         data.require_two_classes()
-        data, pooled = with_a_say(data), isinstance(learner, Lda)
+        data, pooled = data.with_a_say(), isinstance(learner, Lda)
         design, k = Design.of(learner.basis, data), len(data.classes)
         m, masses = len(design), np.bincount(data.y, data.weights)
         require_square(m, "Use fewer columns, or logistic.")

@@ -14,7 +14,7 @@ from mlreg.views import Lines, View
 from mlreg_plugins.linear import logistic_proofs as proofs
 from mlreg_plugins.linear.basis import BasisSetting
 from mlreg_plugins.linear.centred import Centred
-from mlreg_plugins.linear.design import Design, nearly_centred, with_a_say
+from mlreg_plugins.linear.design import Design, nearly_centred
 from mlreg_plugins.linear.models import AffineClassifier, LogOdds
 from mlreg_plugins.linear.uncertain import Estimated
 from mlreg_plugins.solvers import irls
@@ -100,7 +100,7 @@ class Logistic(Learner[Classification, LogisticModel], id="logistic"):
     @mlreg.threads()
     def fit(self, data: Classification) -> LogisticModel:
         data.require_two_classes()
-        data = with_a_say(data)
+        data = data.with_a_say()
         design = Design.of(self.basis, data, centred=not nearly_centred(data.X))
         if self.C is not None:
             return self._fit(design, data, self.C)
@@ -213,7 +213,7 @@ class Logistic(Learner[Classification, LogisticModel], id="logistic"):
         return Likelihood(log, parameters, max(round(deviance.weights.sum()), 1))
 
     def _at(self, model: LogisticModel, data: Classification) -> tuple[irls.Deviance, irls.Point]:
-        deviance = _deviance(model.design, with_a_say(data), model.kept, self.C or model.C)
+        deviance = _deviance(model.design, data.with_a_say(), model.kept, self.C or model.C)
         B = np.vstack([model.bias, model.weights[model.kept]])
         if len(model.classes) > 2:
             B = (B - B[:, :1]) @ deviance.M.T

@@ -3,6 +3,8 @@
 import mlreg
 from mlreg_plugins.networks.mlp import Mlp
 
+__all__ = ["Mlp"]
+
 
 @mlreg.hookimpl
 def mlreg_components_v1() -> list[type]:

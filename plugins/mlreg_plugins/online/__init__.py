@@ -9,7 +9,15 @@ from mlreg_plugins.online.selective import SelectiveSampling
 from mlreg_plugins.online.selective_bound import SelectiveMistakes
 from mlreg_plugins.online.tasks import Advice, ExpertLosses, Forecasts
 
-__all__ = ["Advice", "ExpertLosses", "Forecasts"]
+__all__ = [
+    "Advice",
+    "ExpertLosses",
+    "Forecasts",
+    "Halving",
+    "Hedge",
+    "SelectiveSampling",
+    "WeightedMajority",
+]
 
 
 @mlreg.hookimpl

@@ -229,7 +229,9 @@ def _played(data: Rounds, rate: float, /, *notes: str, **settings: Any) -> Panel
     totals, (low, high) = np.zeros(len(data.names)), data.span
     said, mixed, _ = play(data.X, data.lost, rate, len(data.classes), totals)
     best = max(0.0, float(totals.min()) - len(data) * low)
-    bound = ExpertRegret(experts=len(totals), n=len(data), best=best, width=high - low, **settings)
+    bound = ExpertRegret(
+        experts=len(totals), n=len(data), best=best, loss_range=high - low, **settings
+    )
     own = data.cost_of(said)
     return Panel(
         names=data.names,

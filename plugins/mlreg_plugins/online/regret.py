@@ -27,8 +27,8 @@ class ExpertRegret(Bound, id="expert-regret"):
 
     For N experts, n rounds and a best expert who loses `best`:
 
-        hedge              regret ≤ ln N/eta + eta·n·width²/8, and with `best` also
-                           best + regret ≤ width·(eta·best + ln N)/(1 − exp(−eta·width))
+        hedge              regret ≤ ln N/eta + eta·n·loss_range²/8, and with `best` also
+                           best + regret ≤ loss_range·(eta·best + ln N)/(1 − exp(−eta·loss_range))
         weighted-majority  mistakes ≤ (best·ln(1/beta) + ln N)/ln(2/(1 + beta))
         halving            mistakes ≤ (best + 1)⌊log₂N⌋ + best
 
@@ -54,7 +54,7 @@ class ExpertRegret(Bound, id="expert-regret"):
     ] = None
     eta: Eta = None
     beta: Beta = 0.5
-    width: Annotated[float, Setting("For hedge, losses are from 0 to this", above=0)] = 1.0
+    loss_range: Annotated[float, Setting("For hedge, losses are from 0 to this", above=0)] = 1.0
 
     @classmethod
     def task_ids(cls) -> tuple[str, ...]:
@@ -73,12 +73,14 @@ class ExpertRegret(Bound, id="expert-regret"):
             return (log - best * math.log(self.beta)) / -math.log1p((self.beta - 1) / 2)
         if self.experts == 1:
             return 0.0
-        rate = max((self.eta or tuned_eta(self.experts, self.n, self.width)) * self.width, 1e-300)
-        limit = self.width * (log / rate + rate * self.n / 8)
+        rate = max(
+            (self.eta or tuned_eta(self.experts, self.n, self.loss_range)) * self.loss_range, 1e-300
+        )
+        limit = self.loss_range * (log / rate + rate * self.n / 8)
         if self.best is None:
             return limit
         shrink = -math.expm1(-rate)
-        return min(limit, (self.width * log + best * (rate - shrink)) / shrink)
+        return min(limit, (self.loss_range * log + best * (rate - shrink)) / shrink)
 
     def after(self, rounds: int, best: float) -> float:
         """The limit at an earlier round of the same run."""
@@ -103,7 +105,7 @@ class ExpertRegret(Bound, id="expert-regret"):
         best, total = float(data.lost.sum(axis=0).min()), float(model.losses.sum())
         limit = model.bound.after(n, best - n * data.span[0])
         if model.bound.mixes:
-            observed, most = total - best, n * model.bound.width
+            observed, most = total - best, n * model.bound.loss_range
             doubt = 1e-12 * n * max(map(abs, data.span))  # of the two sums
             claim = (
                 f"Hedge lost {total:.6g} and the best expert {best:.6g}: a regret of {observed:.4g}. "

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mlreg import Array, Floats, InputError, Points, Regression, Request, Role, Split, Task
-from mlreg_plugins.sheet import Answering, Sheet, filled, named, spread
+from mlreg_plugins.answering import Answering, filled, with_blanks
+from mlreg_plugins.sheet import Sheet, named
 
 _TARGET = Role("target", "The column to predict")
 _FEW = 20  # values that may well be labels
@@ -105,7 +106,7 @@ class Rounds(Task):
             """A round without an outcome gets the word of the weights as they stood then."""
             known = filled(X)
             said = model.replayed(X[known], rows[known], data)
-            return spread(said, known) | spread({"loss": model.losses}, rows)
+            return with_blanks(said, known) | with_blanks({"loss": model.losses}, rows)
 
         data = cls.made(X[rows], y[rows], prepared)
         return sheet.split(data, rows, prepared, answers)

@@ -16,16 +16,26 @@ from mlreg_plugins.probabilistic.variables import Variables
 from mlreg_plugins.probabilistic.variational import EvidenceBound, Variational
 
 __all__ = [
+    "BayesianNetwork",
     "BeliefNetwork",
     "Bells",
     "Density",
     "Dice",
     "Field",
+    "Gibbs",
     "HiddenChain",
+    "Hmm",
+    "Importance",
+    "MarkovChain",
+    "MarkovField",
+    "Metropolis",
     "Readings",
+    "Rejection",
+    "Slice",
     "Symbols",
     "Target",
     "Variables",
+    "Variational",
 ]
 
 

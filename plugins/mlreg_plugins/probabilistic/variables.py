@@ -6,8 +6,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from mlreg import Array, Floats, InputError, Request, Role, Split, Task
+from mlreg_plugins.answering import Answering
 from mlreg_plugins.probabilistic.tracks import Symbols
-from mlreg_plugins.sheet import Answering, Sheet, named
+from mlreg_plugins.sheet import Sheet, named
 
 _MOST_NUMBERS, _MOST_LEVELS = 12, 200  # that a column may have and still be a variable unasked
 _ENDS = ("parent", "child"), ("from", "to"), ("source", "target")

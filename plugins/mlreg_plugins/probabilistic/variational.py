@@ -219,10 +219,10 @@ class EvidenceBound(Bound, id="evidence-bound"):
     guarantee = "theorem"
 
     log_evidence: Annotated[float, Setting("ln Z")] = 0.0
-    kl: Annotated[float, Setting("KL(q‖p)", least=0)] = 0.5
+    divergence: Annotated[float, Setting("KL(q‖p)", least=0)] = 0.5
 
     def limit(self) -> float:
-        return self.log_evidence - self.kl
+        return self.log_evidence - self.divergence
 
     def claim(self) -> str:
         return f"Such a q gives the lower bound {self.limit():.6g}."

@@ -3,6 +3,8 @@
 import mlreg
 from mlreg_plugins.scale.sketches import Nystrom, RandomFeatures
 
+__all__ = ["Nystrom", "RandomFeatures"]
+
 
 @mlreg.hookimpl
 def mlreg_components_v1() -> list[type]:

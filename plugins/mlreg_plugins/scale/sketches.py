@@ -24,7 +24,6 @@ from mlreg import (
 )
 from mlreg.views import View
 from mlreg_plugins.foundation.kernels import Gaussian, Laplacian
-from mlreg_plugins.linear.design import with_a_say
 from mlreg_plugins.scale.maps import FeatureMap, Landmarks, Waves
 from mlreg_plugins.solvers.gaps import within
 from mlreg_plugins.solvers.least_squares import require_square
@@ -119,7 +118,7 @@ class Sketching(Learner[Classification | Regression, Sketch]):
 
         if isinstance(data, Classification):
             data.require_two_classes()
-        data = with_a_say(data)
+        data = data.with_a_say()
         require_square(self.n_components, "Lower n_components.")
         features = self.features(
             self.kernel.adapted(data.X, data.weights), data, np.random.default_rng(self.seed)

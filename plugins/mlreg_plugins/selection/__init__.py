@@ -7,6 +7,8 @@ from mlreg_plugins.selection.loss_rank import LossRank
 from mlreg_plugins.selection.penalties import Aic, Bic, Evidence, Gcv, Mdl
 from mlreg_plugins.selection.resampling import Bootstrap, CrossValidation, LeaveOneOut
 
+__all__: list[str] = []
+
 
 @mlreg.hookimpl
 def mlreg_components_v1() -> list[type]:

@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 import numpy as np
 
-import mlreg
 from mlreg import Array, Classification, Floats, Fold, InputError, Regression, Sample, Setting
 from mlreg.views import View
+from mlreg_plugins.kernel_machines import Sequences
 from mlreg_plugins.selection.studies import OfSetting
 
 
@@ -25,7 +25,7 @@ class BiasVariance(OfSetting, id="bias-variance"):
     draws: Annotated[int, Setting("Samples to draw", least=2, most=1000)] = 20
 
     def of(self, sample: Sample) -> Sequence[View]:
-        by_row = not isinstance(sample.data, mlreg.Sequences)
+        by_row = not isinstance(sample.data, Sequences)
         if not (by_row and isinstance(sample.data, Classification | Regression)):
             raise InputError(f"{self.id} is for classification and regression.")
         name, values, search = self.search(sample)

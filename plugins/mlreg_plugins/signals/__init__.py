@@ -12,7 +12,21 @@ from mlreg_plugins.signals.series import Series
 from mlreg_plugins.signals.state_space import StateSpace
 from mlreg_plugins.signals.streams import Recording, Signal
 
-__all__ = ["Recording", "Series", "Signal"]
+__all__ = [
+    "Arx",
+    "BoxJenkins",
+    "EchoCanceller",
+    "Fir",
+    "Lms",
+    "Narx",
+    "Nlms",
+    "OutputError",
+    "Recording",
+    "Rls",
+    "Series",
+    "Signal",
+    "StateSpace",
+]
 
 
 @mlreg.hookimpl

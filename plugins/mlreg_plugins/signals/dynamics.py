@@ -140,7 +140,7 @@ class LinearDynamics(Dynamics):
 
     has_limits: ClassVar[bool] = True
 
-    intercept: bool
+    fit_intercept: bool
     centre: Annotated[Floats, Shape("signals")]
     noise: Annotated[Floats, Shape("outputs", "outputs")]  # the covariance of e
 

@@ -39,7 +39,7 @@ class _Polynomial(Learner[Series, Polynomials]):
 
     nb: Terms = 2
     delay: Delay = None
-    intercept: Intercept = True
+    fit_intercept: Intercept = True
 
     @abstractmethod
     def _solved(self, problem: Problem) -> tuple[Floats, Floats, Solved | None, list[str]]:
@@ -60,13 +60,13 @@ class _Polynomial(Learner[Series, Polynomials]):
             *map(self._order, ("nc", "nd")),
         )
         own = Lags(na, self.nb * bool(data.inputs), delay)
-        count = own.count(len(data.inputs)) + self.intercept + nc + nd + na * (not self.shared)
+        count = own.count(len(data.inputs)) + self.fit_intercept + nc + nd + na * (not self.shared)
         if not count:
             raise InputError("These orders leave nothing to fit.")
         lags.require_samples(data, own.reach + nd, count)
         Z = np.vstack([data.y.T, data.u.T]).T
-        centre = Z.mean(axis=0) * self.intercept
-        theta, e, solved, more = self._solved(Problem(Z - centre, own, self.intercept, nc, nd))
+        centre = Z.mean(axis=0) * self.fit_intercept
+        theta, e, solved, more = self._solved(Problem(Z - centre, own, self.fit_intercept, nc, nd))
         variance = float(e @ e) / (len(e) - count)
         whole = solved is not None and len(solved.kept) == count
         if solved and not whole:
@@ -85,7 +85,7 @@ class _Polynomial(Learner[Series, Polynomials]):
             inputs=data.inputs,
             lags=own.reach + nd,
             delay=delay,
-            intercept=self.intercept,
+            fit_intercept=self.fit_intercept,
             centre=centre,
             noise=np.array([[variance]]),
             na=na,

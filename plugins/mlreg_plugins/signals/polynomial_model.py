@@ -38,7 +38,7 @@ class Polynomials(LinearDynamics):
 
     @property
     def _linear(self) -> int:
-        return self._lags.count(len(self.inputs)) + self.intercept
+        return self._lags.count(len(self.inputs)) + self.fit_intercept
 
     def noise_transfer(self) -> tuple[Floats, Floats]:
         """C and D, in order of lag."""
@@ -64,7 +64,7 @@ class Polynomials(LinearDynamics):
     def _innovations(self, Z: Floats) -> Floats:
         past = [(self._lags.reach, 0), (0, 0)]
         A = self._lags.matrix(
-            np.pad(Z, past, "edge" if self.intercept else "constant"), self.intercept
+            np.pad(Z, past, "edge" if self.fit_intercept else "constant"), self.fit_intercept
         )
         r: Floats = Z[:, :1] - A @ self.theta[: self._linear, None]
         if self.shared:
@@ -78,7 +78,7 @@ class Polynomials(LinearDynamics):
     def slope(self, data: Series) -> Slope:
         """Measured afresh on the training data."""
         Z = np.hstack([data.y, data.u]) - self.centre
-        problem = Problem(Z, self._lags, self.intercept, self.nc, self.nd)
+        problem = Problem(Z, self._lags, self.fit_intercept, self.nc, self.nd)
         if self.shared:
             return slope(problem.y - problem.A @ self.theta, problem.A, problem.y)
         return problem.slope(self.theta)
@@ -88,7 +88,9 @@ class Polynomials(LinearDynamics):
         Z = np.hstack([data.y, data.u]) - self.centre
         if self.shared:
             return self._innovations(Z)[self.lags :]
-        return Problem(Z, self._lags, self.intercept, self.nc, self.nd).errors(self.theta)[:, None]
+        return Problem(Z, self._lags, self.fit_intercept, self.nc, self.nd).errors(self.theta)[
+            :, None
+        ]
 
     def _noise_terms(self) -> int:
         return self.na if self.shared else self.nc + self.nd
@@ -97,7 +99,7 @@ class Polynomials(LinearDynamics):
         """Each coefficient in the file's units, with its standard error or NaN."""
         names = self._lags.names(self.outputs[0] if self.shared else "x", self.inputs)
         both = np.column_stack([self.theta, self.root])
-        if self.intercept:
+        if self.fit_intercept:
             levels = np.repeat(self.centre, [self.na, *[self.nb] * len(self.inputs)])
             both[len(names)] -= levels @ both[: len(names)]
             both[len(names), 0] += self.centre[0]

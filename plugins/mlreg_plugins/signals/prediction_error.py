@@ -67,7 +67,7 @@ def slope(errors: Floats, J: Floats, y: Floats) -> Slope:
 
 class Problem:
     def __init__(self, Z: Floats, lags: Lags, intercept: bool, nc: int, nd: int) -> None:
-        self.Z, self.lags, self.intercept, self.nc, self.nd = Z, lags, intercept, nc, nd
+        self.Z, self.lags, self.fit_intercept, self.nc, self.nd = Z, lags, intercept, nc, nd
         self.A, self.y = lags.matrix(Z, intercept), Z[lags.reach :, 0]
 
     def _parts(self, theta: Floats) -> tuple[Floats, Floats, Floats, Floats]:
@@ -144,7 +144,7 @@ class Problem:
         long = Lags(order, order + self.lags.nb, self.lags.delay)
         white = np.ones(1)
         if self.nc + self.nd and len(self.Z) - long.reach > 2 * long.count(inputs):
-            A = long.matrix(self.Z, self.intercept)
+            A = long.matrix(self.Z, self.fit_intercept)
             white = monic(-Squares(A, self.Z[long.reach :, :1]).solve().weights[:order, 0])
         for _ in range(5):
             linear = self._filtered_fit(white, monic(-linear[:na]))

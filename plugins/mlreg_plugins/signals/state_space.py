@@ -61,7 +61,7 @@ class StateSpaceModel(LinearDynamics):
         (y, u), (push, level) = np.hsplit(Z, [len(self.C)]), np.split(self.offsets, [len(self.A)])
         y, M = y - u @ self.D.T - level, self.A - self.K @ self.C
         X = u @ self.B.T + y @ self.K.T + push
-        _evolve(M, np.linalg.solve(np.eye(len(M)) - M, X[0] * self.intercept), X)
+        _evolve(M, np.linalg.solve(np.eye(len(M)) - M, X[0] * self.fit_intercept), X)
         errors: Floats = y - X @ self.C.T
         return errors
 
@@ -119,13 +119,13 @@ class StateSpace(Learner[Series, StateSpaceModel], id="state-space"):
     direct: Annotated[
         bool, Setting("Whether an input can act within its sample; if not, D is 0")
     ] = True
-    intercept: Intercept = True
+    fit_intercept: Intercept = True
 
     @mlreg.threads()
     def fit(self, data: Series) -> StateSpaceModel:
         lags.require_varied(data)
         Z, outputs = np.hstack([data.y, data.u]), len(data.outputs)
-        centre, scale = Z.mean(axis=0) * self.intercept, Z.std(axis=0)
+        centre, scale = Z.mean(axis=0) * self.fit_intercept, Z.std(axis=0)
         Z, least = (Z - centre) / scale, -(-(self.order or 1) // outputs)
         window = self.window or max(min(20, len(Z) // (10 * Z.shape[1])), least + 1)
         if window < least:
@@ -133,14 +133,14 @@ class StateSpace(Learner[Series, StateSpaceModel], id="state-space"):
         lags.require_samples(data, 2 * window - 1, 2 * window * Z.shape[1] + 1)
         require_square(2 * window * Z.shape[1], "Use a shorter window, or fewer columns.")
 
-        variates, correlations = _variates(Z, outputs, window, self.intercept)
+        variates, correlations = _variates(Z, outputs, window, self.fit_intercept)
         order = self.order or _order(
             correlations, len(Z) - 2 * window, len(variates), window * outputs
         )
         past = sliding_window_view(Z.ravel(), window * Z.shape[1])[:: Z.shape[1]]
         X = np.vstack([past[k] @ variates[:, :order] for k in mlreg.blocks(len(past), 4096)])
         y, u = np.hsplit(Z[window:], [outputs])
-        ones = np.full((len(y), 1), float(self.intercept))
+        ones = np.full((len(y), 1), float(self.fit_intercept))
         moved, W = _regressed(np.hstack([X[:-1], u, ones]), X[1:])
         shown, V = _regressed(np.hstack([X[:-1], u * self.direct, ones]), y)
         K, noise = _kalman(moved[:, :order], shown[:, :order], W, V)
@@ -151,7 +151,7 @@ class StateSpace(Learner[Series, StateSpaceModel], id="state-space"):
             inputs=data.inputs,
             lags=window,
             delay=int(not self.direct),
-            intercept=self.intercept,
+            fit_intercept=self.fit_intercept,
             centre=centre,
             noise=up * noise * up.T,
             A=moved[:, :order],
@@ -168,7 +168,7 @@ class StateSpace(Learner[Series, StateSpaceModel], id="state-space"):
         """At the subspace estimate, which is near the maximum only for many samples."""
         (outputs, order), inputs = model.C.shape, len(model.inputs)
         count = order * (2 * outputs + inputs) + outputs * (
-            inputs * self.direct + 1 + self.intercept
+            inputs * self.direct + 1 + self.fit_intercept
         )
         return likelihood(model._errors(data), data, count)
 

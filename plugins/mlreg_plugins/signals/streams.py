@@ -31,7 +31,8 @@ from mlreg import (
     views,
 )
 from mlreg.views import Sound
-from mlreg_plugins.sheet import Answering, Sheet
+from mlreg_plugins.answering import Answering
+from mlreg_plugins.sheet import Sheet
 from mlreg_plugins.signals.adaptive import Adaptive, decibels
 from mlreg_plugins.signals.channels import Channels, Held, Stored, sound, write_wav
 from mlreg_plugins.signals.log import DEPENDENT, IN_TIME, TIME, Log

@@ -7,6 +7,8 @@ from mlreg_plugins.smoothers.knn import Knn
 from mlreg_plugins.smoothers.mars import Mars
 from mlreg_plugins.smoothers.spline import SmoothingSpline
 
+__all__ = ["Gam", "KernelRegression", "Knn", "Mars", "SmoothingSpline"]
+
 
 @mlreg.hookimpl
 def mlreg_components_v1() -> list[type]:

@@ -1,14 +1,27 @@
-"""A Gram matrix kept whole in float32, for several fits to the same rows."""
+"""Gram matrices that are kept whole."""
 
 import numpy as np
 
 import mlreg
-from mlreg import Array, Floats, Ints, Kernel, Out, jit
+from mlreg import Array, Floats, InputError, Ints, Kernel, Out, jit
+from mlreg_plugins.solvers.room import require_room
 
 MOST_ROWS = 5_000  # 100 MB
 
 
+def gram_matrix(kernel: Kernel, X: Floats, copies: int) -> Floats:
+    what = f"The {kernel.id} kernel on {len(X):,} rows"
+    require_room(copies * len(X) ** 2, what, "Use fewer rows, or the linear kernel.")
+    with np.errstate(over="ignore", invalid="ignore"):
+        K = np.asarray(kernel.tile(X, X), np.float64)
+    if not np.isfinite(K).all():
+        raise InputError("The kernel's values overflow or are NaN. Standardise the columns.")
+    return K
+
+
 class StoredGram:
+    """In float32, for several fits to the same rows."""
+
     def __init__(self, kernel: Kernel, X: Floats) -> None:
         self.K = np.empty((len(X), len(X)), np.float32)
 

@@ -10,6 +10,8 @@ from mlreg_plugins.survival.minlip import Minlip
 from mlreg_plugins.survival.ranktron import Ranktron
 from mlreg_plugins.survival.ranktron_bound import RanktronBound
 
+__all__ = ["Aft", "Cox", "KaplanMeier", "Minlip", "Ranktron"]
+
 
 @mlreg.hookimpl
 def mlreg_components_v1() -> list[type]:

@@ -46,7 +46,7 @@ class CoxModel(Estimates, Proportional):
         self, loss: PartialLikelihood, found: Any, data: Survival
     ) -> dict[str, Any]:
         """Grambsch and Therneau's score tests that coefficients change with g = 1 − survival."""
-        pooled = data._with(stratum=None).risk_sets()
+        pooled = data.changed(stratum=None).risk_sets()
         before = np.r_[0, pooled.log_survival(data.weights)]
         g = -np.expm1(before[np.searchsorted(pooled.times, loss.sets.times)])
         (score, crossed), (_, squared) = loss.slopes(found, g), loss.slopes(found, g * g)

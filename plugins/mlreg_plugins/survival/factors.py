@@ -10,21 +10,12 @@ from mlreg_plugins.foundation.kernels import Linear
 from mlreg_plugins.solvers.functions import Expansion, Hyperplane
 from mlreg_plugins.solvers.least_squares import divided
 from mlreg_plugins.solvers.room import require_room
+from mlreg_plugins.solvers.stored import gram_matrix
 
 
 class Factor(NamedTuple):
     F: Floats
     function: Callable[[Floats], Hyperplane | Expansion]
-
-
-def gram_matrix(kernel: Kernel, X: Floats, copies: int) -> Floats:
-    what = f"The {kernel.id} kernel on {len(X):,} rows"
-    require_room(copies * len(X) ** 2, what, "Use fewer rows, or the linear kernel.")
-    with np.errstate(over="ignore", invalid="ignore"):
-        K = np.asarray(kernel.tile(X, X), np.float64)
-    if not np.isfinite(K).all():
-        raise InputError("The kernel's values overflow or are NaN. Standardise the columns.")
-    return K
 
 
 def factor(kernel: Kernel, X: Floats, own_columns: bool = False) -> Factor:

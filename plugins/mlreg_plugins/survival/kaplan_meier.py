@@ -114,7 +114,7 @@ class KaplanMeier(Learner[Survival, KaplanMeierModel], id="kaplan-meier"):
 
 def log_rank(data: Survival) -> dict[str, float]:
     """Whether the strata differ: their events against those expected of one shared hazard."""
-    sets = data._with(stratum=None).risk_sets()
+    sets = data.changed(stratum=None).risk_sets()
     weights = np.ones(len(data)) if data.weights is None else data.weights
     each = [weights * (data.stratum == k) for k in range(len(data.levels))]
     exposed, events = sets.at_risk(weights), sets.events(weights)

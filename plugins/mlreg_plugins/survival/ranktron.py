@@ -24,7 +24,8 @@ from mlreg import (
 from mlreg.views import Lines, View
 from mlreg_plugins.foundation.kernels import Linear
 from mlreg_plugins.solvers.functions import Expansion, Hyperplane
-from mlreg_plugins.survival import factors, rankers
+from mlreg_plugins.solvers.stored import gram_matrix
+from mlreg_plugins.survival import rankers
 from mlreg_plugins.survival.rankers import Order, Ordered, Ranker, Utility
 
 _RECENT = 200  # rows that are kept, so that h can be drawn again after an update
@@ -71,7 +72,7 @@ class Ranktron(Learner[Survival | Regression | Classification, Ranker], id="rank
     """RANKTRON: learns to rank from its mistakes, one pair of rows at a time.
 
     Each row is shown beside the one before it, if their order is known and their targets differ by
-    Δy. Whenever Δy·(w·Δφ) ≤ 0, it counts a mistake and sets w ← memory·w + Δy·Δφ. It has converged
+    Δy. Whenever Δy·(w·Δφ) ≤ 0, it counts a mistake and sets w ← forgetting·w + Δy·Δφ. It has converged
     once it orders every pair.
 
     For survival, the risk is −w·φ(x), and Δy is the least that censoring allows. For numbers and
@@ -94,7 +95,7 @@ class Ranktron(Learner[Survival | Regression | Classification, Ranker], id="rank
     averaged: Annotated[
         bool, Setting("Return the mean of the weights over the rounds, unless the last are perfect")
     ] = True
-    memory: Annotated[
+    forgetting: Annotated[
         float, Setting("What an update keeps of the weights; below 1 it forgets", above=0, most=1)
     ] = 1.0
     shuffle: Annotated[bool, Setting("Pair the rows afresh in each pass, not as they come")] = True
@@ -155,7 +156,7 @@ class Ranktron(Learner[Survival | Regression | Classification, Ranker], id="rank
         f, A, offset = before.function, times.X, 0
         if isinstance(f, Expansion):
             offset, centres = len(f.centres), np.vstack([f.centres, times.X])
-            A = factors.gram_matrix(f.kernel, centres, 2)
+            A = gram_matrix(f.kernel, centres, 2)
         w, total = (
             np.pad(each, (0, A.shape[1] - len(each))) for each in (before.last, before.total)
         )
@@ -164,7 +165,7 @@ class Ranktron(Learner[Survival | Regression | Classification, Ranker], id="rank
         rounds, cost, mistakes, perfect = before.rounds, before.cost, [*before.mistakes], False
         for epoch, pairs in zip(range(epochs), self.passes(times, len(mistakes)), strict=False):
             places = pairs.first + offset, pairs.second + offset
-            count, squares = _pass(A, dual, *places, pairs.gaps, self.memory, w, total, scores)
+            count, squares = _pass(A, dual, *places, pairs.gaps, self.forgetting, w, total, scores)
             rounds, cost = rounds + len(pairs.gaps), cost + squares
             mistakes.append(count)
             if whole and rounds and not count:
@@ -212,7 +213,7 @@ def _pass(
     first: Ints,
     second: Ints,
     gaps: Floats,
-    memory: float,
+    forgetting: float,
     w: Out[Floats],
     total: Out[Floats],
     scores: Out[Floats],
@@ -229,11 +230,11 @@ def _pass(
         if (margin if gap > 0 else -margin) <= 0:
             for k in range(len(w)):
                 total[k] += held * w[k]
-                w[k] *= memory
+                w[k] *= forgetting
             if dual:
                 w[i], w[j] = w[i] + gap, w[j] - gap
                 for k in range(len(w)):
-                    scores[k] = memory * scores[k] + gap * (A[i, k] - A[j, k])
+                    scores[k] = forgetting * scores[k] + gap * (A[i, k] - A[j, k])
             else:
                 for k in range(len(w)):
                     w[k] += gap * (A[i, k] - A[j, k])

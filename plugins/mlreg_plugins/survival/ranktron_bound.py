@@ -26,6 +26,7 @@ from mlreg import (
 )
 from mlreg_plugins.foundation.kernels import Linear
 from mlreg_plugins.solvers.functions import Expansion, Hyperplane
+from mlreg_plugins.solvers.stored import gram_matrix
 from mlreg_plugins.survival import factors, rankers
 from mlreg_plugins.survival.minlip import Minlip
 from mlreg_plugins.survival.ranktron import Pairs, Ranktron, RanktronUtility
@@ -74,7 +75,7 @@ class RanktronBound(Bound, id="ranktron-bound"):
             return None
         if not utility.rounds:
             raise NotApplicable("no pair was shown")
-        if learner.memory < 1:
+        if learner.forgetting < 1:
             raise NotApplicable("with forgetting, it can err in every round")
         kernel = getattr(utility.function, "kernel", Linear())
         if not kernel.psd:
@@ -145,7 +146,7 @@ def _replay(
     passes: Iterator[Pairs], kernel: Kernel, X: Floats, paths: list[_Path]
 ) -> tuple[int, float, float]:
     """The rounds, the sum of their squared gaps, and the longest distance within a pair."""
-    K = None if isinstance(kernel, Linear) else factors.gram_matrix(kernel, X, 2)
+    K = None if isinstance(kernel, Linear) else gram_matrix(kernel, X, 2)
     rounds, squares, farthest = 0, 0.0, 0.0
     for pairs in (each for each in passes if len(each.gaps)):
         rounds, squares = rounds + len(pairs.gaps), squares + float(pairs.gaps @ pairs.gaps)

@@ -8,6 +8,8 @@ from mlreg_plugins.trees.committee import Committee, ModelAveraging
 from mlreg_plugins.trees.prim import Prim
 from mlreg_plugins.trees.tree import Tree
 
+__all__ = ["AdaBoost", "Bagging", "Committee", "ModelAveraging", "Prim", "Tree"]
+
 
 @mlreg.hookimpl
 def mlreg_components_v1() -> list[type]:

@@ -32,7 +32,7 @@ def emphasis(margins: Floats, data: Classification) -> Floats:
 class Boosted(Ballot):
     def rounds(self, data: Classification) -> Iterator[Round]:
         """Worked out afresh from the members and their weights."""
-        data = ensembles.with_a_say(data).matching(self)
+        data = data.with_a_say().matching(self)
         margins, votes = np.zeros(len(data)), np.zeros((len(data), len(self.classes)))
         for member, alpha in zip(self.members, self.weights, strict=True):
             said = ensembles.choices(member, data.X, self.classes)
@@ -103,7 +103,7 @@ class AdaBoost(Learner[Classification, Boosted], id="adaboost"):
     def _rounds(self, data: Classification) -> Iterator[tuple[list[Predictor], list[float], str]]:
         """The members so far, their says, and why it stopped early if it has."""
         ensembles.require_task(self.learner, data)
-        data = ensembles.with_a_say(data).remembering()
+        data = data.with_a_say().remembering()
         margins, others = np.zeros(len(data)), max(len(np.unique(data.y)) - 1, 1)
         members, alphas, stop = list[Predictor](), list[float](), ""
         while len(members) < self.n_estimators and not stop:

@@ -39,7 +39,7 @@ class Bagging(Learner[Classification | Regression, Poll | Ensemble], id="bagging
 
     def fit(self, data: Classification | Regression) -> Poll | Ensemble:
         ensembles.require_task(self.learner, data)
-        data = ensembles.with_a_say(data).remembering()
+        data = data.with_a_say().remembering()
         members = [self._member(data, 0)]  # alone, so that the others share what it works out
         members += mlreg.spread(lambda k: self._member(data, k), range(1, self.n_estimators))
         whole = len(members) == self.n_estimators

@@ -110,14 +110,6 @@ def require_task(learner: Learner[Any, Any], data: Supervised) -> None:
         raise InputError(f"{learner.id} does {does}, not {data.id}. Choose another member.")
 
 
-def with_a_say(data: Any) -> Any:
-    return (
-        data
-        if data.weights is None or data.weights.all()
-        else data.take(np.flatnonzero(data.weights))
-    )
-
-
 def member(learner: Learner[Any, Any], data: Supervised, seed: Sequence[int] = ()) -> Predictor:
     """It knows only the classes that have weight. A `seed` gives it random numbers of its own."""
     if seed and "seed" in (settings := learner.params()):
@@ -127,7 +119,7 @@ def member(learner: Learner[Any, Any], data: Supervised, seed: Sequence[int] = (
         isinstance(data, Classification)
         and not (totals := np.bincount(data.y, data.weights, len(data.classes))).all()
     ):
-        data = with_a_say(data).relabelled(data.classes[totals > 0])
+        data = data.with_a_say().relabelled(data.classes[totals > 0])
     if isinstance(data, Classification) and len(data.classes) == 1:
         return data.baseline()
     if not isinstance(model := learner.fit(data), Predictor):

@@ -9,7 +9,7 @@ from mlreg_plugins.unsupervised.kde import Kde
 from mlreg_plugins.unsupervised.kmeans import KMeans
 from mlreg_plugins.unsupervised.pca import Pca
 
-__all__ = ["Baskets"]
+__all__ = ["AssociationRules", "Baskets", "Gmm", "KMeans", "Kde", "Pca"]
 
 
 @mlreg.hookimpl

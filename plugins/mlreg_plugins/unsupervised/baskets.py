@@ -7,7 +7,8 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 
 from mlreg import Array, Dataset, Floats, InputError, Request, Role, Setting, Split, Table, Task
-from mlreg_plugins.sheet import Answering, Sheet
+from mlreg_plugins.answering import Answering
+from mlreg_plugins.sheet import Sheet
 
 _YES = {"1", "true", "yes", "y", "x", "t"}
 _NO = {"0", "false", "no", "n", "f"}

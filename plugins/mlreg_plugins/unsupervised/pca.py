@@ -23,7 +23,7 @@ from mlreg import (
 )
 from mlreg_plugins.foundation.kernels import Linear
 from mlreg_plugins.solvers.least_squares import require_square, row_blocks
-from mlreg_plugins.survival.factors import gram_matrix
+from mlreg_plugins.solvers.stored import gram_matrix
 
 _FAINT = 1e-13  # of the total variance, below which a component is rounding
 

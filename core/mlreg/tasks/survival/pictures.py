@@ -26,7 +26,7 @@ def by_risk(data: "Survival", risk: Floats) -> Iterator[Lines]:
         np.searchsorted(np.quantile(risk, [1 / 3, 2 / 3]), risk, s) for s in ("left", "right")
     )
     third = sum(thirds) // 2
-    hazards = Hazards.product_limit(data._with(stratum=third, levels=_THIRDS))
+    hazards = Hazards.product_limit(data.changed(stratum=third, levels=_THIRDS))
     series = {
         name: staircase(hazards.times[own], np.exp(-np.exp(hazards.logs[own])), hazards.ends[k])
         for k, name in enumerate(_THIRDS)

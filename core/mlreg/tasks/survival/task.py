@@ -116,11 +116,6 @@ class Survival(Rows, id="survival"):
     def risk_sets(self) -> RiskSets:
         return RiskSets(self.time, self.event, self.entry, self.stratum)
 
-    def with_a_say(self) -> Self:
-        """Without the rows of no weight."""
-        weights = self.weights
-        return self if weights is None or weights.all() else self.take(np.flatnonzero(weights))
-
     def refuse(self, faulty: Bools, cause: str) -> None:
         """Raise an InputError that names these rows, if there are any."""
         if faulty.any():
@@ -182,7 +177,7 @@ class Survival(Rows, id="survival"):
         return self.concordance(model.scores(self.X))
 
     def metrics(self, model: Predictor) -> dict[str, float]:
-        found = self._with(weights=None)._metrics(model)
+        found = self.changed(weights=None)._metrics(model)
         if self.weights is not None:
             found |= {f"weighted_{k}": v for k, v in self.with_a_say()._metrics(model).items()}
         return found
@@ -208,7 +203,7 @@ class Survival(Rows, id="survival"):
     def baseline(self) -> Predictor:
         if not self.exact_or_right:
             return _Alike(columns=self.columns)
-        hazards = Hazards.product_limit(self._with(stratum=None, levels=()))
+        hazards = Hazards.product_limit(self.changed(stratum=None, levels=()))
         return Proportional(columns=self.columns, hazards=hazards)
 
     def gaps(self, first: Ints, second: Ints) -> Floats:

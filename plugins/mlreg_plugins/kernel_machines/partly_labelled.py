@@ -7,13 +7,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mlreg.arrays import Floats, Ints, read_only
-from mlreg.model import Classifier
-from mlreg.request import Request
-from mlreg.task import Split
-from mlreg.tasks.classification import Classification
-from mlreg.tasks.regions import regions
-from mlreg.views import HeatMap
+from mlreg import Classification, Classifier, Floats, Ints, Request, Split, read_only
+from mlreg.views import View
 
 _BLIND = "No model chose the held-out rows for labelling, as active learning would."
 
@@ -37,7 +32,7 @@ class PartlyLabelled(Classification, id="partly-labelled"):
         self.lines: Ints = read_only(np.arange(len(self.unlabelled)))
 
     def with_unlabelled(self, X: Floats, lines: Ints) -> Self:
-        return self._with(unlabelled=read_only(self.columns.rows(X)), lines=read_only(lines))
+        return self.changed(unlabelled=read_only(self.columns.rows(X)), lines=read_only(lines))
 
     @classmethod
     def load(cls, request: Request) -> Split:
@@ -48,10 +43,11 @@ class PartlyLabelled(Classification, id="partly-labelled"):
 
     def regions(
         self, model: Classifier, levels: Sequence[float] = (0,), marked: Mapping[str, Ints] = {}
-    ) -> HeatMap:
+    ) -> View:
         """With the unlabelled rows, which `marked` counts after the labelled ones."""
-        X = np.vstack([self.X, self.unlabelled])
-        groups = {str(c): np.flatnonzero(self.y == k) for k, c in enumerate(self.classes.tolist())}
-        if len(self.lines):
-            groups["(no label)"] = np.arange(len(self), len(X))
-        return regions(X, model, levels, groups, marked)
+        blank = np.full(len(self.lines), len(self.classes))
+        classes = np.array([*self.classes.tolist(), *["(no label)"] * bool(len(blank))], object)
+        X, y = np.vstack([self.X, self.unlabelled]), np.r_[self.y, blank]
+        return Classification.regions(
+            self.changed(X=X, y=y, classes=classes), model, levels, marked
+        )

@@ -4,21 +4,27 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from functools import cached_property
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mlreg.arrays import Array, Floats, Ints
-from mlreg.errors import InputError, counted
-from mlreg.model import Model
-from mlreg.options import Extras
-from mlreg.record import Shape
-from mlreg.tables import cells, layout
-from mlreg.tables.reading import Expected, Reading
-from mlreg.tables.sources import Source, batches
-from mlreg.tables.table import Table
-from mlreg.task import Predictions, Preparation
+from mlreg import (
+    Array,
+    Extras,
+    Floats,
+    InputError,
+    Ints,
+    Meaning,
+    Model,
+    Predictions,
+    Preparation,
+    Reading,
+    Request,
+    Shape,
+    Table,
+    counted,
+)
 
 _WHOLE = re.compile(r"0|[1-9][0-9]{0,14}")
 
@@ -105,7 +111,7 @@ class NodeNames(Preparation):
     def _loosely(self) -> dict[str, int]:
         found: dict[str, int] = {}
         for k, name in enumerate(self.names):
-            key = cells.level_key(name, self.match_case)
+            key = Meaning.key(name, self.match_case)
             found[key] = -1 if key in found else k
         return found
 
@@ -113,7 +119,7 @@ class NodeNames(Preparation):
         """−1 if the word names no node."""
         if word in self._exactly:
             return self._exactly[word]
-        return self._loosely.get(cells.level_key(word, self.match_case), -1)
+        return self._loosely.get(Meaning.key(word, self.match_case), -1)
 
     def positions(self, table: Table, column: str, cure: str) -> Ints:
         words, codes = _filled(table, column)
@@ -127,26 +133,24 @@ class NodeNames(Preparation):
         return found
 
     def predictions(
-        self, model: NodeLabels, source: Source, reading: Reading, extras: Extras
+        self, model: NodeLabels, source: Any, reading: Reading, extras: Extras
     ) -> Iterator[Predictions]:
         if len(model.assigned) != len(self.names):
             raise InputError("The model and its nodes' names do not belong together.")
-        for table in batches(source, reading, Expected([self.column, *extras.keep], leading=1)):
-            named = len(table.columns) > 1 or table.matches(self.column)
-            [column] = table.find_all([self.column]) if named else table.columns
-            if not named and self.position(column) >= 0:
-                raise InputError(
-                    f"{table.origin} starts with the node {column!r}. Give --header 0."
-                )
-            cure = "A model knows its own graph only: run it again with the new nodes and edges."
-            nodes = self.positions(table, column, cure)
-            outputs = {"prediction": model.predict(nodes)}
-            outputs |= model.by_class(model.shares()[nodes]) if extras.probabilities else {}
-            kept = [*map(table.find, extras.keep)]
-            for name in outputs.keys() & kept:
-                raise InputError(f"The column {name!r} cannot be kept: an output has that name.")
-            texts = {_apart(column): _texts(table, column)} | {k: _texts(table, k) for k in kept}
-            yield Predictions(texts | outputs, [*table.notes, *layout.gaps_note(table)])
+        table = Request(source, reading=reading).spelled([self.column, *extras.keep], leading=1)
+        named = len(table.columns) > 1 or table.matches(self.column)
+        [column] = table.find_all([self.column]) if named else table.columns
+        if not named and self.position(column) >= 0:
+            raise InputError(f"{table.origin} starts with the node {column!r}. Give --header 0.")
+        cure = "A model knows its own graph only: run it again with the new nodes and edges."
+        nodes = self.positions(table, column, cure)
+        outputs = {"prediction": model.predict(nodes)}
+        outputs |= model.by_class(model.shares()[nodes]) if extras.probabilities else {}
+        kept = [*map(table.find, extras.keep)]
+        for name in outputs.keys() & kept:
+            raise InputError(f"The column {name!r} cannot be kept: an output has that name.")
+        texts = {_apart(column): _texts(table, column)} | {k: _texts(table, k) for k in kept}
+        yield Predictions(texts | outputs, [*table.notes, *table.gap_notes()])
 
     def first_column(self) -> dict[str, Array]:
         return {_apart(self.column): np.array(self.names, object)}

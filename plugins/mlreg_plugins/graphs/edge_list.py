@@ -1,19 +1,12 @@
 """A table of edges: two columns of nodes, and perhaps one of weights."""
 
-import os
 from dataclasses import replace
 from itertools import chain
 
 import numpy as np
 
-from mlreg.arrays import Floats, Ints
-from mlreg.errors import InputError, listed
-from mlreg.request import Request
-from mlreg.tables.meaning import Meaning
-from mlreg.tables.reading import Expected, Reading
-from mlreg.tables.sources import read_table, resolved
-from mlreg.tables.table import Table
-from mlreg.tasks.nodes import NodeNames
+from mlreg import Floats, InputError, Ints, Meaning, Reading, Request, Table, listed
+from mlreg_plugins.graphs.nodes import NodeNames
 
 _ENDS = ("source", "target"), ("from", "to")
 # They describe one file. Applied to both, --skip-rows would silently lose an edge.
@@ -54,19 +47,21 @@ def read(
 
 def _table(request: Request, reading: Reading, nodes: NodeNames) -> Table:
     """Edge lists often have spaces between their cells, or no header."""
-    source = resolved(request.roles["edges"])
+    source = request.roles["edges"]
     if isinstance(source, str) and source == "-":
         raise InputError("The edge list must be a file. Only the node table can be piped in.")
     # Plain numbers are read several times as fast as words, and lose nothing if all names are such.
-    spelled = Expected([*chain(*_ENDS)], leading=3)
-    expected = Expected() if nodes.are_numbers else spelled
-    table = read_table(source, reading, expected)
-    if not isinstance(source, str | os.PathLike) or not table.separator:
+    names, leading = ([], 0) if nodes.are_numbers else ([*chain(*_ENDS)], 3)
+
+    def read(reading: Reading) -> Table:
+        return Request(source, reading=reading).spelled(names, leading)
+
+    if not (table := read(reading)).separator:
         return table
     if len(table.columns) == 1:
-        table = read_table(source, reading := replace(reading, separator=" "), expected)
+        table = read(reading := replace(reading, separator=" "))
     if all(nodes.position(name) >= 0 for name in [*table.columns][:2]):
-        return read_table(source, replace(reading, header=0), expected)
+        return read(replace(reading, header=0))
     return table
 
 

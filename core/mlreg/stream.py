@@ -5,92 +5,25 @@ The first piece of the source fixes the task, the columns, their scaling and the
 
 import hashlib
 import math
-import os
-import time
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from mlreg import loading
-from mlreg.abilities import Online
-from mlreg.certificates import Run, certificates
-from mlreg.errors import InputError, listed
-from mlreg.protocols import Bound, Learner
+from mlreg.errors import InputError
+from mlreg.protocols import Learner
 from mlreg.registry import configured, installed
 from mlreg.request import Request
-from mlreg.result import Result, Streamed, load, strict
-from mlreg.runtime.progress import announce, doing, in_time
-from mlreg.tables.sources import batches
+from mlreg.result import Result, Streamed, strict
+from mlreg.runtime.progress import in_time
 from mlreg.tables.table import Table
-from mlreg.task import Counts, Sampling, Task
-from mlreg.tasks import twins
-from mlreg.tasks.rows import Rows
+from mlreg.task import Counts, Task
 
 _FIRST = 1000  # rows that are fitted before any is predicted
 _GROWTH = 0.05  # a batch, as a share of the rows before it
-_CHECKPOINT = 5.0  # seconds
 _MOST_NOTES = 20
-
-Path = str | os.PathLike[str]
-
-
-def learn(
-    learner: Learner[Any, Any],
-    request: Request,
-    resume: Result | Path | None,
-    checkpoint: Path | None,
-) -> Result:
-    """`checkpoint` is a model file, which is replaced whole every few seconds and at the end."""
-    _refuse(learner, request)
-    earlier = resume if resume is None or isinstance(resume, Result) else load(resume)
-    if earlier is not None:
-        _require_same(learner, earlier)
-        request = request.changed(sparse=getattr(earlier.preparation, "sparse", False))
-    with doing("Reading"):
-        tables = batches(request.source, request.reading, request.expected()._replace(pieces=True))
-        if (first := next(tables, None)) is None:
-            raise InputError("The data has no rows.")
-    stream = _Stream(learner, replace(request, source=first, holdout=0, test=None), earlier)
-    saved, held = -math.inf, None
-    with doing(f"Streaming into {learner.id}", request.options.max_seconds or math.inf):
-        for _ in stream.batches(chain([first], tables)):
-            announce(stream.status())
-            if request.test is not None:
-                held = held or _HeldOut(stream, request)
-                held.compare(stream.last)
-            if checkpoint is not None and time.monotonic() > saved + _CHECKPOINT:
-                stream.result().save(checkpoint)
-                saved = time.monotonic()
-    with doing("Scoring and certifying"):
-        result = stream.result() if held is None else held.tested()
-    if checkpoint is not None:
-        result.save(checkpoint)
-    return result
-
-
-def _refuse(learner: Learner[Any, Any], request: Request) -> None:
-    if not isinstance(learner, Online):
-        able = [cls.id for cls in installed().all(Learner) if hasattr(cls, "update")]
-        raise InputError(
-            f"{learner.id} needs all rows at once. These can stream: {listed(able, 20)}."
-        )
-    for name in "holdout", "split", "group":
-        if getattr(request.options, name):
-            raise InputError(
-                f"A stream takes no --{name}: each row is scored before it is learned. For a "
-                "guarantee, give rows of your own with --test."
-            )
-
-
-def _require_same(learner: Learner[Any, Any], earlier: Result) -> None:
-    if earlier.learner.id != learner.id:
-        raise InputError(f"The model to resume is of {earlier.learner.id}, not {learner.id}.")
-    usual, kept = type(learner)().params(), earlier.learner.params()
-    if changed := [k for k, v in learner.params().items() if v not in (usual.get(k), kept.get(k))]:
-        raise InputError(f"A resumed model keeps its settings. Leave out {listed(changed)}.")
 
 
 def _require_streams(task: type[Task]) -> None:
@@ -106,7 +39,7 @@ def _mark(table: Table) -> str:
     return hashlib.sha256(repr(cells).encode()).hexdigest()
 
 
-class _Stream:
+class Stream:
     def __init__(
         self, learner: Learner[Any, Any], request: Request, earlier: Result | None
     ) -> None:
@@ -272,49 +205,4 @@ class _Stream:
                 rows=rows,
                 scores=scores,
             ),
-        )
-
-
-class _HeldOut:
-    """The rows of `--test`. They are typed once there is a model, and compared with each batch."""
-
-    def __init__(self, stream: _Stream, request: Request) -> None:
-        self.stream, self.options, self.notes = stream, request.options, list[str]()
-        sparse = getattr(stream.preparation, "sparse", False)
-        apart = replace(stream.request, source=request.test, sparse=sparse)
-        self.test: Any = stream.task.continued(apart, stream.preparation, stream.model, self.notes)
-        self.read = len(apart.meaning.table)
-        if self.test is None:
-            raise InputError("The file of --test has no usable row.")
-        self.tally = twins.Tally(self.test.X) if isinstance(self.test, Rows) else None
-
-    def compare(self, batch: Any) -> None:
-        if self.tally:
-            self.tally.add(batch.X)
-
-    def _sampling(self) -> Sampling:
-        ordered = "the rows are in time order, so they are not independent" * self.options.ordered
-        sampling = Sampling(fault=ordered or self.stream.fault)
-        more = {
-            "No held-out row is a copy of one in the stream.": not self.tally,
-            "The model had learned no held-out row before it was resumed.": self.stream.resumed,
-            "It covers rows like those that were usable.": len(self.test) < self.read,
-        }
-        sampling = replace(sampling, assumes=(*sampling.assumes, *filter(more.get, more)))
-        return self.tally.allowed_for(sampling, self.notes) if self.tally else sampling
-
-    def tested(self) -> Result:
-        """Only a bound on held-out rows can speak of a model whose training rows are gone."""
-        stream, test, result = self.stream, self.test, self.stream.result()
-        run = Run(
-            stream.learner, stream.model, stream.last, test, self._sampling(), self.options.delta
-        )
-        headline = [each for each in installed().all(Bound) if each.headline]
-        baseline = test.metrics(stream.baseline) if stream.baseline else {}
-        notes = (*result.data.notes, *self.notes)
-        return replace(
-            result,
-            data=replace(result.data, rows=stream.read + len(test), test=len(test), notes=notes),
-            metrics=result.metrics | {"test": test.metrics(stream.model), "baseline": baseline},
-            certificates=certificates(run, headline),
         )

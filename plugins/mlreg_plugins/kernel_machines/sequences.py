@@ -1,23 +1,33 @@
 """Rows that form sequences, with a class to predict for each row."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mlreg.arrays import Array, Floats, Ints, one_per_row, read_only
-from mlreg.errors import InputError
-from mlreg.model import Classifier, Columns, Model
-from mlreg.record import Shape
-from mlreg.request import Request
-from mlreg.tables.meaning import Meaning
-from mlreg.task import Failures, Role, Split
-from mlreg.tasks import labels
-from mlreg.tasks.classification import Classification
-from mlreg.tasks.features import Features
-from mlreg.tasks.rows import Outcomes
+from mlreg import (
+    Array,
+    Bools,
+    Classification,
+    Classifier,
+    Columns,
+    Failures,
+    Features,
+    Floats,
+    InputError,
+    Ints,
+    Meaning,
+    Model,
+    Request,
+    Role,
+    Shape,
+    Split,
+    one_per_row,
+    read_only,
+)
 
 
 class Tagger(Model):
@@ -86,10 +96,10 @@ class Sequences(Classification, id="sequences"):
         apart: Ints = self.sequence + copy * (self.sequence.max() + 1)
         return apart
 
-    def _said(self, model: Classifier | Tagger) -> Array:
+    def said(self, model: Classifier | Tagger) -> Array:
         if isinstance(model, Tagger):
             return model.predict(self.X, self._copies())
-        return super()._said(model)
+        return super().said(model)
 
     def failures(self, model: Classifier, train: Self) -> Failures:
         """Worded so that nobody takes it for the share of sequences that hold an error."""
@@ -99,7 +109,9 @@ class Sequences(Classification, id="sequences"):
         return {"classes": self.classes.tolist()}
 
     @classmethod
-    def outcomes(cls, meaning: Meaning, request: Request, notes: list[str]) -> Outcomes:
+    def outcomes(
+        cls, meaning: Meaning, request: Request, notes: list[str]
+    ) -> tuple[Mapping[str, Any], Bools]:
         found, known = super().outcomes(meaning, request, notes)
         table, group = meaning.table, request.options.group
         sequence = _read(meaning, request.roles["sequence"])
@@ -155,7 +167,7 @@ def _read(meaning: Meaning, column: str) -> Ints:
 def _numbered(sequence: ArrayLike, rows: int) -> Ints:
     one_per_row(np.asarray(sequence), rows, "sequence")
     try:
-        return labels.encoded(sequence)[1] if rows else np.empty(0, np.int64)
+        return Classification(np.zeros((rows, 1)), sequence).y if rows else np.empty(0, np.int64)
     except InputError:
         raise InputError("sequence must be all text or all numbers, with none missing.") from None
 

@@ -9,20 +9,30 @@ from functools import partial
 
 import numpy as np
 
-from mlreg.arrays import Array, Floats, Ints
-from mlreg.errors import InputError, counted, listed
-from mlreg.options import Options
-from mlreg.request import Request
-from mlreg.sample import Cut, Fold, Sample
-from mlreg.tables.meaning import Meaning
-from mlreg.tables.reading import Expected
-from mlreg.tables.sources import read_table
-from mlreg.tables.table import Table
-from mlreg.task import Counts, Predictions, Preparation, Sampling, Split
-from mlreg.tasks import edge_list, features, holdout, screening
-from mlreg.tasks.classification import Classification
-from mlreg.tasks.graph import Graph
-from mlreg.tasks.nodes import NodeLabels, NodeNames, node_column
+from mlreg import (
+    Array,
+    Classification,
+    Counts,
+    Cut,
+    Floats,
+    Fold,
+    Holdout,
+    InputError,
+    Ints,
+    Meaning,
+    Predictions,
+    Preparation,
+    Request,
+    Sample,
+    Sampling,
+    Split,
+    Table,
+    counted,
+    listed,
+)
+from mlreg_plugins.graphs import edge_list
+from mlreg_plugins.graphs.graph import Graph
+from mlreg_plugins.graphs.nodes import NodeLabels, NodeNames, node_column
 
 _FEW = 20  # labels, below which none is held out unless that is asked for
 
@@ -39,7 +49,7 @@ def load(request: Request) -> Split:
     if len(labelled) < _FEW and options.holdout is None and options.split is None:
         request = request.changed(holdout=0)
         notes.append(f"With fewer than {_FEW} labels, none is held out unless --holdout asks.")
-    held, how = holdout.held_out(request, meaning, labelled, len(known))
+    held, how = Holdout.of(request, labelled)
     train, test = labelled[~held], labelled[held]
     if not len(train):
         raise InputError("No labelled node is left to fit. Hold out less, as with --holdout 0.")
@@ -59,9 +69,9 @@ def load(request: Request) -> Split:
         fitted=fitted + f"; {len(test):,} {how}" * bool(len(test)),
         notes=tuple(dict.fromkeys(notes)),
     )
-    sample = _sample(graph, holdout.units(options, meaning, train), options)
+    sample = _sample(graph, Holdout.units(request, train), request)
     answers = partial(_answers, first, train, test)
-    return Split(graph, counts, scored, preparation, _sampling(options), answers, sample)
+    return Split(graph, counts, scored, preparation, _sampling(request), answers, sample)
 
 
 def _refuse_what_has_no_meaning(request: Request, joined: bool) -> None:
@@ -91,8 +101,7 @@ def _refuse_what_has_no_meaning(request: Request, joined: bool) -> None:
 def _node_table(request: Request) -> Table:
     """Read so that 007, or an id of 19 digits, keeps its spelling."""
     named = ["node", request.roles["target"], request.roles.get("node"), request.options.group]
-    expected = Expected([str(name) for name in named if name is not None], leading=2)
-    return read_table(request.source, request.reading, expected)
+    return request.spelled([str(name) for name in named if name is not None], leading=2)
 
 
 def _with_edges(
@@ -126,21 +135,20 @@ def _of_rows(
     request: Request, meaning: Meaning, train: Ints, y: Array, notes: list[str]
 ) -> tuple[Graph, Preparation, dict[str, Array]]:
     """Every row is prepared alike, so the graph does not depend on which rows are labelled."""
-    options, rows = request.options, np.arange(len(meaning.table))
-    kinds = screening.kinds(meaning, Classification._columns(request)[0], rows, request.categorical)
     try:
-        kinds = screening.useful(meaning, kinds, rows, options, notes)
+        prepared = Classification.features_of_all(request, notes)
     except InputError as error:
         raise InputError(f"{error} If this is a table of nodes, give --edges FILE.") from None
-    prepared = features.Features.fit(meaning, kinds, rows, request)
-    X: Floats = prepared.matrix(meaning, rows, notes)
+    X: Floats = prepared.matrix(meaning, np.arange(len(meaning.table)), notes)
     graph = Graph.of_rows(X, train, y)
     graph.names = [f"row {line}" for line in meaning.table.lines.tolist()]
-    notes.append(f"With no --edges, rows are joined to their nearest by {listed(kinds)}.")
+    used = listed(feature.name for feature in prepared.features)
+    notes.append(f"With no --edges, rows are joined to their nearest by {used}.")
     return graph, prepared, {}
 
 
-def _sampling(options: Options) -> Sampling:
+def _sampling(request: Request) -> Sampling:
+    options = request.options
     if options.ordered or options.group is not None:
         how = "are in time order" if options.ordered else "come in groups"
         return Sampling(
@@ -150,13 +158,13 @@ def _sampling(options: Options) -> Sampling:
     return Sampling("nodes", assumes=(chosen,) * (options.split is not None))
 
 
-def _sample(graph: Graph, units: Ints, options: Options) -> Sample:
+def _sample(graph: Graph, units: Ints, request: Request) -> Sample:
     def prepare(cut: Cut) -> Fold:
         shown = np.unique(cut.train)  # a label that the bootstrap drew twice says no more
         train, test = (graph.knowing(graph.known.take(part)) for part in (shown, cut.test))
-        return Fold(_sample(train, np.unique(units[shown], return_inverse=True)[1], options), test)
+        return Fold(_sample(train, np.unique(units[shown], return_inverse=True)[1], request), test)
 
-    return Sample(graph, options.seed, prepare, units, options.ordered, graph.y)
+    return Sample(graph, request.options.seed, prepare, units, request.options.ordered, graph.y)
 
 
 def _answers(

@@ -7,14 +7,25 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mlreg.arrays import Array, Bools, Floats, Ints, finite, one_per_row, read_only
-from mlreg.errors import InputError
-from mlreg.request import Request
-from mlreg.runtime.jit import Out, jit
-from mlreg.task import Role, Split, Task
-from mlreg.tasks.classification import Classification
-from mlreg.tasks.nodes import NodeLabels, numbered
-from mlreg.views import Cell, Table, View
+from mlreg import (
+    Array,
+    Bools,
+    Classification,
+    Floats,
+    InputError,
+    Ints,
+    Out,
+    Request,
+    Role,
+    Split,
+    Task,
+    finite,
+    jit,
+    one_per_row,
+    read_only,
+)
+from mlreg.views import View
+from mlreg_plugins.graphs.nodes import NodeLabels, numbered
 
 _MOST_CLASSES_SHOWN = 20
 _MOST = 10**9  # nodes or edges, so that 32 bits can number both directions of every edge
@@ -93,7 +104,7 @@ class Graph(Task, id="graph"):
 
     @classmethod
     def load(cls, request: Request) -> Split:
-        from mlreg.tasks.graph_loading import load
+        from mlreg_plugins.graphs.graph_loading import load
 
         return load(request)
 
@@ -120,12 +131,7 @@ class Graph(Task, id="graph"):
             return ()
         said = model.assigned[self.labelled] % (k + 1)
         names = [*map(str, model.classes.tolist()), *["(undecided)"] * bool((said == k).any())]
-        rows: list[list[Cell]] = [
-            [str(label), *np.bincount(said[self.y == c], minlength=len(names)).tolist()]
-            for c, label in enumerate(self.classes.tolist())
-        ]
-        rows.sort(key=lambda row: [*names, row[0]].index(row[0]))
-        return [Table("Confusion", ["truth \\ predicted", *names], rows, shaded=True)]
+        return [self.known.confusion(said, names)]
 
 
 def _distinct(ends: Ints, weights: ArrayLike | None, nodes: int) -> tuple[Ints, Floats]:

@@ -1,0 +1,56 @@
+"""Asking every installed bound about a run."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import get_args
+
+from mlreg.certificates import Certificate
+from mlreg.errors import NotApplicable
+from mlreg.evidence import Run
+from mlreg.protocols import Bound, Guarantee
+
+_ALONE = "This bound stands alone: the least of several bounds does not have their confidence."
+
+
+def certificates(
+    run: Run, bounds: Iterable[type[Bound]], first: type[Bound] | None = None
+) -> tuple[Certificate, ...]:
+    """Optimality, then theorems, then risk bounds: `first`, the usual headline, and the rest."""
+    found: list[Certificate] = []
+    for bound in sorted(
+        bounds, key=lambda b: (get_args(Guarantee).index(b.guarantee), b is not first, -b.headline)
+    ):
+        if (certificate := asked(bound, run) if bound is first else _ask(bound, run)) is None:
+            continue
+        later = any(other.kind == "risk" for other in found)
+        if certificate.kind == "risk" and later and certificate.status != "not-applicable":
+            certificate = replace(certificate, assumes=(*certificate.assumes, _ALONE))
+        found.append(certificate)
+    return tuple(found)
+
+
+def asked(bound: type[Bound], run: Run) -> Certificate:
+    """The certificate of a bound that the user named, and who is owed an answer."""
+    return _ask(bound, run) or _refusal(
+        bound, f"it does not cover {run.learner.id} on this task. See `mlreg show {bound.id}`"
+    )
+
+
+def _refusal(bound: type[Bound], reason: object) -> Certificate:
+    claim = f"No guarantee: {reason}."
+    return Certificate(id=bound.id, kind=bound.guarantee, claim=claim, status="not-applicable")
+
+
+def _ask(bound: type[Bound], run: Run) -> Certificate | None:
+    try:
+        if (found := bound.certify(run)) is None:
+            return None
+        if not isinstance(found, Certificate):
+            raise TypeError(f"certify gave a {type(found).__name__}, not a Certificate")
+        if found.kind == "risk" and bound.iid and run.sampling.fault:
+            raise NotApplicable(run.sampling.fault)
+        return found
+    except NotApplicable as reason:
+        return _refusal(bound, reason)
+    except Exception as error:  # one faulty plugin must not cost the user a finished fit
+        return _refusal(bound, f"the bound itself failed ({type(error).__name__}: {error})")

@@ -1,0 +1,78 @@
+"""A run on a stream, from the source or an earlier model to checkpoints and a result."""
+
+import math
+import os
+import time
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+from mlreg.abilities import Online
+from mlreg.errors import InputError, listed
+from mlreg.protocols import Learner
+from mlreg.registry import installed
+from mlreg.request import Request
+from mlreg.result import Result, load
+from mlreg.runtime.progress import announce, doing
+from mlreg.stream import Stream
+from mlreg.stream_scoring import HeldOut
+from mlreg.tables.sources import batches
+
+_CHECKPOINT = 5.0  # seconds
+Path = str | os.PathLike[str]
+
+
+def learn(
+    learner: Learner[Any, Any],
+    request: Request,
+    resume: Result | Path | None,
+    checkpoint: Path | None,
+) -> Result:
+    """`checkpoint` is a model file, which is replaced whole every few seconds and at the end."""
+    _refuse(learner, request)
+    earlier = resume if resume is None or isinstance(resume, Result) else load(resume)
+    if earlier is not None:
+        _require_same(learner, earlier)
+        request = request.changed(sparse=getattr(earlier.preparation, "sparse", False))
+    with doing("Reading"):
+        tables = batches(request.source, request.reading, request.expected()._replace(pieces=True))
+        if (first := next(tables, None)) is None:
+            raise InputError("The data has no rows.")
+    stream = Stream(learner, replace(request, source=first, holdout=0, test=None), earlier)
+    saved, held = -math.inf, None
+    with doing(f"Streaming into {learner.id}", request.options.max_seconds or math.inf):
+        for _ in stream.batches(chain([first], tables)):
+            announce(stream.status())
+            if request.test is not None:
+                held = held or HeldOut(stream, request)
+                held.compare(stream.last)
+            if checkpoint is not None and time.monotonic() > saved + _CHECKPOINT:
+                stream.result().save(checkpoint)
+                saved = time.monotonic()
+    with doing("Scoring and certifying"):
+        result = stream.result() if held is None else held.tested()
+    if checkpoint is not None:
+        result.save(checkpoint)
+    return result
+
+
+def _refuse(learner: Learner[Any, Any], request: Request) -> None:
+    if not isinstance(learner, Online):
+        able = [cls.id for cls in installed().all(Learner) if hasattr(cls, "update")]
+        raise InputError(
+            f"{learner.id} needs all rows at once. These can stream: {listed(able, 20)}."
+        )
+    for name in "holdout", "split", "group":
+        if getattr(request.options, name):
+            raise InputError(
+                f"A stream takes no --{name}: each row is scored before it is learned. For a "
+                "guarantee, give rows of your own with --test."
+            )
+
+
+def _require_same(learner: Learner[Any, Any], earlier: Result) -> None:
+    if earlier.learner.id != learner.id:
+        raise InputError(f"The model to resume is of {earlier.learner.id}, not {learner.id}.")
+    usual, kept = type(learner)().params(), earlier.learner.params()
+    if changed := [k for k, v in learner.params().items() if v not in (usual.get(k), kept.get(k))]:
+        raise InputError(f"A resumed model keeps its settings. Leave out {listed(changed)}.")
