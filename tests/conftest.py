@@ -15,9 +15,10 @@ from typer.testing import CliRunner
 from mlreg.registry import installed
 from mlreg_cli.app import build
 
-# numba reads this when it is first imported. Subprocesses of the tests share the folder.
-os.environ["NUMBA_CACHE_DIR"] = tempfile.mkdtemp(prefix="mlreg-tests-")
-atexit.register(shutil.rmtree, os.environ["NUMBA_CACHE_DIR"], ignore_errors=True)
+# numba reads this when it is first imported. Workers and subprocesses of the tests share the folder.
+if "PYTEST_XDIST_WORKER" not in os.environ:
+    os.environ["NUMBA_CACHE_DIR"] = tempfile.mkdtemp(prefix="mlreg-tests-")
+    atexit.register(shutil.rmtree, os.environ["NUMBA_CACHE_DIR"], ignore_errors=True)
 
 settings.register_profile(
     "seeded",

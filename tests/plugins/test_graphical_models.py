@@ -182,6 +182,6 @@ def test_mean_fields_bound_rises_and_stays_below_the_evidence(seed):
 def test_both_directions_of_kl_for_a_gaussian():
     """Bishop's 10.1.2: mean field takes the conditional variance."""
     found = mlreg.run("variational", mlreg.get("correlated", rho=0.8)).summary
-    assert found["deviations"]["x1"] == pytest.approx(0.6, abs=1e-5)
-    assert found["true_deviations"]["x1"] == pytest.approx(1, abs=1e-5)
+    assert found["standard_deviations"]["x1"] == pytest.approx(0.6, abs=1e-5)
+    assert found["true_standard_deviations"]["x1"] == pytest.approx(1, abs=1e-5)
     assert found["lower_bound"] == pytest.approx(np.log(0.6), abs=1e-6)

@@ -120,7 +120,7 @@ def test_trouble_is_reported(id, density, settings, words):
 
 def test_the_evidence_and_the_acceptance():
     figures = sampled("importance", "banana").figures
-    assert abs(figures["log_evidence"]) < 3 * figures["log_evidence_error"]
+    assert abs(figures["log_evidence"]) < 3 * figures["log_evidence_standard_error"]
     figures = sampled("rejection", "banana").figures
     assert figures["acceptance"] == pytest.approx(math.exp(-figures["log_envelope"]), rel=0.02)
 
@@ -177,4 +177,4 @@ def test_a_posterior_is_near_least_squares():
     found = mlreg.run("slice", "diabetes", features=["bmi", "bp"]).summary
     peer = sm.OLS(frame.iloc[:, -1], sm.add_constant(frame[["bmi", "bp"]])).fit()
     assert np.abs(([*found["means"].values()][:3] - peer.params) / peer.bse).max() < 0.05
-    assert [*found["deviations"].values()][:3] == pytest.approx(peer.bse, rel=0.04)
+    assert [*found["standard_deviations"].values()][:3] == pytest.approx(peer.bse, rel=0.04)

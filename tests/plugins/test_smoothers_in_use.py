@@ -187,7 +187,7 @@ def test_the_additive_model_finds_each_effect_in_the_files_units():
         [(_, low, high)], true = plot.bands.values(), truth(x) - truth(own).mean()
         assert np.std(effect - true) < 0.1 / 4  # of the noise
         assert np.mean((low < true) & (true < high)) > 0.8
-    wavy_one, *others = result.summary["degrees_by_column"].values()
+    wavy_one, *others = result.summary["effective_parameters_by_column"].values()
     assert wavy_one > 8 and max(others) < 4
 
 

@@ -123,7 +123,9 @@ class Play(Model):
     def summary(self, data: Arms) -> dict[str, Any]:
         last = self.regrets[:, -1]
         return {
-            "regret_error": last.std(ddof=1) / math.sqrt(len(last)) if len(last) > 1 else None,
+            "regret_standard_error": last.std(ddof=1) / math.sqrt(len(last))
+            if len(last) > 1
+            else None,
             "regret_at_random": data.gaps.mean() * self.times[-1],
             "mean_rewards": dict(zip(data.names, data.means.tolist(), strict=True)),
             "pulls": dict(zip(data.names, self.pulls.tolist(), strict=True)),

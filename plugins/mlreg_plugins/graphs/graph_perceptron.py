@@ -69,7 +69,7 @@ class NodePerceptron(Labelling):
 
     def summary(self, data: Graph) -> dict[str, Any]:
         mistakes = int(np.abs(self.updates).sum())
-        return {"mistakes": mistakes, "passes": self.passes} | super().summary(data)
+        return {"mistakes": mistakes, "epochs": self.passes} | super().summary(data)
 
 
 class GraphPerceptron(Online[NodePerceptron], id="graph-perceptron"):

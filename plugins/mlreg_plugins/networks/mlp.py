@@ -65,7 +65,7 @@ class Network(Predictor):
 
     def summary(self, data: Any) -> dict[str, Any]:
         return {
-            "parameters": len(self.parameters),
+            "n_parameters": len(self.parameters),
             "epochs": len(self.losses),
             "loss": self.losses[-1, 0],
         }

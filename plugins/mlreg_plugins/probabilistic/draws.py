@@ -52,7 +52,7 @@ class Draws(Model):
         columns = {
             "means": self.means,
             "monte_carlo_errors": self.errors,
-            "deviations": np.sqrt(variances),
+            "standard_deviations": np.sqrt(variances),
             "lower_95": low,
             "upper_95": high,
             "effective_sizes": self.sizes.round(),

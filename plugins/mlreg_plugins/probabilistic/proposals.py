@@ -92,7 +92,7 @@ def _evidence(ratios: Floats) -> dict[str, float]:
     error = odds.std() / odds.mean() / math.sqrt(len(odds))
     return {
         "log_evidence": float(ratios.max() + np.log(odds.mean())),
-        "log_evidence_error": float(error),
+        "log_evidence_standard_error": float(error),
     }
 
 

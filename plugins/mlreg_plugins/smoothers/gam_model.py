@@ -69,8 +69,8 @@ class SumOfEffects(Predictor):
         }
         return {
             "log_likelihood": self.log_likelihood,
-            "degrees_of_freedom": self.degrees.sum(),
-            "degrees_by_column": {
+            "effective_parameters": self.degrees.sum(),
+            "effective_parameters_by_column": {
                 names[j]: round(self.degrees[at].sum(), 2) for j, (_, at) in parts
             },
         } | ({"coefficients": slopes} if slopes else {})

@@ -104,7 +104,7 @@ class NaturalSpline(Banded):
         return primal, rows.scatter + max(float(dual), 0.0)  # u = 0 is feasible too
 
     def summary(self, data: Regression) -> dict[str, Any]:
-        figures = {"alpha": self.alpha, "degrees_of_freedom": self.degrees, "gcv": self.gcv}
+        figures = {"alpha": self.alpha, "effective_parameters": self.degrees, "gcv": self.gcv}
         noise = {"noise": self.noise} if self.freedom else {}
         return {"column": self.columns.names[self.column]} | figures | noise
 
