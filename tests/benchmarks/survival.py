@@ -204,7 +204,7 @@ def ranktron_pass():
 
 
 def microarrays():
-    """Prints the table of docs/survival.md. Tuning is repeated inside each fold."""
+    """Prints the table of docs/families/survival.md. Tuning is repeated inside each fold."""
     print("\n| Set | Rows × genes | `minlip` | `cox` | Difference | 95% interval |")
     print("|---|---|---|---|---|---|")
     for name in "nsbcd", "dbcd_top800", "dlbcl_top900":

@@ -111,7 +111,7 @@ def test_forecasts_with_no_input():
 
 
 def test_ozone_is_forecast_better_than_by_persistence(shared):
-    """The worked example of docs/systems.md."""
+    """The worked example of docs/families/systems.md."""
     rows = pd.read_csv(shared("la_pollution"))
     options = {"target": "o3", "features": ["o3"], "holdout": 0.25, "ahead": 4}
     scores = mlreg.run(

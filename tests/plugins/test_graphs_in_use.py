@@ -247,7 +247,7 @@ def test_a_large_graph_is_drawn_around_its_cut():
 
 
 def test_the_manuals_examples(cli):
-    page = (Path(__file__).parents[2] / "docs/graphs.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/families/graphs.md").read_text(encoding="utf-8")
     commands = re.findall(r"^    mlreg (?!.*\.csv)(.*)", page, re.MULTILINE)
     assert commands and all(cli(*command.split()).stdout for command in commands)
     exec(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[0], scope := {})

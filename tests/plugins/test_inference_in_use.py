@@ -195,6 +195,6 @@ def test_a_mistake_gets_its_cause(cli, id, text, options, words):
 def test_the_manuals_python():
     scope = {}
     for page in "inference.md", "online.md":
-        text = (Path(__file__).parents[2] / "docs" / page).read_text(encoding="utf-8")
+        text = (Path(__file__).parents[2] / "docs/families" / page).read_text(encoding="utf-8")
         exec(text.partition("```python\n")[2].partition("```")[0], scope)
     assert (scope["low"], scope["high"], scope["today"].tolist()) == (2, 38, ["rain"])
