@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test lint bench bounds
+.PHONY: demo test lint bench bounds reference
 
 demo: .venv/mlreg.stamp
 	mkdir -p build
@@ -29,6 +29,9 @@ bench: .venv/dev.stamp
 
 bounds: .venv/mlreg.stamp
 	$(BIN)/python tests/benchmarks/guarantees.py $(ROWS)
+
+reference: .venv/mlreg.stamp
+	$(BIN)/python tools/reference.py
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else \
