@@ -1,94 +1,229 @@
-"""The manual's code runs, and its links lead somewhere."""
+"""Every example in the manual runs, and what its pages name exists."""
 
+import importlib
 import re
+import runpy
 import shlex
-import sys
+import tomllib
+from itertools import pairwise
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
+import soundfile
+import typer
+from markdown_it import MarkdownIt
 from PIL import Image
 
+import mlreg
+from mlreg.registry import installed
+from mlreg_cli.app import build
+
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+REFERENCE = ROOT / "tools" / "reference.py"
+
+NOT_RUN = {
+    "mlreg playground": "serves until it is stopped; tests/playground starts and drives it",
+    "pip install": "changes the environment; test_third_parties.py installs plugins with pip",
+    "make": "builds an environment, and runs this suite or the benchmarks",
+    "source →": "is the diagram in architecture.md, and no command",
+}
+NOT_CODE = {"csv", "text"}  # the languages of blocks that are no examples
 
 
-def code(page):
-    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
-    return re.findall(r"```python\n(.*?)```", text, re.DOTALL)
+def tokens(page):
+    for token in MarkdownIt().enable("table").parse(page.read_text(encoding="utf-8")):
+        yield from [token, *(token.children or ())]
 
 
-def test_the_python_examples(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    scope = {}
-    exec("\n".join(code("usage.md")), scope)
-    assert len(scope["labels"]) == 569
+def spans(page):
+    return [token.content for token in tokens(page) if token.type == "code_inline"]
 
 
-@pytest.mark.parametrize(
-    ("page", "name", "shape"),
-    [
-        ("survival.md", "chances", (2, 2)),
-        ("filters.md", "taps", (1, 1, 8)),
-        ("systems.md", "later", (10,)),
-        ("clusters.md", "palette", (8, 3)),
-        ("probabilistic.md", "draws", (4, 10_000, 1)),
-        ("decisions.md", "actions", (2,)),
-        ("scale.md", "labels", (2,)),
-    ],
-)
-def test_a_familys_example(page, name, shape, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    Image.open(ROOT / "docs" / "playground.png").reduce(4).save("picture.png")
-    exec(code(page)[0], scope := {})
-    assert scope[name].shape == shape
+def is_whole(span):
+    """Whether a command in a sentence has arguments, and no placeholder such as FILE."""
+    return re.match(r"mlreg \w+ \w", span) and not re.search(r" [A-Z]{2,}", span)
 
 
-def test_the_plugin_tutorial(plugin, cli):
-    *source, checks = code("plugins.md")
-    plugin("mlreg_stumps", "\n".join(source).replace("[Stump]", "[Stump, Inverse]"))
-    found = cli("run", "stump", "wdbc", "--tune", "--save", "m", "--json")
-    assert found["certificates"][0]["status"] == "holds"
-    assert len(cli("predict", "m", "wdbc").stdout.split()) == 570
-    assert cli("run", "svm", "--set", "kernel=inverse-multiquadric", "--json")["converged"]
-    exec(checks, vars(sys.modules["mlreg_stumps"]))
+def examples(page):
+    """Each block's language and text. Indented blocks, and commands in sentences, are shell."""
+    for token in tokens(page):
+        if token.type in ("fence", "code_block"):
+            yield token.info or "sh", token.content
+        elif token.type == "code_inline" and is_whole(token.content):
+            yield "sh", token.content
 
 
-@pytest.mark.parametrize(
-    "page",
-    [
-        "guarantees.md",
-        "bounds.md",
-        "tuning.md",
-        "linear.md",
-        "kernel-machines.md",
-        "components.md",
-        "labels.md",
-        "inference.md",
-        "online.md",
-        "survival.md",
-        "filters.md",
-        "systems.md",
-        "trees.md",
-        "clusters.md",
-        "probabilistic.md",
-        "decisions.md",
-        "scale.md",
-    ],
-)
-def test_the_commands(cli, page):
-    commands = re.findall(
-        r"^    mlreg (.*)", (ROOT / "docs" / page).read_text("utf-8"), re.MULTILINE
+def patients(rows):
+    rng = np.random.default_rng(rows)
+    age, smoker = rng.integers(30, 90, rows), rng.choice(["yes", "no"], rows)
+    ill = age + 20 * (smoker == "yes") + rng.normal(0, 5, rows) > 70
+    columns = {"age": age, "smoker": smoker, "pulse": rng.normal(70, 9, rows).round(1)}
+    return pd.DataFrame(
+        {"id": range(1, rows + 1), **columns, "outcome": np.where(ill, "ill", "well")}
     )
-    assert commands
-    for command in commands:
-        assert cli(*shlex.split(command.replace("wdbc", "iris"))).stdout
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_links(page):
-    for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
-        target = page.parent / (path or page.name)
-        assert target.exists()
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+def noise(size):
+    return np.random.default_rng(0).normal(0, 0.1, size)
+
+
+def sound(room):
+    return lambda path: soundfile.write(path, np.convolve(noise(16_000), room)[:16_000], 8000)
+
+
+def table(**columns):
+    return lambda path: pd.DataFrame(columns).to_csv(path, index=False)
+
+
+USERS_FILES = {
+    "patients.xlsx": lambda path: patients(80).to_excel(path, index=False),
+    "new.csv": table(**patients(5).drop(columns="outcome")),
+    "nodes.csv": table(node=[*"abcd"], club=["red", None, None, "blue"]),
+    "edges.csv": table(source=[*"abc"], target=[*"bcd"], weight=[3, 1, 3]),
+    "la_pollution.csv": table(o3=np.sin(np.arange(508) * np.pi / 26) + noise(508)),
+    "speaker.wav": sound([1]),
+    "mic.wav": sound([0, 0, 0.5, 0.2]),
+    "mine.py": lambda path: path.write_text("def name(x):\n    return -x @ x / 2\n"),
+    "picture.png": lambda path: Image.open(ROOT / "docs/playground.png").reduce(8).save(path),
+}
+
+
+class Reader:
+    """Follows a page from the top, in one folder and one Python module."""
+
+    def __init__(self, cli, plugin):
+        self.cli, self.plugin, self.scope = cli, plugin, {"__name__": "__main__"}
+
+    def sh(self, text):
+        for line in text.splitlines():
+            words = shlex.split(line, comments=True)
+            if words[:3] == ["pip", "install", "-e"]:  # later commands need what it installs
+                [source] = Path(words[3]).glob("*/__init__.py")
+                self.plugin(source.parent.name, source.read_text(encoding="utf-8"))
+            if words and not any(f"{line} ".startswith(f"{start} ") for start in NOT_RUN):
+                self.command(words)
+
+    def command(self, words):
+        assert words[0] == "mlreg", "Add it to NOT_RUN, with the reason"
+        if "--gym" in words:
+            pytest.importorskip("gymnasium")
+        done = self.cli(*words[1:])
+        assert done if "--json" in words else done.stdout or "--out" in words
+        for option, value in pairwise(words):
+            if option in ("--save", "--out", "--predictions", "--report"):
+                assert Path(value).stat().st_size
+        return done
+
+    def console(self, text):
+        """The output is the real one, but for spacing and for lines of "…", which leave some out."""
+        command, _, shown = text.partition("\n")
+        real = " ".join(self.command(shlex.split(command.removeprefix("$ "))).stdout.split())
+        parts = re.split(r"^ *…$", shown, flags=re.MULTILINE)
+        assert re.fullmatch(".*".join(re.escape(" ".join(part.split())) for part in parts), real), (
+            real
+        )
+
+    def toml(self, text):
+        """An entry point: the page's Python is that plugin's module from here on."""
+        [name] = tomllib.loads(text)["project"]["entry-points"]["mlreg"].values()
+        self.plugin(name, "")
+        self.scope = vars(importlib.import_module(name))
+
+    def python(self, text):
+        exec(text, self.scope)
+        if "hookimpl" in text:
+            installed.cache_clear()
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if any(examples(page))], ids=lambda page: page.name
+)
+def test_the_examples(page, cli, plugin):
+    reader = Reader(cli, plugin)
+    for language, text in examples(page):
+        print(text)  # a failure then shows how far the page got
+        for name, make in USERS_FILES.items():
+            if name in text and not Path(name).exists():
+                make(Path(name))
+        if language not in NOT_CODE:
+            getattr(reader, language)(text)
+
+
+def test_the_commands_and_options_that_pages_name():
+    commands = typer.main.get_command(build()).commands
+    options = {name: {o for p in each.params for o in p.opts} for name, each in commands.items()}
+    targets = re.findall(r"^(\w+):", (ROOT / "Makefile").read_text(encoding="utf-8"), re.MULTILINE)
+    for page in PAGES:
+        lines = [
+            line for kind, text in examples(page) if kind == "sh" for line in text.splitlines()
+        ]
+        for text in spans(page) + lines:
+            named = set(re.findall(r"(?<!\S)--[a-z-]+", text)) - {"--help"}
+            match text.split():
+                case ["mlreg", command, *_]:
+                    assert named <= options[command], (page.name, text)
+                case ["make", target, *_]:
+                    assert target in targets, (page.name, text)
+                case _:
+                    assert named <= set().union(*options.values()), (page.name, text)
+
+
+def test_the_python_names_that_pages_use_are_public():
+    for page in PAGES:
+        code = "\n".join(spans(page) + [text for kind, text in examples(page) if kind == "python"])
+        names = re.findall(r"(?<![\w.])(mlreg(?:_plugins\.\w+)?)\.(\w+)(?![\w.]* import)", code)
+        for module, listed in re.findall(r"^from (mlreg\S*) import (.*)", code, re.MULTILINE):
+            names += [(module, name) for name in listed.split(", ")]
+        for module, name in names:
+            if f"{module}.{name}" not in ("mlreg.checks", "mlreg.sklearn"):
+                assert name in importlib.import_module(module).__all__, (page.name, module, name)
+
+
+def links(page):
+    for token in tokens(page):
+        if address := token.attrs.get("href") or token.attrs.get("src"):
+            path, _, anchor = address.partition("#")
+            yield (page.parent / (path or page.name)).resolve(), anchor
+
+
+def test_the_links():
+    for page in PAGES:
+        for target, anchor in links(page):
+            assert target.exists(), (page.name, target)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+                slugs = [
+                    re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings
+                ]
+                assert anchor in slugs, (page.name, target, anchor)
+
+
+def test_every_page_and_learner_can_be_found():
+    choosing = ROOT / "docs" / "choosing.md"
+    linked = {target for page in (PAGES[0], choosing) for target, _ in links(page)}
+    assert {page.resolve() for page in PAGES[1:]} <= linked
+    learners = installed().all(mlreg.Learner)
+    built_in = {cls.id for cls in learners if installed().plugin_of(cls.id).package == "mlreg"}
+    offered = {span.split()[0] for span in spans(choosing)} - {"mlreg", "list", "compare"}
+    assert offered == built_in
+
+
+def test_the_reference_is_current_and_lists_no_other_plugin(plugin):
+    source = """
+        import mlreg
+        from mlreg_plugins.foundation import Linear
+
+        class Other(Linear, id="other-kernel"):
+            pass
+
+        @mlreg.hookimpl
+        def mlreg_components_v1():
+            return [Other]
+    """
+    plugin("mlreg_other", source)
+    assert "other-kernel" in installed()
+    tool = runpy.run_path(REFERENCE)
+    assert tool["PAGE"].read_text(encoding="utf-8") == tool["reference"](), "Run: make reference"
