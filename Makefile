@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test lint bench bounds reference
+.PHONY: record demo test lint bench bounds reference
 
 demo: .venv/mlreg.stamp
 	mkdir -p build
@@ -32,6 +32,10 @@ bounds: .venv/mlreg.stamp
 
 reference: .venv/mlreg.stamp
 	$(BIN)/python tools/reference.py
+
+# Adds new names to tests/release/surface.txt, and saves a model of each new learner.
+record: .venv/dev.stamp
+	PYTHONPATH=tests $(BIN)/python -m release.record
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else \

@@ -61,7 +61,9 @@ class Factorised(Model):
             means = (q * self.axes).sum(axis=1)
             deviations = np.sqrt((q * (self.axes - means[:, None]) ** 2).sum(axis=1))
             found[f"{name}means"] = dict(zip(self.names, means.tolist(), strict=True))
-            found[f"{name}standard_deviations"] = dict(zip(self.names, deviations.tolist(), strict=True))
+            found[f"{name}standard_deviations"] = dict(
+                zip(self.names, deviations.tolist(), strict=True)
+            )
         return found
 
     def views(self, data: Target) -> Sequence[views.View]:
