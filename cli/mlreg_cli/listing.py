@@ -71,8 +71,11 @@ def _fitting(
         fits = ((cls, {id: ways[id] for id in ids}) for cls, ids in suited.items() if ids)
         return show_json([entry(cls) | {"roles": roles} for cls, roles in fits])
     uses = Counter(id for ids in suited.values() for id in ids)
-    for id, guesses in sorted(ways.items(), key=lambda way: -uses[way[0]]):
-        if own := [cls for cls, ids in suited.items() if id in ids]:
+    targets = {id: [guess.get("target") for guess in own[:1]] for id, own in ways.items()}
+    last = [*request.meaning.table.columns][-1:] if any(map(any, targets.values())) else None
+    # The last column is the likeliest target.
+    for id, guesses in sorted(ways.items(), key=lambda w: (targets[w[0]] != last, -uses[w[0]])):
+        if own := sorted((c for c in suited if id in suited[c]), key=lambda c: not c.featured):
             options = [
                 shlex.join(word for k, v in g.items() for word in (f"--{k}", v)) for g in guesses
             ]

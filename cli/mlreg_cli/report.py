@@ -20,7 +20,7 @@ def tell(result: Result, pictures: bool) -> None:
         f"{name} {value!r}" for name, value in result.facts.items() if not isinstance(value, list)
     ]
     say(f"Task: {', '.join([result.task, *facts])}. Seed {result.seed}.")
-    if settings := [f"{name}={shown(value)}" for name, value in result.learner.params().items()]:
+    if settings := [f"{k}={shown(v)}" for k, v in result.learner.params().items() if shown(v)]:
         say(f"Settings: {' '.join(settings)}", "dim")
     if result.tuning and result.tuning.chosen:
         chosen = " ".join(f"{name}={shown(value)}" for name, value in result.tuning.chosen.items())

@@ -24,11 +24,14 @@ class Certificate(Record):
 
 def digested(certificates: Sequence[Certificate]) -> tuple[list[Certificate], list[Certificate]]:
     """For a reader: the chief ones, and the risk bounds after the headline. Among those, the vacuous
-    ones become one, and so do any that are refused for one reason.
+    ones become one, and so do any that are refused for one reason. Those that repeat the headline's go.
     """
-    later = [each for each in certificates if each.kind == "risk"][1:]
+    risks = [each for each in certificates if each.kind == "risk"]
+    later = risks[1:]
     groups: dict[tuple[int, str], list[Certificate]] = {}
     for each in later:
+        if each.status == "not-applicable" and each.claim == risks[0].claim:
+            continue
         key = {"vacuous": "", "not-applicable": each.claim}.get(each.status, each.id)
         groups.setdefault((get_args(Status).index(each.status), key), []).append(each)
     merged = [_merged(groups[key]) for key in sorted(groups, key=lambda key: key[0])]

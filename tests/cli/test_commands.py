@@ -5,8 +5,10 @@ import subprocess
 import sys
 from dataclasses import replace
 from importlib.metadata import version
+from importlib.resources import files
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import mlreg
@@ -201,3 +203,13 @@ def test_the_file_behind_standard_input_is_not_replaced(cli, tmp_path):
         command = [sys.executable, "-m", "mlreg_cli", "predict", "m", "-", "--out", mine]
         assert subprocess.run(command, stdin=rows, capture_output=True, check=False).returncode == 2
     assert mine.read_text() == "x1,x2\n0,1\n"
+
+
+@pytest.mark.parametrize(
+    ("data", "first"), [("iris", "Classification"), ("diabetes", "Regression")]
+)
+def test_what_suits_a_files_last_column_is_listed_first(cli, tmp_path, data, first):
+    pd.read_csv(files("mlreg_plugins.datasets") / "files" / f"{data}.csv.gz").to_csv(
+        "f.csv", index=False
+    )
+    assert cli("list", "--for", "f.csv").stdout.split()[0] == f"{first},"

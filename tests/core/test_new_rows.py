@@ -141,3 +141,16 @@ def test_the_bare_model_refuses_a_frame_that_it_would_not_scale(people):
     frame = people[["income", "ratio", "outcome"]]
     with pytest.raises(InputError, match="takes scaled rows"):
         mlreg.run(LINEAR, frame, target="outcome").model.predict(frame.drop(columns="outcome"))
+
+
+@pytest.mark.parametrize("as_test", [False, True])
+def test_a_mark_that_puts_a_column_far_from_its_training_values_is_questioned(
+    tmp_path, whole, as_test
+):
+    whole = whole.assign(share=whole.index / 8)
+    new = written(tmp_path, text(spelled(whole, ","), sep=";", decimal=","))  # 20,937 beside 0,5
+    with pytest.raises(mlreg.InputError, match="far from the training data"):
+        if as_test:
+            mlreg.run("lda", whole, target="outcome", test=new)
+        else:
+            mlreg.run("lda", whole, target="outcome").predict(new)

@@ -233,3 +233,16 @@ def test_bad_options(people, options, message):
 def test_a_quantity_is_not_taken_for_classes():
     with pytest.raises(InputError, match="does not look like classes"):
         mlreg.run("svm", "diabetes")
+
+
+def test_a_column_that_counts_the_rows_is_pointed_out(people):
+    def notes(frame, **options):
+        return " ".join(mlreg.run("lda", frame, target="outcome", **options).notes)
+
+    counted = people.assign(patient=range(1, 61))
+    assert "'patient' counts the rows" in notes(counted)
+    assert "counts the rows" not in notes(counted, features=["patient", "ratio"]) + notes(people)
+
+
+def test_one_reason_for_no_guarantee_is_given_once(cli):
+    assert cli("run", "lda", "iris", "--holdout", 0).stdout.count("no rows were held out") == 1

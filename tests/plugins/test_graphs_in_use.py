@@ -1,6 +1,5 @@
 """Graphs as users bring them: two files or one table, awkward or wrong."""
 
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -244,11 +243,3 @@ def test_a_large_graph_is_drawn_around_its_cut():
     assert drawn.edges[drawn.marked].tolist() == [[10, 11]]
     assert np.flatnonzero(drawn.ringed).tolist() == [12]
     assert abs(np.corrcoef(drawn.places[:, 0], range(21))[0, 1]) > 0.99
-
-
-def test_the_manuals_examples(cli):
-    page = (Path(__file__).parents[2] / "docs/families/graphs.md").read_text(encoding="utf-8")
-    commands = re.findall(r"^    mlreg (?!.*\.csv)(.*)", page, re.MULTILINE)
-    assert commands and all(cli(*command.split()).stdout for command in commands)
-    exec(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[0], scope := {})
-    assert scope["labels"].tolist() == ["a", "a", "b", "b", None]

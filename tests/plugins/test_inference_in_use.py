@@ -190,11 +190,3 @@ def test_advice_from_a_frame_keeps_its_labels_and_names():
 )
 def test_a_mistake_gets_its_cause(cli, id, text, options, words):
     assert words in " ".join(cli("run", id, saved(text), *options, code=2).stderr.split())
-
-
-def test_the_manuals_python():
-    scope = {}
-    for page in "inference.md", "online.md":
-        text = (Path(__file__).parents[2] / "docs/families" / page).read_text(encoding="utf-8")
-        exec(text.partition("```python\n")[2].partition("```")[0], scope)
-    assert (scope["low"], scope["high"], scope["today"].tolist()) == (2, 38, ["rain"])

@@ -1,11 +1,12 @@
 """The conformance suite. In a plugin's own tests: `mlreg.checks.assert_conforms("my-learner")`."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from mlreg.checks import bounds, general, kernels, learners, losses
-from mlreg.checks.tools import Check, Fault, Skip
+from mlreg.checks.tools import SECONDS, Check, Fault, Skip
 from mlreg.component import Component, Listed
 from mlreg.protocols import Bound, Kernel, Learner, Loss
 from mlreg.registry import installed
@@ -22,7 +23,6 @@ _SUITES: dict[type, Any] = {
     Loss: losses.suite,
     Bound: bounds.suite,
 }
-_SECONDS = 60  # for the fits of one check
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,8 @@ def check(component: str | type[Listed] | Component) -> list[Finding]:
     """Run the checks that suit a component: its id, its class, or itself with other settings."""
     cls = installed().find(component, Listed) if isinstance(component, str) else component
     subject = cls() if isinstance(cls, type) and issubclass(cls, Component) else cls
-    return [_finding(subject.id, name, test) for name, test in _checks(subject)]
+    seconds = math.inf if isinstance(subject, Bound) else SECONDS  # it times each learner apart
+    return [_finding(subject.id, name, test, seconds) for name, test in _checks(subject)]
 
 
 def assert_conforms(component: str | type[Listed] | Component) -> None:
@@ -53,9 +54,9 @@ def _checks(subject: Any) -> Iterator[Check]:
             yield from suite(subject)
 
 
-def _finding(id: str, name: str, test: Any) -> Finding:
+def _finding(id: str, name: str, test: Any, seconds: float) -> Finding:
     try:
-        with doing(f"Checking {id}: {name}", _SECONDS):
+        with doing(f"Checking {id}: {name}", seconds):
             test()
     except Skip as reason:
         return Finding(id, name, "skipped", str(reason))

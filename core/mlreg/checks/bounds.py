@@ -13,12 +13,13 @@ from mlreg import loading
 from mlreg.arranging import Arrangement
 from mlreg.arrays import Floats
 from mlreg.certificates import Certificate
-from mlreg.checks.tools import Check, Skip, matrices, require, search, variants
+from mlreg.checks.tools import SECONDS, Check, Skip, matrices, require, search, variants
 from mlreg.errors import InputError, NotApplicable
 from mlreg.evidence import Run
 from mlreg.model import Classifier
 from mlreg.protocols import Bound, Learner
 from mlreg.registry import installed
+from mlreg.runtime.progress import doing
 from mlreg.tasks.classification import Classification
 from mlreg.tasks.regression import Regression
 from mlreg.tasks.rows import Rows
@@ -73,7 +74,8 @@ def _subjects(bound: type[Bound]) -> Iterator[tuple[Learner[Any, Any], Any]]:
 def _example(cls: type[Learner[Any, Any]], task: str) -> Run | None:
     try:
         split = loading.split_for(learner := cls(), task=task)
-        return Run(learner, learner.fit(split.train), split.train, split.test, split.sampling)
+        with doing(f"Fitting {cls.id}", SECONDS):
+            return Run(learner, learner.fit(split.train), split.train, split.test, split.sampling)
     except Exception:  # the learner's fault, which its own checks report
         return None
 
@@ -106,7 +108,8 @@ def _counter_example(bound: type[Bound]) -> None:
     if (cases := bound.cases()) is not None:
         search(cases, _covers, 300)
     for learner, example in _subjects(bound):
-        search(st.tuples(variants(learner), _small(example)), holds, 150)
+        with doing(f"Checking {bound.id} on {learner.id}", SECONDS):
+            search(st.tuples(variants(learner), _small(example)), holds, 150)
     if cases is None and not judged:
         raise Skip("it certifies no installed learner, and has no `cases` of its own")
 
@@ -180,7 +183,8 @@ def _simulate(bound: type[Bound], learner: Learner[Any, Any], task: Any, most: i
             if share := arrangement.plan.aside:
                 train = train.changed(aside=np.arange(n) < share * n)
             arranged = arrangement.arranged(learner, train)
-            run = Run(arranged, arranged.fit(train), train, test, delta=delta)
+            with doing(f"Checking {bound.id} on {learner.id}", SECONDS):
+                run = Run(arranged, arranged.fit(train), train, test, delta=delta)
             if (found := _certificate(bound, run)) is not None:
                 risk = bound.truth(run, population)
                 runs, failures = runs + 1, failures + (not risk <= (found.limit or 0.0))

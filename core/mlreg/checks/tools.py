@@ -19,6 +19,8 @@ from mlreg.settings import declared
 T = TypeVar("T")
 C = TypeVar("C", bound=Component)
 
+SECONDS = 60  # for the fits of one learner in one check
+
 Check: TypeAlias = tuple[str, Callable[[], object]]
 
 

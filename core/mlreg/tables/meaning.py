@@ -41,6 +41,7 @@ class Habit(NamedTuple):
     way: Way | None = None
     unit: str = ""
     separator: str = ""  # a file with another one may well have another decimal mark
+    span: tuple[float, float] = -np.inf, np.inf  # of its values
 
 
 class Meaning:
@@ -148,10 +149,11 @@ class Meaning:
         if kind == "date":
             numeric = _first_open(self._as_dates(name)) is not None
             return Habit(("day-first", "month-first")[self._order(name)] if numeric else None)
-        if self._mark(name):
-            return Habit("comma", self._unit(name), self.table.separator)
         shown = self.reading.decimal or _first_open(self._as_numbers(name)) is not None
-        return Habit("point" if shown else None, self._unit(name), self.table.separator)
+        way: Way | None = "comma" if self._mark(name) else "point" if shown else None
+        values = self.table.column(name).values(self._as_numbers(name), int(way == "comma"))
+        low, high = (f.reduce(values, initial=np.nan) for f in (np.fmin, np.fmax))
+        return Habit(way, self._unit(name), self.table.separator, (low, high))
 
     def _unit(self, name: str) -> str:
         return max((n.unit for n in self._in_one_unit(name) if n), default="")
@@ -190,6 +192,7 @@ class Meaning:
             return 0
         point, comma = self._table_evidence
         if bool(point) != bool(comma):
+            self._require_plausible(name, int(comma > point), open_word)
             return int(comma > point)
         if not point and (way := self._as_earlier(name, "number", open_word)):
             return int(way == "comma")
@@ -197,6 +200,21 @@ class Meaning:
         if not (comma or self.table.comma_country or any("," in word for word in words)):
             return 0
         raise self._ask(name, open_word, "--decimal point or --decimal comma", "decimal mark")
+
+    def _require_plausible(self, name: str, way: int, word: int) -> None:
+        """Other columns may show a mark that puts this one a thousand times off its earlier values."""
+        low, high = (self._earlier(name, "number") if self._earlier else Habit()).span
+        column, readings = self.table.column(name), self._as_numbers(name)
+        own, other = (column.values(readings, each) for each in (way, 1 - way))
+        within = [((low <= v) & (v <= high))[(own < other) | (own > other)] for v in (own, other)]
+        if within[1].any() and not within[0].any():
+            raise InputError(
+                f"{self.table.place(int((column.codes == word).argmax()), name)}: "
+                f"{column.words[word]!r} can be read in two ways. Other columns have a decimal "
+                f"{('point', 'comma')[way]}, but read so it is far from the training data's {low:g} to "
+                f"{high:g}. Write the column as the others are, or if it is, give --decimal "
+                f"{('point', 'comma')[way]}."
+            )
 
     def _mark_evidence(self, name: str) -> tuple[int, int]:
         point, comma = _evidence(self._as_numbers(name))
@@ -235,7 +253,7 @@ class Meaning:
         raise self._ask(name, open_word, options, "order of day and month")
 
     def _as_earlier(self, name: str, kind: Kind, word: int) -> Way | None:
-        way, _, separator = self._earlier(name, kind) if self._earlier else Habit()
+        way, _, separator, _ = self._earlier(name, kind) if self._earlier else Habit()
         if way is None or (kind == "number" and separator != self.table.separator):
             return None
         option = f"--{'dates' if kind == 'date' else 'decimal'} {way}"

@@ -58,6 +58,7 @@ def described(meaning: Meaning, name: str, kind: Kind, rows: Ints, flags: bool) 
     if kind != "category":
         fill, low, high = (float(f(present)) for f in (np.mean, np.min, np.max))
         habit = meaning.habit(name, kind)._asdict()
+        del habit["span"]  # of all rows, where a feature may know the training rows only
         return Feature(
             name=name, kind=kind, fill=fill, low=low, high=high, flagged=flagged, **habit
         )

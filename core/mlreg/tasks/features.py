@@ -210,7 +210,7 @@ class Features(Preparation):
         libsvm.check_base(self.indices, table)
         names = table.find_all([feature.name for feature in self.features])
         habits = {
-            name: Habit(f.way, f.unit, f.separator)
+            name: Habit(f.way, f.unit, f.separator, (f.low, f.high))
             for name, f in zip(names, self.features, strict=True)
         }
         return Meaning(table, reading, self.match_case, lambda name, _: habits.get(name, Habit()))

@@ -58,12 +58,22 @@ def useful(
                 declared = meaning.table.column(name).nominal
                 notes += meaning.categories(name).notes(name, meaning.match_case, declared)
     notes += [f"Columns left out as {why}: {listed(names, 40)}." for why, names in left_out.items()]
+    for name in kept if len(kept) > 1 else ():
+        if name not in asked and _counts_rows(meaning.table.column(name).numbers):
+            notes.append(
+                f"{name!r} counts the rows and is fitted. If it only names them, --drop it."
+            )
     for name in left_out.get(_IDENTIFIERS, ()):
         if any(word.count(" ") > 3 for word in meaning.table.column(name).words[:20]):
             notes.append(f"If {name!r} holds free text, --text learns from its words.")
     if needed and not (kept or options.text or meaning.table.block is not None):
         raise InputError(" ".join(["No column is left to learn from.", *notes]))
     return kept
+
+
+def _counts_rows(numbers: Floats) -> bool:
+    """It may be a time, so it is not left out unasked."""
+    return len(numbers) > 10 and numbers[0] in (0, 1) and bool((np.diff(numbers) == 1).all())
 
 
 def _identifies(name: str, kind: Kind, present: Floats) -> bool:

@@ -83,7 +83,7 @@ class Plane:
         if step > 1:
             self.notes.append(f"1 point in {step:,} is drawn.")
         rows = []
-        for name, (x, y) in series.items():
+        for name, (x, y) in sorted(series.items(), key=lambda each: -len(each[1][0])):  # few on top
             kept = np.flatnonzero(self._sound(x, y))[::step]
             rows += records(x=x[kept], y=y[kept], name=[name] * len(kept))
         return rows
