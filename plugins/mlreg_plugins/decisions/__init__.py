@@ -2,8 +2,10 @@
 
 import mlreg
 from mlreg_plugins.decisions import examples
-from mlreg_plugins.decisions.bandit import Arms, Bandit, UcbRegret
+from mlreg_plugins.decisions.arms import Arms
+from mlreg_plugins.decisions.bandit import Bandit, UcbRegret
 from mlreg_plugins.decisions.bayes import BayesDecision
+from mlreg_plugins.decisions.chances import Chances
 from mlreg_plugins.decisions.games import (
     DRAWN,
     GOES_ON,
@@ -21,7 +23,7 @@ from mlreg_plugins.decisions.mdp import Mdp
 from mlreg_plugins.decisions.planning import PolicyIteration, ValueIteration
 from mlreg_plugins.decisions.policy import BellmanResidual
 from mlreg_plugins.decisions.self_play import TdSelfPlay
-from mlreg_plugins.decisions.stakes import Chances, Decisions
+from mlreg_plugins.decisions.stakes import Decisions
 from mlreg_plugins.decisions.temporal import QLearning, Sarsa
 
 __all__ = [

@@ -1,8 +1,8 @@
 """Bandits: exploring against regret."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Annotated, Any, ClassVar, Literal, get_args
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, get_args
 
 import numpy as np
 from numpy.random import Generator
@@ -11,106 +11,20 @@ import mlreg
 from mlreg import (
     Bound,
     Certificate,
-    Counts,
     Floats,
-    InputError,
     Ints,
     Learner,
     Model,
     NotApplicable,
-    Request,
-    Role,
     Run,
     Setting,
     Shape,
-    Split,
-    Task,
     at_most,
     views,
 )
-from mlreg_plugins.sheet import Sheet
+from mlreg_plugins.decisions.arms import Arms
 
 Strategy = Literal["ucb", "thompson", "epsilon-greedy"]
-
-
-class Arms(Task, id="arms"):
-    """Rewards that each arm has paid: `Arms({"a": [1, 0, 0], "b": [0, 1]})`. A pull draws one at random.
-
-    A file has a column for each arm, or a row for each reward with --by ARM and --column REWARD.
-    """
-
-    roles: ClassVar[tuple[Role, ...]] = (
-        Role("by", "The column that names each row's arm", required=False),
-        Role("column", "The column to study, if several could be meant", required=False),
-    )
-    metric = "regret"
-
-    def __init__(self, rewards: Mapping[Any, Iterable[float]]) -> None:
-        each = [(x := np.array([*own], float))[~np.isnan(x)] for own in rewards.values()]
-        self.names = tuple(map(str, rewards))
-        if not 2 <= len(each) <= 10_000:
-            raise InputError(
-                f"A bandit has from 2 to 10,000 arms; got {len(each):,}. --by names their column."
-            )
-        for name, own in zip(self.names, each, strict=True):
-            if not len(own) or not np.abs(own).max() < 1e100:
-                raise InputError(f"The arm {name!r} needs rewards, each a number within ±1e100.")
-        self.rewards, self.bounds = np.concatenate(each), np.r_[0, np.cumsum([*map(len, each)])]
-        self.means, self.width = (
-            np.array([own.mean() for own in each]),
-            float(np.ptp(self.rewards)) or 1.0,
-        )
-        self.gaps = self.means.max() - self.means
-
-    def __len__(self) -> int:
-        return len(self.rewards)
-
-    def facts(self) -> dict[str, object]:
-        return {"arms": list(self.names)}
-
-    def metrics(self, model: "Play") -> dict[str, float]:
-        return {"regret": float(model.pulls @ self.gaps)}
-
-    @classmethod
-    def guesses(cls, request: Request) -> list[dict[str, str]]:
-        return [{}] * ("by" in request.roles)
-
-    @classmethod
-    def load(cls, request: Request) -> Split:
-        sheet = Sheet(request)
-        if request.holdout or request.test is not None or request.options.weights is not None:
-            raise InputError(
-                "A bandit draws from all rewards. Leave out --holdout, --test and --weights."
-            )
-        by = sheet.role("by")
-        words = [name for name in sheet.offered if not sheet.is_numeric(name)]
-        if by is None and len(words) == 1 and (len(sheet.numeric()) == 1 or sheet.role("column")):
-            by = words[0]
-        if by is None:
-            data = cls({name: sheet.numbers(name) for name in sorted(sheet.numeric())})
-        else:
-            x = sheet.numbers(sheet.one("column", lambda: sheet.numeric(by), "rewards"))
-            found = sheet.meaning.categories(by)
-            cuts = np.bincount(found.codes + 1).cumsum()[:-1]
-            data = cls(
-                dict(
-                    zip(
-                        found.levels,
-                        np.split(x[found.codes.argsort(kind="stable")], cuts)[1:],
-                        strict=True,
-                    )
-                )
-            )
-        rows, notes = len(sheet.table), (*sheet.notes, *sheet.meaning.notes)
-        return Split(
-            data,
-            Counts(
-                rows=rows,
-                train=rows,
-                fitted=f"{len(data):,} rewards of {len(data.names):,} arms",
-                notes=notes,
-            ),
-        )
 
 
 class Play(Model):

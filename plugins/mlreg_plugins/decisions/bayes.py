@@ -17,7 +17,8 @@ from mlreg import (
     Setting,
     views,
 )
-from mlreg_plugins.decisions.stakes import Acting, Chances, Decisions, Stakes, checked
+from mlreg_plugins.decisions.chances import Chances, checked
+from mlreg_plugins.decisions.stakes import Acting, Decisions, Stakes
 from mlreg_plugins.linear.logistic import Logistic
 
 _USUAL = Logistic()

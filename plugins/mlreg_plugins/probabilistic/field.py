@@ -1,105 +1,29 @@
 """Pairwise Markov fields, which clean noisy labels on a grid or a graph."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 import mlreg
 from mlreg import (
     Array,
-    Counts,
     Floats,
-    InputError,
     Ints,
     Learner,
     Model,
     Out,
-    Predictions,
-    Request,
     Setting,
     Shape,
-    Split,
-    Table,
-    Task,
     views,
 )
 from mlreg_plugins.probabilistic import factors
 from mlreg_plugins.probabilistic.factors import Factor
+from mlreg_plugins.probabilistic.field_task import Field
 from mlreg_plugins.probabilistic.trellis import normalised
-from mlreg_plugins.sheet import Sheet
 from mlreg_plugins.solvers.room import require_room
 
 _EXACT_NODES = 100
-_MOST_LABELS = 32
-
-
-class Field(Task, id="field"):
-    """Noisy labels on the nodes of a graph: `Field(codes, labels, edges)`, or `Field.grid(rows)`.
-
-    A code is a position in `labels`, or −1 for a node that was not seen. A file is a picture: each cell
-    holds a label, and neighbours the cells beside, above and below it. --header 0 if it has no header.
-    """
-
-    def __init__(self, codes: ArrayLike, labels: Sequence[str], edges: ArrayLike) -> None:
-        self.shape, self.labels = np.shape(codes), tuple(labels)
-        self.codes = np.asarray(codes, np.int64).ravel()
-        self.edges = np.asarray(edges, np.int64).reshape(-1, 2)
-        if not 2 <= len(labels) <= _MOST_LABELS:
-            raise InputError(f"A field has from 2 to {_MOST_LABELS} labels; got {len(labels):,}.")
-        if not (len(self) and -1 <= self.codes.min() <= self.codes.max() < len(labels)):
-            raise InputError("Each code must be a position in the labels, or -1.")
-        if ((self.edges < 0) | (self.edges >= len(self))).any() or not np.diff(self.edges).all():
-            raise InputError("Each edge must join the positions of two different nodes.")
-
-    @classmethod
-    def grid(cls, rows: ArrayLike) -> Self:
-        labels, codes = np.unique(rows, return_inverse=True)
-        return cls._grid(codes.reshape(np.shape(rows)), [*map(str, labels.tolist())])
-
-    @classmethod
-    def _grid(cls, codes: Ints, labels: Sequence[str]) -> Self:
-        if codes.ndim != 2:
-            raise InputError("A picture has rows and columns.")
-        at = np.arange(codes.size).reshape(codes.shape)
-        sides = (at[:, :-1], at[:, 1:]), (at[:-1], at[1:])
-        return cls(codes, labels, np.vstack([np.stack(pair, -1).reshape(-1, 2) for pair in sides]))
-
-    def __len__(self) -> int:
-        return len(self.codes)
-
-    def facts(self) -> dict[str, object]:
-        return {"nodes": len(self), "edges": len(self.edges), "labels": list(self.labels)}
-
-    @classmethod
-    def guesses(cls, request: Request) -> list[dict[str, str]]:
-        sheet = Sheet(request)
-        kinds = {tuple(sheet.meaning.categories(name).keys) for name in sheet.offered[:20]}
-        return [{}] * (len(sheet.offered) >= 8 and len({key for own in kinds for key in own}) <= 4)
-
-    @classmethod
-    def load(cls, request: Request) -> Split:
-        sheet, names = (sheet := Sheet(request)), sheet.offered
-        if request.holdout or request.test is not None or request.options.weights is not None:
-            raise InputError(
-                "A picture is cleaned whole. Leave out --holdout, --test and --weights."
-            )
-        cells = Table.of({"label": np.column_stack([*map(sheet.texts, names)]).ravel().tolist()})
-        found = request.meaning_of(cells).categories("label")
-        data = cls._grid(found.codes.reshape(-1, len(names)), found.levels)
-        rows = len(sheet.table)
-        counts = Counts(
-            rows=rows,
-            train=rows,
-            fitted=f"a picture of {rows:,} × {len(names):,}",
-            notes=tuple(sheet.notes),
-        )
-
-        def answers(model: "Beliefs") -> list[Predictions]:
-            return [Predictions(dict(zip(names, model.cleaned.reshape(data.shape).T, strict=True)))]
-
-        return Split(data, counts, answers=answers)
 
 
 class Beliefs(Model):

@@ -1,109 +1,23 @@
 """Gaussian mixtures."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import islice
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 import mlreg
-from mlreg import Array, Floats, Learner, Likelihood, Points, Predictor, Setting, Shape, views
+from mlreg import Floats, Learner, Likelihood, Points, Setting
 from mlreg_plugins.solvers.room import require_room
 from mlreg_plugins.solvers.turns import FLOOR, Step, rounding
-from mlreg_plugins.unsupervised import em, lloyd, pictures
+from mlreg_plugins.unsupervised import em, lloyd
 from mlreg_plugins.unsupervised.em import Covariance, Expectation, Gaussians
 from mlreg_plugins.unsupervised.kmeans import weighed
-from mlreg_plugins.unsupervised.pictures import Plane
+from mlreg_plugins.unsupervised.mixture import Mixture
 
 _NARROW = 1e-3  # of the rows' variance: a component that the floor holds there has collapsed
 _TRIAL, _TRIAL_TOL = 100, 1e-4  # what each start gets
-
-
-class Mixture(Predictor):
-    """`means` and `roots` are as `em` has them, for (x − centre)/unit. A score is a log density."""
-
-    centre: Annotated[Floats, Shape("columns")]
-    unit: Annotated[Floats, Shape("columns")]
-    shares: Annotated[Floats, Shape("components")]
-    means: Annotated[Floats, Shape("components", "columns")]
-    roots: Annotated[Floats, Shape("components", "rows", "columns")]
-    iterations: int
-    collapsed: bool
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self.require(
-            len(self.shares) and self.roots.shape[1] in (1, len(self.columns)), "roots is malformed"
-        )
-
-    @property
-    def gaussians(self) -> Gaussians:
-        return Gaussians(self.shares, self.means, self.roots)
-
-    def _expected(self, X: Floats) -> tuple[Floats, Floats]:
-        expect, logs, R = (
-            Expectation(self.gaussians),
-            np.empty(len(X)),
-            np.empty((len(X), len(self.shares))),
-        )
-        for rows in mlreg.blocks(len(X), expect.size):
-            logs[rows], own = expect(np.ascontiguousarray(((X[rows] - self.centre) / self.unit).T))
-            R[rows] = own.T
-        return logs - np.log(self.unit * self.columns.scale).sum(), R
-
-    def scores(self, X: Floats) -> Floats:
-        return self._expected(X)[0]
-
-    def log_density(self, X: ArrayLike) -> Floats:
-        """In the file's units."""
-        return self.scores(self.columns.rows(X))
-
-    def probabilities(self, X: ArrayLike) -> Floats:
-        """The responsibilities."""
-        return self._expected(self.columns.rows(X))[1]
-
-    def predict(self, X: ArrayLike) -> Array:
-        return np.asarray(self.probabilities(X).argmax(axis=1))
-
-    def outputs(self, X: Floats) -> dict[str, Array]:
-        logs, R = self._expected(X)
-        return {"prediction": R.argmax(axis=1), "log_density": logs}
-
-    def chances(self, X: Floats) -> dict[str, Array]:
-        return {f"probability_{k}": own for k, own in enumerate(self.probabilities(X).T)}
-
-    def total(self, data: Points) -> float:
-        X, weights = weighed(data)
-        return float(weights @ self.scores(X))
-
-    def summary(self, data: Points) -> dict[str, Any]:
-        unit = self.unit * self.columns.scale
-        covariances = self.gaussians.covariances() * unit * unit[:, None]
-        spreads = np.sqrt(np.diagonal(covariances, axis1=1, axis2=2)).tolist()
-        return {
-            "log_likelihood": self.total(data),
-            "iterations": self.iterations,
-            "weights": {f"component {k}": share for k, share in enumerate(self.shares)},
-            "means": pictures.by_column(self.centre + self.unit * self.means, data, "component"),
-            "standard_deviations": {
-                f"component {k}": dict(zip(self.columns.names, own, strict=True))
-                for k, own in enumerate(spreads)
-            },
-        } | ({"covariances": covariances} if len(unit) <= 50 else {})
-
-    def views(self, data: Points) -> Sequence[views.View]:
-        plane, covariances = (
-            Plane(data),
-            self.gaussians.covariances() * self.unit * self.unit[:, None],
-        )
-        pairs = enumerate(zip(self.centre + self.unit * self.means, covariances, strict=True))
-        rings = {f"component {k}": plane.ellipse(*pair) for k, pair in islice(pairs, 20)}
-        points = plane.groups(self.predict(plane.rows.X), "component")
-        title = f"Components, to two standard deviations{plane.note}"
-        parts = views.Lines(title, plane.names[0], plane.names[1], rings, points=points)
-        return [*[parts] * (data.width > 1), *pictures.density(self, data)]
 
 
 class _Rows(NamedTuple):
