@@ -76,6 +76,10 @@ class Compression(TrainingBound, id="compression"):
         bound = cls(n=n, kept=n - len(others), delta=run.delta)
         if bound.limit(tries) >= counted.rows.failures(model, data).baseline.mean():
             return on_error(cls, run, counted, 1.0)  # vacuous already, so not worth a refit
+        if len(np.unique(data.y[used])) < len(np.unique(data.y)):
+            raise NotApplicable(
+                "the rows that it keeps lack a class, so they cannot be fitted alone"
+            )
         refit = learner.fit(data.take(np.flatnonzero(used)))
         pairs = zip(functions(model), functions(refit), strict=True)
         if not all(space.norm(difference(f, g)) <= _APART * space.norm(g) for f, g in pairs):
