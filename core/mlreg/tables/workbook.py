@@ -52,6 +52,13 @@ def _sheet_table(file: File) -> Table:
         raise
     except (CalamineError, *_DAMAGE):
         raise file.damaged("an xlsx workbook") from None
+    except BaseException as error:  # a panic in Rust is no Exception, and its class has no module
+        if type(error).__name__ != "PanicException":
+            raise
+        raise InputError(
+            f"{file.origin} has a cell that cannot be read, such as a vast number formatted as a "
+            "date. Mend it, or save the sheet as CSV."
+        ) from None
     for (row, column), word in hidden.items():
         rows += [[] for _ in range(len(rows), row + 1)]
         rows[row] += [""] * (column + 1 - len(rows[row]))

@@ -221,4 +221,4 @@ def _moments(column: Array) -> tuple[float, float]:
     mean = float(column.mean())
     centred = column - mean
     size = float(np.abs(centred).max())
-    return mean, size * float((centred / size).std())
+    return mean, size * float((centred / size).std()) or size  # it can round to 0
