@@ -5,6 +5,7 @@ that plugins have already defined, and among the components of the registry.
 """
 
 import math
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from types import NoneType
 from typing import Any, Literal, get_args, get_origin
@@ -121,7 +122,7 @@ def _plain(value: Any, hint: Any) -> Any:
             return value
         if kind is Any or type(value) is (NoneType if kind is None else kind):
             return value
-        if kind is float and type(value) is int:
+        if kind is float and type(value) is int and abs(value) <= sys.float_info.max:
             return value
     raise ValueError(f"it has {value!r:.40} where it should not")
 

@@ -4,6 +4,7 @@ import math
 import os
 import warnings
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from typing import Annotated, Any, Self
 
@@ -78,7 +79,29 @@ class Result(Record):
         for name in "at", "ahead":
             if getattr(extras, name) and name not in self.preparation.offers:
                 raise InputError(f"--{name} does not apply to a model of the task {self.task}.")
-        return self.preparation.predictions(self.model, source, Reading(**options), extras)
+        with self._doubted():
+            batches = self.preparation.predictions(self.model, source, Reading(**options), extras)
+
+        def watched() -> Iterator[Predictions]:
+            with self._doubted():
+                yield from batches
+
+        return watched()
+
+    @contextmanager
+    def _doubted(self) -> Iterator[None]:
+        """Loading checks what keeps jitted code safe. Other values of a file may still disagree."""
+        try:
+            yield
+        except (InputError, MemoryError, OSError, Warning):
+            raise
+        except Exception as error:
+            if (path := vars(self).get("_path")) is None:
+                raise
+            raise InputError(
+                f"The model in {path} could not predict ({type(error).__name__}: {error}). If the "
+                "file was edited or damaged, restore it from a copy, or fit the model again."
+            ) from error
 
     def predict(self, source: Source, **reading: Any) -> Array:
         """A prediction for each row of a file or a frame. Columns are matched by name.
@@ -200,4 +223,6 @@ def strict(value: Any) -> Any:
 
 def load(path: str | os.PathLike[str]) -> Result:
     """Open a model file. No code in it is run, and nothing that it names is imported."""
-    return model_files.read(Result, path)
+    result = model_files.read(Result, path)
+    vars(result).update(_path=path)
+    return result

@@ -108,6 +108,8 @@ def write_wav(
     if not file.seekable():
         raise InputError("Sound is written to a file only. Name one that ends in .wav.")
     encoding = encoding.replace("PCM_S8", "PCM_U8")
+    if not soundfile.check_format("WAV", encoding):
+        raise InputError(f"Cannot write the sound: a WAV file has no encoding {encoding!r}.")
     # By its descriptor: through Python's methods, a full disk would go unreported.
     try:
         with soundfile.SoundFile(

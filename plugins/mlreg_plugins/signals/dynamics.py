@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from mlreg import Floats, InputError, Model, Shape, views
 from mlreg_plugins.signals import residuals, responses
 from mlreg_plugins.signals.channels import columns
+from mlreg_plugins.signals.lags import MOST_DELAY
 
 if TYPE_CHECKING:
     from mlreg_plugins.signals.series import Series
@@ -148,6 +149,7 @@ class LinearDynamics(Dynamics):
         super().__post_init__()
         whole = len(self.centre) == len(self.outputs) + len(self.inputs)
         self.require(whole and min(self.lags, self.delay) >= 0, "its signals do not match")
+        self.require(self.delay <= MOST_DELAY, "its delay is too long")
 
     @abstractmethod
     def _innovations(self, Z: Floats) -> Floats:

@@ -15,9 +15,11 @@ if TYPE_CHECKING:
 
 Poles: TypeAlias = Annotated[int, Setting("Past outputs, or poles", least=0, most=500)]
 Terms: TypeAlias = Annotated[int, Setting("Samples of each input", least=1, most=2000)]
+MOST_DELAY = 10**6
+
 Delay: TypeAlias = Annotated[
     int | None,
-    Setting("Samples before an input acts; none finds it, from 1 up", least=0, most=10**6),
+    Setting("Samples before an input acts; none finds it, from 1 up", least=0, most=MOST_DELAY),
 ]
 Intercept: TypeAlias = Annotated[bool, Setting("Whether the signals may have levels other than 0")]
 
