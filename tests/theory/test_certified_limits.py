@@ -243,3 +243,11 @@ def test_a_class_with_no_held_out_row_has_no_limit():
     assert (whole.limit, whole.status) == (approx(beta.isf(0.05 / 3, 1, 5)), "holds")
     part = bound.certify(replace(run, test=data.take(np.flatnonzero(data.y))))
     assert (part.limit, part.status) == (1, "vacuous")
+
+
+def test_each_pair_of_classes_is_judged_by_its_own_machine():
+    run = ran("perceptron", data := clouds(300, 3, apart=0))
+    duels = Space(mlreg.get("linear"), 4.0).cosines(run.model, data)
+    for (rows, found), machine in zip(duels, run.model.machines, strict=True):
+        Z, u = np.c_[data.X[rows], np.ones(len(rows))], machine.last
+        assert found == approx(np.abs(Z @ u) / np.linalg.norm(Z, axis=1) / np.linalg.norm(u))

@@ -10,9 +10,11 @@ from scipy.sparse import csr_array
 import mlreg
 from mlreg import Classification, Regression, Sampling
 from mlreg.certifying import asked
+from mlreg.options import Options
 from mlreg.registry import installed
-from mlreg.tasks import twins
+from mlreg.tasks import holdout, twins
 from mlreg_plugins.graphs.graph import Graph
+from mlreg_plugins.graphs.graph_perceptron import PseudoInverse
 from mlreg_plugins.inference.tasks import Values
 from mlreg_plugins.kernel_machines.sequences import Sequences
 from support import certificate, ran
@@ -210,3 +212,25 @@ def test_copies_void_a_guarantee_from_four_standard_errors_on(form, copies, faul
 
 def test_zero_and_minus_zero_are_one_value():
     assert twins.repeats(np.array([[0.0, 1.0], [-0.0, 1.0], [1.0, 0.0]])) == 1
+
+
+def test_rows_of_a_group_stay_dependent_when_none_is_held_out():
+    found = split(table(who=np.arange(120) // 2), group="who", holdout=0).sampling
+    assert (found.unit, found.independent) == ("groups", None)
+
+
+def test_in_time_order_no_row_after_the_first_held_out_one_is_learned_from():
+    rows = holdout.clear_of(Options(ordered=True), None, np.array([0, 4, 6, 9]), np.array([5, 10]))
+    assert rows.tolist() == [0, 4]
+
+
+def test_resistances_that_could_not_be_worked_out(monkeypatch):
+    run = ran("graph-perceptron", PATH)
+    monkeypatch.setattr(PseudoInverse, "times", lambda *_: None)
+    assert "could not be worked out" in verdict("cut-bound", run).claim
+
+
+@pytest.mark.parametrize("id", ["compression", "stability", "margin-bound"])
+def test_a_task_of_another_kind_is_not_taken_for_plain_rows(id):
+    run = replace(sound(id), train=Sequences(X, Y, np.arange(120) // 4))
+    assert "does not cover" in verdict(id, run).claim

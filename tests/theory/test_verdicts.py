@@ -7,6 +7,7 @@ from itertools import product
 import numpy as np
 import pytest
 from pytest import approx
+from scipy.sparse import csr_array
 
 import mlreg
 from mlreg import Classification, Regression
@@ -19,6 +20,7 @@ from mlreg_plugins.inference.two_samples import TwoSamples
 from mlreg_plugins.kernel_machines.sequences import Sequences
 from mlreg_plugins.online.tasks import ExpertLosses
 from mlreg_plugins.probabilistic.variational import EvidenceBound
+from mlreg_plugins.solvers.turns import Step
 from mlreg_plugins.survival.decrement import Stationarity
 from mlreg_plugins.trees import adaboost_bound
 from support import column, noisy, ran
@@ -85,9 +87,10 @@ def test_selective_sampling():
 @pytest.mark.parametrize(
     ("id", "settings"), [("lms", {"step": 0.02}), ("nlms", {"epsilon": 0.5}), ("rls", {"alpha": 2})]
 )
-def test_a_filters_limit_is_that_of_the_ridge_fit(id, settings, monkeypatch):
+@pytest.mark.parametrize("spread", [0.1, 1])
+def test_a_filters_limit_is_that_of_the_ridge_fit(id, settings, spread, monkeypatch):
     X = np.random.default_rng(0).normal(size=(200, 2))
-    y = X @ [2, -3] + 0.1 * np.random.default_rng(1).normal(size=200)
+    y = X @ [2, -3] + spread * np.random.default_rng(1).normal(size=200)
     settings = settings | ({"forgetting": 1} if id == "rls" else {})
     run, Z = ran(id, Regression(X, y), **settings), np.c_[X, np.ones(200)]
     Z = Z[:, : run.model.weights.shape[1]]
@@ -136,12 +139,22 @@ def test_ranktron_on_a_line(kernel):
     assert judged("ranktron-bound", run, utility=false).status == "violated"
 
 
-def test_ranktron_on_noise_and_on_ties():
-    run = ran("ranktron", Regression(column(0, 1, 0, 1), [0, 1, 2, 0]), shuffle=False)
-    assert judged("ranktron-bound", run).limit >= run.model.utility.cost
-    idle = replace(run.model.utility, rounds=0)
+def test_ranktron_on_rows_that_cannot_be_ordered():
+    """Each pass shows the gaps 1, −1, −1 and 1 at the steps 1, 1, −1 and −1, so v = 0 is the best."""
+    run = ran("ranktron", Regression(column(0, 1, 2, 1, 0), [0, 1, 0, -1, 0]), shuffle=False)
+    found, rounds = judged("ranktron-bound", run), run.model.utility.rounds
+    assert found.status == "vacuous" and found.limit >= rounds > 4
+    assert found.claim.endswith(f"would give {rounds}.")
     with pytest.raises(mlreg.NotApplicable, match="no pair"):
-        judged("ranktron-bound", run, utility=idle)
+        judged("ranktron-bound", run, utility=replace(run.model.utility, rounds=0))
+
+
+def test_comparators_drift_only_along_the_order_that_was_played():
+    x = np.random.default_rng(0).normal(size=400)
+    data = Regression(x[:, None], np.where(np.arange(400) < 200, x, -x))
+    for shuffle in False, True:
+        found = judged("ranktron-bound", ran("ranktron", data, shuffle=shuffle, epochs=1))
+        assert ("drifting" in found.claim) != shuffle
 
 
 @pytest.mark.parametrize("separable", [True, False])
@@ -192,8 +205,6 @@ def test_a_perceptron_that_cannot_separate():
 
 
 def test_a_sparse_perceptron_is_judged_by_its_own_weights():
-    from scipy.sparse import csr_array
-
     run = ran("perceptron", data := Classification(csr_array(X + 3), Y))
     u, Z = run.model.machines[0].last, np.c_[X + 3, np.ones(400)]
     novikoff = np.square(Z).sum(axis=1).max() * (u @ u) / (data.signs * (Z @ u)).min() ** 2
@@ -263,18 +274,18 @@ def test_the_evidence_bound(bound, exact, status):
         (1.4e-4, 1, 1.0, True, "holds"),
         (1.4e-4, 1, 1e4, True, "vacuous"),
         (1.4e-4, 1, 1.0, False, "vacuous"),
+        (1.0, 1, 1.0, False, "vacuous"),
     ],
 )
 def test_the_newton_decrement(decrement, unit, reach, converged, status):
     run = reporting("stationarity", Stationarity(10.0, decrement, unit, 0.0, reach))
     found = judged("newton-decrement", run, converged=converged)
     assert found.status == status
+    assert ("too far out" in found.claim) == (reach == 1e4)
     assert ("best possible" in found.claim) == (status == "holds" and reach is not None)
 
 
 def test_a_fit_that_stopped_short_is_no_fixed_point():
-    from mlreg_plugins.solvers.turns import Step
-
     for gain, converged, status in (1, True, "holds"), (3, True, "violated"), (1, False, "vacuous"):
         run = reporting("one_more", Step("cost", 9.0, gain, 2.0))
         assert judged("fixed-point", run, converged=converged).status == status
@@ -317,3 +328,36 @@ def test_the_words_follow_the_finding():
         "Alarm at row 0",
         "Alarm at row 7",
     ]
+
+
+def test_a_dual_above_its_primal_is_no_proof():
+    for dual, status, words in (3.0, "violated", "cannot be"), (1.0, "violated", "stopped short"):
+        run = reporting("objectives", mlreg.Objectives(2.0, dual, 1e-6))
+        found = judged("duality-gap", run)
+        assert (found.status, abs(found.observed)) == (status, 1) and words in found.claim
+
+
+def test_a_kernel_perceptron_gets_novikoffs_bound_at_the_widest_margin():
+    """The points 1 and 3 are (1, 1) and (3, 1) with the intercept, and u = (1, −2) is the shortest."""
+    kernel = mlreg.get("polynomial", degree=1, gamma=1, coef0=0)
+    run = ran("perceptron", Classification(column(1, 3), [0, 1]), kernel=kernel)
+    assert judged("mistake-bound", run).limit == approx(10 * 5)
+    small = ran("perceptron", Classification(column(0.1, 0.3), [0, 1]), kernel=kernel, epochs=999)
+    assert judged("mistake-bound", small).limit == approx(1.09 * 104)
+
+
+def test_only_a_linear_predictor_is_said_to_be_at_its_optimum():
+    rng = np.random.default_rng(0)
+    frame = {"u": (u := rng.normal(size=200)), "y": np.roll(u, 1) + 0.1 * rng.normal(size=200)}
+    data = mlreg.loading.split_for(mlreg.get("arx"), frame, target="y").train
+    for orders, linear in ((0, 0, 0), True), ((0, 1, 0), False), ((0, 0, 1), False):
+        settings = dict(zip(("na", "nc", "nd"), orders, strict=True))
+        found = judged("orthogonality", ran("box-jenkins", data, nb=1, delay=1, **settings))
+        assert ("the optimum" in found.claim) == linear
+
+
+def test_a_box_counts_the_rows_that_it_leaves_out():
+    data = mlreg.loading.split_for(mlreg.get("minimum-volume")).train
+    run = ran("minimum-volume", data)
+    outside = ((run.model.low > data.X) | (run.model.high < data.X)).any(axis=1).mean()
+    assert 0 < outside == approx(judged("box-mass", run).observed)
