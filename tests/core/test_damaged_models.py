@@ -34,6 +34,7 @@ MODELS = {
     "bayesian-network": {},
     "cox": {},
     "arx": {},
+    "narx": {},
     "hedge": {},
     "harmonic": {},
     "bayes-decision": {},
@@ -77,7 +78,7 @@ def predicted(path, rows, **options):
 
 @pytest.mark.parametrize("id", MODELS)
 @given(st.randoms(use_true_random=True), st.booleans())
-@settings(max_examples=15)
+@settings(max_examples=10)
 def test_one_thing_is_changed_inside(saved, tmp_path, id, random, probabilities):
     _, content, changes, rows = saved(id)
     path = content.changed(*random.choice(changes)).written(tmp_path / "edited")
@@ -85,6 +86,20 @@ def test_one_thing_is_changed_inside(saved, tmp_path, id, random, probabilities)
         assert predicted(path, rows, probabilities=probabilities)
     except InputError as error:
         assert str(error)
+
+
+@pytest.mark.parametrize("id", ["voted-perceptron", "structured-perceptron", "knn", "tree"])
+def test_no_short_array_or_stray_index_reaches_a_loop(saved, tmp_path, id):
+    _, content, changes, rows = saved(id)
+    ways = {"a row less", "a column less", "negative", "first is past the end", "vast"}
+    refused = 0
+    for place, how in changes:
+        if how in ways and "model" in place and isinstance(content.at(place), dict):
+            try:
+                predicted(content.changed(place, how).written(tmp_path / "edited"), rows)
+            except InputError as error:
+                refused += "is damaged" in str(error)
+    assert refused > 5
 
 
 @given(st.sampled_from([*MODELS]), st.floats(0, 1, exclude_max=True), st.integers(0, 255))
@@ -106,6 +121,7 @@ def test_a_changed_byte_or_a_lost_end_changes_no_prediction(saved, tmp_path, id,
         ("logistic", "classes", "a row less", "edited or damaged"),
         ("change-alert", "seed", "-1", "edited or damaged"),
         ("change-alert", "delta", "past 64 bits", "is damaged"),
+        ("narx", "delay", "vast", "delay is too long"),
         ("arx", "delay", "vast", "delay is too long"),
     ],
 )

@@ -31,6 +31,10 @@ class Dynamics(Model):
     lags: int = 1
     delay: int = 0
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require(self.delay <= MOST_DELAY, "its delay is too long")
+
     @abstractmethod
     def _ahead(self, y: Floats, u: Floats, steps: int) -> Floats: ...
 
@@ -149,7 +153,6 @@ class LinearDynamics(Dynamics):
         super().__post_init__()
         whole = len(self.centre) == len(self.outputs) + len(self.inputs)
         self.require(whole and min(self.lags, self.delay) >= 0, "its signals do not match")
-        self.require(self.delay <= MOST_DELAY, "its delay is too long")
 
     @abstractmethod
     def _innovations(self, Z: Floats) -> Floats:
