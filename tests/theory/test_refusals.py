@@ -234,3 +234,31 @@ def test_resistances_that_could_not_be_worked_out(monkeypatch):
 def test_a_task_of_another_kind_is_not_taken_for_plain_rows(id):
     run = replace(sound(id), train=Sequences(X, Y, np.arange(120) // 4))
     assert "does not cover" in verdict(id, run).claim
+
+
+def test_a_refit_is_compared_in_the_models_own_units():
+    tiny = Classification(1e-7 * (X + np.array([15, -15])), Y)
+    run = sound("compression", tiny, fit_intercept=False)
+    assert "as a refit shows" in verdict("compression", run).assumes[-1]
+    other = replace(run, train=tiny.take(np.arange(120)[::-1]))
+    assert "another model" in verdict("compression", other).claim
+
+
+@pytest.mark.parametrize(("share", "refused"), [(0.99, False), (1.01, True)])
+def test_stability_needs_scores_within_a_two_hundredth_of_the_minimisers(share, refused):
+    run = sound("stability")
+    vars(run)["objectives"] = mlreg.Objectives(1.0, 1.0 - share * 0.005**2 / 2, 1.0)
+    assert ("not close enough" in verdict("stability", run).claim) == refused
+
+
+def test_tuning_a_hyperplane_costs_a_bound_for_the_whole_space_nothing():
+    run = sound("margin-bound")
+    assert (
+        verdict("margin-bound", replace(run, tuned=True)).limit
+        == verdict("margin-bound", run).limit
+    )
+
+
+def test_only_a_table_has_rows_to_count():
+    with pytest.raises(mlreg.NotApplicable, match="not independent"):
+        sound("transductive-bound").counted()

@@ -361,3 +361,17 @@ def test_a_box_counts_the_rows_that_it_leaves_out():
     run = ran("minimum-volume", data)
     outside = ((run.model.low > data.X) | (run.model.high < data.X)).any(axis=1).mean()
     assert 0 < outside == approx(judged("box-mass", run).observed)
+
+
+def test_a_graph_whose_other_nodes_were_all_held_out_by_the_run_assumes_no_draw():
+    path, y = [(k, k + 1) for k in range(9)], np.arange(10) // 5
+    train, test = (Graph(path, range(k, 10, 2), y[k::2]) for k in (0, 1))
+    run = replace(ran("harmonic", train), test=test, sampling=mlreg.Sampling("nodes", assumes=()))
+    found = judged("transductive-bound", run)
+    assert [each[:12] for each in found.assumes] == ["The graph wa", "It covers th"]
+
+
+def test_an_interpolant_states_its_worst_miss():
+    run = ran("interpolation", Regression(column(0, 5, 10, 15), [1, 2, 4, 8]))
+    moved = replace(run, train=Regression(run.train.X, [1, 2, 4, 8 + 3.95e-9]))
+    assert "passes within 4e-09" in judged("representer", moved).claim
