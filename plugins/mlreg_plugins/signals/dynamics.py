@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from mlreg import Floats, InputError, Model, Shape, views
 from mlreg_plugins.signals import residuals, responses
 from mlreg_plugins.signals.channels import columns
+from mlreg_plugins.signals.lags import MOST_DELAY
 
 if TYPE_CHECKING:
     from mlreg_plugins.signals.series import Series
@@ -29,6 +30,10 @@ class Dynamics(Model):
     inputs: tuple[str, ...]
     lags: int = 1
     delay: int = 0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require(self.delay <= MOST_DELAY, "its delay is too long")
 
     @abstractmethod
     def _ahead(self, y: Floats, u: Floats, steps: int) -> Floats: ...
