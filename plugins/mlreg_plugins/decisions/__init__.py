@@ -17,13 +17,13 @@ from mlreg_plugins.decisions.games import (
     TicTacToe,
 )
 from mlreg_plugins.decisions.gym import from_gym
+from mlreg_plugins.decisions.labelled import Decisions
 from mlreg_plugins.decisions.matches import NeverLoses, SelfPlay
 from mlreg_plugins.decisions.mazes import maze
 from mlreg_plugins.decisions.mdp import Mdp
 from mlreg_plugins.decisions.planning import PolicyIteration, ValueIteration
 from mlreg_plugins.decisions.policy import BellmanResidual
 from mlreg_plugins.decisions.self_play import TdSelfPlay
-from mlreg_plugins.decisions.stakes import Decisions
 from mlreg_plugins.decisions.temporal import QLearning, Sarsa
 
 __all__ = [

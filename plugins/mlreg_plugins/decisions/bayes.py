@@ -18,7 +18,8 @@ from mlreg import (
     views,
 )
 from mlreg_plugins.decisions.chances import Chances, checked
-from mlreg_plugins.decisions.stakes import Acting, Decisions, Stakes
+from mlreg_plugins.decisions.labelled import Acting, Decisions
+from mlreg_plugins.decisions.stakes import Stakes
 from mlreg_plugins.linear.logistic import Logistic
 
 _USUAL = Logistic()
