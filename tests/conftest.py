@@ -1,4 +1,5 @@
 import atexit
+import gc
 import json
 import os
 import shutil
@@ -19,6 +20,8 @@ from mlreg_cli.app import build
 if "PYTEST_XDIST_WORKER" not in os.environ:
     os.environ["NUMBA_CACHE_DIR"] = tempfile.mkdtemp(prefix="mlreg-tests-")
     atexit.register(shutil.rmtree, os.environ["NUMBA_CACHE_DIR"], ignore_errors=True)
+
+gc.set_threshold(200_000)  # as the command does: compiling and importing make many objects
 
 settings.register_profile(
     "seeded",

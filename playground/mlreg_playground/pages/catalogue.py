@@ -5,7 +5,7 @@ from typing import Any
 
 import streamlit as st
 
-from mlreg import Component, Criterion, Dataset, Kernel, Learner, Loss, Task, views
+from mlreg import Component, Criterion, Dataset, Kernel, Learner, Loss, Smoother, Task, views
 from mlreg.component import Listed
 from mlreg.errors import counted
 from mlreg.registry import installed
@@ -97,8 +97,11 @@ def trials(cls: type[Listed]) -> Iterator[tuple[str, dict[str, str]]]:
     """Pages that use the component, each with its state. The best comes first."""
     if issubclass(cls, Learner):
         yield "fit", {"learner": cls.id}
-    learners: list[type[Learner[Any, Any]]] = installed().all(Learner)
-    for learner in sorted(learners, key=lambda each: (each.example != cls.id, not each.featured)):
+    learners: list[type[Learner[Any, Any]]] = [*installed().all(Learner)]
+    learners.sort(key=lambda each: (each.example != cls.id, not each.featured))
+    if issubclass(cls, Criterion) and not cls.usual:  # a hat matrix can spare a fit for each row
+        learners.sort(key=lambda each: not issubclass(each, Smoother))
+    for learner in learners:
         state = {"learner": learner.id}
         if issubclass(cls, Dataset) and cls in sources.datasets(learner):
             yield "fit", state | {"data": cls.id}
