@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -62,19 +62,12 @@ class Columns(Record):
         names = tuple(name for origin in self.origins for name in origin.names)
         self.require(names == self.names or not self.origins, "its origins give other columns")
 
-    @classmethod
-    def of(cls, X: object, width: int) -> Self:
+    @staticmethod
+    def of(X: object, width: int) -> "Columns":
         """Unscaled columns, with a frame's own names or else x1, x2, …"""
-        given = getattr(X, "columns", None)
-        names = numbered(width) if given is None else map(str, given)
-        shift, scale = np.zeros(width), np.ones(width)
-        return cls(
-            names=tuple(names),
-            shift=shift,
-            scale=scale,
-            named=given is not None,
-            sparse=is_sparse(X),
-        )
+        if (given := getattr(X, "columns", None)) is None:
+            return _unnamed(width, is_sparse(X))
+        return Columns(names=tuple(map(str, given)), shift=np.zeros(width), scale=np.ones(width))
 
     def __len__(self) -> int:
         return len(self.names)
@@ -106,6 +99,13 @@ class Columns(Record):
         if rows.shape[1] != len(self):
             raise InputError(f"X has {rows.shape[1]} columns; the model takes {len(self)}.")
         return rows if is_sparse(rows) else np.ascontiguousarray(rows)
+
+
+@lru_cache(maxsize=2)
+def _unnamed(width: int, sparse: bool) -> Columns:
+    """Kept, because making a million columns takes as long as a pass over sparse rows."""
+    shift, scale = np.zeros(width), np.ones(width)
+    return Columns(names=numbered(width), shift=shift, scale=scale, named=False, sparse=sparse)
 
 
 class Predictor(Model):
