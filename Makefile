@@ -12,6 +12,7 @@ demo: .venv/mlreg.stamp
 	head -n 4 build/demo.csv
 
 test: .venv/dev.stamp
+	$(BIN)/python -m compileall -q core plugins cli playground
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist worksteal
 
 lint: .venv/dev.stamp

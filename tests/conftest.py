@@ -6,11 +6,13 @@ import shutil
 import sys
 import tempfile
 import textwrap
+from functools import lru_cache
 from pathlib import Path
 
 import pandas as pd
 import pytest
 from hypothesis import HealthCheck, settings
+from typer.main import get_command
 from typer.testing import CliRunner
 
 from mlreg.registry import installed
@@ -48,15 +50,22 @@ def shared():
     return path
 
 
+@lru_cache(maxsize=1)
+def commands(registry):
+    """Building them takes longer than most of them run. They change only with the plugins."""
+    return get_command(build())
+
+
 @pytest.fixture
 def cli(tmp_path, monkeypatch):
     """Runs `mlreg` in an empty folder, and expects the exit code `code`."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("typer.testing._get_command", lambda _: commands(installed()))
 
     def call(*arguments, code=0, input=None):
         words = [str(word) for word in arguments]
         monkeypatch.setattr(sys, "argv", ["mlreg", *words])
-        result = CliRunner().invoke(build(), words, input=input, catch_exceptions=False)
+        result = CliRunner().invoke(None, words, input=input, catch_exceptions=False)
         assert result.exit_code == code, result.output
         return json.loads(result.stdout) if "--json" in words and code != 2 else result
 

@@ -21,6 +21,12 @@ from tabular import text
 OTHERS = (Path(__file__).parents[1] / "core/other_tasks.py").read_text(encoding="utf-8")
 
 
+@pytest.fixture(autouse=True)
+def no_search_for_components(monkeypatch):
+    """Each visit would read every installed package's metadata, for components that none has."""
+    monkeypatch.setattr("streamlit.components.v2.manifest_scanner.scan_component_manifests", list)
+
+
 def visit(page="fit", state=()):
     app = AppTest.from_file(serve.SCRIPT, default_timeout=200)
     app._page_hash = calc_hash(page)  # switch_page takes only pages that are files
