@@ -1,4 +1,7 @@
+import json
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -56,9 +59,12 @@ def test_a_plugin_can_be_switched_off(cli, plugin, monkeypatch):
     assert cli("plugins", "--json")[-1]["status"] == "disabled"
 
 
-def test_a_plugin_that_prints_does_not_spoil_json(cli, plugin):
+def test_a_plugin_that_prints_does_not_spoil_json(plugin, tmp_path):
     plugin("noisy", GOOD.replace("        return (A", "        print('hello')\n        return (A"))
-    assert cli("run", "svm", "iris", "--set", "kernel=mine", "--json")["learner"] == "svm"
+    command = [sys.executable, "-m", "mlreg_cli", "show", "mine", "--json"]
+    done = subprocess.run(command, cwd=tmp_path / "site-packages", capture_output=True, text=True)
+    assert json.loads(done.stdout)["id"] == "mine"
+    assert "hello" in done.stderr
 
 
 def test_a_faulty_bound_costs_only_its_own_certificate(plugin):
