@@ -87,7 +87,8 @@ def _example(cls: type[Listed]) -> str:
         return " ".join([f"mlreg bound {cls.id}", *(f"--set {k}={shown(v)}" for k, v in given[:2])])
     if issubclass(cls, mlreg.Loss) and not cls.convex:  # few learners can minimise it
         return f"mlreg run {cls.id}"
-    for learner in sorted(installed().all(mlreg.Learner), key=lambda each: each.example != cls.id):
+    learners, kernel = installed().all(mlreg.Learner), issubclass(cls, mlreg.Kernel)
+    for learner in sorted(learners, key=lambda c: (c.example != cls.id, kernel and not c.featured)):
         if issubclass(cls, mlreg.Criterion) and not cls().lacking(learner()):
             return f"{_example(learner)} --tune --criterion {cls.id}"
         if issubclass(cls, mlreg.Dataset) and cls.task in learner.task_ids():

@@ -60,7 +60,7 @@ def test_a_plugin_can_be_switched_off(cli, plugin, monkeypatch):
 
 
 def test_a_plugin_that_prints_does_not_spoil_json(plugin, tmp_path):
-    plugin("noisy", GOOD.replace("        return (A", "        print('hello')\n        return (A"))
+    plugin("noisy", "print('hello')" + GOOD)
     command = [sys.executable, "-m", "mlreg_cli", "show", "mine", "--json"]
     done = subprocess.run(command, cwd=tmp_path / "site-packages", capture_output=True, text=True)
     assert json.loads(done.stdout)["id"] == "mine"
