@@ -25,7 +25,7 @@ class Gram:
         weights = np.ones(len(data)) if data.weights is None else data.weights
         self.kernel, self.intercept, self.rows = kernel, intercept, np.flatnonzero(weights)
         self.X, self.weights = data.X[self.rows], weights[self.rows]
-        self.centre = np.zeros(data.width)
+        self.centre, self._spared = np.zeros(data.width), False
         if self.linear and intercept:  # Σβ = 0 makes the problem blind to a shift; x·z is not
             self.centre = np.average(self.X, axis=0, weights=self.weights)
             self.X -= self.centre
@@ -49,8 +49,9 @@ class Gram:
         return self._computed()
 
     def spare(self) -> Floats:
-        """K, for the caller to overwrite."""
-        return self.matrix.copy() if "matrix" in vars(self) else self._computed()
+        """K, for the caller to overwrite. One fit needs no copy; a path asks again, and K is kept."""
+        again, self._spared = self._spared or "matrix" in vars(self), True
+        return self.matrix.copy() if again else self._computed()
 
     def _computed(self) -> Floats:
         K, blocks = np.empty((len(self), len(self))), mlreg.blocks(len(self), _TILE)
