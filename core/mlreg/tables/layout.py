@@ -11,7 +11,7 @@ import numpy as np
 from mlreg.errors import InputError, counted, listed
 from mlreg.tables import cells, totals
 from mlreg.tables.reading import Reading
-from mlreg.tables.table import Table
+from mlreg.tables.table import Table, rows_named
 
 HEAD = 200  # rows in which the header is sought
 
@@ -34,7 +34,7 @@ def header(head: Sequence[Sequence[str]], origin: str, reading: Reading) -> Head
     below = [row for k, row in rows.items() if k > top]
     notes = []
     if titles := [k + 1 for k in rows if k < top]:
-        notes.append(f"Took {_rows(titles)} of {origin} for a title.")
+        notes.append(f"Took {rows_named(titles)} of {origin} for a title.")
     if reading.header == 0 or (reading.header is None and _is_data(rows[top], below)):
         names = [f"column{k + 1}" for k in range(max(map(_extent, [rows[top], *below])))]
         notes.append(
@@ -49,10 +49,6 @@ def header(head: Sequence[Sequence[str]], origin: str, reading: Reading) -> Head
             "this row is not the header, give --header."
         )
     return Header(names, top + 1, tuple(notes))
-
-
-def _rows(numbers: Sequence[int]) -> str:
-    return f"row{'s' if len(numbers) > 1 else ''} {listed(numbers)}"
 
 
 def _extent(row: Sequence[str]) -> int:
@@ -114,7 +110,9 @@ def kept_rows(table: Table, reading: Reading, levels: Collection[str]) -> Table:
         repeated &= column.codes == (column.words.index(name) if name in column.words else -2)
     notes = list(table.notes)
     if repeated.any():
-        notes.append(f"Left out repeats of the header: {_rows(table.lines[repeated].tolist())}.")
+        notes.append(
+            f"Left out repeats of the header: {rows_named(table.lines[repeated].tolist())}."
+        )
     gaps = table.lines[np.flatnonzero(~np.trim_zeros(~empty, "b"))].tolist()
     if len(table.columns) == 1 and gaps:
         notes.append(f"Left out {counted(len(gaps), 'empty row')}.")
@@ -128,7 +126,7 @@ def kept_rows(table: Table, reading: Reading, levels: Collection[str]) -> Table:
     table = replace(table if keep.all() else table.take(keep), notes=tuple(notes), gaps=gaps)
     if not reading.keep_totals and (rows := table.lines[totals.find(table, levels)].tolist()):
         raise InputError(
-            f"{table.origin}, {_rows(rows)} look{'s' * (len(rows) == 1)} like totals, not data. "
+            f"{table.origin}, {rows_named(rows)} look{'s' * (len(rows) == 1)} like totals, not data. "
             f"Give --skip-rows {','.join(map(str, rows[:200]))}, or if it is data, --keep-totals."
         )
     return table

@@ -208,12 +208,11 @@ class Meaning:
         own, other = (column.values(readings, each) for each in (way, 1 - way))
         within = [((low <= v) & (v <= high))[(own < other) | (own > other)] for v in (own, other)]
         if within[1].any() and not within[0].any():
+            mark = ("point", "comma")[way]
             raise InputError(
-                f"{self.table.place(int((column.codes == word).argmax()), name)}: "
-                f"{column.words[word]!r} can be read in two ways. Other columns have a decimal "
-                f"{('point', 'comma')[way]}, but read so it is far from the training data's {low:g} to "
-                f"{high:g}. Write the column as the others are, or if it is, give --decimal "
-                f"{('point', 'comma')[way]}."
+                f"{self._two_ways(name, word)}. Other columns have a decimal {mark}, but read so it is "
+                f"far from the training data's {low:g} to {high:g}. Write the column as the others are, "
+                f"or if it is, give --decimal {mark}."
             )
 
     def _mark_evidence(self, name: str) -> tuple[int, int]:
@@ -264,12 +263,14 @@ class Meaning:
         return way
 
     def _ask(self, name: str, word: int, options: str, what: str) -> InputError:
+        return InputError(
+            f"{self._two_ways(name, word)}, and no other cell shows the {what}. Give {options}."
+        )
+
+    def _two_ways(self, name: str, word: int) -> str:
         column = self.table.column(name)
         place = self.table.place(int((column.codes == word).argmax()), name)
-        return InputError(
-            f"{place}: {column.words[word]!r} can be read in two ways, and no other cell shows the "
-            f"{what}. Give {options}."
-        )
+        return f"{place}: {column.words[word]!r} can be read in two ways"
 
     def _placed(self, name: str, readings: Readings, way: int, kind: Kind) -> Floats:
         """Each row's value when the words are read in this way. Any that has none is an error."""

@@ -140,7 +140,7 @@ class Table:
 
     def gap_notes(self) -> list[str]:
         """For outputs with a row for each row: they do not line up with a file that has gaps."""
-        rows = f"row{'s' * (len(self.gaps) > 1)} {listed(self.gaps)}"
+        rows = rows_named(self.gaps)
         note = f"Left out what is empty in {self.origin}: {rows}. --keep can carry an id."
         return [note] if self.gaps else []
 
@@ -148,6 +148,10 @@ class Table:
         """'data.csv, row 12, column 'age'', to open a message."""
         origin = self.origins[max(start for start in self.origins if start <= row)]
         return f"{origin}, row {self.lines[row]}" + (f", column {name!r}" if name else "")
+
+
+def rows_named(numbers: Sequence[int]) -> str:
+    return f"row{'s' if len(numbers) > 1 else ''} {listed(numbers)}"
 
 
 def _stacked(blocks: Sequence[Any]) -> Any:

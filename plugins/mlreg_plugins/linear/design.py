@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable
 from functools import cached_property, reduce
 from itertools import islice, product
-from typing import Annotated, Self, TypeVar
+from typing import Annotated, Self
 
 import numpy as np
 
@@ -13,8 +13,6 @@ from mlreg import Columns, Floats, InputError, Ints, Record, Rows, Shape
 from mlreg_plugins.linear.bases import PolynomialBasis
 from mlreg_plugins.linear.basis import Basis, Term
 from mlreg_plugins.solvers.room import require_room
-
-R = TypeVar("R", bound=Rows)
 
 MOST_TERMS = 20_000
 
