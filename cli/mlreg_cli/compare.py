@@ -52,8 +52,10 @@ def _compare(
         show_json(found.to_json())
     else:
         say(found.verdict, "bold")
+        if found.data.found:
+            say(found.data.found)
         for view in found.views(plot):
             draw(view)
-        notes(found.notes)
+        notes([note for note in found.notes if note != found.data.found])
     if report is not None:
         remark(f"\nWrote {report}.")

@@ -20,6 +20,8 @@ def tell(result: Result, pictures: bool) -> None:
         f"{name} {value!r}" for name, value in result.facts.items() if not isinstance(value, list)
     ]
     say(f"Task: {', '.join([result.task, *facts])}. Seed {result.seed}.")
+    if result.data.found:
+        say(result.data.found)
     if settings := [f"{k}={shown(v)}" for k, v in result.learner.params().items() if shown(v)]:
         say(f"Settings: {' '.join(settings)}", "dim")
     if result.tuning and result.tuning.chosen:
@@ -31,7 +33,7 @@ def tell(result: Result, pictures: bool) -> None:
     if any(result.metrics.values()):
         draw(next(views))
     _certificates(result)
-    notes(result.notes)
+    notes([note for note in result.notes if note != result.data.found])
     for view in views:
         draw(view)
 

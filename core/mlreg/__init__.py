@@ -54,6 +54,7 @@ from mlreg.task import (
     Task,
 )
 from mlreg.tasks.classification import Classification
+from mlreg.tasks.dependence.finding import Dependence
 from mlreg.tasks.features import Features
 from mlreg.tasks.holdout import Holdout
 from mlreg.tasks.points import Points
@@ -81,6 +82,7 @@ __all__ = [
     "Criterion",
     "Cut",
     "Dataset",
+    "Dependence",
     "Dual",
     "Experiment",
     "Extras",

@@ -9,6 +9,7 @@ from mlreg.errors import NotApplicable
 from mlreg.evidence import Run
 from mlreg.protocols import Bound, Guarantee
 
+_EQUALLY = "That counts rows equally, whatever their weights."
 _ALONE = "This bound stands alone: the least of several bounds does not have their confidence."
 
 
@@ -16,10 +17,12 @@ def certificates(
     run: Run, bounds: Iterable[type[Bound]], first: type[Bound] | None = None
 ) -> tuple[Certificate, ...]:
     """Optimality, then theorems, then risk bounds: `first`, the usual headline, and the rest."""
+
+    def place(b: type[Bound]) -> tuple[int, ...]:
+        return get_args(Guarantee).index(b.guarantee), b is not first, -b.headline, -b.weighted
+
     found: list[Certificate] = []
-    for bound in sorted(
-        bounds, key=lambda b: (get_args(Guarantee).index(b.guarantee), b is not first, -b.headline)
-    ):
+    for bound in sorted(bounds, key=place):
         if (certificate := asked(bound, run) if bound is first else _ask(bound, run)) is None:
             continue
         later = any(other.kind == "risk" for other in found)
@@ -41,6 +44,14 @@ def _refusal(bound: type[Bound], reason: object) -> Certificate:
     return Certificate(id=bound.id, kind=bound.guarantee, claim=claim, status="not-applicable")
 
 
+def _scoped(found: Certificate, bound: type[Bound], run: Run) -> Certificate:
+    """A risk bound's claim ends with what it is about."""
+    if found.kind != "risk" or found.status == "not-applicable" or not bound.iid:
+        return found
+    equally = [_EQUALLY] if run.weighted and not bound.weighted else []
+    return replace(found, claim=" ".join([found.claim, *run.sampling.covers, *equally]))
+
+
 def _ask(bound: type[Bound], run: Run) -> Certificate | None:
     try:
         if (found := bound.certify(run)) is None:
@@ -49,7 +60,7 @@ def _ask(bound: type[Bound], run: Run) -> Certificate | None:
             raise TypeError(f"certify gave a {type(found).__name__}, not a Certificate")
         if found.kind == "risk" and bound.iid and run.sampling.fault:
             raise NotApplicable(run.sampling.fault)
-        return found
+        return _scoped(found, bound, run)
     except NotApplicable as reason:
         return _refusal(bound, reason)
     except Exception as error:  # one faulty plugin must not cost the user a finished fit

@@ -95,7 +95,10 @@ class Comparison:
         about = {k: getattr(self, k) for k in ("task", "metric", "seed", "delta", "scheme")}
         whole: dict[str, Any] = strict(
             about
-            | {"data": counts | {"notes": self.notes}, "winner": self.winner}
+            | {
+                "data": counts | {"found": self.data.found, "notes": self.notes},
+                "winner": self.winner,
+            }
             | {"verdict": self.verdict, "standings": [asdict(row) for row in self.standings]}
         )
         return whole

@@ -5,13 +5,16 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from mlreg.abilities import Dual, Objectives
+from mlreg.arrays import Floats
 from mlreg.errors import NotApplicable, counted, listed
 from mlreg.model import Model
 from mlreg.protocols import Learner
 from mlreg.task import Losses, Sampling, Task
+from mlreg.tasks.dependence.duplicates import firsts, row_hashes
 from mlreg.tasks.rows import Rows
-from mlreg.tasks.twins import repeats
 
 _ARRANGE = "--certify BOUND sets other rows aside for that"
 
@@ -74,6 +77,22 @@ class Run:
         losses: Losses | None = test.losses(self.model, self.train)
         return losses and losses._replace(model=losses.model[rows], baseline=losses.baseline[rows])
 
+    @cached_property
+    def absolute_errors(self) -> tuple[Floats, Floats] | None:
+        """The model's and the baseline's on the independent held-out rows, if they predict a number."""
+        if type(self.train).absolute_errors is Task.absolute_errors:
+            return None
+        test, rows = self.held_out
+        if (own := test.absolute_errors(self.model)) is None:
+            return None
+        return own[rows], test.absolute_errors(self.train.baseline())[rows]
+
+    @property
+    def weighted(self) -> bool:
+        """Whether the training rows have weights that differ."""
+        weights = self.train.weights if isinstance(self.train, Rows) else None
+        return weights is not None and bool(np.ptp(weights))
+
     @property
     def held_out(self) -> tuple[Any, Any]:
         """The held-out data, and an index of those of its rows that are independent."""
@@ -90,8 +109,13 @@ class Run:
         """
         if self.sampling.fault:
             raise NotApplicable(self.sampling.fault)
-        if self.sampling.unit != "rows" or not isinstance(self.train, Rows):
+        if not isinstance(self.train, Rows):
             raise NotApplicable("the training rows are not independent of each other")
+        if self.sampling.unit != "rows" and not self.sampling.thinned:
+            raise NotApplicable(
+                "the training rows are not independent of each other; --certify BOUND keeps one of "
+                "each group"
+            )
         if self.train.columns.sparse:
             raise NotApplicable("bounds on training rows are worked out for dense rows only")
         if learned := [each for each in self.sampling.learned if each not in despite]:
@@ -105,15 +129,13 @@ class Run:
         train: Any = self.train
         rows, apart = train.counted, train.apart
         assumes = [
-            "The training rows and the new rows are independent draws from one source.",
+            f"The training {self.sampling.unit} and the new ones are independent draws from one source.",
             "No column, setting or seed was chosen by trying it on these rows before this run.",
             *self.sampling.scope,
         ]
-        if hasattr(train, "classes"):
-            assumes.append("The source has no other classes than these.")
         if apart is None:
             assumes.append("The source has no missing values.")
-        if twins := repeats(train.X):
+        if twins := int(np.count_nonzero(firsts(row_hashes(rows.X)) != np.arange(len(rows)))):
             assumes.append(f"Chance alone made {counted(twins, 'training row')} repeat another.")
         return Counted(rows, apart, tuple(assumes))
 

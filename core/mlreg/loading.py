@@ -1,6 +1,7 @@
 """From what the user asked for to the task that will read the data."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 from mlreg.arranging import Arrangement
@@ -26,12 +27,21 @@ def split_for(
     **named: Any,
 ) -> Split:
     """The data that `run` would fit and score."""
-    asked = planned(request([learner], data, test, named), Arrangement.of(learner, certify).plan)
+    asked = request([learner], data, test, named, estimates=True)
+    asked = planned(asked, Arrangement.of(learner, certify).plan)
     return task([learner], asked).load(asked)
 
 
-def request(learners: Learners, data: Source, test: Source, named: Mapping[str, Any]) -> Request:
-    """What the options leave open, the first learner settles."""
+def request(
+    learners: Learners,
+    data: Source,
+    test: Source,
+    named: Mapping[str, Any],
+    estimates: bool = False,
+) -> Request:
+    """What the options leave open, the first learner settles. `estimates` says that the fit's
+    standard errors will be shown, if it has any.
+    """
     first, tasks = learners[0], _shared_tasks(learners)
     for name in named.keys() & first.params().keys() - _names(tasks):
         raise InputError(f"{name} is a setting: pass mlreg.get({first.id!r}, {name}=...).")
@@ -47,13 +57,17 @@ def request(learners: Learners, data: Source, test: Source, named: Mapping[str, 
         raise not_sparse(dense[0])
     chosen = options.scale == "standard" or options.features or options.drop or options.categorical
     asked = asked.changed(sparse=False if dense or chosen else None)
-    return asked.changed(test=test, holdout=holdout, **prepared_for(first, options))
+    complete = named.get("missing") in (None, "auto") and estimates
+    return asked.changed(
+        test=test, holdout=holdout, complete=complete, **prepared_for(first, options)
+    )
 
 
 def planned(request: Request, plan: Plan) -> Request:
     """With rows set aside, and held out as the planned learner would have them."""
     holdout = plan.learner.holdout if request.options.holdout is None else request.holdout
-    return request.changed(aside=plan.aside, holdout=holdout)
+    complete = request.complete and plan.learner.reports_errors
+    return request.changed(aside=plan.aside, holdout=holdout, complete=complete)
 
 
 def request_for(
@@ -67,6 +81,8 @@ def request_for(
         return cls(**{name: named.pop(name) for name in declared(cls) if name in named})
 
     options, reading = taken(Options), taken(Reading)
+    if options.missing == "auto":  # tasks see what it comes to, with `complete`
+        options = replace(options, missing="impute")
     source = resolved(data)
     given, roles = {**own_roles(source, reading), **named}, [r for t in tasks for r in t.roles]
     numeric = frozenset(role.name for role in roles) - {r.name for r in roles if not r.numeric}

@@ -22,6 +22,10 @@ class Model(Record):
         """Named figures about the fit to the training `data`: the "model" part of a result."""
         return {}
 
+    def cautions(self, summary: dict[str, Any]) -> Sequence[str]:
+        """Notes on those of its figures that could mislead."""
+        return ()
+
     def views(self, data: Any) -> Sequence[View]:
         """Pictures of the fit to the training `data`. They are made only when asked for."""
         return ()
@@ -72,6 +76,10 @@ class Columns(Record):
     def __len__(self) -> int:
         return len(self.names)
 
+    @property
+    def scaled(self) -> bool:
+        return bool(self.shift.any() or (self.scale != 1).any())
+
     def in_file_units(self, w: Floats, b: float) -> dict[str, Any]:
         """The intercept and coefficients of w·x + b, for a summary."""
         slopes = w / self.scale
@@ -86,7 +94,7 @@ class Columns(Record):
 
     def rows(self, X: ArrayLike) -> Floats:
         """New rows, checked. A frame's columns are matched by name where the model has names."""
-        if hasattr(X, "columns") and (self.shift.any() or (self.scale != 1).any()):
+        if hasattr(X, "columns") and self.scaled:
             raise InputError(
                 "This model takes scaled rows. Give the frame to the result's predict."
             )

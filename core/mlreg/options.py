@@ -27,12 +27,16 @@ class Options:
     split: Annotated[str | None, Setting("A column that is 1 for training rows, else 0")] = None
     ordered: Annotated[bool, Setting("Rows are in time order: hold out the end")] = False
     group: Annotated[str | None, Setting("A column whose equal values mark dependent rows")] = None
+    independent: Annotated[
+        bool, Setting("The rows are independent draws: look for no units, copies or drift")
+    ] = False
     scale: Annotated[
         Literal["auto", "standard", "none"], Setting("auto standardises where units matter")
     ] = "auto"
     missing: Annotated[
-        Literal["impute", "drop", "error"], Setting("What to do with missing values")
-    ] = "impute"
+        Literal["auto", "impute", "drop", "error"],
+        Setting("What to do with missing values; auto imputes, but not for standard errors"),
+    ] = "auto"
     seed: Annotated[int, Setting("Seeds the split, and whatever else is random", least=0)] = 0
     delta: Annotated[float, Setting("The chance that a guarantee fails", above=0, below=1)] = 0.05
     jobs: Annotated[int | None, Setting("Threads to use; all cores if not given", least=1)] = None
@@ -47,6 +51,8 @@ class Options:
         validate(self, "")
         if self.holdout is not None and self.split is not None:
             raise InputError("--holdout and --split both choose the held-out rows. Give one.")
+        if self.independent and (self.ordered or self.group is not None):
+            raise InputError("--ordered and --group contradict --independent. Leave one out.")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,8 +13,7 @@ from mlreg.certifying import certificates
 from mlreg.criterion import Criterion
 from mlreg.errors import InputError, NotApplicable, counted
 from mlreg.evidence import Run
-from mlreg.options import Options
-from mlreg.protocols import Bound, Learner
+from mlreg.protocols import Bound, Learner, Plan
 from mlreg.registry import as_learner, installed
 from mlreg.result import Result, strict
 from mlreg.runtime.cluster import connected
@@ -29,6 +28,10 @@ from mlreg.tuning import Tuner
 from mlreg.validation import Entrant, cross_validated, pooled
 
 _TUNING_SHARE = 0.75  # of a time limit, so that the final fit has time too
+_TUNED = (
+    "Standard errors, limits and p-values take the settings as given, and these were chosen on the "
+    "same rows. For a test, set them beforehand."
+)
 
 
 def run(
@@ -55,7 +58,7 @@ def run(
     from a saved model; both keep `checkpoint` up to date.
     """
     given = as_learner(learner)
-    request = loading.request([given], data, test, named)
+    request = loading.request([given], data, test, named, estimates=True)
     options = request.options
     given = loading.seeded(given, named, options)
     if stream or resume is not None:
@@ -64,7 +67,7 @@ def run(
                 "A stream is read once, so it takes no tuning, --cv, --certify or --scheduler."
             )
         with limited_to(options.jobs):
-            return streaming.learn(given, request, resume, checkpoint)
+            return streaming.learn(given, loading.planned(request, Plan(given)), resume, checkpoint)
     if checkpoint is not None:
         raise InputError("A checkpoint is for a stream. Give stream=True, or save the result.")
     arrangement = Arrangement.of(given, certify)
@@ -76,6 +79,8 @@ def run(
         with doing("Reading"):
             task = loading.task([given], request)
             split = task.load(request)
+            if request.complete and tuner and not tuner.reports_errors(given, split.train):
+                split = task.load(request.changed(complete=False))
         sample = split.sample or Sample(split.train)
         cuts = () if cv is None else sample.folds(whole_number("cv", cv, 2))
         entrant = arrangement.entrant(given, tuner if cuts else None, sample)
@@ -93,8 +98,9 @@ def run(
                 fitted, model, split.train, split.test, split.sampling, options.delta, **choice
             )
             summary = _summary(made)
-            if "standard_errors" in summary:
-                notes += _doubts(options, bool(tuning))
+            notes += model.cautions(summary)
+            if "standard_errors" in summary and tuning:
+                notes.append(_TUNED)
             result = Result(
                 learner=fitted,
                 task=task.id,
@@ -114,17 +120,6 @@ def run(
 def certify(run: Run) -> tuple[Certificate, ...]:
     """What every installed bound has to say about a fit: `certify(Run(learner, model, train))`."""
     return certificates(run, installed().all(Bound))
-
-
-def _doubts(options: Options, tuned: bool) -> list[str]:
-    """What the run knows against a model's standard errors, and the model does not."""
-    causes = {
-        "the rows of a group are dependent": options.group is not None,
-        "rows in time order may be dependent": options.ordered,
-        "the settings were chosen on these rows": tuned,
-    }
-    start = "Standard errors, limits and p-values may be too small"
-    return [f"{start}: {cause}." for cause, holds in causes.items() if holds]
 
 
 def _validated(entrant: Entrant, cuts: Sequence[Cut]) -> tuple[dict[str, float], list[str]]:

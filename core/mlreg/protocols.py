@@ -40,6 +40,7 @@ class Learner(Component, Generic[D, M], kind="learner"):
     weighted: ClassVar[bool] = False  # whether `fit` honours row weights; if not, they are refused
     takes_gaps: ClassVar[bool] = False  # whether X should flag the values that were filled in
     takes_sparse: ClassVar[bool] = False  # whether X may be one of SciPy's sparse matrices
+    reports_errors: ClassVar[bool] = False  # whether it gives standard errors, from complete rows
     uses_columns: ClassVar[bool] = True  # False for a learner that looks at outcomes alone
     holdout: ClassVar[float] = 0.25  # 0 for a learner that is read for its estimates
     example: ClassVar[str] = ""  # the id of a data set that shows it well
@@ -145,6 +146,7 @@ class Bound(Component, kind="bound"):
     guarantee: ClassVar[Guarantee]
     headline: ClassVar[bool] = False  # the one risk bound that is chosen before the data is seen
     iid: ClassVar[bool] = True  # whether, as a risk bound, it needs independent rows
+    weighted: ClassVar[bool] = False  # whether, as a risk bound, it counts rows by their weights
 
     @abstractmethod
     def limit(self) -> float: ...

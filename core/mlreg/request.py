@@ -16,7 +16,7 @@ from mlreg.tables.table import Table
 
 @dataclass(frozen=True)
 class Request:
-    """`holdout`, `standardise` and `flags` are settled already, by the options or else by the learner."""
+    """`holdout`, `standardise`, `flags` and `complete` are settled by the options or the learner."""
 
     source: Source
     roles: Mapping[str, Any] = field(default_factory=dict)
@@ -30,6 +30,7 @@ class Request:
     uses_columns: bool = True  # False if no learner looks at features, so that none need be read
     sparse: bool | None = False  # whether X is to be sparse; None leaves it to the file
     numeric: frozenset[str] = frozenset()  # the roles that hold quantities, whichever the task is
+    complete: bool = False  # whether only complete rows are fitted, for the sake of standard errors
 
     def changed(self, **changes: Any) -> Self:
         """Another request for the same source, which is not read again."""

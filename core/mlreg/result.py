@@ -10,8 +10,8 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 
-from mlreg import atomic, model_files
-from mlreg.arrays import Array, Floats
+from mlreg import atomic, file_units, model_files
+from mlreg.arrays import Array, Floats, Ints
 from mlreg.certificates import Certificate
 from mlreg.errors import InputError, unknown
 from mlreg.evidence import Run
@@ -34,6 +34,7 @@ class Streamed(Record):
     """How far a stream got: `position` usable rows into the source whose first rows have this `mark`.
 
     `scores` holds the chief score over all batches so far, when so many `rows` had been learned.
+    The rest is for the guarantee of a run that resumes it.
     """
 
     mark: str
@@ -41,10 +42,23 @@ class Streamed(Record):
     finished: bool
     rows: Annotated[Floats, Shape("batches")]
     scores: Annotated[Floats, Shape("batches")]
+    fault: str = ""  # why its rows are not independent
+    copies: bool = False  # whether its equal rows are copies
+    row_hashes: Ints | None = None  # of all the rows that were learned, unless they are too many
+    unit: str | None = None  # a column that names units, or may
+    unit_hashes: Ints | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for hashes in self.row_hashes, self.unit_hashes:
+            self.require(hashes is None or hashes.ndim == 1, "its hashes are no row of numbers")
 
 
 class Result(Record):
-    """A fitted model with its preparation, its scores and its certificates."""
+    """A fitted model with its preparation, its scores and its certificates.
+
+    `model` takes rows in the file's units, even if it was fitted to scaled ones.
+    """
 
     learner: Learner[Any, Any]
     task: str
@@ -58,6 +72,15 @@ class Result(Record):
     certificates: tuple[Certificate, ...]
     tuning: Tuning | None = None
     streamed: Streamed | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        vars(self)["model"] = file_units.taking_file_units(self.model)
+
+    @property
+    def _fitted(self) -> Any:
+        """The model for prepared rows."""
+        return file_units.as_fitted(self.model)
 
     @property
     def converged(self) -> bool:
@@ -80,7 +103,7 @@ class Result(Record):
             if getattr(extras, name) and name not in self.preparation.offers:
                 raise InputError(f"--{name} does not apply to a model of the task {self.task}.")
         with self._doubted():
-            batches = self.preparation.predictions(self.model, source, Reading(**options), extras)
+            batches = self.preparation.predictions(self._fitted, source, Reading(**options), extras)
 
         def watched() -> Iterator[Predictions]:
             with self._doubted():
@@ -132,7 +155,7 @@ class Result(Record):
             "params": self.learner.params(),
             "seed": self.seed,
             "converged": self.converged,
-            "data": counts | {"notes": self.notes} | self.facts,
+            "data": counts | {"found": self.data.found, "notes": self.notes} | self.facts,
             "metrics": self.metrics,
             "model": self.summary,
             "certificates": [asdict(certificate) for certificate in self.certificates],
@@ -168,7 +191,7 @@ class Result(Record):
             raise InputError("This result has no data of its own to make predictions for.")
         check_name(path, self.preparation.suffix)
         with atomic.replacing(path) as file:
-            self.preparation.write(split.answers(self.model), file)
+            self.preparation.write(split.answers(self._fitted), file)
 
     def views(self, pictures: bool = True) -> Iterator[View]:
         """The scores and the model's figures; then, unless it was loaded, what its data shows."""
@@ -176,7 +199,7 @@ class Result(Record):
         run: Split | None = vars(self).get("_split")
         if run:
             scored, which = (run.train, "training") if run.test is None else (run.test, "held-out")
-            for view in scored.views(self.model):
+            for view in scored.views(self._fitted):
                 if pictures or isinstance(view, Figures | Table):
                     yield replace(view, title=f"{view.title}, {which} rows")
         yield from tabulated("Model", self.summary)
@@ -191,7 +214,7 @@ class Result(Record):
                 "Each row predicted before it was learned", "rows", f"{name} so far", {name: curve}
             )
         if run and pictures:
-            yield from self.model.views(run.train)
+            yield from self._fitted.views(run.train)
 
     def _scores(self) -> Iterator[View]:
         titles = {

@@ -16,6 +16,7 @@ from mlreg.runtime.progress import part
 from mlreg.sample import Cut, Fold, Sample
 from mlreg.settings import comma_separated, declared
 from mlreg.task import Task
+from mlreg.tasks.classification import Classification
 
 R = TypeVar("R")
 Grid: TypeAlias = Mapping[str, Any]
@@ -57,6 +58,18 @@ class Search:
         self.refusals: list[str] = []
         self.stalled = 0  # fits that did not converge
 
+    def class_weights(self, data: Task) -> dict[Any, float] | None:
+        """What a row of each class counts for in a score, if all the candidates weight them alike."""
+        each = [
+            [v for k, v in learner.params().items() if k.split(".")[-1] == "class_weight" and v]
+            for learner in self.learners
+        ]
+        if not (isinstance(data, Classification) and each[0] and each.count(each[0]) == len(each)):
+            return None
+        return dict(
+            zip(data.classes.tolist(), data.class_factors(each[0][0]).tolist(), strict=True)
+        )
+
     def on_all(self, sample: Sample, measure: Measure[R]) -> list[R | None]:
         """Each candidate's measure after a fit to all the rows. None where it has none."""
         fold = Fold(sample, sample.data)
@@ -69,7 +82,8 @@ class Search:
         self, sample: Sample, cuts: Sequence[Cut], measure: Measure[R]
     ) -> list[list[R | None]]:
         """For each cut that there was time for, each candidate's measure."""
-        found, size = self._run(measure, Folds(sample, cuts), len(cuts)), len(self.learners)
+        folds, size = Folds(sample, cuts, self.class_weights(sample.data)), len(self.learners)
+        found = self._run(measure, folds, len(cuts))
         if (done := len(found) // size) < len(cuts):
             self.notes[f"The time limit left room for {done:,} of {len(cuts):,} folds."] = None
         return [found[k * size : (k + 1) * size] for k in range(done)]
@@ -86,12 +100,14 @@ class Search:
 class Folds:
     """Each cut's fold by its position. It is prepared where and when it is needed, and kept briefly."""
 
-    def __init__(self, sample: Sample, cuts: Sequence[Cut]) -> None:
-        self.sample, self.cuts = sample, cuts
+    def __init__(
+        self, sample: Sample, cuts: Sequence[Cut], by_class: Mapping[Any, float] | None = None
+    ) -> None:
+        self.sample, self.cuts, self.by_class = sample, cuts, by_class
         self.lock, self.recent = threading.Lock(), lru_cache(2)(self._prepared)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Folds, (self.sample, self.cuts)
+        return Folds, (self.sample, self.cuts, self.by_class)
 
     def __call__(self, index: int) -> Fold:
         with self.lock:
@@ -104,9 +120,13 @@ class Folds:
 
     def _prepared(self, index: int) -> Fold:
         try:
-            return self.sample.fold(self.cuts[index])
+            fold = self.sample.fold(self.cuts[index])
         except InputError as error:
             raise InputError(f"In fold {index + 1} of {len(self.cuts)}: {error}") from None
+        if self.by_class is None or not isinstance(test := fold.test, Classification):
+            return fold
+        own = {str(label): self.by_class[label] for label in test.classes.tolist()}
+        return fold._replace(test=test.reweighted(own))
 
 
 def _measured(measure: Measure[R], fold: Fold, line: Line) -> Iterator[tuple[R, bool] | InputError]:

@@ -13,13 +13,21 @@ import numpy as np
 
 from mlreg import loading
 from mlreg.errors import InputError
+from mlreg.file_units import as_fitted
 from mlreg.protocols import Learner
 from mlreg.registry import configured, installed
 from mlreg.request import Request
 from mlreg.result import Result, Streamed, strict
 from mlreg.runtime.progress import in_time
+from mlreg.stream_sketch import Sketch, unit_hashes
 from mlreg.tables.table import Table
 from mlreg.task import Counts, Task
+from mlreg.tasks import rows_loading
+from mlreg.tasks.dependence import units
+from mlreg.tasks.dependence.duplicates import row_hashes
+from mlreg.tasks.dependence.finding import DISTINCT, IN_TIME_ORDER
+from mlreg.tasks.features import Features
+from mlreg.tasks.rows import Rows
 
 _FIRST = 1000  # rows that are fitted before any is predicted
 _GROWTH = 0.05  # a batch, as a share of the rows before it
@@ -45,7 +53,9 @@ class Stream:
     ) -> None:
         self.request, self.notes = request, dict[str, None]()
         self.mark, self.finished = _mark(request.source), False
-        self.resumed = earlier is not None
+        self.fault, self.found, self.copies = "", "", False
+        self.unit: str | None = None
+        self.rows, self.units = (Sketch(np.zeros(0, np.int64)) for _ in range(2))
         self.position = self.skipped = self.scored = self.read = 0
         self.totals: dict[str, dict[str, Any]] = {"stream": {}, "baseline": {}}
         self.curve: list[tuple[int, float]] = []
@@ -66,7 +76,11 @@ class Stream:
         split = self.task.load(self.request)
         self.preparation, self.opening, self.learned = split.preparation, split.train, 0
         self.facts, self.fault = strict(split.train.facts()), split.sampling.fault
+        self.found, self.copies = split.counts.found, split.sampling.unit == DISTINCT
         self._note(*split.counts.notes)
+        if isinstance(self.preparation, Features):
+            persons, ids = units.named_like_ids([*self.request.meaning.table.columns])
+            self.unit = self.preparation.unit or next(iter([*persons, *ids]), None)
         usual, own = type(self.learner)().params(), self.learner.params()
         once = getattr(self.learner, "same_in_pieces", {})
         self.learner = configured(
@@ -82,10 +96,10 @@ class Stream:
         )
         self.learner, self.model, self.preparation = (
             earlier.learner,
-            earlier.model,
+            as_fitted(earlier.model),
             earlier.preparation,
         )
-        self.facts, self.learned, self.fault = earlier.facts, earlier.data.train, ""
+        self.facts, self.learned = earlier.facts, earlier.data.train
         self._note(
             f"It went on from a model of {self.learned:,} rows. The scores are for this run's rows."
         )
@@ -95,6 +109,28 @@ class Stream:
                 f"Passed over the first {self.skipped:,} rows, which that model had learned."
             )
         self.read = earlier.data.rows - self.skipped
+        if before:
+            self.fault, self.copies, self.unit = before.fault, before.copies, before.unit
+        if self.skipped < self.learned:  # else all its rows pass again
+            self.rows = Sketch(before and before.row_hashes)
+            self.units = Sketch(before and before.unit_hashes)
+        if issubclass(self.task, Rows) and isinstance(self.preparation, Features):
+            found, _ = rows_loading.dependence_of(self.task, self.request, self.preparation)
+            self.fault, self.copies = self.fault or found.fault, self.copies or found.copies
+            self.found = found.line(self.request.options)
+            self._note(*found.notes(self.request.options))
+        elif self.request.options.ordered:
+            self.fault = IN_TIME_ORDER
+
+    def _remember(self, table: Table, data: Any) -> None:
+        if isinstance(data, Rows):
+            self.rows.add(row_hashes(data.X))
+        if self.unit is None or self.request.options.independent:
+            self.units.whole = False
+        elif found := unit_hashes(self.request.meaning_of(table), self.unit):
+            self.units.add(found[0])
+        else:
+            self.units.whole = self.units.knows_the_start = False
 
     def _note(self, *notes: str) -> None:
         self.notes.update(dict.fromkeys(notes[: max(0, _MOST_NOTES - len(self.notes))]))
@@ -116,6 +152,7 @@ class Stream:
         """Learns, and pauses after each batch. `position` counts the usable rows that are done."""
         for table in tables:
             data = self._typed(table)
+            self._remember(table, data)
             count = len(data) if data else 0
             done = min(count, max(0, self.skipped - self.position))
             self.position, self.read = self.position + done, self.read + len(table) - count + done
@@ -191,6 +228,7 @@ class Stream:
                 train=self.learned,
                 dropped=self.read - self.learned,
                 fitted=f"{self.learned:,} rows in batches, and predicted {self.scored:,} of them first",
+                found=self.found,
                 notes=tuple(notes),
             ),
             facts=self.facts,
@@ -204,5 +242,10 @@ class Stream:
                 finished=self.finished,
                 rows=rows,
                 scores=scores,
+                fault=self.fault,
+                copies=self.copies,
+                row_hashes=self.rows.saved(),
+                unit=self.unit,
+                unit_hashes=self.units.saved(),
             ),
         )

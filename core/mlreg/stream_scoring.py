@@ -3,6 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from mlreg.arrays import Ints
 from mlreg.certifying import certificates
 from mlreg.errors import InputError
 from mlreg.evidence import Run
@@ -11,13 +14,23 @@ from mlreg.registry import installed
 from mlreg.request import Request
 from mlreg.result import Result
 from mlreg.stream import Stream
+from mlreg.stream_sketch import MOST_KEPT, unit_hashes
 from mlreg.task import Sampling
-from mlreg.tasks import twins
+from mlreg.tasks import holdout, rows_loading
+from mlreg.tasks.dependence import units
+from mlreg.tasks.dependence.duplicates import beyond_chance, row_hashes
+from mlreg.tasks.dependence.finding import DISTINCT, Dependence
+from mlreg.tasks.features import Features
 from mlreg.tasks.rows import Rows
+
+_FORGOTTEN = (
+    "the held-out rows may be among those that the model learned before it was resumed, and a model "
+    f"remembers only those of a stream of up to {MOST_KEPT:,}"
+)
 
 
 class HeldOut:
-    """The rows of `--test`. They are typed once there is a model, and compared with each batch."""
+    """The rows of `--test`. They are typed once there is a model, and compared with each piece."""
 
     def __init__(self, stream: Stream, request: Request) -> None:
         self.stream, self.options, self.notes = stream, request.options, list[str]()
@@ -27,29 +40,83 @@ class HeldOut:
         self.read = len(apart.meaning.table)
         if self.test is None:
             raise InputError("The file of --test has no usable row.")
-        self.tally = twins.Tally(self.test.X) if isinstance(self.test, Rows) else None
+        self.dependence, self.rows = Dependence(), np.arange(len(self.test))
+        self.compared = isinstance(self.test, Rows) and isinstance(stream.preparation, Features)
+        if self.compared:
+            task = type(self.test)
+            self.dependence, self.rows = rows_loading.dependence_of(task, apart, stream.preparation)
+            self.notes += [f"In --test: {note}" for note in self.dependence.notes(self.options)]
+            stream.rows.watch(row_hashes(self.test.X))
+        self.units = None if stream.unit is None else unit_hashes(apart.meaning, stream.unit)
+        if self.units:
+            stream.units.watch(self.units[0])
 
-    def compare(self, batch: Any) -> None:
-        if self.tally:
-            self.tally.add(batch.X)
+    def _unseen(self) -> tuple[Ints, Sampling]:
+        """The held-out rows to score, and what they can prove."""
+        stream, every = self.stream, np.arange(len(self.test))
+        sampling = Sampling(covers=self.dependence.scope)
+        if len(self.test) < self.read:
+            usable = "It covers rows like those that were usable."
+            sampling = replace(sampling, assumes=(*sampling.assumes, usable))
+        if fault := stream.fault or self.dependence.fault:
+            return every, Sampling(fault=fault)
+        if self.options.independent:
+            return every, sampling
+        if not self.compared:
+            unchecked = "No held-out row is one that the model has learned."
+            return every, replace(sampling, assumes=(*sampling.assumes, unchecked))
+        if not stream.rows.knows_the_start:
+            return every, Sampling(fault=_FORGOTTEN)
+        if fault := self._shared_units():
+            return every, Sampling(fault=fault)
+        if not len(rows := self._no_copies()):
+            return every, Sampling(fault=holdout.COPIED)
+        unit, groups = self.dependence.unit, self.dependence.groups
+        if self.units and stream.preparation.unit:
+            codes = self.units[1]
+            unit, groups = (
+                f"values of {stream.unit!r}",
+                units.groups(np.where(codes < 0, np.nan, codes)),
+            )
+        if self.dependence.copies and unit == DISTINCT:
+            return rows[
+                np.isin(self.rows[rows], self.dependence.distinct(self.rows[rows]))
+            ], replace(sampling, unit=unit)
+        if groups is None:
+            return rows, replace(sampling, unit=DISTINCT if len(rows) < len(every) else unit)
+        named = replace(sampling, unit=unit)
+        return rows, holdout.one_for_each(named, groups[self.rows[rows]], self.options.seed)
 
-    def _sampling(self) -> Sampling:
-        ordered = "the rows are in time order, so they are not independent" * self.options.ordered
-        sampling = Sampling(fault=ordered or self.stream.fault)
-        more = {
-            "No held-out row is a copy of one in the stream.": not self.tally,
-            "The model had learned no held-out row before it was resumed.": self.stream.resumed,
-            "It covers rows like those that were usable.": len(self.test) < self.read,
-        }
-        sampling = replace(sampling, assumes=(*sampling.assumes, *filter(more.get, more)))
-        return self.tally.allowed_for(sampling, self.notes) if self.tally else sampling
+    def _shared_units(self) -> str:
+        stream, own = self.stream, self.dependence.column
+        name = stream.preparation.unit or own
+        if name is None and self.units and units.names_a_person(stream.unit or ""):
+            name = stream.unit
+        if name is None:
+            return ""
+        if not (self.units and stream.units.knows_the_start):
+            return f"the held-out rows cannot be compared with the stream's by {name!r}"
+        if stream.units.met.any():
+            return f"some values of {stream.unit!r} have rows on both sides of the split"
+        return ""
+
+    def _no_copies(self) -> Ints:
+        """A held-out row that equals a streamed one is a copy, unless chance is seen to do that."""
+        met, repeated = self.stream.rows.met, self.stream.rows.repeated()
+        chance = repeated.mean() >= 0.01 and not (
+            self.stream.copies or beyond_chance(met, repeated)
+        )
+        if chance or not met.any():
+            return np.arange(len(met))
+        if not met.all():
+            self.notes.append(holdout.not_scored(int(met.sum())))
+        return np.flatnonzero(~met)
 
     def tested(self) -> Result:
         """Only a bound on held-out rows can speak of a model whose training rows are gone."""
-        stream, test, result = self.stream, self.test, self.stream.result()
-        run = Run(
-            stream.learner, stream.model, stream.last, test, self._sampling(), self.options.delta
-        )
+        stream, result, (rows, sampling) = self.stream, self.stream.result(), self._unseen()
+        test = self.test if len(rows) == len(self.test) else self.test.take(rows)
+        run = Run(stream.learner, stream.model, stream.last, test, sampling, self.options.delta)
         headline = [each for each in installed().all(Bound) if each.headline]
         baseline = test.metrics(stream.baseline) if stream.baseline else {}
         notes = (*result.data.notes, *self.notes)

@@ -39,13 +39,13 @@ def learn(
         if (first := next(tables, None)) is None:
             raise InputError("The data has no rows.")
     stream = Stream(learner, replace(request, source=first, holdout=0, test=None), earlier)
-    saved, held = -math.inf, None
+    saved, tested = -math.inf, request.test is not None
+    held = HeldOut(stream, request) if tested and earlier else None
     with doing(f"Streaming into {learner.id}", request.options.max_seconds or math.inf):
         for _ in stream.batches(chain([first], tables)):
             announce(stream.status())
-            if request.test is not None:
-                held = held or HeldOut(stream, request)
-                held.compare(stream.last)
+            if tested and held is None:
+                held = HeldOut(stream, request)
             if checkpoint is not None and time.monotonic() > saved + _CHECKPOINT:
                 stream.result().save(checkpoint)
                 saved = time.monotonic()
@@ -62,7 +62,7 @@ def _refuse(learner: Learner[Any, Any], request: Request) -> None:
         raise InputError(
             f"{learner.id} needs all rows at once. These can stream: {listed(able, 20)}."
         )
-    for name in "holdout", "split", "group":
+    for name in "holdout", "split":
         if getattr(request.options, name):
             raise InputError(
                 f"A stream takes no --{name}: each row is scored before it is learned. For a "

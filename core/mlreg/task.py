@@ -53,6 +53,8 @@ class Sampling:
     fault: str = ""  # why no bound for independent rows applies
     scope: tuple[str, ...] = ()  # sentences on which new rows any claim covers
     learned: tuple[str, ...] = ()  # what preparation took from training rows that are not set aside
+    covers: tuple[str, ...] = ()  # sentences that end the claim of every risk bound
+    thinned: bool = False  # whether each unit has one training row, but for those set aside
 
 
 class Failures(NamedTuple):
@@ -96,13 +98,16 @@ class Preparation(Record):
 
 
 class Counts(Record):
-    """What became of the rows. `fitted` says in words which ones the model saw."""
+    """What became of the rows. `fitted` says in words which ones the model saw, and `found` how
+    they were seen to depend on each other.
+    """
 
     rows: int
     train: int
     test: int = 0
     dropped: int = 0
     fitted: str = ""
+    found: str = ""
     notes: tuple[str, ...] = ()
 
 
@@ -125,6 +130,7 @@ class Task(Listed, kind="task"):
     metric: ClassVar[str] = ""  # the one of `metrics` by which models are compared
     higher_is_better: ClassVar[bool] = False
     example: ClassVar[str] = ""  # a data set to fall back on, if none is made for this task
+    trial_note: ClassVar[str] = ""  # says what a bound counted, if not rows: "{errors} of {n} …"
     needs_data: ClassVar[bool] = True  # False where the settings are the whole problem
     also_loads: ClassVar[tuple[str, ...]] = ()  # the ids of other tasks whose data sets suit it
 
@@ -199,6 +205,10 @@ class Task(Listed, kind="task"):
 
     def losses(self, model: Any, train: Self) -> Losses | None:
         """What a bound for any bounded loss averages in place of failures, if one is declared."""
+        return None
+
+    def absolute_errors(self, model: Any) -> Floats | None:
+        """For predictions of a number. Bounds on held-out rows then give a width for them."""
         return None
 
     def views(self, model: Any) -> Sequence[View]:

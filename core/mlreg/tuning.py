@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +16,7 @@ from mlreg.runtime.progress import in_time
 from mlreg.sample import Sample
 from mlreg.search import Grid, Search
 from mlreg.settings import shown
+from mlreg.task import Task
 from mlreg.views import Lines, Table, View, spans_decades
 
 _LISTED = 5
@@ -118,6 +119,11 @@ class Tuner:
             )
         return cls(criterion, grid, whole=tune or not grid, named=named)
 
+    def reports_errors(self, learner: Learner[Any, Any], data: Task) -> bool:
+        """Whether any candidate gives standard errors."""
+        search = Search(learner, data, self.grid, self.whole)
+        return any(each.reports_errors for each in search.learners)
+
     def choose(
         self, learner: Learner[Any, Any], sample: Sample
     ) -> tuple[Learner[Any, Any], Tuning | None]:
@@ -131,6 +137,9 @@ class Tuner:
         try:
             measure, values, higher_is_better = self.criterion.rank(search, sample)
         except NotApplicable as why:
+            usual = next((each() for each in installed().all(Criterion) if each.usual), None)
+            if usual and not (self.named or self.criterion.usual) and sample.prepare:
+                return replace(self, criterion=usual).among(search, sample)
             raise InputError(f"The criterion {self.criterion.id} cannot be used: {why}.") from None
         known = {k: float(v) for k, v in enumerate(values) if v is not None and not math.isnan(v)}
         sign = -1 if higher_is_better else 1

@@ -11,8 +11,10 @@ from mlreg import (
     Array,
     Bools,
     Counts,
+    Dependence,
     Floats,
     InputError,
+    Ints,
     Predictions,
     Request,
     Sampling,
@@ -40,10 +42,24 @@ class Sheet:
         self.meaning = request.meaning if amended is None else request.meaning_of(amended)
         self.table = self.meaning.table
         self.notes = list(self.table.notes)
+        self.dependence: Dependence | None = None  # once it has been looked for
 
-    @property
-    def terms(self) -> dict[str, Any]:
-        """What the options say about any statement that is made of these rows."""
+    def terms(self, rows: Bools, columns: Sequence[str]) -> dict[str, Any]:
+        """What the options and the table say about any statement on these rows and columns."""
+        studied = [name for name in columns if self.is_numeric(name) or self.distinct(name) == 2]
+
+        def responses(some: Ints) -> Floats | None:
+            each = [
+                self.numbers(n) if self.is_numeric(n) else self.meaning.categories(n).codes * 1.0
+                for n in studied[:10]
+            ]
+            return np.nan_to_num(np.column_stack([own[some] for own in each])) if each else None
+
+        others = [name for name in self.table.columns if name not in columns]
+        self.dependence = Dependence.of(
+            self.request, self.meaning, np.flatnonzero(rows), [], columns, responses, rest=others
+        )
+        self.notes[:0] = self.dependence.notes(self.options)
         return {"delta": self.options.delta, "independent": not self._sampling(False).fault}
 
     def role(self, name: str) -> str | None:
@@ -182,6 +198,7 @@ class Sheet:
             train=used,
             dropped=total - used,
             fitted=f"all {used:,}{' usable' * (used < total)} row{'s' * (used > 1)}",
+            found=self.dependence.line(self.options) if self.dependence else "",
             notes=tuple(dict.fromkeys([*self.notes, *self.meaning.notes])),
         )
 
@@ -203,4 +220,7 @@ class Sheet:
             return Sampling(unit="groups", fault="the rows of a group are not independent")
         if self.options.ordered:
             return Sampling(fault="the rows are in time order, so they are not independent")
-        return Sampling(assumes=(RECORDED,) * gaps)
+        found = self.dependence or Dependence()
+        if found.groups is not None:
+            return Sampling(found.unit, fault=f"{found.why_grouped}, so they are not independent")
+        return Sampling(assumes=(RECORDED,) * gaps, fault=found.fault, covers=found.scope)

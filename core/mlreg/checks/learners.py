@@ -15,6 +15,7 @@ from mlreg import loading, pipeline
 from mlreg.abilities import Online, Stepwise
 from mlreg.checks import awkward, tuning
 from mlreg.checks.tools import Check, Skip, alike, require, require_installed
+from mlreg.file_units import as_fitted
 from mlreg.model import Model, Predictor
 from mlreg.protocols import Kernel, Learner
 from mlreg.registry import configured
@@ -94,7 +95,9 @@ class _Trial:
             loaded = load(Path(folder, "model"))
         require(alike(self.result(), loaded), "The loaded model is not the saved one.")
         if isinstance(loaded.model, Predictor) and isinstance(data := self.data(), Rows):
-            outputs = (result.model.outputs(data.X) for result in (self.result(), loaded))  # type: ignore[attr-defined]
+            outputs = (
+                as_fitted(result.model).outputs(data.X) for result in (self.result(), loaded)
+            )  # type: ignore[attr-defined]
             require(alike(*outputs), "It predicts otherwise. Keep all its state in its fields.")
 
     def shares(self) -> None:

@@ -83,11 +83,18 @@ class Meaning:
             return "category" if column.nominal else "number"
         uses = np.bincount(column.codes[rows] + 1, minlength=len(column.words) + 1)[1:]
         plain = np.count_nonzero(~np.isnan(column.numbers[rows]))
-        errors = np.array([bool(cells.ERROR.fullmatch(word)) for word in column.words])
-        half = (plain + uses @ ~(self._missing(name, cells.MISSING_NUMBER) | errors)) / 2
-        if plain + uses @ _found(self._as_numbers(name)) >= half:
+        half = (plain + uses @ self._words_that_are(name, None)) / 2
+        if plain + uses @ self._words_that_are(name, "number") >= half:
             return "number"
-        return "date" if uses @ _found(self._as_dates(name)) >= half else "category"
+        return "date" if uses @ self._words_that_are(name, "date") >= half else "category"
+
+    @_kept
+    def _words_that_are(self, name: str, kind: Kind | None) -> Bools:
+        """Of this kind, or with None, neither missing nor a spreadsheet's error."""
+        if kind is not None:
+            return _found(self._as_numbers(name) if kind == "number" else self._as_dates(name))
+        errors = [bool(cells.ERROR.fullmatch(word)) for word in self.table.column(name).words]
+        return ~(self._missing(name, cells.MISSING_NUMBER) | np.array(errors))
 
     @_kept
     def _as_dates(self, name: str) -> Readings:
@@ -238,6 +245,14 @@ class Meaning:
             years = f"{cells.FIRST_YEAR} to {cells.FIRST_YEAR + 99}"
             self._notes[f"Took the two-digit years of {name!r} for {years}."] = None
         return self._placed(name, readings, self._order(name), "date")
+
+    def likely_dates(self, name: str) -> Floats:
+        """For a column that goes unused, and so must not stop a run: NaN where a cell is no date."""
+        day, month = _evidence(readings := self._as_dates(name))
+        each = [self.table.column(name).values(readings, way) for way in (0, 1)]
+        if day == month:  # a run of days spans less time than the same numbers read as months
+            day, month = (-np.fmax.reduce(days) + np.fmin.reduce(days) for days in each)
+        return each[int(month > day)]
 
     def _order(self, name: str) -> int:
         """0 if the day comes first, 1 if the month does."""

@@ -112,16 +112,20 @@ class Classification(Rows, id="classification"):
             ) from None
         return self.changed(classes=read_only(model.classes), y=read_only(np.array(places)[self.y]))
 
-    def reweighted(self, by_class: Literal["balanced"] | Mapping[str, float]) -> Self:
-        """With each row's weight multiplied by its class's. Classes that are not named get 1."""
+    def class_factors(self, by_class: Literal["balanced"] | Mapping[str, float]) -> Floats:
+        """The weight of each class. Those that are not named get 1."""
         factors = np.ones(len(self.classes))
         if isinstance(by_class, str):
             factors *= self._totals().mean() / self._totals()
         else:
             for label, factor in by_class.items():
                 factors[labels.position(label, self.classes)] = factor
-        weights = factors[self.y] if self.weights is None else factors[self.y] * self.weights
-        return self.changed(weights=read_only(weights))
+        return factors
+
+    def reweighted(self, by_class: Literal["balanced"] | Mapping[str, float]) -> Self:
+        """With each row's weight multiplied by its class's."""
+        factors = self.class_factors(by_class)[self.y]
+        return self.weighing(factors if self.weights is None else factors * self.weights)
 
     def _with_positive(self, label: object) -> Self:
         k = labels.position(label, self.classes)

@@ -12,6 +12,7 @@ from mlreg.sample import Cut, Fold, Sample
 from mlreg.tables.meaning import Kind, Meaning
 from mlreg.tables.sources import Source
 from mlreg.tasks import features, holdout, screening
+from mlreg.tasks.dependence.finding import Dependence
 
 if TYPE_CHECKING:
     from mlreg.tasks.rows import Rows
@@ -27,6 +28,7 @@ class Cutter:
     kinds: dict[str, Kind]
     outcomes: Mapping[str, Any]
     spare: Ints  # rows with no outcome that a fit may see
+    dependence: Dependence = Dependence()
 
     def typed(
         self, prepared: features.Features, rows: Ints, notes: list[str], which: str
@@ -40,6 +42,8 @@ class Cutter:
         self, prepared: features.Features, rows: Ints, spare: Ints, notes: list[str]
     ) -> "Rows":
         data = self.typed(prepared, rows, notes, "training").as_asked(self.request)
+        clusters, clustered_by = self.dependence.clusters(rows)
+        data = data.changed(clusters=clusters, clustered_by=clustered_by)
         if not len(spare):
             return data
         X = prepared.matrix(self.meaning, spare, notes, " in the unlabelled rows")
@@ -52,24 +56,25 @@ class Cutter:
             replace(request, sparse=prepared.sparse).read(source), request.reading
         )
         outcomes, known = self.task.outcomes(meaning, request, [])
+        if request.options.weights in meaning.table.columns:
+            outcomes = {**outcomes, "weights": meaning.numbers(str(request.options.weights))}
         other = replace(self, meaning=meaning, outcomes=outcomes)
         return other.typed(prepared, np.flatnonzero(known), [], "new")
 
     def sample(self, data: "Rows", rows: Ints) -> Sample:
         """`data` was made from these rows of the table."""
-        options = self.request.options
-        units = holdout.units(options, self.meaning, rows)
+        seed, units = self.request.options.seed, self.dependence.units(rows)
 
         def prepare(cut: Cut) -> Fold:
             return self._fold(rows[cut.train], rows[cut.test])
 
         return Sample(
-            data, options.seed, prepare, units, options.ordered, data.strata, data.weights
+            data, seed, prepare, units, self.dependence.ordered, data.strata, data.weights
         )
 
     def _fold(self, train: Ints, test: Ints) -> Fold:
         options = self.request.options
-        spare = holdout.clear_of(options, self.meaning, self.spare, test)
+        spare = holdout.clear_of(options, self.dependence, self.meaning, self.spare, test)
         seen = np.r_[train, spare]
         kinds = screening.useful(
             self.meaning, self.kinds, seen, options, [], self.task.needs_columns
@@ -77,4 +82,4 @@ class Cutter:
         prepared = features.Features.fit(self.meaning, kinds, seen, self.request)
         fitted = self.training(prepared, train, spare, [])
         sample = replace(self, spare=spare).sample(fitted, train)
-        return Fold(sample, self.typed(prepared, test, [], "held-out"))
+        return Fold(sample, self.typed(prepared, self.dependence.distinct(test), [], "held-out"))

@@ -51,18 +51,23 @@ def values(meaning: Meaning, name: str, kind: Kind) -> Floats:
     return meaning.numbers(name) if kind == "number" else meaning.dates(name)
 
 
-def described(meaning: Meaning, name: str, kind: Kind, rows: Ints, flags: bool) -> Feature:
+def described(
+    meaning: Meaning, name: str, kind: Kind, rows: Ints, flags: bool, weights: Floats | None
+) -> Feature:
     column = values(meaning, name, kind)[rows]
     present = column[~np.isnan(column)]
+    weights = None if weights is None else weights[~np.isnan(column)]
     flagged = flags and len(present) < len(column)
     if kind != "category":
-        fill, low, high = (float(f(present)) for f in (np.mean, np.min, np.max))
+        fill = float(np.average(present, weights=weights))
+        low, high = float(present.min()), float(present.max())
         habit = meaning.habit(name, kind)._asdict()
         del habit["span"]  # of all rows, where a feature may know the training rows only
         return Feature(
             name=name, kind=kind, fill=fill, low=low, high=high, flagged=flagged, **habit
         )
-    codes, counts = np.unique(present.astype(np.int64), return_counts=True)
+    totals = np.bincount(present.astype(np.int64), weights)
+    counts = totals[codes := np.flatnonzero(totals)]
     if len(codes) > limits.MOST_LEVELS:
         raise InputError(
             f"The column {name!r} has {len(codes):,} categories, and the limit is "

@@ -18,6 +18,7 @@ from mlreg.tables.sources import Source, batches
 from mlreg.tables.table import Table
 from mlreg.task import Predictions, Preparation
 from mlreg.tasks import words
+from mlreg.tasks.dependence.drift import Period
 from mlreg.tasks.feature import Feature, described, encoded, far_off, filled, values
 
 
@@ -31,6 +32,8 @@ class Features(Preparation):
     indices: tuple[int, ...] = ()  # the first and the last of a LIBSVM file
     sparse: bool = False  # whether that file's columns follow the features, as they are
     texts: tuple[str, ...] = ()  # the columns whose hashed words come last
+    period: Period | None = None  # that the scores and guarantees are about
+    unit: str | None = None  # the column that names the units
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -44,8 +47,14 @@ class Features(Preparation):
     @classmethod
     def fit(cls, meaning: Meaning, chosen: dict[str, Kind], rows: Ints, request: Request) -> Self:
         options, flags = request.options, request.flags
+        weights = None
+        if options.weights is not None:  # a row without an outcome may have none
+            weights = meaning.numbers(meaning.table.find(options.weights))[rows]
+            weights = np.where(
+                weights > 0, weights, np.fmin.reduce(weights[weights > 0], initial=1)
+            )
         features = tuple(
-            described(meaning, name, kind, rows, flags) for name, kind in chosen.items()
+            described(meaning, name, kind, rows, flags, weights) for name, kind in chosen.items()
         )
         origins = tuple(feature.origin for feature in features)
         names = tuple(name for origin in origins for name in origin.names)
@@ -59,7 +68,7 @@ class Features(Preparation):
         shift, scale = np.zeros(len(names)), np.ones(len(names))
         if request.standardise and names:
             each = (c for f in features for c in encoded(f, *filled(f, meaning, f.name, rows)[:2]))
-            shift, scale = np.array([_moments(column) for column in each]).T
+            shift, scale = np.array([_moments(column, weights) for column in each]).T
         table = meaning.table
         texts, sparse = tuple(dict.fromkeys(map(table.find, options.text))), table.block is not None
         more = (
@@ -76,7 +85,7 @@ class Features(Preparation):
         return cls(
             features=features,
             columns=columns,
-            missing=options.missing,
+            missing="impute" if options.missing == "auto" else options.missing,
             match_case=options.match_case,
             na=meaning.reading.na,
             not_na=meaning.reading.not_na,
@@ -101,7 +110,7 @@ class Features(Preparation):
     def learned(self, meaning: Meaning, rows: Ints, candidates: int) -> tuple[str, ...]:
         """All in it that depends on these rows, to which it was fitted."""
         causes = {
-            "scaling": self.columns.shift.any() or (self.columns.scale != 1).any(),
+            "scaling": self.columns.scaled,
             "categories": self.verbatim,
             "filled-in values": any(
                 np.isnan(values(meaning, f.name, f.kind)[rows]).any() for f in self.features
@@ -194,6 +203,7 @@ class Features(Preparation):
             kept = {name: table.columns[name] for name in map(table.find, extras.keep)}
             meaning = self.meaning_of(table, reading)
             X = self.matrix(meaning, rows, notes)
+            notes += self.period.passed(meaning) if self.period else ()
             outputs = self.outputs(model, X, meaning)
             outputs |= self.extras(model, X, meaning, extras, notes)
             for name in kept.keys() & outputs.keys():
@@ -216,9 +226,11 @@ class Features(Preparation):
         return Meaning(table, reading, self.match_case, lambda name, _: habits.get(name, Habit()))
 
 
-def _moments(column: Array) -> tuple[float, float]:
+def _moments(column: Array, weights: Floats | None) -> tuple[float, float]:
     """The mean and the standard deviation (divisor n), in units so small that squares underflow too."""
-    mean = float(column.mean())
+    mean = float(np.average(column, weights=weights))
     centred = column - mean
     size = float(np.abs(centred).max())
-    return mean, size * float((centred / size).std()) or size  # it can round to 0
+    unit = centred / size
+    variance = np.average((unit - np.average(unit, weights=weights)) ** 2, weights=weights)
+    return mean, size * float(np.sqrt(variance)) or size  # it can round to 0

@@ -1,6 +1,6 @@
 """Which rows are held out, and what they can then prove.
 
-The choice never looks at a target: stratifying would fix the class counts, and the number of errors
+The draw never looks at a target: stratifying would fix the class counts, and the number of errors
 would no longer be binomial.
 """
 
@@ -15,6 +15,9 @@ from mlreg.options import Options
 from mlreg.request import Request
 from mlreg.tables.meaning import Meaning
 from mlreg.task import Sampling
+from mlreg.tasks.dependence.finding import Dependence
+
+COPIED = "held-out rows are copies of training rows"
 
 _TRAINING = {"1": True, "true": True, "yes": True, "train": True, "t": True}
 _TRAINING |= {"0": False, "false": False, "no": False, "test": False, "f": False}
@@ -27,103 +30,132 @@ class Holdout(NamedTuple):
     @staticmethod
     def of(request: Request, rows: Ints) -> "Holdout":
         """For these rows of the main table, by --holdout, --split, --group and --ordered."""
-        return held_out(request, request.meaning, rows, len(request.meaning.table))
+        meaning = request.meaning
+        return chosen(request, meaning, rows, len(meaning.table)) or drawn(
+            request, Dependence.declared(request.options, meaning, rows), rows
+        )
 
     @staticmethod
     def units(request: Request, rows: Ints) -> Ints:
         """Each row's independent unit: its group, or itself."""
-        return units(request.options, request.meaning, rows)
+        return Dependence.declared(request.options, request.meaning, rows).units(rows)
 
 
-def held_out(request: Request, meaning: Meaning, rows: Ints, given: int) -> Holdout:
-    """For `rows` of the table, of which those from `given` on came from a separate test file."""
-    options, n = request.options, len(rows)
+def chosen(request: Request, meaning: Meaning, rows: Ints, given: int) -> Holdout | None:
+    """The user's own choice, if any. Rows of the table from `given` on came from a test file."""
     if request.test is not None:
         return Holdout(rows >= given, "given apart")
-    if options.split is not None:
-        name = meaning.table.find(options.split)
-        return Holdout(~_flags(meaning, name, rows), f"held out by {name!r}")
+    if request.options.split is None:
+        return None
+    name = meaning.table.find(request.options.split)
+    return Holdout(~_flags(meaning, name, rows), f"held out by {name!r}")
+
+
+def drawn(request: Request, dependence: Dependence, rows: Ints) -> Holdout:
+    """Whole groups: at random, or the last of `rows` if their order matters."""
     if not request.holdout:
-        return Holdout(np.zeros(n, bool), "")
-    own = units(options, meaning, rows)
+        return Holdout(np.zeros(len(rows), bool), "")
+    own = dependence.units(rows)
     count = int(own.max()) + 1
-    size = max(1, round(request.holdout * count))
-    if options.ordered:
-        where = "at the end" if options.group is None else f"in the last {counted(size, 'group')}"
+    size, named = max(1, round(request.holdout * count)), dependence.column is not None
+    if dependence.ordered:
+        end = "at the end" if dependence.date is None else "as the latest"
+        where = f"in the last {counted(size, 'group')}" if named else end
         return Holdout(own >= count - size, f"held out {where}")
-    chosen = np.random.default_rng(options.seed).permutation(count) < size
-    how = "held out at random" if options.group is None else f"held out in {counted(size, 'group')}"
-    return Holdout(chosen[own], how)
+    picked = np.random.default_rng(request.options.seed).permutation(count) < size
+    where = f"in {counted(size, 'group')}" if named else "at random"
+    return Holdout(picked[own], f"held out {where}")
 
 
-def set_aside(request: Request, meaning: Meaning, train: Ints) -> Ints:
+def unseen(dependence: Dependence, train: Ints, test: Ints) -> Ints:
+    """The held-out rows that are no copies of training rows."""
+    if not dependence.copies or dependence.groups is None:
+        return test
+    return test[~np.isin(dependence.groups[test], dependence.groups[train])]
+
+
+def not_scored(copies: int) -> str:
+    return f"Held-out rows that are copies of training rows, and so are not scored: {copies:,}."
+
+
+def set_aside(request: Request, dependence: Dependence, train: Ints) -> Ints:
     """The training rows that alone decide the preparation: whole groups, and in time the first."""
-    options = request.options
-    own = units(options, meaning, train)
+    if not request.aside:
+        return train[:0]
+    own = dependence.units(train)
     count = int(own.max()) + 1
-    order = np.random.default_rng([options.seed, 4]).permutation(count)
-    size = min(max(2, round(request.aside * count)), count - 1) if request.aside else 0
-    return train[(own if options.ordered else order[own]) < size]
+    order = np.random.default_rng([request.options.seed, 4]).permutation(count)
+    size = min(max(2, round(request.aside * count)), count - 1)
+    return train[(own if dependence.ordered else order[own]) < size]
 
 
-def clear_of(options: Options, meaning: Meaning, rows: Ints, test: Ints) -> Ints:
+def thins(request: Request, dependence: Dependence) -> bool:
+    """Whether the rows that a bound counts are made independent, by keeping one of each group."""
+    whole = dependence.fault or "sequence" in request.roles
+    return bool(request.aside and dependence.groups is not None and not whole)
+
+
+def thinned(options: Options, dependence: Dependence, train: Ints, aside: Ints) -> Ints:
+    """The rows set aside, and one at random of each other group."""
+    others = np.random.default_rng([options.seed, 9]).permutation(np.setdiff1d(train, aside))
+    return train[np.isin(train, np.r_[aside, dependence.one_of_each(others)])]
+
+
+def clear_of(
+    options: Options, dependence: Dependence, meaning: Meaning, rows: Ints, test: Ints
+) -> Ints:
     """Those of `rows` that say nothing of the held-out ones: not marked as held out too, not of
     their groups, and in time order not after them.
     """
     if len(rows) and options.split is not None:
         rows = rows[_flags(meaning, meaning.table.find(options.split), rows)]
-    if len(rows) and options.group is not None:
-        groups = _groups(meaning, options.group, np.r_[rows, test])
-        rows = rows[~np.isin(groups[: len(rows)], groups[len(rows) :])]
-    return rows[rows < test.min()] if options.ordered and len(test) else rows
+    if (groups := dependence.groups) is not None:
+        rows = rows[~np.isin(groups[rows], groups[test])]
+    if not (dependence.ordered and len(test)):
+        return rows
+    times = np.arange(len(meaning.table)) if dependence.times is None else dependence.times
+    return rows[times[rows] < times[test].min()]
 
 
-def sampling(request: Request, meaning: Meaning, train: Ints, test: Ints) -> Sampling:
-    options, plain = request.options, Sampling()
-    if options.ordered:
-        return Sampling(fault="the rows are in time order, so they are not independent")
-    if options.group is None:
+def sampling(request: Request, dependence: Dependence, train: Ints, test: Ints) -> Sampling:
+    plain = Sampling(dependence.unit, covers=dependence.scope, thinned=thins(request, dependence))
+    if dependence.fault:
+        return Sampling(fault=dependence.fault)
+    if "sequence" in request.roles and request.options.group is None:
         # A data set may point out its sequences even to a task that takes them for plain rows.
         fault = "the rows form sequences, so they are not independent; name them with --group"
-        return Sampling(fault=fault) if "sequence" in request.roles else plain
-    if not len(test):
-        return replace(plain, unit="groups")
-    groups = _groups(meaning, options.group, np.concatenate([train, test]))
-    own = groups[len(train) :]
-    if np.isin(own, groups[: len(train)]).any():
-        return Sampling(fault="some groups have rows on both sides of the split")
-    order = np.random.default_rng([options.seed, 1]).permutation(len(test))
-    one_each = order[np.unique(own[order], return_index=True)[1]]
+        return Sampling(fault=fault)
+    if (groups := dependence.groups) is None or not len(test):
+        return plain
+    if np.isin(groups[test], groups[train]).any():
+        shared = f"some {dependence.unit} have rows on both sides of the split"
+        return Sampling(fault=COPIED if dependence.copies else shared)
+    return one_for_each(plain, groups[test], request.options.seed)
+
+
+def one_for_each(sampling: Sampling, groups: Ints, seed: int) -> Sampling:
+    """For held-out rows in these groups: a bound counts one of each."""
+    order = np.random.default_rng([seed, 1]).permutation(len(groups))
     assumes = (
-        "The held-out groups and the new groups are independent draws from one source.",
-        "Groups count equally: the bound counts one row, drawn at random, from each.",
+        f"The held-out {sampling.unit} and the new ones are independent draws from one source.",
+        "Each counts equally, by one of its rows that is drawn at random.",
+        *sampling.assumes[1:],
     )
-    return replace(plain, unit="groups", independent=one_each, assumes=assumes + plain.assumes[1:])
+    one_each = order[np.unique(groups[order], return_index=True)[1]]
+    return replace(sampling, independent=one_each, assumes=assumes)
 
 
-def overlap(options: Options, meaning: Meaning, rows: Ints) -> list[str]:
+def overlap(dependence: Dependence, rows: Ints) -> list[str]:
     """Groups that overlap in time cannot be both kept whole and split into past and future."""
-    if not options.ordered or (np.diff(units(options, meaning, rows)) >= 0).all():
+    if not dependence.ordered or dependence.column is None:
+        return []
+    steps = dependence.units(rows) if dependence.times is None else dependence.times[rows]
+    if (steps[1:] >= steps[:-1]).all():
         return []
     return [
         "The groups overlap in time, so a split or fold that keeps them whole fits rows that are "
-        "later than some it scores. To score later rows only, give --ordered without --group."
+        "later than some it scores. To score later rows only, mark them with --split."
     ]
-
-
-def units(options: Options, meaning: Meaning, rows: Ints) -> Ints:
-    return np.arange(len(rows)) if options.group is None else _groups(meaning, options.group, rows)
-
-
-def _groups(meaning: Meaning, group: str, rows: Ints) -> Ints:
-    """Each row's group, numbered in order of first appearance."""
-    name = meaning.table.find(group)
-    codes = meaning.categories(name).codes[rows]
-    if (codes < 0).any():
-        place = meaning.table.place(int(rows[codes.argmin()]), name)
-        raise InputError(f"{place} has no value, and --group needs one in every row.")
-    _, first, groups = np.unique(codes, return_index=True, return_inverse=True)
-    return np.argsort(np.argsort(first))[groups]
 
 
 def _flags(meaning: Meaning, name: str, rows: Ints) -> Bools:

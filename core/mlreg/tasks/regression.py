@@ -28,8 +28,8 @@ class Mean(Predictor):
 class Regression(Rows, id="regression"):
     """Rows with a number to predict: `Regression(X, y)`.
 
-    The baseline predicts the training mean. Risk bounds count how often the error exceeds a width
-    that nine in ten training rows stay within. With a `loss_range`, those that take any bounded
+    The baseline predicts the training mean. Bounds on held-out rows give a width within which nine
+    in ten new rows are predicted. With a `loss_range`, those that take any bounded
     loss limit the mean squared error instead, each row's counted as at most that.
     """
 
@@ -86,6 +86,11 @@ class Regression(Rows, id="regression"):
         width = float(f"{np.quantile(train._errors(model), 0.9):.3g}")
         own, baseline = (~(self._errors(m) <= width) for m in (model, train.baseline()))
         return Failures(f"the share of errors above {width:g}", own, baseline)
+
+    def absolute_errors(self, model: Predictor) -> Floats | None:
+        if type(self).failures is not Regression.failures:  # a subclass has failures of its own
+            return None
+        return np.nan_to_num(self._errors(model), nan=np.inf, posinf=np.inf)
 
     def losses(self, model: Predictor, train: Self) -> Losses | None:
         if (most := train.loss_range) is None:

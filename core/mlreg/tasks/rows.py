@@ -25,6 +25,7 @@ from mlreg.request import Request
 from mlreg.tables.meaning import Meaning
 from mlreg.task import Split, Task
 from mlreg.tasks import features, rows_loading
+from mlreg.tasks.dependence.inspection import indicators
 
 T = TypeVar("T")
 Outcomes = tuple[Mapping[str, Any], Bools]
@@ -35,9 +36,10 @@ class Rows(Task):
     """Checked once, and neither copied nor changed. A subclass adds what is known of each row."""
 
     # What `take` selects from.
-    per_row: ClassVar[tuple[str, ...]] = ("X", "weights", "row_numbers", "aside")
+    per_row: ClassVar[tuple[str, ...]] = ("X", "weights", "row_numbers", "aside", "clusters")
     uses_unlabelled: ClassVar[bool] = False  # whether rows with no outcome go to `with_unlabelled`
     needs_columns: ClassVar[bool] = True  # False where the outcomes alone are worth fitting
+    censored: ClassVar[bool] = False  # whether `responses` are residuals of censored outcomes
 
     def __init__(
         self, X: ArrayLike, *, weights: ArrayLike | None = None, columns: Columns | None = None
@@ -48,6 +50,9 @@ class Rows(Task):
         self.columns = columns or Columns.of(X, self.width)
         self.row_numbers: Ints | None = None  # as the source counts them, if there was one
         self.aside: Bools | None = None  # the rows that decided the preparation, if not all did
+        self.clusters: Ints | None = None  # equal for rows that depend on each other
+        self.clustered_by = ""  # what those are, as in "values of 'id'"
+        self.imputed = False  # whether filled-in values rule out standard errors
         self._memo: dict[str, Any] | None = None
         self.weights: Floats | None = None
         if weights is not None:
@@ -121,6 +126,11 @@ class Rows(Task):
             raise InputError(f"X has {self.width} columns; the model takes {len(model.columns)}.")
         if self.columns.named and model.columns.named and self.columns.names != model.columns.names:
             raise InputError(f"X must have the model's columns: {listed(model.columns.names)}.")
+        if model.columns.scaled and not self.columns.scaled:
+            raise InputError(
+                "This model was fitted to scaled columns, and these rows are not scaled. Go on from "
+                "its result with mlreg.run(..., resume=result)."
+            )
         return self.changed(columns=model.columns)
 
     def thinned(self, most: int = 2000) -> Self:
@@ -140,6 +150,13 @@ class Rows(Task):
     def outcomes(cls, meaning: Meaning, request: Request, notes: list[str]) -> Outcomes:
         """Read the columns that the roles name."""
         return {}, np.ones(len(meaning.table), bool)
+
+    @classmethod
+    def responses(cls, outcomes: Mapping[str, Any], rows: Ints) -> Floats | None:
+        """The outcomes of these rows as columns of numbers, in which to look for drift."""
+        if not isinstance(y := outcomes.get("y"), np.ndarray) or y.ndim != 1:
+            return None
+        return y[rows, None] if y.dtype.kind == "f" else indicators(y[rows])
 
     @classmethod
     def guesses(cls, request: Request) -> list[dict[str, str]]:

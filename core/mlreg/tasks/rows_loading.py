@@ -1,5 +1,6 @@
 """From a table to training and held-out rows, prepared as the training rows alone suggest."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -20,8 +21,9 @@ from mlreg.tables.meaning import Meaning
 from mlreg.tables.sources import own_roles
 from mlreg.tables.table import Table
 from mlreg.task import Counts, Predictions, Split
-from mlreg.tasks import features, holdout, screening, twins
+from mlreg.tasks import features, holdout, incomplete, screening
 from mlreg.tasks.cuts import Cutter
+from mlreg.tasks.dependence.finding import Dependence
 from mlreg.tasks.feature import values
 
 if TYPE_CHECKING:
@@ -29,31 +31,44 @@ if TYPE_CHECKING:
 
 
 def load(task: "type[Rows]", request: Request) -> Split:
-    options, meaning = request.options, request.meaning
+    options = request.options
     names, reserved = _columns(task, request)
-    given, apart = len(meaning.table), meaning.table
-    if request.test is not None:
-        apart = replace(request, sparse=apart.block is not None).read(
-            request.test, meaning.has_decimal_commas
-        )
-        libsvm.check_base(meaning.table.indices, apart)
-        tables = [meaning.table, apart.padded(names)]  # it may lack columns that go unused
-        meaning = request.meaning_of(Table.joined(tables, [*names, *reserved]))
-    notes = list(meaning.table.notes)
+    meaning, apart = _with_test_rows(request, reserved)
+    notes, given = list(meaning.table.notes), len(request.meaning.table)
     outcomes, known = task.outcomes(meaning, request, notes)
-    assumes = []
-    if not known.all():
-        assumes.append("It covers rows like those whose outcome was recorded.")
-    rows = np.flatnonzero(known)
-    held, how = _split(request, meaning, rows, given)
-    train, test = rows[~held], rows[held]
+    scope = [] if known.all() else ["It covers rows like those whose outcome was recorded."]
+    rows = _weighty(request, meaning, np.flatnonzero(known), notes)
+    if len(rows) < 2:
+        raise InputError(f"There is too little to learn from: {counted(len(rows), 'usable row')}.")
+
+    chosen = holdout.chosen(request, meaning, rows, given)
+    dependence = Dependence.of(
+        request,
+        meaning,
+        rows,
+        names,
+        _role_columns(task, request),
+        partial(task.responses, outcomes),
+        censored=task.censored,
+        held_out=rows[chosen.held] if chosen else None,
+        unlabelled=np.flatnonzero(~known),
+    )
+    notes = [*dependence.notes(options), *notes]
+    names = [name for name in names if name != dependence.column or not dependence.identifier]
+    train, test, how = _split(request, dependence, rows, chosen, notes)
     blank = np.flatnonzero(~known[:given] & task.uses_unlabelled)
-    spare = holdout.clear_of(options, meaning, blank, test)
+    spare = holdout.clear_of(options, dependence, meaning, blank, test)
     if unused := np.count_nonzero(~known) - len(spare):
-        why = ", to keep the held-out part unseen" * task.uses_unlabelled
+        why = ", to keep the held-out part unseen" if task.uses_unlabelled else ""
         notes.append(f"Left out {counted(int(unused), 'row')} with no outcome{why}.")
     kinds = screening.kinds(meaning, names, np.r_[train, spare], request.categorical)
-    aside = holdout.set_aside(request, meaning, train)
+    aside = holdout.set_aside(request, dependence, train)
+    if holdout.thins(request, dependence):
+        before, train = len(train), holdout.thinned(options, dependence, train, aside)
+        notes.append(
+            f"A bound on training rows needs independent ones, so it counts one row of each "
+            f"group. That left out {counted(before - len(train), 'row')}."
+        )
 
     def deciding() -> Ints:
         return np.concatenate([aside if request.aside else train, spare])
@@ -62,30 +77,25 @@ def load(task: "type[Rows]", request: Request) -> Split:
     if meaning.table.block is not None:
         notes.append("The columns are sparse, so they are not scaled.")
     apart.find_all([*kinds])
-    if options.missing == "drop":
-        gaps = np.zeros(len(known), bool)
-        for item in kinds.items():
-            gaps |= np.isnan(values(meaning, *item))
-        lost = counted(int(gaps[np.r_[rows, spare]].sum()), "row")
-        notes.append(f"Left out {lost} with missing values.")
-        assumes.append("It covers complete rows only.")
-        train, test, spare, aside = (each[~gaps[each]] for each in (train, test, spare, aside))
-        if not len(train):
-            raise InputError("Every training row has a missing value. Use --missing impute.")
+    gaps = incomplete.Gaps.of(request, meaning, kinds, np.r_[train, spare], test)
+    notes += gaps.notes
+    if gaps.dropped is not None:
+        train, spare, aside = (each[~gaps.dropped[each]] for each in (train, spare, aside))
+        test = test[~gaps.dropped[test]]
         kinds = screening.useful(meaning, kinds, deciding(), options, notes, task.needs_columns)
+    if options.weights is not None:
+        outcomes = {**outcomes, "weights": _weights(meaning, options.weights, np.r_[train, test])}
     seen = np.r_[train, spare]
     prepared = features.Features.fit(meaning, kinds, deciding(), request)
     learned = () if request.aside else prepared.learned(meaning, train, len(names))
     prepared = prepared.reaching(meaning, train) if request.aside else prepared
+    missing = "drop" if gaps.estimates == "complete" else prepared.missing
+    prepared = replace(prepared, missing=missing, period=dependence.period, unit=dependence.column)
     prepared = task.preparation(prepared, request)
-    if options.weights is not None:
-        outcomes = {
-            **outcomes,
-            "weights": _weights(meaning, options.weights, np.r_[train, test]),
-        }
 
-    cutter = Cutter(task, request, meaning, kinds, outcomes, spare)
+    cutter = Cutter(task, request, meaning, kinds, outcomes, spare, dependence)
     fitted = cutter.training(prepared, train, spare, notes)
+    fitted = fitted.changed(imputed=gaps.estimates == "none")
     if request.aside:
         fitted = fitted.changed(aside=read_only(np.isin(train, aside)))
         notes.append(
@@ -93,34 +103,61 @@ def load(task: "type[Rows]", request: Request) -> Split:
             f"bounds on training rows count the other {len(train) - len(aside):,}."
         )
     scored = cutter.typed(prepared, test, notes, "held-out") if len(test) else None
-    notes += [
-        *meaning.notes,
-        *fitted.cautions(scored),
-        *holdout.overlap(options, meaning, rows),
-    ]
-    sampling = holdout.sampling(request, meaning, train, test)
-    if scored and options.group is None:
-        X = prepared.matrix(meaning, seen, []) if len(spare) else fitted.X
-        sampling = twins.allowed_for(sampling, X, scored.X, notes)
-    total, used = len(meaning.table), len(seen) + len(test)
-    share = f", {len(train):,} of them labelled" * bool(len(spare))
-    words = f"all {len(seen):,}{' usable' * (used < total)} rows{share}"
-    if len(test):
-        words = f"{len(seen):,} of {total:,} rows{share}; {len(test):,} {how}"
+    notes += [*meaning.notes, *fitted.cautions(scored)]
+    total = len(meaning.table)
     counts = Counts(
         rows=total,
         train=len(seen),
         test=len(test),
-        dropped=total - used,
-        fitted=words,
+        dropped=total - len(seen) - len(test),
+        fitted=_fitted(total, len(train), len(spare), len(test), how),
+        found=dependence.line(options),
         notes=tuple(dict.fromkeys(notes)),
     )
+    sampling = holdout.sampling(request, dependence, train, test)
+    complete = ["It covers complete rows only."]
     sampling = replace(
-        sampling, assumes=(*sampling.assumes, *assumes), scope=tuple(assumes), learned=learned
+        sampling,
+        assumes=(*sampling.assumes, *scope, *(complete if options.missing == "drop" else ())),
+        scope=(*scope, *(complete if gaps.dropped is not None else ())),
+        learned=learned,
     )
     answers = partial(_answers, prepared, meaning, seen, test)
     sample, fresh = cutter.sample(fitted, train), partial(cutter.fresh, prepared)
     return Split(fitted, counts, scored, prepared, sampling, answers, sample, fresh)
+
+
+def _with_test_rows(request: Request, reserved: list[str]) -> tuple[Meaning, Table]:
+    """The table with any rows of --test below it, and the table that holds the held-out rows."""
+    meaning = request.meaning
+    if request.test is None:
+        return meaning, meaning.table
+    sparse = meaning.table.block is not None
+    apart = replace(request, sparse=sparse).read(request.test, meaning.has_decimal_commas)
+    libsvm.check_base(meaning.table.indices, apart)
+    names = [*meaning.table.columns]
+    padded = apart.padded([name for name in names if name not in reserved])  # they may go unused
+    return request.meaning_of(Table.joined([meaning.table, padded], names)), apart
+
+
+def _weighty(request: Request, meaning: Meaning, rows: Ints, notes: list[str]) -> Ints:
+    """Without the rows of weight 0, so that they decide nothing."""
+    if request.options.weights is None:
+        return rows
+    kept = rows[meaning.numbers(meaning.table.find(request.options.weights))[rows] != 0]
+    if len(rows) and not len(kept):
+        raise InputError("Weights must be at least 0, and not all 0.")
+    if len(kept) < len(rows):
+        notes.append(f"Left out {counted(len(rows) - len(kept), 'row')} of weight 0.")
+    return kept
+
+
+def _fitted(total: int, labelled: int, unlabelled: int, held: int, how: str) -> str:
+    seen = labelled + unlabelled
+    share = f", {labelled:,} of them labelled" if unlabelled else ""
+    if held:
+        return f"{seen:,} of {total:,} rows{share}; {held:,} {how}"
+    return f"all {seen:,}{' usable' if seen < total else ''} rows{share}"
 
 
 def continued(
@@ -130,21 +167,42 @@ def continued(
     model: Any,
     notes: list[str],
 ) -> "Rows | None":
-    table, options = request.meaning.table, request.options
+    meaning, outcomes, rows = _usable(task, request, preparation, notes)
+    if not len(rows):
+        return None
+    if (column := request.options.weights) is not None:
+        outcomes = {**outcomes, "weights": _weights(meaning, column, rows)}
+    cutter = Cutter(task, request, meaning, {}, outcomes, rows[:0])
+    data = cutter.typed(preparation, rows, notes, "new")
+    notes += meaning.notes
+    return data.respelled(model)
+
+
+def dependence_of(
+    task: "type[Rows]", request: Request, preparation: features.Features
+) -> tuple[Dependence, Ints]:
+    """For a later piece of a stream, or its held-out rows; and the rows that `continued` gives."""
+    meaning, outcomes, rows = _usable(task, request, preparation, [])
+    if not len(rows):
+        return Dependence(), rows
+    names = meaning.table.find_all([feature.name for feature in preparation.features])
+    roles, responses = _role_columns(task, request), partial(task.responses, outcomes)
+    found = Dependence.of(request, meaning, rows, names, roles, responses, censored=task.censored)
+    return found, rows
+
+
+def _usable(
+    task: "type[Rows]", request: Request, preparation: features.Features, notes: list[str]
+) -> tuple[Meaning, Mapping[str, Any], Ints]:
+    table = request.meaning.table
     meaning = preparation.meaning_of(table, preparation.reading(request.reading))
     notes += table.notes
     outcomes, known = task.outcomes(meaning, request, notes)
     for feature in preparation.features if preparation.missing == "drop" else ():
         known = known & ~np.isnan(values(meaning, table.find(feature.name), feature.kind))
-    if not len(rows := np.flatnonzero(known)):
-        return None
-    if options.weights is not None:
-        outcomes = {**outcomes, "weights": _weights(meaning, options.weights, rows)}
-    data = Cutter(task, request, meaning, {}, outcomes, rows[:0]).typed(
-        preparation, rows, notes, "new"
-    )
-    notes += meaning.notes
-    return data.respelled(model)
+    if (column := request.options.weights) is not None:
+        known = known & (meaning.numbers(table.find(column)) != 0)
+    return meaning, outcomes, np.flatnonzero(known)
 
 
 def features_of_all(task: "type[Rows]", request: Request, notes: list[str]) -> features.Features:
@@ -154,11 +212,16 @@ def features_of_all(task: "type[Rows]", request: Request, notes: list[str]) -> f
     return features.Features.fit(meaning, kinds, rows, request)
 
 
+def _role_columns(task: "type[Rows]", request: Request) -> list[str]:
+    named = (request.roles.get(role.name) for role in task.roles if role.holds == "COL")
+    return [request.meaning.table.find(str(name)) for name in named if name is not None]
+
+
 def _columns(task: "type[Rows]", request: Request) -> tuple[list[str], list[str]]:
     """The candidates for features, and the columns that have another part to play."""
     options, table = request.options, request.meaning.table
-    named = [request.roles.get(role.name) for role in task.roles if role.holds == "COL"]
-    named += [options.weights, options.split, options.group, *options.text]
+    named = [*_role_columns(task, request), options.weights, options.split, options.group]
+    named += options.text
     reserved = list(dict.fromkeys(table.find(str(name)) for name in named if name is not None))
     chosen = [table.find(name) for name in options.features]
     if leaks := [name for name in chosen if name in reserved]:
@@ -184,13 +247,25 @@ def _answers(
     return [Predictions(outputs | {"split": used})]
 
 
-def _split(request: Request, meaning: Meaning, rows: Ints, given: int) -> holdout.Holdout:
-    if len(rows) < 2:
-        raise InputError(f"There is too little to learn from: {counted(len(rows), 'usable row')}.")
-    found = holdout.held_out(request, meaning, rows, given)
-    if np.count_nonzero(~found.held) < 2:
+def _split(
+    request: Request,
+    dependence: Dependence,
+    rows: Ints,
+    chosen: holdout.Holdout | None,
+    notes: list[str],
+) -> tuple[Ints, Ints, str]:
+    """The training rows, the held-out ones, and how those were chosen."""
+    if chosen is None:
+        rows = dependence.in_order(rows)
+        notes += holdout.overlap(dependence, rows)
+    held, how = chosen or holdout.drawn(request, dependence, rows)
+    train, test = dependence.in_order(rows[~held]), rows[held]
+    if len(train) < 2:
         raise InputError("Fewer than two rows are left to fit. Hold out less, as with --holdout 0.")
-    return found
+    if chosen and 0 < len(unseen := holdout.unseen(dependence, train, test)) < len(test):
+        notes.append(holdout.not_scored(len(test) - len(unseen)))
+        test = unseen
+    return train, dependence.distinct(test), how
 
 
 def _weights(meaning: Meaning, column: str, rows: Ints) -> Floats:

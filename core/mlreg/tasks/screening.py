@@ -12,7 +12,7 @@ from mlreg.options import Options
 from mlreg.tables.meaning import Kind, Meaning
 from mlreg.tasks.feature import values
 
-_ID_NAME = re.compile(
+ID_NAME = re.compile(
     r"(?i:(.*[ _.-])?id|id[ _.-].*|index|row|column1|unnamed: 0|__index_level_0__)|.*[a-z]I[dD]"
 )
 _TICKED = 'constant but for blanks (if a blank means "no", write that in)'
@@ -80,6 +80,6 @@ def _identifies(name: str, kind: Kind, present: Floats) -> bool:
     if kind == "category":
         distinct = len(np.unique(present))
         return distinct == len(present) > 3 or distinct > max(20, len(present) / 2)
-    whole = kind == "number" and _ID_NAME.fullmatch(name) and (present == present.round()).all()
+    whole = kind == "number" and ID_NAME.fullmatch(name) and (present == present.round()).all()
     # Past 2^53, distinct whole numbers round to the same float.
     return bool(whole and (present.max() >= 2**53 or len(np.unique(present)) == len(present)))

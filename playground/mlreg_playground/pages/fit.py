@@ -8,6 +8,7 @@ import streamlit as st
 
 import mlreg
 from mlreg import Learner, Result, Stepwise, views
+from mlreg.file_units import as_fitted
 from mlreg.registry import installed
 from mlreg.runtime.progress import doing
 from mlreg_playground import forms, link, markup, options, pad, show, sources, work
@@ -125,7 +126,7 @@ def _drawn(learner: Learner[Any, Any], picker: sources.Picker, inputs: Inputs | 
     with right, show.guarded():
         if inputs is not None:
             fit = _fit(learner, inputs)
-            shown, model = fit.views, fit.result.model
+            shown, model = fit.views, as_fitted(fit.result.model)
             _verdict(fit)
     with left:
         pad.draw(picker.tasks[0], model, show.main_picture(shown))

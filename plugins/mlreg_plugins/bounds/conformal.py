@@ -23,6 +23,7 @@ from mlreg import (
     confidence,
 )
 from mlreg.views import Lines, View
+from mlreg_plugins.bounds.training import require_unrefuted
 from mlreg_plugins.bounds.wrappers import (
     Supervised,
     Wrapped,
@@ -78,10 +79,14 @@ class Intervals(Wrapped):
 
 
 class Sets(Wrapped, Classifier):
-    """Its set holds each class that falls short by at most `threshold`, which `n` rows decided."""
+    """Its set holds each class that falls short by at most `threshold`, which `n` rows decided.
+
+    `unfitted` of those were of classes that the inner model never saw, and count as missed.
+    """
 
     threshold: float
     n: int
+    unfitted: int = 0
 
     def members(self, X: Floats) -> Bools:
         """A column for each of `classes`."""
@@ -134,20 +139,32 @@ class Conformal(Wrapper[Intervals | Sets], id="conformal"):
     def fit(self, data: Supervised) -> Intervals | Sets:
         aside = self.split(data, 1 - self.calibration)
         inner = self.fitted(data, np.flatnonzero(aside))
-        scores = np.sort(misses(inner, data.take(np.flatnonzero(~aside))))
+        others = data.take(np.flatnonzero(~aside))
+        scores, unfitted = misses(inner, others), np.zeros(len(others), bool)
+        if isinstance(others, Classification) and isinstance(inner, Classifier):
+            unfitted = ~np.isin(others.labels, inner.classes)
+        scores = np.sort(np.where(unfitted, math.inf, scores))
         n, k = len(scores), rank(len(scores), self.alpha)
         needed = math.ceil(1 / Fraction(repr(self.alpha))) - 1
         few = f"alpha={self.alpha:g} needs {needed:,} calibration rows, and there are {n:,}. "
+        if rare := k <= n and math.isinf(scores[k - 1]):
+            few = (
+                f"{unfitted.sum():,} of {n:,} calibration rows are of classes that the fit never saw, "
+                f"more than alpha={self.alpha:g} allows. Merge rare classes, or raise alpha. "
+            )
         fields: dict[str, Any] = {
             "columns": data.columns,
             "inner": inner,
             "threshold": float(scores[k - 1]) if k <= n else math.inf,
             "n": n,
             "converged": inner.converged,
-            "notes": (*inner.notes, *[f"{few}So no outcome is ruled out."] * (k > n)),
+            "notes": (
+                *inner.notes,
+                *([f"{few}So no outcome is ruled out."] if rare or k > n else []),
+            ),
         }
         if isinstance(data, Classification):
-            return Sets(classes=data.classes, **fields)
+            return Sets(classes=data.classes, unfitted=int(unfitted.sum()), **fields)
         return Intervals(**fields)
 
 
@@ -156,7 +173,7 @@ class ConformalBound(RiskBound, id="conformal-bound"):
 
     On average over calibration samples they miss at most alpha. For the sample that was drawn, the
     limit is Clopper-Pearson's for the n − ⌈(n + 1)(1 − alpha)⌉ calibration rows that are missed.
-    Neither is a promise for any one kind of row.
+    Rows of classes that the fit never saw are missed too. Neither is a promise for any one kind of row.
     """
 
     theorem = (
@@ -167,18 +184,26 @@ class ConformalBound(RiskBound, id="conformal-bound"):
 
     n: Annotated[int, Setting("Calibration rows", least=1, most=1e15)] = 100
     alpha: Alpha = 0.05
+    unfitted: Annotated[int, Setting("Those of classes that the fit never saw", least=0)] = 0
 
     def limit(self) -> float:
         """With too few rows the sets hold everything, and 1 says that they are of no use."""
         if (missed := self.n - rank(self.n, self.alpha)) < 0:
             return 1.0
-        return binomial_limit(missed, self.n, math.log(self.delta))
+        return binomial_limit(max(missed, self.unfitted), self.n, math.log(self.delta))
 
-    def claim(self, subject: str = "sets") -> str:
+    def claim(self, subject: str = "sets", unit: str = "rows") -> str:
         if rank(self.n, self.alpha) > self.n:
             return f"The {subject} rule out nothing: {self.n:,} calibration rows are too few."
+        rows = f"new {unit}" if unit.endswith("rows") else f"the rows of new {unit}"
+        if self.unfitted:
+            return (
+                f"With {confidence(self.delta)} confidence, the {subject} miss at most "
+                f"{at_most(self.limit(), percent=True)} of {rows} from the same source. That allows "
+                "for classes too rare to have been fitted."
+            )
         return (
-            f"The {subject} cover {confidence(self.alpha)} or more of new rows from the same source, "
+            f"The {subject} cover {confidence(self.alpha)} or more of {rows} from the same source, "
             f"on average over calibration samples. With {confidence(self.delta)} confidence, those "
             f"of this model miss at most {at_most(self.limit(), percent=True)}."
         )
@@ -198,10 +223,13 @@ class ConformalBound(RiskBound, id="conformal-bound"):
         counted = run.counted()
         if run.tuned:
             raise NotApplicable("the settings were tuned on the calibration rows")
-        bound = cls(n=model.n, alpha=learner.alpha, delta=run.delta)
-        claim = bound.claim("sets" if isinstance(model, Sets) else "intervals")
+        unfitted = model.unfitted if isinstance(model, Sets) else 0
+        bound = cls(n=model.n, alpha=learner.alpha, unfitted=unfitted, delta=run.delta)
+        require_unrefuted(cls, run, bound.limit())
+        claim = bound.claim("sets" if isinstance(model, Sets) else "intervals", run.sampling.unit)
+        useless = 0.0 if math.isinf(model.threshold) else 1.0  # sets that hold everything
         missed = cls.truth(run, counted.rows if run.test is None else run.test)
-        return stated(cls, run, claim, counted.assumes, bound.limit(), missed, 1.0)
+        return stated(cls, run, claim, counted.assumes, bound.limit(), missed, useless)
 
     @classmethod
     def truth(cls, run: Run, population: Any) -> float:

@@ -8,17 +8,20 @@ import numpy as np
 import mlreg
 from mlreg import Certify, Dataset, Experiment, InputError, Learner, Result, Setting, Table, views
 from mlreg_plugins.datasets.generators import Twonorm
+from mlreg_plugins.datasets.populations import Population
 from mlreg_plugins.foundation.risk import Delta
 from mlreg_plugins.foundation.svm import Svm
 
 _FALSE_ALARM = 1e-3  # the chance that a sound bound is called broken
+_NEW = 5000
 
 
 class Coverage(Experiment, id="coverage"):
     """Coverage: repeats a whole run on fresh samples, and counts how often each guarantee fails.
 
     Samples are drawn with replacement from the rows of `population`, so a model's true risk is known
-    exactly. Each is split, prepared, tuned, fitted and certified as by mlreg run. A sound bound fails
+    exactly. A population with a flaw, such as repeated-units or drifting, draws its own files, and the
+    risk is measured on 5,000 new rows. Each is split, prepared, tuned, fitted and certified as by mlreg run. A sound bound fails
     in a share delta of the runs at most. With `tries` above 1 the run cheats: it keeps whichever of
     several models does best on the held-out rows, and the count shows it.
     """
@@ -35,6 +38,7 @@ class Coverage(Experiment, id="coverage"):
     holdout: Annotated[float | None, Setting("As in mlreg run", least=0, below=1)] = None
     tune: Annotated[bool, Setting("Tune each run on its training rows")] = False
     loss_range: Annotated[float | None, Setting("As in mlreg run", above=0)] = None
+    independent: Annotated[bool, Setting("As in mlreg run")] = False
     tries: Annotated[
         int, Setting("Cheat: models to choose from, each on half the columns", least=1, most=100)
     ] = 1
@@ -48,7 +52,10 @@ class Coverage(Experiment, id="coverage"):
             if not mlreg.proceed(index / self.runs):
                 break
             rng = np.random.default_rng([self.seed, 8, index])
-            sample = everyone.take(rng.integers(len(everyone), size=self.rows))
+            if isinstance(self.population, Population):
+                sample, everyone = self.population.sample(rng, self.rows, _NEW)
+            else:
+                sample = everyone.take(rng.integers(len(everyone), size=self.rows))
             with mlreg.watched(lambda activity, share: None):
                 result = self._best(sample, rng)
             limits = {each.id: each.limit or 0.0 for each in result.certificates}
@@ -59,10 +66,11 @@ class Coverage(Experiment, id="coverage"):
     def _best(self, sample: Table, rng: np.random.Generator) -> Result:
         roles = self.population.roles()
         named = {name: getattr(self, name) for name in ("certify", "delta", "holdout", "tune")}
+        named |= {"independent": self.independent, **getattr(self.population, "options", {})}
         named |= {**roles, "loss_range": self.loss_range, "seed": int(rng.integers(2**31))}
         if self.tries == 1:
             return mlreg.run(self.learner, sample, **named)
-        columns = [name for name in sample.columns if name not in roles.values()]
+        columns = [name for name in sample.columns if name not in named.values()]
         halves = (rng.permutation(columns)[::2].tolist() for _ in range(self.tries))
         results = [mlreg.run(self.learner, sample, features=half, **named) for half in halves]
         if not results[0].metrics["test"]:
@@ -73,6 +81,12 @@ class Coverage(Experiment, id="coverage"):
         from scipy.special import bdtrc
 
         if not (outcomes := {id: np.array(each).T for id, each in self.outcomes().items()}):
+            if isinstance(self.population, Population) and self.holdout != 0:
+                return [
+                    views.Figures(
+                        "Every guarantee was withheld", {"runs": self.runs, "failures": 0}
+                    )
+                ]
             raise InputError("No bound certified any run. Hold out rows, or set certify.")
         rows: list[list[views.Cell]] = []
         for id, (limits, truths) in outcomes.items():

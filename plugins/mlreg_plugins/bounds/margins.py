@@ -14,7 +14,12 @@ from mlreg import (
     Setting,
 )
 from mlreg_plugins.bounds.geometry import Ramps, Space, functions, is_geometric, levels
-from mlreg_plugins.bounds.training import TrainingBound, on_error, require_two_classes
+from mlreg_plugins.bounds.training import (
+    TrainingBound,
+    on_error,
+    require_two_classes,
+    require_unrefuted,
+)
 from mlreg_plugins.foundation.held_out import MeanBound
 from mlreg_plugins.foundation.risk import mean_claim, stated
 from mlreg_plugins.solvers.tails import deviation
@@ -128,7 +133,8 @@ class Rademacher(TrainingBound, id="rademacher"):
             if norm <= B
         ]
         limit = losses.most * min([1.0, *limits])
-        claim = mean_claim(f"{losses.name} on new rows", limit, run.delta)
+        require_unrefuted(cls, run, limit, losses.most)
+        claim = mean_claim(f"{losses.name} on new {run.sampling.unit}", limit, run.delta)
         observed, baseline = losses.model.mean(), losses.baseline.mean()
         return stated(cls, run, claim, counted.assumes, limit, observed, baseline)
 

@@ -24,8 +24,9 @@ from mlreg import (
     Shape,
 )
 from mlreg.views import Lines, View
+from mlreg_plugins.bounds.training import require_unrefuted
 from mlreg_plugins.bounds.wrappers import Supervised, Wrapped, Wrapper, can_wrap, misses
-from mlreg_plugins.foundation.risk import ERROR, RiskBound, rate_claim, stated
+from mlreg_plugins.foundation.risk import RiskBound, rate_claim, stated
 from mlreg_plugins.solvers.tails import first_where, log_choose
 
 
@@ -187,9 +188,10 @@ class PickToLearnBound(RiskBound, id="pick-to-learn-bound"):
         if not model.in_time:
             raise NotApplicable("the time limit decided the picks, and not the rows alone")
         limit = cls(n=model.n, picked=len(model.picked), delta=run.delta).limit(run.tries())
-        subject = ERROR
+        require_unrefuted(cls, run, limit)
+        subject = f"the error on new {run.sampling.unit}"
         if model.tolerance is not None:
-            subject = f"the share of errors above {model.tolerance:.15g} on new rows"
+            subject = f"the share of errors above {model.tolerance:.15g} on new {run.sampling.unit}"
         assumes = (*counted.assumes, "The wrapped learner gives the same model for the same rows.")
         train: Any = run.train
         baseline = fails(train.baseline(), counted.rows, model.tolerance).mean()

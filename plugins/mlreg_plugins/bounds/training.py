@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from mlreg import (
     Bound,
     Certificate,
@@ -13,9 +15,11 @@ from mlreg import (
     Plan,
     Run,
 )
-from mlreg_plugins.foundation.risk import ERROR, ErrorBound, rate_claim, stated
+from mlreg_plugins.foundation.risk import ErrorBound, rate_claim, stated
 
 ASIDE = 0.12  # enough to scale by, and little enough to leave a bound nearly as it was
+
+_REFUTED = 0.001  # the chance that held-out rows contradict a true limit
 
 
 class TrainingBound(ErrorBound):
@@ -39,8 +43,30 @@ def on_error(
     bound: type[Bound], run: Run, counted: Counted, limit: float, more: Sequence[str] = ()
 ) -> Certificate:
     """The certificate that the model's error is at most `limit`."""
+    if isinstance(train := run.train, Classification) and len(train.classes) > 2:
+        if (np.bincount(train.y) == 1).any():
+            raise NotApplicable("some classes have one row, so new rows will have others still")
+        more = (*more, "The source has no other classes than these.")
     failures, limit = counted.rows.failures(run.model, run.train), min(1.0, limit)
-    claim, assumes = rate_claim(ERROR, limit, run.delta), (*counted.assumes, *more)
-    return stated(
-        bound, run, claim, assumes, limit, failures.model.mean(), failures.baseline.mean()
-    )
+    require_unrefuted(bound, run, limit)
+    claim = rate_claim(f"the error on new {run.sampling.unit}", limit, run.delta)
+    observed, baseline = failures.model.mean(), failures.baseline.mean()
+    return stated(bound, run, claim, (*counted.assumes, *more), limit, observed, baseline)
+
+
+def require_unrefuted(bound: type[Bound], run: Run, limit: float, most: float = 1.0) -> None:
+    """Withholds a limit that the held-out rows contradict, for then an assumption has failed.
+
+    `most` is the range of a loss that is no count of failures.
+    """
+    from scipy.special import bdtrc
+
+    if run.test is None or limit >= most:
+        return
+    test, rows = run.held_out
+    test = test.take(np.arange(len(test))[rows])
+    n, found = len(test), bound.truth(run, test)
+    if found > limit and bdtrc(round(n * found / most) - 1, n, limit / most) < _REFUTED:
+        raise NotApplicable(
+            f"the held-out rows refute its limit of {limit:.3g}, with {found:.3g} on {n:,} of them"
+        )

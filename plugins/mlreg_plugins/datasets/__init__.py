@@ -1,12 +1,12 @@
 """Data with a name: bundled sets and generators."""
 
 import mlreg
-from mlreg_plugins.datasets import bundled, curves, generators, labels
+from mlreg_plugins.datasets import bundled, curves, generators, labels, populations
 
 __all__: list[str] = []
 
 
 @mlreg.hookimpl
 def mlreg_components_v1() -> list[type]:
-    bases = bundled.Bundled, generators.Generated, curves.Curve
+    bases = bundled.Bundled, generators.Generated, curves.Curve, populations.Population
     return [*(cls for base in bases for cls in base.__subclasses__() if cls.id), labels.FewLabels]

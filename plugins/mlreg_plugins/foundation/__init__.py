@@ -28,6 +28,7 @@ from mlreg_plugins.foundation.mistake_bound import MistakeBound
 from mlreg_plugins.foundation.perceptron import Perceptron
 from mlreg_plugins.foundation.sauer import Sauer
 from mlreg_plugins.foundation.svm import Svm
+from mlreg_plugins.foundation.weighted import WeightedBound
 
 __all__ = [
     "AbsoluteLoss",
@@ -76,6 +77,7 @@ def mlreg_components_v1() -> list[type]:
         PinballLoss,
         ClopperPearson,
         Hoeffding,
+        WeightedBound,
         MistakeBound,
         DualityGap,
         Sauer,

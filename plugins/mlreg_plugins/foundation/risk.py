@@ -8,12 +8,13 @@ from typing import Annotated, Self
 
 import numpy as np
 
-from mlreg import Bound, Certificate, InputError, Run, Setting, at_most, confidence
+from mlreg import Bound, Certificate, Floats, InputError, Run, Setting, at_most, confidence
 from mlreg.views import Lines, View
 
 Delta = Annotated[float, Setting("The chance that the bound fails", above=0, below=1)]
 
 ERROR = "the error on new rows"
+OUTSIDE = 0.1  # the share of rows that a regression's width may leave out
 
 
 class RiskBound(Bound):
@@ -66,6 +67,20 @@ def rate_claim(subject: str, limit: float, delta: float) -> str:
 
 def mean_claim(subject: str, limit: float, delta: float) -> str:
     return _claim(subject, at_most(limit), delta)
+
+
+def width_claim(run: Run, width: float, counting: str = "") -> str:
+    unit = run.sampling.unit
+    rows = f"new {unit}" if unit.endswith("rows") else f"rows of new {unit}"
+    return (
+        f"With {confidence(run.delta)} confidence, nine in ten {rows} from the same source{counting} "
+        f"are predicted within ±{at_most(width)}."
+    )
+
+
+def ninth_decile(errors: Floats, weights: Floats | None = None) -> float:
+    """The least width that leaves out no more than `OUTSIDE` of them."""
+    return float(np.quantile(errors, 1 - OUTSIDE, method="inverted_cdf", weights=weights))
 
 
 def _claim(subject: str, limit: str, delta: float) -> str:

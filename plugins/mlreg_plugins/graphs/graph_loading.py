@@ -35,6 +35,7 @@ from mlreg_plugins.graphs.graph import Graph
 from mlreg_plugins.graphs.nodes import NodeLabels, NodeNames, node_column
 
 _FEW = 20  # labels, below which none is held out unless that is asked for
+_PICKED = 0.001  # the chance that labels drawn at random are taken for picked ones
 
 
 def load(request: Request) -> Split:
@@ -62,7 +63,14 @@ def load(request: Request) -> Split:
     notes += [*meaning.notes, *graph.known.cautions(scored.known if scored else None)]
     edges = f" and {counted(len(graph.edges), 'edge')}" if joined else ", one for each row"
     fitted = f"{counted(len(train), 'label')} on a graph of {graph.nodes:,} nodes{edges}"
+    picked = None if options.independent else _picked(request, graph, train, test)
+    found = picked and (
+        f"Found that {picked}, so they were not drawn at random, and no score speaks of the other "
+        "nodes. --independent overrules that."
+    )
+    notes = [found, *notes] if found else notes
     counts = Counts(
+        found=found or "",
         rows=graph.nodes,
         train=len(train),
         test=len(test),
@@ -71,7 +79,7 @@ def load(request: Request) -> Split:
     )
     sample = _sample(graph, Holdout.units(request, train), request)
     answers = partial(_answers, first, train, test)
-    return Split(graph, counts, scored, preparation, _sampling(request), answers, sample)
+    return Split(graph, counts, scored, preparation, _sampling(request, picked), answers, sample)
 
 
 def _refuse_what_has_no_meaning(request: Request, joined: bool) -> None:
@@ -147,8 +155,32 @@ def _of_rows(
     return graph, prepared, {}
 
 
-def _sampling(request: Request) -> Sampling:
+def _picked(request: Request, graph: Graph, train: Ints, test: Ints) -> str | None:
+    """How the labelled nodes, or those of --split, clearly differ from the rest, if they do."""
+    blank = np.setdiff1d(np.arange(graph.nodes), np.r_[train, test])
+    sides = {"the labelled nodes": (np.r_[train, test], blank)}
+    if request.options.split is not None:
+        sides["the held-out nodes"] = test, np.r_[train, blank]
+    for who, (one, other) in sides.items():
+        if len(one) and len(other):
+            from scipy.stats import mannwhitneyu
+
+            what, values = (
+                "number of links",
+                np.bincount(graph.edges.ravel(), minlength=graph.nodes),
+            )
+            if graph.X is not None:
+                what, values = "values", graph.X
+            p = np.nan_to_num(mannwhitneyu(values[one], values[other]).pvalue, nan=1.0)
+            if np.min(p) * np.size(p) < _PICKED:
+                return f"{who} differ from the others in their {what}"
+    return None
+
+
+def _sampling(request: Request, picked: str | None) -> Sampling:
     options = request.options
+    if picked:
+        return Sampling("nodes", fault=f"{picked}, so they were not drawn at random")
     if options.ordered or options.group is not None:
         how = "are in time order" if options.ordered else "come in groups"
         return Sampling(

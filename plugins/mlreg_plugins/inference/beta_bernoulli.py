@@ -10,6 +10,7 @@ from mlreg import Array, Floats, InputError, Learner, Setting, Shape
 from mlreg.views import Lines, View
 from mlreg_plugins.inference.joint import JointModel
 from mlreg_plugins.inference.tasks import Flips
+from mlreg_plugins.solvers.tails import beta_quantile
 
 
 class Coin(JointModel):
@@ -32,7 +33,7 @@ class Coin(JointModel):
         return {f"probability_{name}": np.full(len(X), share) for name, share in pairs}
 
     def summary(self, data: Flips) -> dict[str, Any]:
-        from scipy.special import betainccinv, betaincinv, betaln, xlogy
+        from scipy.special import betaln, xlogy
 
         (b, a), n, tail = self.posterior.tolist(), self.counts.sum(), data.delta / 2
         log_evidence = float(betaln(a, b) - betaln(*self.prior))
@@ -48,17 +49,16 @@ class Coin(JointModel):
             "map": _peak(a, b),
             "predictive": a / (a + b),
             "variance": a * b / ((a + b) ** 2 * (a + b + 1)),
-            "credible_from": betaincinv(a, b, tail),
-            "credible_to": betainccinv(a, b, tail),
+            "credible_from": beta_quantile(a, b, tail),
+            "credible_to": beta_quantile(a, b, tail, upper=True),
         }
 
     def views(self, data: Flips) -> Sequence[View]:
-        from scipy.special import betaincinv, betaln
+        from scipy.special import betaln
 
         b, a = self.posterior
-        close = betaincinv(a, b, np.linspace(0, 1, 201)) + np.array([[-1], [0], [1]]) * (
-            2 * math.sqrt(a * b / (a + b + 1)) / (a + b)
-        )
+        middle = np.array([beta_quantile(a, b, tail) for tail in np.linspace(0.001, 0.999, 201)])
+        close = middle + np.array([[-1], [0], [1]]) * (2 * math.sqrt(a * b / (a + b + 1)) / (a + b))
         theta = np.union1d(np.linspace(0, 1, 401), close)
         theta = theta[(theta > 0) & (theta < 1)]
 

@@ -71,7 +71,7 @@ class Observed(Rows):
             np.column_stack([*columns.values()])[rows],
             weights=sheet.weights(rows),
             columns=Columns(names=tuple(columns), shift=np.zeros(p), scale=np.ones(p)),
-            **sheet.terms,
+            **sheet.terms(rows, [*columns]),
             **rest,
         )
         data.row_numbers = sheet.table.lines[rows]

@@ -89,7 +89,7 @@ class TwoSamples(Observed, id="two-samples"):
         rows = sheet.complete(gaps) & chosen
         names = found.levels[pair[0]], found.levels[pair[1]]
         second, weights = found.codes[rows] == pair[1], sheet.weights(rows)
-        rest = {"columns": _one(name), "weights": weights, **sheet.terms}
+        rest = {"columns": _one(name), "weights": weights, **sheet.terms(rows, [name, by])}
         return sheet.split(cls(x[rows], second, names, **rest), rows, Answering(names=(name,)))
 
     @classmethod
@@ -102,7 +102,8 @@ class TwoSamples(Observed, id="two-samples"):
             sheet.notes.append("If a row's two values belong together, set method=bands.")
         x = np.r_[one[has_one], other[has_other]]
         marks = np.arange(len(x)) >= has_one.sum()
-        data = cls(x, marks, (first, second), columns=_one("value"), **sheet.terms)
+        terms = sheet.terms(has_one | has_other, [first, second])
+        data = cls(x, marks, (first, second), columns=_one("value"), **terms)
         return sheet.split(data, has_one | has_other, Answering(names=(first,)))
 
 

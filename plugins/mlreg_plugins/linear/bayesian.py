@@ -6,19 +6,23 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from mlreg import Hat, InputError, Learner, NotApplicable, Objectives, Regression, Setting
+from mlreg import Floats, Hat, InputError, Learner, NotApplicable, Objectives, Regression, Setting
 from mlreg.views import Lines, View
 from mlreg_plugins.linear.basis import BasisSetting
 from mlreg_plugins.linear.centred import PRECISIONS, Centred
+from mlreg_plugins.linear.residuals import Residuals
 from mlreg_plugins.linear.spectrum import Spectrum
 from mlreg_plugins.linear.uncertain import Uncertain, with_bias
+from mlreg_plugins.solvers import sandwich
 from mlreg_plugins.solvers.least_squares import require_square
 
 _DECADES = np.arange(-14, 6.1, 0.25)  # of alpha that are searched, about the largest s²
 
 
 class Posterior(Uncertain):
-    """Its standard errors are posterior deviations, and its limits are credible ones."""
+    """Its standard errors are posterior deviations, and its limits are credible ones. For uneven
+    noise or clusters they are those of the sandwich.
+    """
 
     alpha: float
     log_evidence: float
@@ -60,6 +64,7 @@ class BayesianLinear(Learner[Regression, Posterior], id="bayesian-linear"):
     )
     standardise = True
     weighted = True
+    reports_errors = True
     holdout = 0
     example = "diabetes"
     criterion = "evidence"
@@ -73,6 +78,7 @@ class BayesianLinear(Learner[Regression, Posterior], id="bayesian-linear"):
         Setting("A row's standard deviation, in the target's units", least=1e-100, most=1e100),
     ] = None
     basis: BasisSetting = None
+    standard_errors: sandwich.StandardErrors = "auto"
 
     def fit(self, data: Regression) -> Posterior:
         problem = Centred.of(self.basis, data)
@@ -83,12 +89,17 @@ class BayesianLinear(Learner[Regression, Posterior], id="bayesian-linear"):
         spectrum, notes = Spectrum(problem), [PRECISIONS] * (data.weights is not None)
         alpha = self.alpha or self._likeliest(problem, spectrum, notes)
         noise = self.noise or _noise(problem, spectrum, alpha)
-        # Across the directions that the rows do not reach, the prior stands.
-        V = np.linalg.qr(spectrum.V, mode="complete")[0]
-        root = V / np.sqrt(np.pad(spectrum.s**2, (0, m - len(spectrum.s))) + alpha)
+        fields, root = problem.fields(spectrum.weights(alpha)), _root(spectrum, alpha)
+        Z = with_bias(problem.mass, problem.means, root)[0]
+        if sandwich.withheld(self.standard_errors, data := data.with_a_say()):
+            fields["root"] = Z[None, :, :0]
+        else:
+            residuals = Residuals(problem, fields["weights"], fields["bias"][0], Z)
+            uneven = m < len(data) and residuals.unevenness(noise).rejects(root)
+            fields |= residuals.fields(self.standard_errors, data, noise, uneven, prior=True)
+            notes += fields["inference"].notes if "inference" in fields else ()
         model = Posterior(
-            **problem.fields(spectrum.weights(alpha)),
-            root=noise * with_bias(problem.mass, problem.means, root),
+            **fields,
             alpha=alpha,
             noise=noise,
             freedom=math.inf,
@@ -126,7 +137,13 @@ class BayesianLinear(Learner[Regression, Posterior], id="bayesian-linear"):
         if self.alpha is None:
             raise NotApplicable("alpha is fitted to the targets, so the fit is not linear in them")
         problem = Centred(model.design, data)
-        return problem.hat(model, problem.A @ model.root[0, 1:] / model.noise)
+        return problem.hat(model, problem.A @ _root(Spectrum(problem), model.alpha))
+
+
+def _root(spectrum: Spectrum, alpha: float) -> Floats:
+    """Of (AᵀA + alpha·I)⁻¹. Across the directions that the rows do not reach, the prior stands."""
+    V = np.linalg.qr(spectrum.V, mode="complete")[0]
+    return np.asarray(V / np.sqrt(np.pad(spectrum.s**2, (0, len(V) - len(spectrum.s))) + alpha))
 
 
 def _noise(problem: Centred, spectrum: Spectrum, alpha: float) -> float:

@@ -77,6 +77,19 @@ class Centred:
         self._centre(A := self.design(self._X), self.means)
         return A
 
+    def terms(self, rows: slice) -> Floats:
+        """Some rows of A, without making all of it."""
+        if self.products and "A" not in vars(self):
+            return self._X[rows] - (self.design.centre + self.means)
+        return self.A[rows]
+
+    def left(self, W: Floats) -> Floats:
+        """Y − AW for one target, likewise."""
+        if self.products and "A" not in vars(self):
+            each = mlreg.parallel(lambda rows: self._X[rows] @ W[:, 0], row_blocks(self._X))
+            return self.Y[:, 0] + (self.design.centre + self.means) @ W[:, 0] - np.concatenate(each)
+        return self.Y[:, 0] - self.A @ W[:, 0]
+
     def _centre(self, V: Floats, known: Floats | None = None) -> Floats:
         means = self.weights @ V / self.mass if known is None else known
 

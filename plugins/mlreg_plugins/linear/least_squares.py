@@ -1,6 +1,7 @@
 """Least squares."""
 
 import math
+from dataclasses import replace
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -17,16 +18,20 @@ from mlreg import (
     NotApplicable,
     Objectives,
     Regression,
+    Rows,
     Shape,
 )
 from mlreg_plugins.linear.basis import BasisSetting
 from mlreg_plugins.linear.centred import PRECISIONS, TOL, Centred, gaussian
 from mlreg_plugins.linear.design import Design
 from mlreg_plugins.linear.models import Affine, AffineClassifier
+from mlreg_plugins.linear.residuals import Residuals
 from mlreg_plugins.linear.tally import Tally
 from mlreg_plugins.linear.uncertain import Uncertain, with_bias
+from mlreg_plugins.solvers import sandwich
 from mlreg_plugins.solvers.gaps import within
 from mlreg_plugins.solvers.least_squares import Solved
+from mlreg_plugins.solvers.unevenness import Unevenness
 
 _ILL_CONDITIONED = 1e9
 
@@ -40,9 +45,16 @@ class Tallied(Affine):
 
 
 class LeastSquaresModel(Tallied, Uncertain):
-    """`kept` holds the terms that were fitted. Each of the others repeats earlier ones."""
+    """`kept` holds the terms that were fitted. Each of the others repeats earlier ones.
+
+    For `update`, it keeps the test of its noise, in units of `unit`, and the `spread` of the robust
+    covariance, unless that is the classical one's.
+    """
 
     kept: Annotated[Ints, Shape("fitted", below="design")]
+    unevenness: Unevenness | None = None
+    unit: float = 0.0
+    spread: Floats | None = None
 
     def summary(self, data: Regression) -> dict[str, Any]:
         from scipy.special import fdtrc
@@ -54,7 +66,14 @@ class LeastSquaresModel(Tallied, Uncertain):
         if not self.freedom:
             return figures
         with np.errstate(divide="ignore", invalid="ignore"):  # an exact fit has no error
-            f = np.divide(max(total - rss, 0) * self.freedom, rss * terms)
+            f = float(np.divide(max(total - rss, 0) * self.freedom, rss * terms))
+        p = float(fdtrc(terms, self.freedom, f))
+        if not self.root.size:
+            f = p = math.nan
+        elif self.inference and self.inference.form != "classical":
+            own = self.inference.freedoms
+            own = own[1 + self.kept] if len(own) else np.full(terms, self.freedom)
+            f, p = sandwich.wald(self.weights[self.kept, 0], self.root[0, 1 + self.kept], own)
         return (
             figures
             | self._inference(self.freedom)
@@ -62,8 +81,8 @@ class LeastSquaresModel(Tallied, Uncertain):
                 "adjusted_r_squared": 1 - left * (self.freedom + terms) / self.freedom,
                 "residual_standard_deviation": self.noise,
                 "degrees_of_freedom": int(self.freedom),
-                "f_statistic": float(f),
-                "f_p_value": float(fdtrc(terms, self.freedom, f)),
+                "f_statistic": f,
+                "f_p_value": p,
                 "log_likelihood": gaussian(rss, total, tally.rows, tally.log_weights, terms).log,
             }
         )
@@ -94,12 +113,14 @@ class LeastSquares(Learner[Regression | Classification, Fit], id="least-squares"
     )
     formula = r"\min_{w,\,b}\ \sum_i \big(y_i - w \cdot \varphi(x_i) - b\big)^2"
     weighted = True
+    reports_errors = True
     holdout = 0
     example = "diabetes"
     same_in_pieces: ClassVar[dict[str, Any]] = {}
     cumulative = None
 
     basis: BasisSetting = None
+    standard_errors: sandwich.StandardErrors = "auto"
 
     @mlreg.threads()
     def fit(self, data: Regression | Classification) -> Fit:
@@ -107,7 +128,22 @@ class LeastSquares(Learner[Regression | Classification, Fit], id="least-squares"
             data.require_two_classes()
         problem = Centred.of(self.basis, data, summed=True)
         solved = problem.solve()
-        return self._model(problem.design, data, Tally.of(problem, solved), solved)
+        model = self._model(problem.design, data, Tally.of(problem, solved), solved)
+        if not (isinstance(model, LeastSquaresModel) and isinstance(data, Regression)):
+            return model
+        if sandwich.withheld(self.standard_errors, data := data.with_a_say()):
+            return _without_errors(model, data)
+        if _is_exact(model) or self.standard_errors == "classical":
+            return model
+        Z = model.root[0] / model.noise
+        residuals = Residuals(problem, model.weights, model.bias[0], Z)
+        test = residuals.unevenness(model.noise)
+        uneven = test.rejects(Z[1:, 1:])
+        fields = residuals.fields(self.standard_errors, data, model.noise, uneven)
+        if inference := fields.get("inference"):
+            fields["notes"] = (*model.notes, *inference.notes)
+            fields["spread"] = (_whitening(model) @ Z).T @ (_whitening(model) @ fields["root"][0])
+        return replace(model, **fields, unevenness=test, unit=model.noise)
 
     @mlreg.threads()
     def update(self, model: Fit, data: Regression | Classification) -> Fit:
@@ -115,8 +151,46 @@ class LeastSquares(Learner[Regression | Classification, Fit], id="least-squares"
         if isinstance(model, LeastSquaresClassifier) != isinstance(data, Classification):
             raise InputError("The new rows are of another task than the model's.")
         data = data.matching(model)
-        tally = model.tally + Tally.of(Centred(model.design, data))
-        return self._model(model.design, data, tally, tally.solve(model.design))
+        tally = model.tally + Tally.of(problem := Centred(model.design, data))
+        new = self._model(model.design, data, tally, tally.solve(model.design))
+        if not (isinstance(new, LeastSquaresModel) and isinstance(model, LeastSquaresModel)):
+            return new
+        if self.standard_errors == "classical" or _is_exact(new):
+            return new
+        grouped = data.clusters is not None or (
+            model.inference and model.inference.form == "clustered"
+        )
+        if self.standard_errors != "robust" and (grouped or data.imputed):
+            note = (
+                "Rows that depend on each other need clustered errors, which take all rows at once."
+            )
+            return _without_errors(new, data, *[note] * bool(grouped), clustered=bool(grouped))
+        return self._with_errors(new, model, problem)
+
+    def _with_errors(
+        self, new: LeastSquaresModel, old: LeastSquaresModel, batch: Centred
+    ) -> LeastSquaresModel:
+        """Each batch adds its residuals from the fit to the rows so far."""
+        Z, unit = new.root[0] / new.noise, old.unit or new.noise
+        residuals = Residuals(batch, new.weights, new.bias[0], Z)
+        test = residuals.unevenness(unit)
+        test = test + old.unevenness if old.unevenness else test
+        L = _whitening(old)
+        before = (
+            L
+            @ with_bias(old.tally.mass, old.tally.means[:-1], old.tally.solve(old.design).root())[0]
+        )
+        earlier = (L @ Z).T @ before
+        earlier = earlier * (old.noise or new.noise) if old.spread is None else earlier @ old.spread
+        own = new.noise * residuals.spread(new.noise)
+        spread = sandwich.root(earlier @ earlier.T + own @ own.T)
+        new = replace(new, unevenness=test, unit=unit, spread=spread)
+        if self.standard_errors == "auto" and not test.rejects(Z[1:, 1:]):
+            return new
+        reason = sandwich.UNEVEN if self.standard_errors == "auto" else ""
+        inference = sandwich.Inference(form="robust", reason=reason, freedoms=np.zeros(0))
+        notes = (*new.notes, *inference.notes)
+        return replace(new, root=(Z @ spread)[None], inference=inference, notes=notes)
 
     def _model(
         self, design: Design, data: Regression | Classification, tally: Tally, solved: Solved
@@ -166,6 +240,29 @@ class LeastSquares(Learner[Regression | Classification, Fit], id="least-squares"
         if isinstance(model, LeastSquaresClassifier):
             raise NotApplicable("least squares gives classes no likelihood; logistic does")
         return Centred(model.design, data).likelihood(model, len(model.kept))
+
+
+def _is_exact(model: LeastSquaresModel) -> bool:
+    """Whether its residuals are rounding errors at most."""
+    total = model.tally.misfit(0 * model.weights)
+    return not model.freedom or model.noise**2 * model.freedom <= 1e-24 * total
+
+
+def _whitening(model: LeastSquaresModel) -> Floats:
+    """L such that LᵀL holds the products of 1 and the terms."""
+    tally, m = model.tally, len(model.design)
+    first = math.sqrt(tally.mass) * np.r_[1, tally.means[:m]]
+    return np.vstack([first, np.pad(tally.R[:, :m], [(0, 0), (1, 0)])])
+
+
+def _without_errors(
+    model: LeastSquaresModel, data: Rows, *notes: str, clustered: bool = False
+) -> LeastSquaresModel:
+    inference = None
+    if clustered or data.clusters is not None:  # for the next update to know
+        inference = sandwich.Inference(form="clustered", freedoms=np.zeros(0))
+    root = model.root[:, :, :0]
+    return replace(model, root=root, inference=inference, notes=(*model.notes, *notes))
 
 
 def _condition(solved: Solved, root: Floats) -> float:

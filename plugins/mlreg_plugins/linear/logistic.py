@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import numpy as np
 
 import mlreg
-from mlreg import Classification, Ints, Learner, Likelihood, Objectives, Setting, Shape
+from mlreg import Classification, Floats, Ints, Learner, Likelihood, Objectives, Setting, Shape
 from mlreg.views import Lines, View
 from mlreg_plugins.linear import logistic_proofs as proofs
 from mlreg_plugins.linear.basis import BasisSetting
@@ -17,9 +17,11 @@ from mlreg_plugins.linear.centred import Centred
 from mlreg_plugins.linear.design import Design, nearly_centred
 from mlreg_plugins.linear.models import AffineClassifier, LogOdds
 from mlreg_plugins.linear.uncertain import Estimated
-from mlreg_plugins.solvers import irls
+from mlreg_plugins.solvers import irls, sandwich
 from mlreg_plugins.solvers.gaps import within
 from mlreg_plugins.solvers.least_squares import divided, require_square
+from mlreg_plugins.solvers.room import require_room
+from mlreg_plugins.solvers.unevenness import some_rows, uneven_at_the_ends
 
 _MOST_NEWTON = 4_000  # parameters of a penalised fit whose Hessian may be factorised
 _FALLBACK = 1.0
@@ -95,6 +97,9 @@ class Logistic(Learner[Classification, LogisticModel], id="logistic"):
         1e-9
     )
 
+    standard_errors: sandwich.StandardErrors = "auto"
+
+    reports_errors = property(lambda self: self.C in (None, math.inf))
     takes_sparse = property(lambda self: self.basis is None and math.inf != self.C)
 
     @mlreg.threads()
@@ -126,13 +131,23 @@ class Logistic(Learner[Classification, LogisticModel], id="logistic"):
         M = deviance.M if len(data.classes) > 2 else deviance.M[:, 1:]
         places, W = np.r_[0, 1 + kept], np.zeros((len(design) + 1, M.shape[1]))
         W[places] = step.point.B @ M
-        root = np.zeros((M.shape[1], len(W), step.point.B.size * (free and outcome == "optimal")))
+        exact = free and outcome == "optimal" and not sandwich.withheld(self.standard_errors, data)
+        root, inference = np.zeros((M.shape[1], len(W), step.point.B.size * exact)), None
         if root.size and step.R is not None:
             Z = divided(step.R, np.eye(len(step.R))).reshape(len(M), len(places), -1)
             root[-len(M) :, places] = Z
-            notes += ["Standard errors take weights as counts of rows."] * (
-                data.weights is not None
-            )
+            form, reason = sandwich.for_a_likelihood(self.standard_errors, data)
+            some = some_rows(len(data))
+            p = step.point.chances[1:, some]
+            misses = (data.y[some] == np.arange(1, len(p) + 1)[:, None]) - p
+            if form is None and uneven_at_the_ends(deviance.A[some], misses, p * (1 - p)):
+                form, reason = "robust", sandwich.UNEVEN
+            if form not in (None, "classical"):
+                reported = np.vstack([*map(design.in_file_units, root)])
+                rows = _rows(deviance, step.point.chances, Z)
+                R, inference = sandwich.estimated(form, reason, data, *rows, reported)
+                root = root @ R
+            notes += sandwich.remarks(inference, data)
         if outcome == "separated":
             culprits = kept[proofs.culprits(deviance, step)]
             named = f"by {design.named(culprits)}" if 0 < len(culprits) < 4 else "by the terms"
@@ -147,6 +162,7 @@ class Logistic(Learner[Classification, LogisticModel], id="logistic"):
             weights=W[1:],
             bias=W[0],
             root=root,
+            inference=inference,
             C=C,
             kept=kept,
             separated=outcome == "separated",
@@ -218,6 +234,19 @@ class Logistic(Learner[Classification, LogisticModel], id="logistic"):
         if len(model.classes) > 2:
             B = (B - B[:, :1]) @ deviance.M.T
         return deviance, deviance.at(B)
+
+
+def _rows(deviance: irls.Deviance, chances: Floats, Z: Floats) -> tuple[Floats, Floats]:
+    """Each row's score and curvature for the sandwich. Z has a slice for each class but the first."""
+    size = 2 * chances.size * Z.shape[2]
+    require_room(size, "The robust standard errors", "Set standard_errors=classical.")
+    along = np.stack([own[0] + deviance.A @ own[1:] for own in Z], axis=1)
+    if len(Z) == 1:
+        misses, deviations = deviance.y - chances[1], np.sqrt(chances.prod(axis=0))
+        return along[:, 0] * misses[:, None], along * deviations[:, None, None]
+    along = np.pad(along, [(0, 0), (1, 0), (0, 0)])
+    along -= np.einsum("ci,ick->ik", chances, along)[:, None]
+    return along[np.arange(len(along)), deviance.y], along * np.sqrt(chances.T)[:, :, None]
 
 
 def _deviance(design: Design, data: Classification, kept: Ints, C: float) -> irls.Deviance:

@@ -10,6 +10,9 @@ from mlreg import Floats, Regression, Shape
 from mlreg.views import View
 from mlreg_plugins.linear.models import Affine
 from mlreg_plugins.solvers.bands import Banded
+from mlreg_plugins.solvers.sandwich import Inference
+
+LEAST = 0.25
 
 
 class Estimated(Affine):
@@ -19,10 +22,13 @@ class Estimated(Affine):
     """
 
     root: Annotated[Floats, Shape("outputs", "parameters", "rank")]
+    inference: Inference | None = None  # None stands for the classical one
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.require(np.size(self.root, 1) == len(self.design) + 1, "root has the wrong length")
+        count = len(self.inference.freedoms) if self.inference else 0
+        self.require(count in (0, len(self.root) * (len(self.design) + 1)), "wrong freedoms")
 
     def _root(self) -> Floats | None:
         return self.root[0, 1:] if self.root.size else None
@@ -40,18 +46,40 @@ class Estimated(Affine):
         if not self.root.size:
             return {}
         estimates, errors = self.coefficients(), self.standard_errors()
-        half = stdtrit(freedom, 0.975) * errors
+        inference = self.inference or Inference.classical()
+        own = (
+            inference.freedoms.reshape(estimates.shape[::-1]).T
+            if len(inference.freedoms)
+            else freedom
+        )
+        half = stdtrit(own, 0.975) * errors
         with np.errstate(divide="ignore", invalid="ignore"):  # an exact fit has no error
             columns: dict[str, Any] = {"lower_95": estimates - half, "upper_95": estimates + half}
             if tests:
-                columns["p_values"] = 2 * stdtr(freedom, -np.abs(estimates) / errors)
-        figures = self._tabled(errors, "standard_errors")
+                columns["p_values"] = 2 * stdtr(own, -np.abs(estimates) / errors)
+        figures = inference.figures() | self._tabled(errors, "standard_errors")
         for key, values in columns.items():
             figures |= self._tabled(values, key)
         return figures
 
 
 class Uncertain(Estimated, Banded):
+    """Where the noise is uneven, its deviation is `noise_weights` times 1 and the terms, but at least
+    a quarter of the usual one.
+    """
+
+    noise_weights: Floats | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        w = self.noise_weights
+        self.require(w is None or w.shape == (len(self.design) + 1,), "wrong noise_weights")
+
+    def noises(self, X: Floats) -> Floats:
+        if (w := self.noise_weights) is None:
+            return super().noises(X)
+        return np.maximum(self.design.mapped(X, lambda A: w[0] + A @ w[1:]), LEAST * self.noise)
+
     def variances(self, X: Floats) -> Floats:
         Z = self.root[0]
         return self.design.mapped(X, lambda A: np.square(Z[0] + A @ Z[1:]).sum(axis=1))

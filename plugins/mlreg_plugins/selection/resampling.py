@@ -1,6 +1,7 @@
 """Criteria that score each candidate on rows that it was not fitted to."""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -13,11 +14,21 @@ from mlreg_plugins.selection import scores
 class _Resampling(Criterion):
     def _mean(self, search: Search, sample: Sample, cuts: Any) -> Floats:
         found = search.on_folds(sample, cuts, scores.held_out)
-        return scores.mean(found, sample, cuts, len(search.learners))
+        return scores.mean(found, _weighted(search, sample), cuts, len(search.learners))
 
-    def _ranking(self, name: str, sample: Sample, values: Any) -> Ranking:
-        metric = "weighted " * (sample.weights is not None) + sample.data.metric
-        return Ranking(f"{name} {metric}", list(values), sample.data.higher_is_better)
+    def _ranking(self, name: str, search: Search, sample: Sample, values: Any) -> Ranking:
+        weighted = "" if _weighted(search, sample).weights is None else "weighted "
+        measure = f"{name} {weighted}{sample.data.metric}"
+        return Ranking(measure, list(values), sample.data.higher_is_better)
+
+
+def _weighted(search: Search, sample: Sample) -> Sample:
+    """With the candidates' class weights in its own, and in those of its data."""
+    data, by_class = sample.data, search.class_weights(sample.data)
+    if by_class is None or not isinstance(data, mlreg.Classification):
+        return sample
+    data = data.reweighted({str(label): weight for label, weight in by_class.items()})
+    return replace(sample, data=data, weights=data.weights)
 
 
 class CrossValidation(_Resampling, id="cv"):
@@ -43,7 +54,7 @@ class CrossValidation(_Resampling, id="cv"):
         folds = max(2, min(self.folds, len(sample) - sample.ordered))
         cuts = sample.folds(folds, self.repeats or min(3, max(1, 1000 // len(sample))))
         name = f"{len(cuts) // folds}×" * (len(cuts) > folds) + f"{folds}-fold"
-        return self._ranking(name, sample, self._mean(search, sample, cuts))
+        return self._ranking(name, search, sample, self._mean(search, sample, cuts))
 
 
 class LeaveOneOut(_Resampling, id="loo"):
@@ -61,9 +72,10 @@ class LeaveOneOut(_Resampling, id="loo"):
             raise NotApplicable("it would fit later rows to score earlier ones")
         if isinstance(search.learners[0], mlreg.Smoother):
             with suppress(NotApplicable):
-                return self._ranking("leave-one-out", sample, search.on_all(sample, _closed_form))
+                values = search.on_all(sample, _closed_form)
+                return self._ranking("leave-one-out", search, sample, values)
         cuts = sample.folds(max(2, len(sample)))
-        return self._ranking("leave-one-out", sample, self._mean(search, sample, cuts))
+        return self._ranking("leave-one-out", search, sample, self._mean(search, sample, cuts))
 
 
 class _Numbers(mlreg.Predictor):
@@ -105,6 +117,9 @@ class Bootstrap(_Resampling, id="bootstrap"):
     def rank(self, search: Search, sample: Sample) -> Ranking:
         values = self._mean(search, sample, sample.bootstrap(self.draws))
         if self.estimate == "0.632":
-            training = np.array(search.on_all(sample, scores.held_out), np.float64)
+            data = _weighted(search, sample).data
+            training = np.array(
+                search.on_all(sample, lambda _, model, __: data.score(model)), np.float64
+            )
             values = 0.632 * values + 0.368 * training
-        return self._ranking(self.estimate, sample, values)
+        return self._ranking(self.estimate, search, sample, values)

@@ -24,6 +24,10 @@ Delay: TypeAlias = Annotated[
 Intercept: TypeAlias = Annotated[bool, Setting("Whether the signals may have levels other than 0")]
 
 _LONGEST, _MOST_SEARCHED = 60, 20_000
+_AT_ONCE = (
+    "The output moves with the input of the same sample, which was not used. If the input acts at "
+    "once, set delay=0; if it is a controller's answer to the output, do not."
+)
 
 
 def lagged(values: Floats, lags: Sequence[int], first: int) -> Floats:
@@ -104,16 +108,30 @@ def found_delay(data: "Series") -> tuple[int, list[str]]:
     costs = len(y) * np.log(left + 1e-12 * np.vdot(y, y) + 1e-300)
     costs -= np.arange(len(costs)) * inputs * math.log(len(y))
     if costs[0] < costs[1:].min() - 2:
-        return 1, [
-            "The output moves with the input of the same sample, which was not used. If the input "
-            "acts at once, set delay=0; if it is a controller's answer to the output, do not."
-        ]
+        return 1, [_AT_ONCE]
     if (delay := 1 + int(costs[1:].argmin())) == longest:
         return 1, [f"Found no clear effect of the inputs within {longest} samples, so delay is 1."]
     return delay, [f"Found a delay of {delay}, and took it as known."]
 
 
-def delays(data: "Series") -> list[int]:
-    """For tuning."""
-    usual = found_delay(data)[0]
+def delays(data: "Series") -> list[int | None]:
+    """For tuning. Under feedback 0 would fit best and be wrong: None then keeps the advice on it."""
+    usual, notes = found_delay(data)
+    if notes == [_AT_ONCE]:
+        return [None] if _has_feedback(data) else [2, 1, 0]
     return [k for k in (usual + 1, usual, usual - 1) if k >= 1]
+
+
+def _has_feedback(data: "Series") -> bool:
+    """Granger's test, by the BIC: whether past outputs help to predict an input."""
+    U, y = (each[:_MOST_SEARCHED] - each.mean(axis=0) for each in (data.u, data.y[:, :1]))
+    own = max(1, min(_LONGEST, len(U) // 8 // U.shape[1], 300 // U.shape[1]))
+    order, ones = min(own, 8), np.ones((len(U) - own, 1))
+    A = np.hstack([ones, lagged(U, range(1, own + 1), own), lagged(y, range(1, order + 1), own)])
+    U = U[own:]
+    without, whole = (
+        np.square(U - B @ Squares(B, U).solve().weights).sum(axis=0)
+        + 1e-12 * np.square(U).sum(axis=0)
+        for B in (A[:, :-order], A)
+    )
+    return bool((without > whole * math.exp(order * math.log(len(U)) / len(U))).any())

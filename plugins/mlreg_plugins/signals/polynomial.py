@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 
@@ -14,9 +14,15 @@ from mlreg_plugins.signals.lags import Delay, Intercept, Lags, Poles, Terms
 from mlreg_plugins.signals.polynomial_model import Polynomials
 from mlreg_plugins.signals.prediction_error import BRINK, Problem, steadied
 from mlreg_plugins.signals.series import Series
+from mlreg_plugins.solvers import sandwich
 from mlreg_plugins.solvers.gaps import OUT_OF_TIME
 from mlreg_plugins.solvers.least_squares import Solved, Squares
+from mlreg_plugins.solvers.unevenness import Unevenness
 
+_COLOURED = (
+    "The errors are not white, so the model misses some dynamics. Try higher orders, or box-jenkins "
+    "with --tune."
+)
 UNSTABLE = "The model is unstable, so a free simulation of it runs away."
 
 
@@ -40,6 +46,12 @@ class _Polynomial(Learner[Series, Polynomials]):
     nb: Terms = 2
     delay: Delay = None
     fit_intercept: Intercept = True
+    standard_errors: Annotated[
+        Literal["auto", "classical", "robust", "clustered"],
+        Setting(
+            "auto is clustered in blocks of time if the errors are not white, or robust if uneven"
+        ),
+    ] = "auto"
 
     @abstractmethod
     def _solved(self, problem: Problem) -> tuple[Floats, Floats, Solved | None, list[str]]:
@@ -66,7 +78,9 @@ class _Polynomial(Learner[Series, Polynomials]):
         lags.require_samples(data, own.reach + nd, count)
         Z = np.vstack([data.y.T, data.u.T]).T
         centre = Z.mean(axis=0) * self.fit_intercept
-        theta, e, solved, more = self._solved(Problem(Z - centre, own, self.fit_intercept, nc, nd))
+        theta, e, solved, more = self._solved(
+            problem := Problem(Z - centre, own, self.fit_intercept, nc, nd)
+        )
         variance = float(e @ e) / (len(e) - count)
         whole = solved is not None and len(solved.kept) == count
         if solved and not whole:
@@ -75,11 +89,14 @@ class _Polynomial(Learner[Series, Polynomials]):
                 "inputs repeat each other or vary too little, or the orders are too high."
             )
         white = residuals.whiteness(e, na if self.shared else nc + nd).get("p_value", 1) >= 0.01
-        if whole and not white and variance > 1e-20 * data.y.var():
-            more.append(
-                "The errors are not white, so the standard errors and limits may be too small. Try "
-                "higher orders, or box-jenkins with --tune."
-            )
+        root, inference = np.zeros((count, 0)), None
+        if solved and whole:
+            root = solved.root()
+            if variance > 1e-20 * data.y.var():
+                J = self._regressors(problem, theta)
+                root, inference = self._covariance(J, e / math.sqrt(variance), root, white)
+                more += inference.notes if inference else ()
+                more += [] if white else [_COLOURED]
         return Polynomials(
             outputs=data.outputs,
             inputs=data.inputs,
@@ -94,9 +111,34 @@ class _Polynomial(Learner[Series, Polynomials]):
             nd=nd,
             shared=self.shared,
             theta=theta,
-            root=math.sqrt(variance) * solved.root() if solved and whole else np.zeros((count, 0)),
+            root=math.sqrt(variance) * root,
+            inference=inference,
             converged=solved is not None,
             notes=(*notes, *more),
+        )
+
+    def _regressors(self, problem: Problem, theta: Floats) -> Floats:
+        """The gradients of the predictions, a row for each sample."""
+        return problem.A
+
+    def _covariance(
+        self, J: Floats, errors: Floats, Z: Floats, white: bool
+    ) -> tuple[Floats, sandwich.Inference | None]:
+        """Its root, from the classical one. The errors have the variance 1."""
+        form, reason = self.standard_errors, ""
+        if form == "auto" and white:
+            test = Unevenness.of(J.__getitem__, J.shape[1], errors**2, [np.arange(len(J)) * 1.0])
+            form, reason = ("robust", sandwich.UNEVEN) if test.rejects(Z) else ("classical", "")
+        if form == "classical":
+            return Z, None
+        U, count = J @ Z, min(len(J), max(10, round(len(J) ** (1 / 3))))
+        blocks = None if form == "robust" else np.arange(len(J)) * count // len(J)
+        R = sandwich.root(sandwich.jackknife(U * errors[:, None], U[:, None], blocks))
+        return Z @ R, sandwich.Inference(
+            form="robust" if blocks is None else "clustered",
+            reason=reason if blocks is None else "blocks of time",
+            clusters=0 if blocks is None else count,
+            freedoms=np.zeros(0),
         )
 
     def likelihood(self, model: Polynomials, data: Series) -> Likelihood:
@@ -192,6 +234,9 @@ class OutputError(_Polynomial, id="output-error"):
     example = "unknown-filter"
 
     na: Annotated[int, Setting("Poles of the system", least=0, most=30)] = 2
+
+    def _regressors(self, problem: Problem, theta: Floats) -> Floats:
+        return problem.regressors(theta)
 
     def _solved(self, problem: Problem) -> tuple[Floats, Floats, Solved | None, list[str]]:
         theta, found = problem.solve()

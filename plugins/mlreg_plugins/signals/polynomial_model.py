@@ -10,6 +10,7 @@ from mlreg_plugins.signals.dynamics import LinearDynamics
 from mlreg_plugins.signals.lags import Lags
 from mlreg_plugins.signals.prediction_error import Problem, Slope, monic, slope, through
 from mlreg_plugins.signals.series import Series
+from mlreg_plugins.solvers.sandwich import Inference
 
 
 class Polynomials(LinearDynamics):
@@ -25,6 +26,7 @@ class Polynomials(LinearDynamics):
     shared: bool
     theta: Annotated[Floats, Shape("parameters")]
     root: Annotated[Floats, Shape("parameters", "rank")]
+    inference: Inference | None = None  # None stands for the classical one
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -125,4 +127,6 @@ class Polynomials(LinearDynamics):
             if not k or self.root.size:
                 figures |= {f"intercept{own}": constant[k]} if constant else {}
                 figures[key] = {name: pair[k] for name, pair in estimates.items()}
+        if self.root.size:
+            figures |= (self.inference or Inference.classical()).figures()
         return figures | super().summary(data)

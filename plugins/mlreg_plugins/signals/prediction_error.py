@@ -90,6 +90,9 @@ class Problem:
         _slopes(self.A.T, f, c, d, v, e, J := np.zeros((len(theta) + 1, len(e))))
         return J.T
 
+    def regressors(self, theta: Floats) -> Floats:
+        return self._system(theta)[:, :-1]
+
     def slope(self, theta: Floats) -> Slope:
         J = self._system(theta)
         return slope(J[:, -1], J[:, :-1], self.y)

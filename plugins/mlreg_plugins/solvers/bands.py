@@ -22,10 +22,14 @@ class Banded(Predictor):
     def variances(self, X: Floats) -> Floats:
         """Of the estimate of each row's expected value, for rows that are already checked."""
 
+    def noises(self, X: Floats) -> Floats:
+        """The deviation of each of these rows, which are already checked."""
+        return np.full(len(X), self.noise)
+
     def interval(self, X: ArrayLike, level: float = 0.95, mean: bool = False) -> Floats:
         """The low and the high end for each row's target, or with `mean` for its expected value.
 
-        They hold if the model is true and its noise is independent, normal and even.
+        They hold if the model is true and its noise is independent and normal.
         """
         from scipy.special import stdtrit
 
@@ -34,7 +38,7 @@ class Banded(Predictor):
         if not self.freedom:
             raise InputError("The fit passes through every row, so its noise is unknown.")
         rows = self.columns.rows(X)
-        spread = np.sqrt(self.variances(rows) + self.noise**2 * (not mean))
+        spread = np.sqrt(self.variances(rows) + (0 if mean else self.noises(rows) ** 2))
         half = stdtrit(self.freedom, (1 + level) / 2) * spread
         ends: Floats = self.scores(rows) + np.outer([-1, 1], half)
         return ends

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 _LEAST_LOG = -200.0  # of a tail; from about −250 SciPy's beta quantiles can be NaN or too small
+_LEAST = 1e-300
 _MOST_TERMS = 10**5
 
 
@@ -33,14 +34,28 @@ def kl_inverse(q: float, budget: float) -> float:
     return first_where(lambda p: p - q >= 1 - q or kl(q, p) >= budget, q, pinsker)
 
 
+def beta_quantile(a: float, b: float, tail: float, *, upper: bool = False) -> float:
+    """The point with this much of Beta(a, b) below it or, if `upper`, above it.
+
+    SciPy's inverse can be far off (1.17 at a = 1000), so the tail at its answer must confirm it.
+    """
+    from scipy.special import betainc, betaincc, betainccinv, betaincinv
+
+    def past(x: float) -> bool:
+        return bool(betaincc(a, b, x) <= tail if upper else betainc(a, b, x) >= tail)
+
+    x = float((betainccinv if upper else betaincinv)(a, b, tail))
+    if not past(x * (1 - 1e-11)) and past(min(1.0, x * (1 + 1e-11))):
+        return x
+    return 0.0 if past(_LEAST) else first_where(past, _LEAST, 1.0)
+
+
 def binomial_limit(errors: int, n: int, log_delta: float) -> float:
     """Clopper-Pearson's limit. Far out, a geometric series stands for the tail, and is a hair larger."""
-    from scipy.special import betainccinv
-
     if errors >= n:
         return 1.0
     if log_delta >= _LEAST_LOG:
-        return float(betainccinv(errors + 1, n - errors, math.exp(log_delta)))
+        return beta_quantile(errors + 1, n - errors, math.exp(log_delta), upper=True)
     ways = log_choose(n, errors)
 
     def rare(p: float) -> bool:

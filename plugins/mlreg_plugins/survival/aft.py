@@ -10,10 +10,12 @@ import mlreg
 from mlreg import Floats, Ints, Learner, Likelihood, RiskSets, Setting, Shape, Survival
 from mlreg.views import Lines, View
 from mlreg_plugins.linear.basis import BasisSetting
+from mlreg_plugins.solvers import sandwich
 from mlreg_plugins.solvers.least_squares import gram
+from mlreg_plugins.solvers.unevenness import Unevenness
 from mlreg_plugins.survival import newton
 from mlreg_plugins.survival.decrement import Stationarity
-from mlreg_plugins.survival.estimates import COUNTS, Z95, Estimates, likelihood_at
+from mlreg_plugins.survival.estimates import Z95, Estimates, likelihood_at
 from mlreg_plugins.survival.full_likelihood import FullLikelihood
 from mlreg_plugins.survival.laws import LAWS
 from mlreg_plugins.survival.terms import Alpha, Curved, Terms, design_of, matrix
@@ -140,6 +142,9 @@ class Aft(Learner[Survival, AftModel], id="aft"):
     alpha: Alpha = None
     basis: BasisSetting = None
     curved: Curved = ()
+    standard_errors: sandwich.StandardErrors = "auto"
+
+    reports_errors = property(lambda self: not self.alpha)
 
     def search_space(self, data: Any) -> dict[str, Sequence[Any]]:
         """A penalty would cost the standard errors, so it is tried only where events are few."""
@@ -162,9 +167,20 @@ class Aft(Learner[Survival, AftModel], id="aft"):
         (*gamma, level, tau), exact = point.w, outcome == "optimal" and not terms.alpha
         usual = np.r_[level, gamma] / tau
         root, scale_root = np.zeros((len(terms.design) + 1, 0)), np.zeros(0)
+        exact, inference = exact and not sandwich.withheld(self.standard_errors, data), None
         if exact and (Z := newton.root(point.hessian, free)) is not None:
             scale_root = -Z[-1] / tau
             root = np.vstack([Z[-2], Z[:-2]]) / tau + np.outer(usual, scale_root)
+            form, reason = sandwich.for_a_likelihood(self.standard_errors, data)
+            if form is None and _is_uneven(loss, point.w, kept):
+                form, reason = "robust", sandwich.UNEVEN
+            if form not in (None, "classical"):
+                scores, curvature = (each @ Z for each in loss.residuals(point.w))
+                reported = terms.design.in_file_units(root)
+                R, inference = sandwich.estimated(
+                    form, reason, data, scores, curvature[:, None], reported
+                )
+                root, scale_root = root @ R, scale_root @ R
         return AftModel(
             columns=data.columns,
             design=terms.design,
@@ -178,7 +194,8 @@ class Aft(Learner[Survival, AftModel], id="aft"):
             distribution=self.distribution,
             converged=outcome == "optimal",
             notes=terms.remarks(outcome, kept, step[:-2])
-            + (COUNTS,) * (exact and data.weights is not None),
+            + (sandwich.remarks(inference, data) if root.size else ()),
+            inference=inference,
         )
 
     def _problem(self, terms: Terms, data: Survival) -> tuple[FullLikelihood, newton.Problem]:
@@ -211,6 +228,16 @@ class Aft(Learner[Survival, AftModel], id="aft"):
     def likelihood(self, model: AftModel, data: Survival) -> Likelihood:
         problem, w, free, _ = self._at(model, data)
         return likelihood_at(problem, w, free, model, data)
+
+
+def _is_uneven(loss: FullLikelihood, w: Floats, kept: Ints) -> bool:
+    A = loss.A - loss.A.mean(axis=0)
+    if not len(kept) or (Z := newton.root(gram(A), kept)) is None:
+        return False
+    fitted = A @ w[:-2]
+    return Unevenness.of(A.__getitem__, A.shape[1], loss.surprise(w), [fitted, fitted**2]).rejects(
+        Z
+    )
 
 
 def _independent(A: Floats) -> Ints:

@@ -10,9 +10,11 @@ import mlreg
 from mlreg import Floats, Hazards, Learner, Likelihood, Proportional, Setting, Survival
 from mlreg.views import View
 from mlreg_plugins.linear.basis import BasisSetting
+from mlreg_plugins.solvers import sandwich
+from mlreg_plugins.solvers.unevenness import some_rows, uneven_at_the_ends
 from mlreg_plugins.survival import newton
 from mlreg_plugins.survival.decrement import Stationarity
-from mlreg_plugins.survival.estimates import COUNTS, Estimates, chi_squared_tail, likelihood_at
+from mlreg_plugins.survival.estimates import Estimates, chi_squared_tail, likelihood_at
 from mlreg_plugins.survival.kaplan_meier import curves
 from mlreg_plugins.survival.partial_likelihood import PartialLikelihood
 from mlreg_plugins.survival.terms import Alpha, Curved, Terms, design_of, matrix
@@ -40,7 +42,23 @@ class CoxModel(Estimates, Proportional):
             return figures | self.table()
         ratio = 2 * (loss.at(0 * self.weights)[0] - value)
         figures |= {"likelihood_ratio": ratio, "p_value": chi_squared_tail(ratio, len(self.kept))}
-        return figures | self.table() | self._proportionality(loss, found, data)
+        if self.inference:  # the likelihood ratio is then no chi-squared
+            estimates, root = self.weights[self.kept], self.root[1 + self.kept]
+            f, p = sandwich.wald(estimates, root, self._freedoms()[self.kept])
+            figures |= {"wald_f": f, "p_value": p}
+        tests = self._proportionality(loss, found, data)
+        if changing := _changing(tests):
+            figures["hazards_not_proportional"] = changing
+        return figures | self.table() | tests
+
+    def cautions(self, summary: dict[str, Any]) -> Sequence[str]:
+        if not (changing := summary.get("hazards_not_proportional")):
+            return ()
+        return [
+            f"The hazards are not proportional, by the model's own test: {changing}. Such a hazard "
+            "ratio is an average over time, and the curves may be off. Try --strata for that column, "
+            "or aft."
+        ]
 
     def _proportionality(
         self, loss: PartialLikelihood, found: Any, data: Survival
@@ -50,8 +68,14 @@ class CoxModel(Estimates, Proportional):
         before = np.r_[0, pooled.log_survival(data.weights)]
         g = -np.expm1(before[np.searchsorted(pooled.times, loss.sets.times)])
         (score, crossed), (_, squared) = loss.slopes(found, g), loss.slopes(found, g * g)
-        shared = crossed @ self.root[1:]
+        Z = newton.root(loss.slopes(found)[1], self.kept) if self.inference else self.root[1:]
+        if Z is None:
+            return {}
+        shared = crossed @ Z
         variance = squared - shared @ shared.T
+        if self.inference:
+            own, plain = (loss.residuals(self.weights, each)[0] for each in (g, None))
+            variance = sandwich.products(self.inference.form, data, own - plain @ Z @ shared.T)
         if self.design.basis and self.design.additive:
             ends = np.cumsum([len(f.sizes) for f in self.design.functions])
             groups = dict(
@@ -71,6 +95,15 @@ class CoxModel(Estimates, Proportional):
 
     def views(self, data: Survival) -> Sequence[View]:
         return [*self.pictures(data), curves("Survival of the average row", self)]
+
+
+def _changing(tests: dict[str, Any]) -> str:
+    """The columns whose effects clearly change with time, allowing for how many were tested."""
+    p_values = dict(tests.get("proportional_hazards", {}).get("p_value", {}))
+    together = p_values.pop("(all)", 1.0)
+    level = 0.05 if together < 0.05 else 0.05 / max(len(p_values), 1)
+    each = [f"{name} (p = {p:.2g})" for name, p in p_values.items() if p < level]
+    return mlreg.listed(each or [f"all columns together (p = {together:.2g})"] * (together < 0.05))
 
 
 class Cox(Learner[Survival, CoxModel], id="cox"):
@@ -102,6 +135,9 @@ class Cox(Learner[Survival, CoxModel], id="cox"):
     ties: Annotated[Literal["efron", "breslow"], Setting("How tied events are counted")] = "efron"
     basis: BasisSetting = None
     curved: Curved = ()
+    standard_errors: sandwich.StandardErrors = "auto"
+
+    reports_errors = property(lambda self: not self.alpha)
 
     @mlreg.threads()
     def fit(self, data: Survival) -> CoxModel:
@@ -118,14 +154,29 @@ class Cox(Learner[Survival, CoxModel], id="cox"):
         if outcome == "out of precision" and not terms.alpha and loss.orders_all(point.w):
             step, outcome = point.w, "unbounded"
         exact = outcome == "optimal" and not terms.alpha
-        root = newton.root(point.hessian, kept) if exact else None
+        exact = exact and not sandwich.withheld(self.standard_errors, data)
+        root, inference = newton.root(point.hessian, kept) if exact else None, None
         root = np.zeros((len(terms.design), 0)) if root is None else root
+        form, reason = sandwich.for_a_likelihood(self.standard_errors, data)
+        sums = loss.at(point.w)[1]
+        if root.size and form is None:
+            some = some_rows(len(data))
+            expected = (loss.expected(sums) / loss.weights)[None, some]
+            if uneven_at_the_ends(terms.A[some], data.event[some] - expected, expected):
+                form, reason = "robust", sandwich.UNEVEN
+        if root.size and form not in (None, "classical"):
+            scores, curvature = (each @ root for each in loss.residuals(point.w))
+            reported = terms.design.in_file_units(np.pad(root, [(1, 0), (0, 0)]))
+            R, inference = sandwich.estimated(
+                form, reason, data, scores, curvature[:, None], reported
+            )
+            root = root @ R
         # Any bias gives the same curves, and for centred columns its last digits are only noise.
         bias = -round(float(np.average(terms.A @ point.w, weights=data.weights)), 12)
         return CoxModel(
             columns=data.columns,
             levels=data.levels,
-            hazards=Hazards.of(data, loss.sets, loss.log_hazards(loss.at(point.w)[1]) - bias),
+            hazards=Hazards.of(data, loss.sets, loss.log_hazards(sums) - bias),
             design=terms.design,
             weights=terms.weights(point.w),
             bias=bias,
@@ -135,7 +186,8 @@ class Cox(Learner[Survival, CoxModel], id="cox"):
             efron=self.ties == "efron",
             converged=outcome == "optimal",
             notes=terms.remarks(outcome, kept, step)
-            + (COUNTS,) * (exact and data.weights is not None),
+            + (sandwich.remarks(inference, data) if root.size else ()),
+            inference=inference,
         )
 
     def _problem(self, terms: Terms, data: Survival) -> tuple[PartialLikelihood, newton.Problem]:

@@ -10,10 +10,10 @@ from mlreg import Floats, Ints, Likelihood, Prognosis, Shape, Survival
 from mlreg.views import Intervals, Lines, View
 from mlreg_plugins.linear.design import Design
 from mlreg_plugins.solvers.effects import effect_plots
+from mlreg_plugins.solvers.sandwich import Inference
 from mlreg_plugins.survival import newton
 
 Z95 = 1.959963984540054
-COUNTS = "Standard errors and tests take weights as counts of rows."
 
 _MOST_DRAWN = 30
 
@@ -33,11 +33,26 @@ class Estimates(Prognosis):
     root: Annotated[Floats, Shape("parameters", "rank")]
     kept: Annotated[Ints, Shape("fitted", below="design")]
     alpha: float
+    inference: Inference | None = None  # None stands for the classical one
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.require(len(self.root) == len(self.design) + 1, "root has the wrong length")
         self.require(len(self.design.columns) == len(self.columns), "design has the wrong width")
+        count = len(self.inference.freedoms) if self.inference else len(self.root)
+        self.require(count == len(self.root), "wrong freedoms")
+
+    def _freedoms(self) -> Floats:
+        """Of each coefficient but the intercept."""
+        return (
+            self.inference.freedoms[1:] if self.inference else np.full(len(self.design), math.inf)
+        )
+
+    def _reach(self) -> Floats:
+        """How many standard errors the 95% limits lie from each of those."""
+        from scipy.special import stdtrit
+
+        return np.asarray(stdtrit(self._freedoms(), 0.975))
 
     def linear(self, X: Floats) -> Floats:
         return self.design.mapped(X, lambda A: A @ self.weights) + self.bias
@@ -51,7 +66,7 @@ class Estimates(Prognosis):
 
     def table(self) -> dict[str, Any]:
         """Wald's limits and two-sided tests."""
-        from scipy.special import ndtr
+        from scipy.special import stdtr
 
         estimates, errors = (each[1:] for each in self.coefficients())
         with np.errstate(over="ignore"):
@@ -59,11 +74,12 @@ class Estimates(Prognosis):
                 "coefficients": estimates,
                 "standard_errors": errors,
                 f"{self.ratio}_ratios": np.exp(estimates),
-                "ratio_lower_95": np.exp(estimates - Z95 * errors),
-                "ratio_upper_95": np.exp(estimates + Z95 * errors),
-                "p_values": 2 * ndtr(-np.abs(estimates) / errors),
+                "ratio_lower_95": np.exp(estimates - self._reach() * errors),
+                "ratio_upper_95": np.exp(estimates + self._reach() * errors),
+                "p_values": 2 * stdtr(self._freedoms(), -np.abs(estimates) / errors),
             }
-        return {
+        form = (self.inference or Inference.classical()).figures() if self.root.size else {}
+        return form | {
             key: dict(zip(self.design.names, values.tolist(), strict=True))
             for key, values in columns.items()
             if not np.isnan(values).all()
@@ -79,14 +95,14 @@ class Estimates(Prognosis):
         if self.design.basis and not self.design.additive:
             return []
         widths = [len(f.sizes) for f in self.design.functions] or [1] * len(columns)
-        rows = []
+        rows, halves = [], self._reach() * errors
         for j, k in enumerate(np.cumsum(widths) - 1):
             if widths[j] == 1 and names[k] == columns.names[j] and errors[k] > 0:
                 values = columns.scale[j] * data.X[:, j]
                 two = not ((values.min() < values) & (values < values.max())).any()
                 unit = float(f"{np.ptp(values):.9g}" if two else f"{values.std():.1g}")
                 name = names[k] + f", per {unit:g}" * (unit != 1 or not two)
-                rows.append((name, unit * (estimates[k] + Z95 * errors[k] * np.array([0, -1, 1]))))
+                rows.append((name, unit * (estimates[k] + halves[k] * np.array([0, -1, 1]))))
         if not rows:
             return []
         cut = f" (the first {_MOST_DRAWN} of {len(rows):,})" * (len(rows) > _MOST_DRAWN)

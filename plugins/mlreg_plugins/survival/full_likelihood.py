@@ -36,7 +36,7 @@ class FullLikelihood:
         self.centre = float(high[has_high].mean())
         self.typical = np.where(has_high, high, np.where(has_low, low, self.centre)) - self.centre
         self.constant = float(weights[data.event] @ low[data.event])  # from ln T's density to T's
-        self.events = float(weights @ data.event)
+        self.exact, self.events = data.event, float(weights @ data.event)
 
         def part(which: Bools, ends: tuple[Floats | None, ...], sign: int = 1) -> _Part:
             rows = np.flatnonzero(which)
@@ -87,13 +87,30 @@ class FullLikelihood:
         in_z, in_tau, zz, zt, tt = sums
         return [log, in_z, in_tau, zz - in_z**2, zt - in_z * in_tau, tt - in_tau**2]
 
-    def slopes(self, found: tuple[float, list[list[Floats]]]) -> tuple[Floats, Floats]:
-        (tau, each), A = found, self.A
-        sums = np.zeros((5, len(A)))
+    def _by_row(self, each: list[list[Floats]]) -> Floats:
+        """The weighted slopes of `_factors`, over all the parts."""
+        sums = np.zeros((5, len(self.A)))
         for part, factors in zip(self.parts, each, strict=True):
             for total, own in zip(sums, factors[1:], strict=True):
                 total[part.rows] += part.weights * own
-        in_z, in_tau, zz, zt, tt = sums
+        return sums
+
+    def surprise(self, w: Floats) -> Floats:
+        """Each row's squared score less its curvature. Its mean is 0 for any terms, if σ is one."""
+        in_z, _, zz, *_ = self._by_row(self.at(w)[1][1]) / self.weights
+        return np.asarray(in_z**2 + zz)
+
+    def residuals(self, w: Floats) -> tuple[Floats, Floats]:
+        """For a unit of each row's weight: its score, and a root of its curvature along z."""
+        in_z, in_tau, zz, zt, _ = self._by_row(self.at(w)[1][1]) / self.weights
+        scores = np.column_stack([-in_z[:, None] * self.A, -in_z, in_tau + self.exact / w[-1]])
+        size = np.sqrt(np.maximum(-zz, 0))
+        lean = np.divide(zt, size, np.zeros(len(size)), where=size > 1e-8)
+        return scores, np.column_stack([size[:, None] * self.A, size, lean])
+
+    def slopes(self, found: tuple[float, list[list[Floats]]]) -> tuple[Floats, Floats]:
+        (tau, each), A = found, self.A
+        in_z, in_tau, zz, zt, tt = self._by_row(each)
         H = np.empty((A.shape[1] + 2,) * 2)
         H[:-2, :-2] = gram(A, np.maximum(-zz, 0))
         if (convex := zz > 0).any():

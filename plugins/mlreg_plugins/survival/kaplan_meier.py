@@ -6,10 +6,22 @@ from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from mlreg import Floats, Hazards, InputError, Learner, Proportional, Shape, Survival, staircase
+from mlreg import (
+    Floats,
+    Hazards,
+    InputError,
+    Learner,
+    Proportional,
+    RiskSets,
+    Shape,
+    Survival,
+    staircase,
+)
 from mlreg.views import Lines, View
+from mlreg_plugins.solvers import sandwich
 from mlreg_plugins.survival import newton
-from mlreg_plugins.survival.estimates import COUNTS, Z95, chi_squared_tail
+from mlreg_plugins.survival.estimates import Z95, chi_squared_tail
+from mlreg_plugins.survival.partial_likelihood import PartialLikelihood
 
 _MOST_DRAWN, _MOST_STRATA = 10, 200
 
@@ -25,9 +37,10 @@ class Curve(NamedTuple):
 
 
 class KaplanMeierModel(Proportional):
-    """`errors` are Greenwood's, for the logarithm of the cumulative hazard."""
+    """`errors` are for the logarithm of the cumulative hazard."""
 
     errors: Annotated[Floats, Shape("steps")]
+    inference: sandwich.Inference | None = None  # None stands for Greenwood's
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -55,9 +68,13 @@ class KaplanMeierModel(Proportional):
                 keys = "at_risk", "survival", "lower_95", "upper_95"
                 for key, value in zip(keys, (own @ watched, *chances), strict=True):
                     table.setdefault(key, {})[row] = value
+        inference = self.inference or sandwich.Inference.classical()
+        about = {"restricted_mean_horizon": data.horizon, **inference.figures()}
         if not self.levels:
-            return {key: each["all"] for key, each in groups.items()} | {"life_table": table}
-        return log_rank(data) | {"strata": groups, "life_table": table}
+            return (
+                {key: each["all"] for key, each in groups.items()} | about | {"life_table": table}
+            )
+        return log_rank(data, inference.form) | about | {"strata": groups, "life_table": table}
 
     def views(self, data: Survival) -> Sequence[View]:
         return [curves("Survival, with pointwise 95% limits", self, self.errors)]
@@ -68,7 +85,7 @@ class KaplanMeier(Learner[Survival, KaplanMeierModel], id="kaplan-meier"):
 
     S(t) is the product, over event times up to t, of the share of those at risk who came through.
     It uses no columns. With --strata it gives a curve for each value, and tests whether they differ.
-    The limits are Greenwood's, on the scale of ln(−ln S).
+    The limits are Greenwood's, on the scale of ln(−ln S), or the jackknife's for rows in groups.
     """
 
     theorem = (
@@ -80,6 +97,8 @@ class KaplanMeier(Learner[Survival, KaplanMeierModel], id="kaplan-meier"):
     uses_columns = False
     holdout = 0
     example = "gbsg2-arms"
+
+    standard_errors: sandwich.StandardErrors = "auto"
 
     def fit(self, data: Survival) -> KaplanMeierModel:
         data = data.usable(self.id, entry=True, strata=True)
@@ -93,7 +112,11 @@ class KaplanMeier(Learner[Survival, KaplanMeierModel], id="kaplan-meier"):
         with np.errstate(divide="ignore", invalid="ignore"):
             hazard = sets.running(np.log1p(odds := events / left))
             errors = np.sqrt(sets.running(odds / (left + events))) / hazard
-        notes = [COUNTS] * (data.weights is not None)
+            (form, reason), inference = sandwich.for_a_likelihood(self.standard_errors, data), None
+            if form not in (None, "classical"):
+                variance, inference = _jackknifed(data, sets, form, reason)
+                errors = np.sqrt(variance) / hazard
+        notes = [*sandwich.remarks(inference, data)]
         notes += ["It uses no features. --strata COL gives a curve for each value."] * bool(
             data.width
         )
@@ -107,12 +130,66 @@ class KaplanMeier(Learner[Survival, KaplanMeierModel], id="kaplan-meier"):
             columns=data.columns,
             levels=data.levels,
             hazards=hazards,
-            errors=np.where(hazard < math.inf, errors, math.inf),
+            errors=np.where((hazard < math.inf) & (errors > 0), errors, math.inf),
+            inference=inference,
             notes=tuple(notes),
         )
 
 
-def log_rank(data: Survival) -> dict[str, float]:
+def _jackknifed(
+    data: Survival, sets: RiskSets, form: sandwich.Form, reason: str
+) -> tuple[Floats, sandwich.Inference]:
+    """The variance of ln S at each slot, as the sum of the squares of each cluster's pull on it.
+
+    A pull is c − y·A, where A is a running sum over the slots, y the cluster's weight at risk, and c
+    changes only when one of its rows enters or leaves. So three running totals give every sum.
+    """
+    weights, events, left = np.ones(len(data)), *sets.fates(data.weights)
+    weights = weights if data.weights is None else data.weights
+    if form == "robust" and sandwich.are_counts(weights):  # a row's copies pull apart
+        return sets.running(events / left / (left + events)), sandwich.Inference(
+            form=form, freedoms=np.zeros(0)
+        )
+    own = data.clusters if form == "clustered" else np.arange(len(data))
+    clusters = np.unique(own, return_inverse=True)[1]  # type: ignore[arg-type]
+    inverse = np.divide(1, left, np.zeros(len(left)), where=left > 0)
+    A = sets.running(events / (left + events) * inverse)
+    rows = np.flatnonzero(sets.leave > sets.enter)
+    enter, last, w = sets.enter[rows], sets.leave[rows] - 1, weights[rows]
+    before = np.where(enter > sets.starts[sets.stratum[rows]], A[enter - 1], 0)
+    slots, owners = np.r_[enter, last], np.tile((clusters + len(data) * sets.stratum)[rows], 2)
+    order = np.lexsort([slots, owners])
+    changes = np.array(
+        [np.r_[w * before, w * (data.event[rows] * inverse[last] - A[last])], np.r_[w, -w]]
+    )
+    changes, owners = changes[:, order], owners[order]
+    totals, starts = changes.cumsum(axis=1), np.searchsorted(owners, owners)
+    c, y = totals - (totals - changes)[:, starts]
+    was_c, was_y = c - changes[0], y - changes[1]
+    steps = c * c - was_c * was_c, c * y - was_c * was_y, y * y - was_y * was_y
+    cc, cy, yy = (sets.running(np.bincount(slots[order], each, len(sets))) for each in steps)
+    sizes = np.array(
+        [len(np.unique(clusters[sets.stratum == k])) for k in range(len(sets.starts) - 1)]
+    )
+    widened = (sizes / np.maximum(sizes - 1, 0) * (_reach(sizes - 1) / Z95) ** 2)[sets.owners]
+    count = int(clusters.max()) + 1 if form == "clustered" else 0
+    inference = sandwich.Inference(
+        form=form,
+        reason=data.clustered_by if count else reason,
+        clusters=count,
+        freedoms=np.zeros(0),
+    )
+    return (cc - 2 * A * cy + A * A * yy).clip(0) * widened, inference
+
+
+def _reach(freedom: Floats) -> Floats:
+    """In standard errors, of 95% limits. Few clusters make them wider."""
+    from scipy.special import stdtrit
+
+    return np.asarray(stdtrit(np.maximum(freedom, 1), 0.975))
+
+
+def log_rank(data: Survival, form: sandwich.Form = "classical") -> dict[str, float]:
     """Whether the strata differ: their events against those expected of one shared hazard."""
     sets = data.changed(stratum=None).risk_sets()
     weights = np.ones(len(data)) if data.weights is None else data.weights
@@ -122,6 +199,10 @@ def log_rank(data: Survival) -> dict[str, float]:
     shares = np.array([sets.at_risk(own) for own in each]) / exposed
     excess = np.array([own @ data.event for own in each]) - shares @ events
     variance = np.diag(shares @ spread) - (shares * spread) @ shares.T
+    if form != "classical":
+        strata = np.column_stack([own > 0 for own in each]).astype(np.float64)
+        loss = PartialLikelihood(strata, data.changed(stratum=None), efron=False)
+        variance = sandwich.products(form, data, loss.residuals(np.zeros(len(each)))[0])
     free = newton.independent(variance, 100 * shares @ spread)
     if not len(free) or (Z := newton.root(variance, free)) is None:
         return {}

@@ -58,12 +58,20 @@ class PartialLikelihood:
         )
         return value, sums
 
+    def expected(self, found: Sums) -> Floats:
+        """Each row's expected number of events, times its weight."""
+        exposure, expected = (
+            self.sets.running(found.slots[:, _OTHERS], found.decay),
+            np.zeros(len(self.A)),
+        )
+        _expect(self.pieces, self.slots, self.events, found.risks, exposure, found.slots, expected)
+        return expected
+
     def slopes(self, found: Sums, emphasis: Floats | None = None) -> tuple[Floats, Floats]:
         """`emphasis`, of at least 0, multiplies each slot's part of the likelihood."""
         slots = found.slots if emphasis is None else found.slots * emphasis[:, None]
-        exposure, width = self.sets.running(slots[:, _OTHERS], found.decay), self.A.shape[1]
-        expected, observed = np.zeros(len(self.A)), self.weights * self.sets.event
-        _expect(self.pieces, self.slots, self.events, found.risks, exposure, slots, expected)
+        expected, width = self.expected(found._replace(slots=slots)), self.A.shape[1]
+        observed = self.weights * self.sets.event
         if emphasis is not None:
             observed[self.sets.event] *= emphasis[self.sets.slot]
 
@@ -86,6 +94,49 @@ class PartialLikelihood:
             parts = mlreg.parallel(lambda rows: of_rows(rows) if rows else of_slots(), shares)
         gradients, hessians = zip(*parts, strict=True)
         return np.sum(gradients, axis=0), np.sum(hessians, axis=0)
+
+    def residuals(self, w: Floats, emphasis: Floats | None = None) -> tuple[Floats, Floats]:
+        """For a unit of each row's weight: its score residual, and a root of its curvature.
+
+        The first is its event less its expected events, each times its terms less the mean terms at
+        risk then. `emphasis` is as in `slopes`.
+        """
+        sets, A, scores = self.sets, self.A, self._scores(w)
+        peaks = np.full(sets.stratum.max() + 1, -math.inf)
+        np.maximum.at(peaks, sets.stratum, scores)
+        risks = np.exp(np.maximum(scores - peaks[sets.stratum], -300))
+        B = np.vstack([np.ones(len(A)), A.T])
+        at_risk, tied = (np.zeros((len(B), len(sets))) for _ in range(2))
+        for j, own in enumerate(B * (risks * self.weights)):
+            at_risk[j], tied[j] = sets.sums(own), sets.events(own)
+        # Efron's turns: the l-th of d events meets those at risk, less l/d of the d.
+        turns = sets.events().astype(np.int64) if self.efron else np.ones(len(sets), np.int64)
+        slot = np.repeat(np.arange(len(sets)), turns)
+        gone = (np.arange(len(slot)) - (turns.cumsum() - turns)[slot]) / turns[slot]
+        totals = at_risk[0, slot] - gone * tied[0, slot]
+        stress = np.ones(len(slot)) if emphasis is None else emphasis[slot]
+        steps = (sets.events(self.weights) / turns)[slot] / totals * stress
+
+        def met(means: Floats) -> tuple[Floats, Floats]:
+            """For each row: the sum of hazard times mean while at risk, and the mean at its event."""
+            running = np.r_[0, sets.running(np.bincount(slot, steps * means))]
+            before = np.where(sets.enter > sets.starts[sets.stratum], running[sets.enter], 0)
+            summed = np.where(sets.leave > sets.enter, running[sets.leave] - before, 0) * risks
+            summed[sets.event] -= (
+                np.bincount(slot, steps * gone * means)[sets.slot] * risks[sets.event]
+            )
+            at_event = np.zeros(len(A))
+            at_event[sets.event] = (np.bincount(slot, stress * means) / turns)[sets.slot]
+            return summed, at_event
+
+        expected, observed = met(np.ones(len(slot)))
+        residuals, curvature = np.empty_like(A), np.empty_like(A)
+        for j, terms in enumerate(A.T):
+            summed, at_event = met((at_risk[j + 1, slot] - gone * tied[j + 1, slot]) / totals)
+            exposure = expected * terms - summed
+            residuals[:, j] = observed * terms - at_event - exposure
+            curvature[:, j] = exposure / np.sqrt(np.maximum(expected, 1e-300))
+        return residuals, curvature
 
     def movement(self, step: Floats) -> float:
         return float(np.ptp(self._scores(step)))

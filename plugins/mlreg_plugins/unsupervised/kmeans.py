@@ -79,7 +79,8 @@ class KMeans(Learner[Points, Centres], id="kmeans"):
     nearest centre, and centres to the mean of their rows. It has converged once no row moves. The best of
     `n_init` starts by k-means++ is kept.
 
-    Its BIC is that of round Gaussians of one size about the centres. So a long cluster counts as several.
+    It is tuned by the silhouette. Its BIC is that of round Gaussians of one size about the centres, and
+    counts a long cluster as several.
     """
 
     theorem = "Neither turn raises the inertia, so it ends at a fixed point, if not the best one."
@@ -88,7 +89,7 @@ class KMeans(Learner[Points, Centres], id="kmeans"):
     weighted = True
     holdout = 0
     example = "blobs"
-    criterion = "bic"
+    criterion = "silhouette"
     cumulative = ("centres",)
 
     n_clusters: Annotated[int, Setting("k", least=1, most=10**5, search=tuple(range(1, 13)))] = 3

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -19,6 +19,7 @@ from mlreg.tasks.rows import Outcomes
 
 HORIZON = Field("horizon", (float, type(None)), None, Setting("", least=0))
 
+_ROUNDING = 1e-9  # of a time, or of the range of all if that is less
 _CODINGS = ("0", "1"), ("false", "true"), ("no", "yes")
 _ENDLESS = "inf", "+inf", "infinity", "∞"
 _TIME = re.compile("time|duration|tenure|hour|day|week|month|year", re.IGNORECASE)
@@ -38,15 +39,41 @@ def last_seen(time: Floats, upper: Floats) -> Floats:
     return np.where(upper < math.inf, upper, time)
 
 
+def tied(*columns: Floats) -> Sequence[Floats]:
+    """With times that differ by rounding alone made equal, as 2021.3 − 2021 and 0.3 are meant to be.
+
+    Their order decides who is at risk, so the last digits would change the estimates.
+    """
+    times = np.unique(np.concatenate([each[np.isfinite(each)] for each in columns]))
+    if len(times) < 2:
+        return columns
+    near = np.diff(times) <= _ROUNDING * np.minimum(times[1:], times[-1] - times[0])
+    if not near.any():
+        return columns
+    moved = np.flatnonzero(near) + 1
+    least = np.maximum.accumulate(np.where(np.diff(moved, prepend=-1) > 1, moved - 1, 0))
+
+    def mended(each: Floats) -> Floats:
+        places = np.searchsorted(times[moved], each).clip(max=len(moved) - 1)
+        return np.where(times[moved][places] == each, times[least][places], each)
+
+    return [*map(mended, columns)]
+
+
 def rows_named(numbers: Ints) -> str:
     """'row 3', 'rows 3, 8 and 2 more'."""
     return f"row{'s' * (len(numbers) > 1)} {listed(numbers.tolist())}"
 
 
-def usual_horizon(upper: Floats) -> float:
+def usual_horizon(upper: Floats, weights: Floats | None) -> float:
     """The time by which three in four of the events are known to have happened."""
-    seen = upper[upper < math.inf]
-    return float(np.quantile(seen, 0.75, method="inverted_cdf")) if len(seen) else 0.0
+    seen = (upper < math.inf) & (True if weights is None else weights > 0)
+    own = None if weights is None else weights[seen]
+    return (
+        float(np.quantile(upper[seen], 0.75, method="inverted_cdf", weights=own))
+        if seen.any()
+        else 0.0
+    )
 
 
 def outcomes(meaning: Meaning, request: Request, notes: list[str]) -> Outcomes:
@@ -60,10 +87,11 @@ def outcomes(meaning: Meaning, request: Request, notes: list[str]) -> Outcomes:
         time = np.where(np.isnan(event), math.nan, time)
         upper = np.where(event == 0, math.inf, time)
     found: dict[str, Any] = {"time": time, "upper": upper}
-    known = ~np.isnan(time)
     if "entry" in roles:
         found["entry"] = _times(meaning, roles["entry"])
-        known &= ~np.isnan(found["entry"])
+    found = dict(zip(found, tied(*found.values()), strict=True))
+    time, upper = found["time"], found["upper"]
+    known = ~np.isnan(time) & ~np.isnan(found.get("entry", time))
     for faulty, cause in faults(time, upper, found.get("entry")):
         if len(rows := np.flatnonzero(faulty & known)):
             own = table.lines[rows]
@@ -92,8 +120,11 @@ def outcomes(meaning: Meaning, request: Request, notes: list[str]) -> Outcomes:
             f"There are no events: all {counted(int(known.sum()), 'row')} are censored. Nothing "
             "can be learned about when events happen."
         )
-    horizon = HORIZON.convert(roles.get("horizon"), "")
-    return found | {"horizon": usual_horizon(upper[known]) if horizon is None else horizon}, known
+    if (horizon := HORIZON.convert(roles.get("horizon"), "")) is None:
+        column = request.options.weights
+        weights = None if column is None else meaning.numbers(table.find(column))[known]
+        horizon = usual_horizon(upper[known], weights)
+    return found | {"horizon": horizon}, known
 
 
 def likely_roles(request: Request) -> list[dict[str, str]]:

@@ -61,6 +61,12 @@ class RiskSets:
     def at_risk(self, weights: Floats | None = None) -> Floats:
         return self.covering(self.leave, weights)
 
+    def sums(self, values: Floats) -> Floats:
+        """For each slot, the sum over the rows at risk of values of any sign."""
+        totals = np.zeros(len(self) + 1)
+        _cover(self.enter, self.leave, values, totals)
+        return totals[1:]
+
     def covering(self, ends: Ints, weights: Floats | None = None) -> Floats:
         """For each slot, the weight of the rows that have entered and not come to their end."""
         totals = np.zeros(len(self) + 1)

@@ -1,8 +1,8 @@
 """Rows with a time to an event."""
 
 import math
-from collections.abc import Sequence
-from typing import Self
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -54,6 +54,11 @@ class Survival(Rows, id="survival"):
     metric = "concordance"
     higher_is_better = True
     needs_columns = False
+    censored = True
+    trial_note = (
+        "That rests on {errors:,} of {n:,} disjoint held-out pairs. The concordance counts all pairs, "
+        "so the two differ by chance."
+    )
     per_row = (*Rows.per_row, "time", "upper", "event", "entry", "stratum")
 
     def __init__(
@@ -73,14 +78,18 @@ class Survival(Rows, id="survival"):
         time = finite(time, "time", 1)
         X = np.empty((len(time), 0)) if X is None else X
         super().__init__(X, weights=weights, columns=columns)
-        self.time: Floats = one_per_row(time, len(self), "time")
-        self.upper = read_only(_upper(self.time, event, upper))
+        upper = _upper(one_per_row(time, len(self), "time"), event, upper)
+        if entry is not None:
+            entry = one_per_row(finite(entry, "entry", 1), len(self), "entry")
+        time, upper, *entries = reading.tied(time, upper, *([] if entry is None else [entry]))
+        self.time: Floats = read_only(time)
+        self.upper = read_only(upper)
         self.event: Bools = read_only(self.upper == self.time)  # seen as it happened
         self.entry: Floats | None = None
         self.stratum: Ints | None = None
         self.levels, self._horizon = tuple(levels), reading.HORIZON.convert(horizon, "")
         if entry is not None:
-            self.entry = one_per_row(finite(entry, "entry", 1), len(self), "entry")
+            self.entry = read_only(entries[0])
             idle = reading.last_seen(self.time, self.upper) == self.entry
             self.refuse(idle, "the exit equals the entry, so there is no time at risk")
         for faulty, cause in reading.faults(self.time, self.upper, self.entry):
@@ -98,7 +107,9 @@ class Survival(Rows, id="survival"):
 
     @property
     def horizon(self) -> float:
-        return reading.usual_horizon(self.upper) if self._horizon is None else float(self._horizon)
+        if self._horizon is None:
+            return reading.usual_horizon(self.upper, self.weights)
+        return float(self._horizon)
 
     @property
     def strata(self) -> Ints:
@@ -150,6 +161,15 @@ class Survival(Rows, id="survival"):
     @classmethod
     def outcomes(cls, meaning: Meaning, request: Request, notes: list[str]) -> Outcomes:
         return reading.outcomes(meaning, request, notes)
+
+    @classmethod
+    def responses(cls, outcomes: Mapping[str, Any], rows: Ints) -> Floats:
+        """Martingale residuals, whose mean is 0 however the censoring changes."""
+        time, upper = outcomes["time"][rows], outcomes["upper"][rows]
+        entry = outcomes["entry"][rows] if "entry" in outcomes else None
+        sets = RiskSets(reading.last_seen(time, upper), upper < math.inf, entry)
+        hazard = np.r_[0, np.cumsum(sets.events() / sets.at_risk())]
+        return np.asarray(sets.event - (hazard[sets.leave] - hazard[sets.enter]))[:, None]
 
     @classmethod
     def preparation(cls, prepared: Features, request: Request) -> SurvivalFeatures:

@@ -1,0 +1,57 @@
+"""What a stream remembers of its rows and units, to tell whether held-out ones are new."""
+
+import hashlib
+
+import numpy as np
+
+from mlreg.arrays import Array, Bools, Ints
+from mlreg.tables.meaning import Meaning
+from mlreg.tasks.dependence.duplicates import firsts
+
+MOST_KEPT = 100_000
+
+
+class Sketch:
+    """The first hashes of a stream, in memory that does not grow. Any that are watched are compared
+    with all that pass.
+    """
+
+    def __init__(self, earlier: Ints | None) -> None:
+        """`earlier` holds those from before a resumption, or is None if they are not all known."""
+        self.kept: Array = np.zeros(0, np.uint64) if earlier is None else earlier.view(np.uint64)
+        self.knows_the_start = self.whole = earlier is not None
+        self._latest = self._watched = self.kept[:0]
+        self.met: Bools = np.zeros(0, bool)  # for each that is watched
+        self._kept_met = np.zeros(MOST_KEPT, bool)
+
+    def watch(self, hashes: Array) -> None:
+        """Call it before the second `add`."""
+        self._watched = hashes
+        self.met = np.isin(hashes, np.concatenate([self.kept, self._latest]))
+
+    def add(self, hashes: Array) -> None:
+        room, self._latest = max(MOST_KEPT - len(self.kept), 0), hashes
+        self.kept = np.concatenate([self.kept, hashes[:room]])
+        self.whole &= len(hashes) <= room
+        if len(self._watched):
+            self.met |= np.isin(self._watched, hashes)
+            self._kept_met[: len(self.kept)] |= np.isin(self.kept, hashes[room:])
+
+    def repeated(self) -> Bools:
+        """For each that is kept, whether the stream has it twice."""
+        first = firsts(self.kept)
+        return np.asarray((np.bincount(first)[first] > 1) | self._kept_met[: len(first)])
+
+    def saved(self) -> Ints | None:
+        return np.sort(self.kept).view(np.int64) if self.whole else None
+
+
+def unit_hashes(meaning: Meaning, column: str) -> tuple[Array, Ints] | None:
+    """A hash of each value of the column, and each row's place among them, or −1. None if the table
+    lacks it.
+    """
+    if len(names := meaning.table.matches(column)) != 1:
+        return None
+    found = meaning.categories(names[0])
+    digests = (hashlib.blake2b(key.encode(), digest_size=8).digest() for key in found.keys)
+    return np.frombuffer(b"".join(digests), "<u8"), found.codes

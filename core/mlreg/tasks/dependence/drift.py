@@ -1,0 +1,127 @@
+"""Finds the period that the rows are from, and whether the outcome drifts over it.
+
+The order of the rows alone is never taken for time: files are often sorted by something else.
+"""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from typing import Self, TypeAlias
+
+import numpy as np
+
+from mlreg.arrays import Floats, Ints
+from mlreg.record import Record
+from mlreg.tables import cells
+from mlreg.tables.meaning import Meaning
+from mlreg.tasks.dependence.inspection import Inspection, normal_tail, ranks
+
+Responses: TypeAlias = Callable[[Ints], Floats | None]
+"""For some rows of the table: their outcomes as columns of numbers, if they have any."""
+
+_BIRTH = re.compile(r"(?i)birth|born|(?<![a-z])dob(?![a-z])")  # an age, and not the time of a row
+_STAMP = re.compile(r"(?i)(.*[ _.-])?(date|datetime|timestamp)([ _.-].*)?")
+_YEAR = re.compile(r"(?i)(.*[ _.-])?(year|yr)([ _.-].*)?")
+
+_LEVEL = 0.01  # the chance of a false alarm, shared by all tests
+_FEWEST, _MOST = 20, 5000  # rows that are tested
+
+
+class Period(Record):
+    """The first and the last value of a column of dates or years."""
+
+    column: str
+    first: float
+    last: float
+    dated: bool  # whether those are days since 1970, and not numbers as they were written
+
+    @classmethod
+    def of(cls, seen: Inspection, name: str, rows: Ints | None = None) -> Self | None:
+        times = seen.usable(name) if rows is None else seen.values(name)[rows]
+        first, last = (float(f.reduce(times, initial=math.nan)) for f in (np.fmin, np.fmax))
+        if not math.isfinite(last - first):
+            return None
+        return cls(column=name, first=first, last=last, dated=seen.kind(name) == "date")
+
+    def spelled(self, time: float) -> str:
+        return str(np.datetime64(math.floor(time), "D")) if self.dated else cells.spelling(time)
+
+    def passed(self, meaning: Meaning) -> list[str]:
+        """A note, if some of these new rows are from after it."""
+        if len(names := meaning.table.matches(self.column)) != 1:
+            return []
+        seen = Inspection(meaning, np.arange(len(meaning.table)))
+        if seen.kind(names[0]) != ("date" if self.dated else "number"):
+            return []
+        if not (np.floor(seen.values(names[0])) > self.last).any():
+            return []
+        return [
+            f"Some rows are later than {self.spelled(self.last)} by {self.column!r}. The model's scores "
+            "and guarantees are about earlier rows, and do not cover these."
+        ]
+
+    def __str__(self) -> str:
+        first, last = map(self.spelled, (self.first, self.last))
+        return first if first == last else f"{first} to {last}"
+
+
+def time_columns(seen: Inspection, names: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The columns of dates, and those of years."""
+    dates, years = [], []
+    for name in names:
+        if _BIRTH.search(name) or seen.kind(name) == "category":
+            continue
+        if seen.kind(name) == "date" or _STAMP.fullmatch(name):
+            dates.append(name)
+        elif _YEAR.fullmatch(name):
+            some = seen.values(name)[seen.shuffled]
+            if not ((some < 1800) | (some > 2200)).any():
+                years.append(name)
+    return dates, years
+
+
+def drifting(
+    seen: Inspection,
+    dates: Sequence[str],
+    features: Sequence[str],
+    responses: Responses,
+    rows: Ints,
+    censored: bool,
+) -> str | None:
+    """The date along which the residuals of a ridge fit are least like independent draws, if they
+    are clearly unlike them. `rows` are in random order, which settles ties.
+    """
+    rows = rows[:_MOST]
+    if not dates or len(rows) < _FEWEST or (Y := responses(rows)) is None:
+        return None
+    X, _ = seen.matrix(features, rows)
+    Y = Y - Y.mean(axis=0)
+    residuals = Y - X @ np.linalg.solve(X.T @ X + (X.shape[1] + 1) * np.eye(X.shape[1]), X.T @ Y)
+    # Censoring changes with the date. That moves the ranks and sizes of residuals, but not their mean.
+    signed = [*residuals.T] if censored else [*map(ranks, residuals.T)]
+    sizes = [] if censored else [ranks(np.abs(residuals).sum(axis=1))]
+    p_values = {}
+    for name in dates:
+        times = seen.values(name)[rows]
+        order = np.argsort(times, kind="stable")[: np.count_nonzero(~np.isnan(times))]
+        if len(order) >= _FEWEST and times[order[0]] < times[order[-1]]:
+            found = [_serial(r[order]) for r in signed] + [_sum(r[order]) for r in signed + sizes]
+            p_values[name] = min(found) * len(found) * len(dates)
+    worst = min(p_values, key=p_values.__getitem__, default=None)
+    return worst if worst is not None and p_values[worst] < _LEVEL else None
+
+
+def _serial(r: Floats) -> float:
+    """The p-value of the correlation between neighbours, by its limit over all permutations."""
+    r = r - r.mean()
+    if not (total := float(r @ r)):
+        return 1.0
+    return normal_tail((float(r[1:] @ r[:-1]) / total + 1 / len(r)) * math.sqrt(len(r)))
+
+
+def _sum(r: Floats) -> float:
+    """The p-value of the largest running sum, which tends to that of a Brownian bridge."""
+    r = r - r.mean()
+    if not (total := float(r @ r)):
+        return 1.0
+    return min(1.0, 2 * math.exp(-2 * float(np.square(r.cumsum()).max()) / total))

@@ -1,0 +1,141 @@
+"""Finds equal rows, and tells copies from rows that are equal by chance.
+
+Where chance makes rows equal, it more often makes them differ in one column only. A repeated row is
+lone if no other row does so, and many lone repeats are copies. But where rows with equal features
+often differ in their outcome, chance is at work after all.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from mlreg.arrays import Array, Bools, Floats, Ints, is_sparse
+from mlreg.runtime.threads import blocks, parallel
+
+_TRIED = 200  # repeated rows that are tested for being lone
+_COMPARED = 50_000  # rows whose outcomes are
+_FEWEST = 20  # distinct rows. Fewer are the cells of a design.
+_SHIFT = np.uint64(32)
+
+
+class Duplicates:
+    """`first` holds, for each row, the first row that equals it.
+
+    The first columns are the `outcomes`. `content` is a hash for each row of what is no column: sparse rows, or text.
+    """
+
+    def __init__(
+        self, columns: Sequence[Floats], size: int, outcomes: int = 0, content: Array | None = None
+    ) -> None:
+        self.columns, self.factors, self.outcomes = columns, _factors(len(columns)), outcomes
+        self.halves = np.zeros((2, size), np.uint64)
+
+        def add(rows: slice) -> None:
+            for k, column in enumerate(columns):
+                self.halves[k % 2, rows] += _mixed(column[rows]) * self.factors[k]
+
+        parallel(add, blocks(size, 2**15))
+        if content is not None:
+            self.halves += content
+        self.hashes = self.halves[0] + self.halves[1]
+        self.first = firsts(self.hashes)
+        self.repeated: Bools = self.first != np.arange(size)
+
+    def are_copies(self, repeats: Ints, among: int) -> bool:
+        """Whether these repeated rows are copies, and enough of `among` rows to move a bound."""
+        needed = max(3, min(among / 100, math.sqrt(among)))
+        if len(repeats) < needed or np.count_nonzero(~self.repeated) < _FEWEST:
+            return False
+        tried = repeats[:: len(repeats) // _TRIED + 1]
+        lone = self._lone(tried)
+        if lone.mean() < max(0.5, needed / len(repeats)):
+            return False
+        return len(np.unique(self.first[tried[lone]])) >= 3 and not self._outcomes_conflict()
+
+    def _outcomes_conflict(self) -> bool:
+        """Whether those of rows with equal features differ half as often as those of any two rows."""
+        if not 0 < self.outcomes < len(self.columns):
+            return False
+        rows = slice(_COMPARED)
+        own = sum(_mixed(self.columns[k][rows]) * self.factors[k] for k in range(self.outcomes))
+        first = firsts(self.hashes[rows] - own)
+        repeats = np.count_nonzero(first != np.arange(len(first)))
+        conflicts = np.count_nonzero(self.hashes[first] != self.hashes[rows])
+        shares = np.unique(own, return_counts=True)[1] / len(first)
+        return bool(conflicts >= max(3, repeats * (1 - shares @ shares) / 2))
+
+    def _lone(self, rows: Ints) -> Bools:
+        """A row that differs in one column shares the hash of the half without that column."""
+        lone, distinct = np.ones(len(rows), bool), np.flatnonzero(~self.repeated)
+        some = distinct[:: len(distinct) // 5000 + 1]
+        for half in 0, 1:
+            other = self.halves[1 - half]
+            near = np.flatnonzero(among(other, other[rows]) & ~self.repeated)
+            for k in range(half, len(self.columns), 2):
+                column, factor = self.columns[k], self.factors[k]
+                if len(self.columns) > 1 and len(np.unique(column[some])) > 0.99 * len(some):
+                    continue  # chance does not repeat its values, whatever the other columns do
+                own, theirs = (self.hashes[r] - _mixed(column[r]) * factor for r in (rows, near))
+                theirs = np.sort(theirs[among(theirs, own)])
+                lone &= theirs.searchsorted(own, "right") - theirs.searchsorted(own) <= 1
+                if lone.mean() < 0.5:
+                    return lone
+        return lone
+
+
+def beyond_chance(held_out: Bools, training: Bools) -> bool:
+    """The masks say which rows equal another training row. An independent held-out row does about as
+    often as a training row does. The margin is some four standard errors of the difference.
+    """
+    margin = 2 * math.sqrt(1 / len(training) + 1 / len(held_out))
+    return bool(held_out.mean() - training.mean() > margin)
+
+
+def firsts(hashes: Array) -> Ints:
+    """For each hash, the first place that has it. One plain sort does, with places as the last bits."""
+    places = np.uint64((1 << len(hashes).bit_length()) - 1)
+    packed = np.sort(hashes & ~places | np.arange(len(hashes), dtype=np.uint64))
+    tied = np.flatnonzero(packed[1:] ^ packed[:-1] <= places) + 1
+    first = np.arange(len(hashes))
+    starts = np.maximum.accumulate(np.where(np.diff(tied, prepend=-1) > 1, tied - 1, 0))
+    rows, leaders = ((packed[each] & places).astype(np.int64) for each in (tied, starts))
+    first[rows] = leaders
+    if len(clashing := rows[hashes[rows] != hashes[leaders]]):  # equal but for those last bits
+        clashing.sort()
+        _, own, codes = np.unique(hashes[clashing], return_index=True, return_inverse=True)
+        first[clashing] = clashing[own][codes]
+    return first
+
+
+def among(hashes: Array, wanted: Array) -> Bools:
+    """`np.isin`, many times as fast where few are wanted."""
+    slots, shift = np.zeros(2**16, bool), np.uint64(48)
+    slots[(wanted >> shift).view(np.int64)] = True
+    found: Bools = slots[(hashes >> shift).view(np.int64)]
+    found[found] = np.isin(hashes[found], wanted)
+    return found
+
+
+def row_hashes(X: Any) -> Array:
+    """Of a dense or a sparse matrix. Model files hold these, so they must never change."""
+    factors = _factors(X.shape[1])
+    if is_sparse(X):
+        sums = np.r_[np.uint64(0), np.cumsum(_mixed(X.data) * factors[X.indices])]
+        return np.asarray(np.diff(sums[X.indptr]))
+    return np.asarray(_mixed(X) @ factors)
+
+
+def _mixed(values: Floats) -> Array:
+    bits = (values + 0.0).view(np.uint64)  # -0 and 0 are one value
+    bits ^= bits >> _SHIFT
+    return bits
+
+
+def _factors(count: int) -> Array:
+    """Odd numbers that look random, by SplitMix64."""
+    z = np.arange(1, count + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
+        z = (z ^ z >> np.uint64(shift)) * np.uint64(factor)
+    return z ^ z >> np.uint64(31) | np.uint64(1)

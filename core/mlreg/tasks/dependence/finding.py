@@ -1,0 +1,283 @@
+"""The step before every split: how the rows depend on each other, as declared or as they show."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from mlreg.arrays import Array, Ints
+from mlreg.errors import InputError, counted
+from mlreg.options import Options
+from mlreg.request import Request
+from mlreg.tables.meaning import Meaning
+from mlreg.tasks import words
+from mlreg.tasks.dependence import drift, labelling, units
+from mlreg.tasks.dependence.drift import Period, Responses
+from mlreg.tasks.dependence.duplicates import Duplicates, beyond_chance, firsts, row_hashes
+from mlreg.tasks.dependence.inspection import Inspection
+
+NOTHING = "Found no repeated units, copied rows or drift, so the rows are taken for independent."
+OVERRULED = "The rows are taken for independent, as --independent says."
+IN_TIME_ORDER = "the rows are in time order, so they are not independent"
+DISTINCT = "distinct rows"
+
+_FEWEST_BLOCKS = 10
+
+
+@dataclass(frozen=True)
+class Dependence:
+    """How a table's rows depend on each other. Its arrays have a value for every row of the table."""
+
+    column: str | None = None  # names the units
+    identifier: bool = True  # whether that is all that it does, so that it is no feature
+    groups: Ints | None = None  # equal for the rows of a unit, and for copies
+    equal: Ints | None = None  # the first row that equals each, whether as a copy or by chance
+    copies: bool = False
+    ordered: bool = False
+    date: str | None = None  # the column that gives the order, if the file does not
+    times: Array | None = None
+    period: Period | None = None
+    unnamed: bool = False  # whether the held-out rows lack the units' column
+    scope: tuple[str, ...] = ()  # sentences that end every claim about new rows
+    findings: tuple[str, ...] = ()
+
+    @classmethod
+    def declared(cls, options: Options, meaning: Meaning, rows: Ints) -> Self:
+        """By --group and --ordered alone."""
+        if options.group is None:
+            return cls(ordered=options.ordered)
+        name = meaning.table.find(options.group)
+        codes = meaning.categories(name).codes
+        if (blank := codes[rows] < 0).any():
+            place = meaning.table.place(int(rows[blank.argmax()]), name)
+            raise InputError(f"{place} has no value, and --group needs one in every row.")
+        groups = units.groups(np.where(codes < 0, np.nan, codes))
+        return cls(column=name, groups=groups, ordered=options.ordered)
+
+    @classmethod
+    def of(
+        cls,
+        request: Request,
+        meaning: Meaning,
+        rows: Ints,
+        features: Sequence[str],
+        outcomes: Sequence[str],
+        responses: Responses,
+        *,
+        censored: bool = False,
+        held_out: Ints | None = None,
+        unlabelled: Ints | None = None,
+        rest: Sequence[str] = (),
+    ) -> Self:
+        """What the options declare and these rows show. Columns that go unused are inspected too.
+
+        `outcomes` names the columns of the task's roles, and `responses` gives their values for some
+        rows. `held_out` holds those of `rows` that the user chose so. Copies are equal in the
+        features, the outcomes and the `rest`.
+        """
+        options, table = request.options, meaning.table
+        found = cls.declared(options, meaning, rows)
+        if options.independent:
+            return found
+        seen = Inspection(meaning, rows)
+        held_out = held_out if held_out is not None and len(held_out) else None
+        parts = [*outcomes, options.weights, options.split, options.group, *options.text]
+        taken = {table.find(name) for name in parts if name is not None}
+        free = [name for name in table.columns if name not in taken]
+        if found.column is None:
+            found = found._with_units(seen, free, options, held_out)
+        kept = [n for n in features if n != found.column and not units.names_rows(seen, n)]
+        more = [n for n in rest if n != found.column and not units.names_rows(seen, n)]
+        found = found._with_copies(
+            seen, [*dict.fromkeys(outcomes)], [*kept, *more], options, held_out
+        )
+        dates, years = drift.time_columns(seen, free)
+        timeless = [name for name in kept if name not in dates]
+        if dates and not found.ordered:
+            independent = found.one_of_each(seen.shuffled)
+            date = drift.drifting(seen, dates, timeless, responses, independent, censored)
+            found = found if date is None else found._with_drift(seen, date)
+        found = found._with_period(seen, [found.date] if found.date else dates or years, held_out)
+        if unlabelled is not None and (name := labelling.differing(seen, kept, unlabelled)):
+            found = found._noting(
+                f"that the rows with an outcome differ in {name!r} from the {len(unlabelled):,} "
+                "without, so no score speaks of those",
+                "That is for rows like those with an outcome, and not for the others.",
+            )
+        return found
+
+    def _noting(self, finding: str, *scope: str) -> Self:
+        return replace(self, findings=(*self.findings, finding), scope=(*self.scope, *scope))
+
+    def _with_units(
+        self, seen: Inspection, names: Sequence[str], options: Options, held_out: Ints | None
+    ) -> Self:
+        asked = {seen.table.find(name) for name in (*options.features, *options.categorical)}
+        if (unit := next(units.candidates(seen, names), None)) is None:
+            return self
+        name, groups = unit.column, units.groups(seen.values(unit.column))
+        if unit.identifier and name in asked:
+            return self._noting(
+                f"repeated values of {name!r}, which stays a feature as you asked",
+                f"That is for more rows of the same values of {name!r}, and not for new values.",
+            )
+        count = np.count_nonzero(np.bincount(groups[seen.rows]))
+        finding = (
+            f"{count:,} values of {name!r} in {len(seen.rows):,} rows, so each one's rows stay "
+        )
+        finding += "together and it is no feature" if unit.identifier else "together"
+        unnamed = held_out is not None and bool(np.isnan(seen.values(name)[held_out]).all())
+        return replace(
+            self, column=name, identifier=unit.identifier, groups=groups, unnamed=unnamed
+        )._noting(finding)
+
+    def _with_copies(
+        self,
+        seen: Inspection,
+        outcomes: Sequence[str],
+        others: Sequence[str],
+        options: Options,
+        held_out: Ints | None,
+    ) -> Self:
+        rows, table = seen.rows, seen.table
+        content = [words.hashed(table.column(table.find(name)), rows) for name in options.text]
+        content += [] if table.block is None else [table.block[rows]]
+        duplicates = Duplicates(
+            [seen.usable(name) for name in dict.fromkeys([*outcomes, *others])],
+            len(rows),
+            len(outcomes),
+            np.sum([*map(row_hashes, content)], axis=0) if content else None,
+        )
+        if not len(repeats := np.flatnonzero(duplicates.repeated)):
+            return self
+        equal = np.arange(len(table))
+        equal[rows] = rows[duplicates.first]
+        found = replace(self, equal=equal)
+        if self.groups is not None:
+            return found._with_copied_units(duplicates, rows, repeats)
+        if not (
+            duplicates.are_copies(repeats, len(rows)) or found._leak(duplicates, rows, held_out)
+        ):
+            return found
+        finding = f"{counted(len(repeats), 'row')} copied from others, so equal rows stay together and are scored once"
+        return replace(found, groups=equal, copies=True)._noting(finding)
+
+    def _leak(self, duplicates: Duplicates, rows: Ints, held_out: Ints | None) -> bool:
+        """Few copies among all rows may be many among the held-out ones."""
+        if held_out is None or self.equal is None or len(held_out) == len(rows):
+            return False
+        training = np.setdiff1d(rows, held_out, assume_unique=True)
+        counts = np.bincount(self.equal[training], minlength=len(self.equal))
+        met = counts[self.equal[held_out]] > 0
+        if beyond_chance(met, counts[self.equal[training]] > 1):
+            return True
+        return duplicates.are_copies(np.searchsorted(rows, held_out[met]), len(held_out))
+
+    def _with_copied_units(self, duplicates: Duplicates, rows: Ints, repeats: Ints) -> Self:
+        """Only units that are copies as wholes are joined. Single rows would chain all into one."""
+        assert self.groups is not None
+        own, sums = self.groups[rows], np.zeros(self.groups.max() + 1, np.uint64)
+        np.add.at(sums, own, duplicates.hashes)
+        first = np.where(sums == 0, np.arange(len(sums)), firsts(sums))
+        repeats = repeats[(first[own] != own)[repeats]]
+        if not duplicates.are_copies(repeats, len(rows)):
+            return self
+        finding = (
+            f"{counted(len(repeats), 'row')} copied to other values of {self.column!r}, which "
+        )
+        return replace(self, groups=first[self.groups])._noting(finding + "count as the same")
+
+    def _with_drift(self, seen: Inspection, date: str) -> Self:
+        """Rows without a date count as the earliest."""
+        times = np.nan_to_num(seen.values(date), nan=-np.inf)
+        finding = f"that the outcome drifts over {date!r}, so the rows are taken in its order"
+        return replace(self, ordered=True, date=date, times=times)._noting(finding)
+
+    def _with_period(self, seen: Inspection, names: Sequence[str], held_out: Ints | None) -> Self:
+        """Of several columns, the one that starts last is likeliest to say when a row was made."""
+        if not (periods := [p for name in names if (p := Period.of(seen, name, held_out))]):
+            return self
+        found = replace(self, period=(period := max(periods, key=lambda each: each.first)))
+        if self.ordered:
+            return found
+        return found._noting(
+            f"that {period.column!r} runs from {period}, so no score speaks of later rows",
+            f"That is for rows from {period}, by {period.column!r}.",
+        )
+
+    def line(self, options: Options) -> str:
+        """What was found, in one line."""
+        if options.independent:
+            return OVERRULED
+        if not self.findings:
+            return NOTHING if self.groups is None and not self.ordered else ""
+        cure = (
+            " --independent overrules that."
+            if options.group is None and not options.ordered
+            else ""
+        )
+        return f"Found {'; and '.join(self.findings)}.{cure}"
+
+    def notes(self, options: Options) -> list[str]:
+        """That line, if it has any news."""
+        return [self.line(options)] if self.findings else []
+
+    @property
+    def unit(self) -> str:
+        """What a claim is about, as in "the error on new rows"."""
+        if self.column is not None:
+            return f"values of {self.column!r}"
+        return DISTINCT if self.copies else "rows"
+
+    @property
+    def why_grouped(self) -> str:
+        return "some rows are copies of others" if self.copies else f"rows share {self.unit}"
+
+    @property
+    def fault(self) -> str:
+        """Why not even the units can be taken for independent."""
+        if self.date is not None:
+            return f"the outcome drifts over {self.date!r}, so nothing can be said of later rows"
+        if self.unnamed:
+            return f"the held-out rows lack {self.column!r}, so they may be of the training units"
+        return IN_TIME_ORDER if self.ordered else ""
+
+    def in_order(self, rows: Ints) -> Ints:
+        """By their dates, if those matter. The rows of a unit follow its first."""
+        if self.times is None:
+            return rows
+        times = self.times[rows]
+        if self.groups is not None:
+            starts = np.full(self.groups.max() + 1, np.inf)
+            np.minimum.at(starts, self.groups[rows], times)
+            times = starts[self.groups[rows]]
+        return rows[np.argsort(times, kind="stable")]
+
+    def units(self, rows: Ints) -> Ints:
+        """Each row's group, or itself, numbered in order of first appearance."""
+        if self.groups is None:
+            return np.arange(len(rows))
+        _, first, groups = np.unique(self.groups[rows], return_index=True, return_inverse=True)
+        return np.argsort(np.argsort(first))[groups]
+
+    def one_of_each(self, rows: Ints) -> Ints:
+        """The first of each group among these rows."""
+        if self.groups is None:
+            return rows
+        return rows[np.sort(np.unique(self.groups[rows], return_index=True)[1])]
+
+    def distinct(self, rows: Ints) -> Ints:
+        """Those to score: copies would count twice, and oversampling would change the classes' shares."""
+        return self.one_of_each(rows) if self.copies else rows
+
+    def clusters(self, rows: Ints) -> tuple[Ints | None, str]:
+        """For standard errors: each row's cluster, and what the clusters are.
+
+        Rows in time order form a few long blocks, which are nearly independent of each other.
+        """
+        if self.ordered and (self.groups is None or self.copies):
+            count = min(len(rows), max(_FEWEST_BLOCKS, round(len(rows) ** (1 / 3))))
+            places = np.argsort(np.argsort(rows if self.times is None else self.times[rows]))
+            return places * count // len(rows), "blocks of time"
+        return (None, "") if self.groups is None else (self.groups[rows], self.unit)

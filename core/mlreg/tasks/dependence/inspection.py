@@ -1,0 +1,89 @@
+"""The usable rows of a table as plain values, whole or sampled, for the rules that inspect them."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from mlreg.arrays import Floats, Ints
+from mlreg.errors import InputError
+from mlreg.tables.meaning import Kind, Meaning
+from mlreg.tasks.feature import values
+
+_SAMPLE = 20_000  # rows
+_LEVELS, _WIDTH = 10, 200  # of a category, and of all columns, in `matrix`
+
+
+class Inspection:
+    """Any column can be read, used or not, and none raises: its faults are for the fit to report."""
+
+    def __init__(self, meaning: Meaning, rows: Ints) -> None:
+        self.meaning, self.table, self.rows = meaning, meaning.table, rows
+        self._kinds: dict[str, Kind] = {}
+        self._values: dict[str, Floats] = {}
+
+    @cached_property
+    def shuffled(self) -> Ints:
+        """Up to 20,000 of the rows, in a random order that is always the same."""
+        rng = np.random.default_rng(0)
+        return self.rows[rng.choice(len(self.rows), min(len(self.rows), _SAMPLE), replace=False)]
+
+    def kind(self, name: str) -> Kind:
+        if name not in self._kinds:
+            self._kinds[name] = self.meaning.kind(name, self.shuffled)
+        return self._kinds[name]
+
+    def values(self, name: str) -> Floats:
+        """For every row of the table: a number, a day or a category's code. NaN is missing."""
+        if name not in self._values:
+            self._values[name] = self._read(name)
+        return self._values[name]
+
+    def _read(self, name: str) -> Floats:
+        if not (column := self.table.column(name)).words:
+            return column.numbers
+        try:
+            return values(self.meaning, name, self.kind(name))
+        except InputError:
+            if self.kind(name) == "date":
+                return self.meaning.likely_dates(name)
+            return values(self.meaning, name, "category")
+
+    def usable(self, name: str) -> Floats:
+        """The values of the usable rows."""
+        column = self.values(name)
+        return column if len(self.rows) == len(column) else column[self.rows]
+
+    def matrix(self, names: Sequence[str], rows: Ints) -> tuple[Floats, list[str]]:
+        """Standardised numbers and indicators of common levels, and the column that each is from."""
+        made, origins = [np.empty((len(rows), 0))], list[str]()
+        for name in names:
+            if len(origins) >= _WIDTH:
+                break
+            column = self.values(name)[rows]
+            made.append(indicators(column) if self.kind(name) == "category" else column[:, None])
+            origins += [name] * made[-1].shape[1]
+        X = np.hstack(made).clip(-1e100, 1e100)
+        missing = np.isnan(X)
+        X[missing] = 0
+        X -= X.sum(axis=0) / np.maximum(len(X) - missing.sum(axis=0), 1)
+        X[missing] = 0
+        return X / np.maximum(X.std(axis=0), 1e-100), origins
+
+
+def indicators(labels: Floats) -> Floats:
+    """A 0/1 column for each of the commonest labels. Two labels need one."""
+    levels, codes, counts = np.unique(labels, return_inverse=True, return_counts=True)
+    common = np.argsort(-counts, kind="stable")[: 1 if len(levels) == 2 else _LEVELS]
+    return np.asarray(codes[:, None] == common, np.float64)
+
+
+def ranks(values: Floats) -> Floats:
+    """Centred on 0. Equal values share the mean of their ranks."""
+    _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return np.asarray((counts.cumsum() - counts / 2 - len(values) / 2)[codes], np.float64)
+
+
+def normal_tail(z: float) -> float:
+    return math.erfc(z / math.sqrt(2)) / 2

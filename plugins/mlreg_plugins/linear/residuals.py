@@ -1,0 +1,72 @@
+"""What a linear regression's residuals say of its standard errors."""
+
+import math
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from mlreg import Floats, Regression
+from mlreg_plugins.linear.centred import Centred
+from mlreg_plugins.linear.uncertain import LEAST
+from mlreg_plugins.solvers import sandwich
+from mlreg_plugins.solvers.unevenness import Unevenness
+
+
+class Residuals:
+    """Of the weights W and the bias, whose covariance is ZZᵀ for even noise of variance 1."""
+
+    def __init__(self, problem: Centred, W: Floats, bias: float, Z: Floats) -> None:
+        self.problem, self.Z, self.roots = problem, Z, np.sqrt(problem.weights)
+        miss = problem.level[0] - problem.means @ W[:, 0] - bias  # not 0 for a batch of a stream
+        self.values: Floats = problem.left(W) + miss * self.roots
+
+    def unevenness(self, unit: float) -> Unevenness:
+        """`unit` is a usual size of a residual."""
+        problem = self.problem
+        fitted = (problem.Y[:, 0] - self.values) / unit
+        more = [fitted, fitted**2, problem.weights]
+        return Unevenness.of(problem.terms, len(problem.design), (self.values / unit) ** 2, more)
+
+    @cached_property
+    def whitened(self) -> Floats:
+        """The weighted rows of 1 and the terms, times Z."""
+        Z, problem = self.Z, self.problem
+        return problem.A @ Z[1:] + np.outer(self.roots, Z[0] + problem.means @ Z[1:])
+
+    def spread(self, noise: float) -> Floats:
+        """R such that Z·R is the root of HC3's covariance, over the noise."""
+        U = self.whitened
+        return sandwich.root(
+            sandwich.jackknife(U * (self.values / noise)[:, None], U[:, None], None)
+        )
+
+    def fields(
+        self, asked: str, data: Regression, noise: float, uneven: bool, prior: bool = False
+    ) -> dict[str, Any]:
+        """Those of an `Uncertain`. What a `prior` adds to the information counts as even noise."""
+        design, form = self.problem.design, sandwich.settled(asked, data)
+        if form == "classical" or (form is None and not uneven):
+            return {"root": noise * self.Z[None]}
+        U = self.whitened
+        R, inference = sandwich.estimated(
+            form or "robust",
+            "" if form else sandwich.UNEVEN,
+            data.weighing(None),
+            U * (self.values / noise)[:, None],
+            U[:, None],
+            design.in_file_units(self.Z),
+        )
+        if prior:
+            R = sandwich.root(R @ R.T + np.eye(len(R)) - U.T @ U)
+        found = {"root": noise * (self.Z @ R)[None], "inference": inference}
+        weighted = data.weights is not None
+        return found | ({"noise_weights": self._sizes(noise)} if uneven and not weighted else {})
+
+    def _sizes(self, noise: float) -> Floats:
+        """Glejser's: a linear fit to the sizes of the residuals, scaled to be their deviation."""
+        U = self.whitened
+        sizes = np.abs(self.values) / np.sqrt(np.maximum(1 - np.einsum("ij,ij->i", U, U), 1e-8))
+        along = sizes @ U
+        ratios = sizes / np.maximum(U @ along, LEAST * noise)
+        return np.asarray(self.Z @ along * math.sqrt(np.mean(ratios**2)))

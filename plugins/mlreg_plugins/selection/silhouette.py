@@ -1,0 +1,83 @@
+"""The silhouette, for choosing a number of clusters."""
+
+from typing import Any
+
+import numpy as np
+
+from mlreg import (
+    Array,
+    Criterion,
+    Floats,
+    Fold,
+    Learner,
+    Points,
+    Ranking,
+    Sample,
+    Search,
+    read_only,
+)
+
+_MOST = 2000  # rows that are scored
+_DRAWS = 5  # of rows with no clusters
+
+
+class Silhouette(Criterion, id="silhouette"):
+    """Silhouette: how much nearer the rows are to their own cluster than to the next.
+
+    For each row, a is its mean distance to the others of its cluster, and b to those of the nearest
+    other cluster. One cluster has no b. It gets the most that the best candidate reaches on rows that
+    are spread evenly over the same box, so it wins unless the clusters are clearer than those.
+    """
+
+    formula = r"\frac1n \sum_i \frac{b_i - a_i}{\max(a_i, b_i)}"
+
+    def lacking(self, learner: Learner[Any, Any]) -> str:
+        counts = {"n_clusters", "covariance"} & learner.params().keys()
+        return "" if Points in learner.tasks() and counts else "clusters"
+
+    def rank(self, search: Search, sample: Sample) -> Ranking:
+        data: Any = sample.data
+        some = data.with_a_say().thinned(_MOST)
+
+        def measure(learner: Any, model: Any, fold: Fold) -> float:
+            return silhouette(some.X, model.predict(some.X), some.weights)
+
+        values = search.on_all(sample, measure)
+        scored = {k: v for k, v in enumerate(values) if v is not None and not np.isnan(v)}
+        single = [k for k, v in enumerate(values) if v is not None and k not in scored]
+        if single:
+            best = max(scored, key=scored.__getitem__, default=None)
+            values[single[0]] = 0.0 if best is None else _by_chance(search.learners[best], some)
+        return Ranking("silhouette", values, higher_is_better=True)
+
+
+def silhouette(X: Floats, labels: Array, weights: Floats | None = None) -> float:
+    """NaN for one cluster. A row that is alone in its cluster scores 0."""
+    from scipy.spatial.distance import cdist
+
+    kinds, own = np.unique(labels, return_inverse=True)
+    if len(kinds) < 2:
+        return np.nan
+    weights, rows = np.ones(len(X)) if weights is None else weights, np.arange(len(X))
+    members = (own[:, None] == np.arange(len(kinds))) * weights[:, None]
+    sums, masses = cdist(X, X) @ members, members.sum(axis=0)
+    alone = np.bincount(own)[own] == 1
+    a = sums[rows, own] / np.where(alone, 1, masses[own] - weights)
+    sums[rows, own] = np.inf
+    b = (sums / masses).min(axis=1)
+    each = np.where(alone, 0, (b - a) / np.maximum(np.maximum(a, b), 1e-300))
+    return float(np.average(each, weights=weights))
+
+
+def _by_chance(learner: Learner[Any, Any], data: Points) -> float:
+    """The box lies along the principal axes, as that of the gap statistic does."""
+    centred = data.X - data.X.mean(axis=0)
+    axes = np.linalg.svd(centred, full_matrices=False)[2]
+    along, found = centred @ axes.T, [-1.0]
+    for draw in range(_DRAWS):
+        even = np.random.default_rng([draw, 7]).uniform(
+            along.min(axis=0), along.max(axis=0), along.shape
+        )
+        X = read_only(even @ axes)
+        found.append(silhouette(X, learner.fit(data.changed(X=X)).predict(X), data.weights))
+    return float(np.nanmax(found))

@@ -1,0 +1,102 @@
+"""Tests for uneven noise, which makes classical standard errors wrong."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Annotated, Self
+
+import numpy as np
+
+import mlreg
+from mlreg import Floats, Record, Shape
+
+_LEVEL = 0.05
+_RANKED = 2000  # rows
+
+
+class Unevenness(Record):
+    """White's test, without its cross products so that it takes one pass.
+
+    It holds sums over the rows of how their squared residuals go with the terms, and with the terms'
+    squares. Those of several batches add up.
+    """
+
+    rows: int
+    spread: float  # of the squared residuals, as a sum of squares
+    with_terms: Annotated[Floats, Shape("terms")]
+    with_squares: Annotated[Floats, Shape("squares")]
+    of_squares: Annotated[Floats, Shape("squares")]  # their own spread
+
+    @classmethod
+    def of(
+        cls, terms: Callable[[slice], Floats], width: int, squared: Floats, more: Sequence[Floats]
+    ) -> Self:
+        """`terms` gives some rows of the centred terms. `more` is what else the noise may grow with."""
+        n, excess = len(squared), squared - squared.mean()
+        units = np.abs(terms(slice(0, n, n // 256 + 1))).max(axis=0, initial=0)
+        units[units == 0] = 1  # so that fourth powers neither overflow nor vanish
+
+        def sums(rows: slice) -> Floats:
+            A, both = terms(rows), np.array([excess[rows], np.ones(rows.stop - rows.start)])
+            S = np.square(A / units)
+            return np.vstack([excess[rows] @ A, both @ S, np.einsum("ij,ij->j", S, S)])
+
+        with np.errstate(over="ignore", invalid="ignore"):
+            each = mlreg.parallel(sums, mlreg.blocks(n, max(2**15 // max(width, 1), 64)))
+            linear, crossed, total, squares = np.sum(each, axis=0)
+            others = np.array([own - own.mean() for own in more])
+            others /= np.maximum(np.abs(others).max(axis=1, keepdims=True), 1e-300)
+            spreads = np.r_[squares - total**2 / n * (1 + 1e-9), np.square(others).sum(axis=1)]
+            return cls(
+                rows=n,
+                spread=float(excess @ excess),
+                with_terms=np.nan_to_num(linear),
+                with_squares=np.nan_to_num(np.r_[crossed, others @ excess]),
+                of_squares=np.nan_to_num(spreads).clip(0),
+            )
+
+    def __add__(self, other: "Unevenness") -> "Unevenness":
+        return Unevenness(**{k: v + getattr(other, k) for k, v in vars(self).items()})
+
+    def rejects(self, root: Floats) -> bool:
+        """Whether the noise is clearly uneven. root·rootᵀ is the inverse of the terms' products.
+
+        One part is Koenker's, for a variance that rises or falls with the terms. The other is for one
+        that rises at both ends of some term, which makes its classical error too small.
+        """
+        from scipy.special import chdtrc, ndtr
+
+        if not (variance := self.spread / self.rows) > 0 or not root.shape[1]:
+            return False
+        joint = chdtrc(root.shape[1], np.square(self.with_terms @ root).sum() / variance)
+        varied = self.of_squares > 0
+        z = self.with_squares[varied] / np.sqrt(self.of_squares[varied] * variance)
+        single = ndtr(-z.max(initial=-math.inf)) * max(len(z), 1)
+        return bool(joint < _LEVEL / 2 or single < _LEVEL)
+
+
+def some_rows(count: int) -> slice:
+    """Enough for `uneven_at_the_ends`."""
+    return slice(None, None, count // _RANKED + 1)
+
+
+def uneven_at_the_ends(A: Floats, misses: Floats, variances: Floats) -> bool:
+    """For events: whether they vary more than the model says where some term is far from its mean.
+
+    `misses` has a row for each kind of event, of those observed less those expected. The terms enter by
+    their ranks, since a few rows far out would otherwise decide.
+    """
+    from scipy.special import ndtr
+
+    distances = np.abs(A - A.mean(axis=0)).T
+    ranks = np.array(
+        [each.searchsorted(own) for each, own in zip(np.sort(distances), distances, strict=True)]
+    )
+    ranks = ranks[ranks.any(axis=1)] if len(ranks) else ranks
+    if not len(ranks):
+        return False
+    ranks, excess = (
+        each - each.mean(axis=1, keepdims=True) for each in (ranks, misses**2 - variances)
+    )
+    deviations = np.outer(np.linalg.norm(ranks, axis=1), excess.std(axis=1))
+    z = ranks @ excess.T / np.maximum(deviations, 1e-300)
+    return bool(ndtr(-z.max()) * z.size < _LEVEL)
