@@ -112,8 +112,8 @@ class Stream:
         if before:
             self.fault, self.copies, self.unit = before.fault, before.copies, before.unit
         if self.skipped < self.learned:  # else all its rows pass again
-            self.rows = Sketch(before and before.row_hashes)
-            self.units = Sketch(before and before.unit_hashes)
+            self.rows = Sketch(before.row_hashes if before else None)
+            self.units = Sketch(before.unit_hashes if before else None)
         if issubclass(self.task, Rows) and isinstance(self.preparation, Features):
             found, _ = rows_loading.dependence_of(self.task, self.request, self.preparation)
             self.fault, self.copies = self.fault or found.fault, self.copies or found.copies

@@ -1,7 +1,7 @@
 """The held-out rows of a stream, and the guarantee that they give."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from mlreg.stream_sketch import MOST_KEPT, unit_hashes
 from mlreg.task import Sampling
 from mlreg.tasks import holdout, rows_loading
 from mlreg.tasks.dependence import units
-from mlreg.tasks.dependence.duplicates import beyond_chance, row_hashes
+from mlreg.tasks.dependence.duplicates import copied, row_hashes
 from mlreg.tasks.dependence.finding import DISTINCT, Dependence
 from mlreg.tasks.features import Features
 from mlreg.tasks.rows import Rows
@@ -36,10 +36,11 @@ class HeldOut:
         self.stream, self.options, self.notes = stream, request.options, list[str]()
         sparse = getattr(stream.preparation, "sparse", False)
         apart = replace(stream.request, source=request.test, sparse=sparse)
-        self.test: Any = stream.task.continued(apart, stream.preparation, stream.model, self.notes)
+        test = stream.task.continued(apart, stream.preparation, stream.model, self.notes)
         self.read = len(apart.meaning.table)
-        if self.test is None:
+        if test is None:
             raise InputError("The file of --test has no usable row.")
+        self.test: Any = cast(Any, test)
         self.dependence, self.rows = Dependence(), np.arange(len(self.test))
         self.compared = isinstance(self.test, Rows) and isinstance(stream.preparation, Features)
         if self.compared:
@@ -78,10 +79,9 @@ class HeldOut:
                 f"values of {stream.unit!r}",
                 units.groups(np.where(codes < 0, np.nan, codes)),
             )
-        if self.dependence.copies and unit == DISTINCT:
-            return rows[
-                np.isin(self.rows[rows], self.dependence.distinct(self.rows[rows]))
-            ], replace(sampling, unit=unit)
+        elif self.dependence.copies:
+            kept = np.isin(self.rows[rows], self.dependence.distinct(self.rows[rows]))
+            return rows[kept], replace(sampling, unit=unit)
         if groups is None:
             return rows, replace(sampling, unit=DISTINCT if len(rows) < len(every) else unit)
         named = replace(sampling, unit=unit)
@@ -103,10 +103,7 @@ class HeldOut:
     def _no_copies(self) -> Ints:
         """A held-out row that equals a streamed one is a copy, unless chance is seen to do that."""
         met, repeated = self.stream.rows.met, self.stream.rows.repeated()
-        chance = repeated.mean() >= 0.01 and not (
-            self.stream.copies or beyond_chance(met, repeated)
-        )
-        if chance or not met.any():
+        if not met.any() or not (self.stream.copies or copied(met, repeated)):
             return np.arange(len(met))
         if not met.all():
             self.notes.append(holdout.not_scored(int(met.sum())))

@@ -143,6 +143,8 @@ def fitted(result: Result) -> Html:
     facts = (f"{name} {v!r}" for name, v in result.facts.items() if not isinstance(v, list))
     task = ", ".join([result.task, *facts])
     words = f"Fitted {result.data.fitted}. Task: {task}. Seed\N{NO-BREAK SPACE}{result.seed}. "
+    if result.data.found and result.data.found not in result.notes:
+        words += f"{result.data.found} "
     if result.tuning and result.tuning.chosen:
         chosen = ", ".join(f"{k}={shown(v)}" for k, v in result.tuning.chosen.items())
         words += f"Tuned on the training rows by {result.tuning.measure}: {chosen}. "

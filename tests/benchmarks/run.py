@@ -8,6 +8,7 @@ import components
 import foundation
 import graphs
 import growth
+import honesty
 import inference
 import kernel_machines
 import linear
@@ -55,9 +56,11 @@ if __name__ == "__main__":
         *scale.ROWS,
         *growth.ROWS,
         *reading.ROWS,
+        *honesty.ROWS,
         *processes.ROWS,
         *playground.ROWS,
         *survival.TABLES,
+        *honesty.TABLES,
         *scale.ON_REQUEST * bool(sys.argv[1:]),
     ]
     chosen = [row for row in rows if any(word in row.__name__ for word in sys.argv[1:] or [""])]

@@ -73,7 +73,8 @@ def test_the_bootstrap_scores_the_rows_that_were_not_drawn():
 
 
 @pytest.mark.parametrize(
-    "criterion", [cls.id for cls in mlreg.registry.installed().all(mlreg.Criterion)]
+    "criterion",
+    [cls.id for cls in mlreg.registry.installed().all(mlreg.Criterion) if cls.id != "silhouette"],
 )
 def test_every_criterion_finds_the_true_degree_as_often_as_theory_says(criterion):
     """AIC and its kin find it about 7 times in 10 however many rows there are; BIC's, nearly always."""

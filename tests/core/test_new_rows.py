@@ -137,10 +137,9 @@ def test_a_test_file_needs_only_the_columns_that_are_used(people):
         fit(train, test=people[40:].drop(columns="ratio"))
 
 
-def test_the_bare_model_refuses_a_frame_that_it_would_not_scale(people):
-    frame = people[["income", "ratio", "outcome"]]
-    with pytest.raises(InputError, match="takes scaled rows"):
-        mlreg.run(LINEAR, frame, target="outcome").model.predict(frame.drop(columns="outcome"))
+def test_the_bare_model_matches_a_frame_by_name(people):
+    result = mlreg.run(LINEAR, people[["income", "ratio", "outcome"]], target="outcome")
+    assert (result.model.predict(people[["ratio", "income"]]) == result.predict(people)).all()
 
 
 @pytest.mark.parametrize("as_test", [False, True])

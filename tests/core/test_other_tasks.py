@@ -70,15 +70,14 @@ def test_the_target_chooses_the_task_or_the_user_is_asked(values, task):
         assert mlreg.run("either", frame, target="y", task="regression").task == "regression"
 
 
-def test_regression_is_certified_for_a_width_from_the_training_rows():
+def test_regression_is_certified_for_a_width_from_the_held_out_rows():
     x, noise = np.random.default_rng(0).normal(size=(2, 400))
     y, train = 5 * x + noise, np.arange(400) < 300
     result = mlreg.run("either", {"x": x, "y": y, "train": train}, target="y", split="train")
     errors = np.abs(y - x * (x[train] @ y[train]) / (x[train] @ x[train]))
-    width = float(f"{np.quantile(errors[train], 0.9):.3g}")
-    k = (errors[~train] > width).sum()
-    assert result.certificates[0].limit == pytest.approx(beta.isf(0.05, k + 1, 100 - k))
-    assert f"errors above {width}" in result.certificates[0].claim
+    k = max(k for k in range(100) if beta.isf(0.05, k + 1, 100 - k) <= 0.1)
+    assert result.certificates[0].limit == pytest.approx(width := np.sort(errors[~train])[-1 - k])
+    assert f"within ±{np.ceil(100 * width) / 100}." in result.certificates[0].claim
     assert result.metrics["test"]["mse"] == pytest.approx(np.mean(errors[~train] ** 2))
     assert result.metrics["baseline"]["mse"] == pytest.approx(
         np.mean((y[~train] - y[train].mean()) ** 2)

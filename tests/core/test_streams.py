@@ -13,13 +13,14 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from scipy.stats import beta
 from sklearn.linear_model import Perceptron
 
 import mlreg
+from mlreg import stream_sketch
 from mlreg.tables import file, parquet
 from mlreg.tables.reading import Expected, Reading
 from mlreg.tables.sources import batches, read_table
-from mlreg.tasks import twins
 from support import certificate, noisy
 
 
@@ -166,7 +167,7 @@ def test_only_rows_of_ones_own_give_a_guarantee():
 
 @pytest.mark.parametrize("copied", [slice(0, 500), slice(2500, 3000)])
 def test_copies_of_streamed_rows_give_no_guarantee(copied, monkeypatch):
-    monkeypatch.setattr(twins, "_SAMPLE", 1000)
+    monkeypatch.setattr(stream_sketch, "MOST_KEPT", 1000)
     table = frame(3000).drop(columns="size")
     result = mlreg.run("sgd", table, target="kind", test=table[copied], stream=True)
     found = certificate(result, "clopper-pearson")
@@ -176,24 +177,62 @@ def test_copies_of_streamed_rows_give_no_guarantee(copied, monkeypatch):
 
 def test_twins_that_come_by_chance_keep_a_streams_guarantee(monkeypatch):
     """Within the first 300 rows few have a twin, and within the whole stream nearly all."""
-    monkeypatch.setattr(twins, "_SAMPLE", 300)
+    monkeypatch.setattr(stream_sketch, "MOST_KEPT", 300)
     table = pd.DataFrame(
         np.random.default_rng(0).integers(50, size=(10_500, 2)), columns=["a", "b"]
     )
     table["kind"] = table["a"] > table["b"]
     train, test = table[:10_000], table[10_000:]
-    count = len(test.merge(train.drop_duplicates()))
+    assert len(test.merge(train.drop_duplicates())) > 450
     result = mlreg.run("sgd", train, target="kind", test=test, stream=True)
     found = certificate(result, "clopper-pearson")
     assert found.status == "holds"
-    assert f"The {count} held-out rows that equal a training row do so by chance." in found.assumes
+    assert result.data.test == 500
 
 
-def test_a_resumed_guarantee_names_the_rows_it_cannot_compare():
+@pytest.mark.parametrize("saved", [False, True])
+def test_a_resumed_model_remembers_the_rows_that_it_learned(saved, tmp_path):
     table = frame(3000).drop(columns="size")
     first = mlreg.run("sgd", table[:1000], target="kind", stream=True)
+    first.save(tmp_path / "m")
+
+    def resumed(test):
+        earlier = tmp_path / "m" if saved else first
+        return mlreg.run("sgd", table[1000:2000], target="kind", test=test, resume=earlier)
+
+    assert certificate(resumed(table[2000:]), "clopper-pearson").status == "holds"
+    assert "copies" in certificate(resumed(table[:1000]), "clopper-pearson").claim
+    mixed = resumed(pd.concat([table[:300], table[2000:2400]]))
+    assert mixed.data.test == 400
+    assert mixed.metrics["test"] == resumed(table[2000:2400]).metrics["test"]
+
+
+@pytest.mark.parametrize("earlier", [{}, {"stream": True}, {"stream": True, "ordered": True}])
+def test_a_resumed_model_has_no_guarantee_if_its_rows_are_unknown_or_ordered(earlier, monkeypatch):
+    ordered = "ordered" in earlier
+    monkeypatch.setattr(stream_sketch, "MOST_KEPT", 5000 if ordered else 500)
+    table = frame(3000).drop(columns="size")
+    first = mlreg.run("sgd", table[:1000], target="kind", **earlier)
     result = mlreg.run("sgd", table[1000:2000], target="kind", test=table[2000:], resume=first)
-    assert "before it was resumed" in " ".join(certificate(result, "clopper-pearson").assumes)
+    found = certificate(result, "clopper-pearson")
+    assert found.status == "not-applicable"
+    assert ("time order" if ordered else "before it was resumed") in found.claim
+
+
+@pytest.mark.parametrize("options", [{}, {"group": "patient"}])
+def test_a_stream_counts_one_row_of_each_new_unit(options):
+    table = frame(3000).drop(columns="size").assign(patient=np.arange(3000) // 5)
+
+    def headline(test):
+        result = mlreg.run("sgd", table[:2000], target="kind", test=test, stream=True, **options)
+        assert "patient" not in result.model.columns.names
+        return certificate(result, "clopper-pearson")
+
+    found = headline(table[2000:])
+    k = round(200 * found.observed)
+    assert found.limit == pytest.approx(beta.isf(0.05, k + 1, 200 - k))
+    assert "new values of 'patient'" in found.claim
+    assert "both sides" in headline(table[2000:].assign(patient=np.arange(1000) // 5)).claim
 
 
 def test_faults_are_named(small_pieces, tmp_path):
@@ -230,6 +269,8 @@ def test_a_killed_run_goes_on_from_its_checkpoint(tmp_path):
         "--target",
         "size",
         "--stream",
+        "--set",
+        "standard_errors=classical",
     ]
     with subprocess.Popen([*command, "--save", model], stdin=subprocess.PIPE) as process:
         text = (tmp_path / "t.csv").read_bytes()

@@ -113,15 +113,19 @@ def test_groups_keep_copies_from_flattering_the_estimate():
         y=rng.integers(2, size=60), who=range(60)
     )
     visits, svm = people.loc[people.index.repeat(5)], mlreg.get("svm", C=1000)
-    assert mlreg.run(svm, visits, drop=["who"], cv=5, **WHOLE).metrics["cv"]["error"] < 0.05
+    blind = mlreg.run(svm, visits, drop=["who"], cv=5, independent=True, **WHOLE)
+    assert blind.metrics["cv"]["error"] < 0.05
+    assert mlreg.run(svm, visits, drop=["who"], cv=5, **WHOLE).metrics["cv"]["error"] > 0.3
     assert mlreg.run(svm, visits, group="who", cv=5, **WHOLE).metrics["cv"]["error"] > 0.3
 
 
 def test_weights_decide_the_score_and_rows_of_none_are_not_scored():
     w = np.arange(len(y)) % 4
     frame, wrong = FRAME.assign(w=w), np.zeros(len(y))
-    for train, test in sample(frame, weights="w").folds(4):
-        fit = peer(gamma=0.1).fit(X[train], y[train], svc__sample_weight=w[train])
+    for cut in sample(frame, weights="w").folds(4):
+        train, test = (np.flatnonzero(w)[rows] for rows in cut)
+        weights = {f"{step}__sample_weight": w[train] for step in ("standardscaler", "svc")}
+        fit = peer(gamma=0.1).fit(X[train], y[train], **weights)
         wrong[test] = fit.predict(X[test]) != y[test]
     svm = mlreg.get("svm", tol=1e-8, **{"kernel.gamma": 0.1})
     found = mlreg.run(svm, frame, weights="w", cv=4, **WHOLE).metrics["cv"]

@@ -13,7 +13,8 @@ from support import certificate, fitted, noisy, standardised
 
 
 def test_spam_without_a_penalty(shared, cli):
-    found = cli("run", "logistic", shared("spam"), "--target", "spam", "--split", "train", "--json")
+    options = "--target spam --split train --independent --json"  # as published, with its copies
+    found = cli("run", "logistic", shared("spam"), *options.split())
     assert round(found["metrics"]["test"]["error"] * 1536) == 117
     assert found["model"]["log_likelihood"] == pytest.approx(-562.503267, abs=5e-7)
     assert (found["model"]["C"], found["converged"]) == ("inf", True)

@@ -57,7 +57,7 @@ def test_inference_is_that_of_statsmodels(weighted):
     X, y, weights = problem(40, 4)
     weights = weights if weighted else None
     peer = sm.WLS(y, sm.add_constant(X), 1 if weights is None else weights).fit()
-    found = summary("least-squares", X, y, weights)
+    found = summary("least-squares", X, y, weights, standard_errors="classical")
     assert column(found) == pytest.approx(peer.params)
     assert column(found, "p_values", "intercept_p_value") == pytest.approx(peer.pvalues)
     assert column(found, "lower_95", "intercept_lower_95") == pytest.approx(peer.conf_int()[:, 0])
@@ -65,7 +65,8 @@ def test_inference_is_that_of_statsmodels(weighted):
     expected = peer.rsquared_adj, peer.fvalue, peer.f_pvalue, peer.llf
     assert [found[name] for name in names] == pytest.approx(expected)
 
-    model = mlreg.get("least-squares").fit(Regression(X, y, weights=weights))
+    learner = mlreg.get("least-squares", standard_errors="classical")
+    model = learner.fit(Regression(X, y, weights=weights))
     new = peer.get_prediction(sm.add_constant(X + 1), weights=1)
     assert pytest.approx(new.conf_int(obs=True, alpha=0.1)) == model.interval(X + 1, 0.9).T
     assert pytest.approx(new.conf_int()) == model.interval(X + 1, mean=True).T
@@ -89,7 +90,8 @@ def test_hard_polynomials_are_as_accurate_as_qr(low, high, degree, scale):
     Q, R = np.linalg.qr(np.vander(x, degree + 1, increasing=True))
     plain = np.abs(np.linalg.solve(R, Q.T @ y) / exact - 1).max()
 
-    learner = mlreg.get("least-squares", basis=mlreg.get("polynomial-basis", degree=degree))
+    basis = mlreg.get("polynomial-basis", degree=degree)
+    learner = mlreg.get("least-squares", basis=basis, standard_errors="classical")
     frame = pd.DataFrame({"x": x, "y": y})
     result = mlreg.run(learner, frame, target="y", scale=scale)
     assert np.abs(column(result.summary) / exact - 1).max() <= min(plain, 1e-10)

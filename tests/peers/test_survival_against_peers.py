@@ -80,7 +80,8 @@ def test_late_entry_on_channing(shared):
 
 def test_interval_censoring_on_bcdeter(shared):
     rows = pd.read_csv(shared("bcdeter")).eval("treat = treat - 1")
-    model = mlreg.run("aft", rows, lower="lower", upper="upper").summary
+    learner = mlreg.get("aft", standard_errors="classical")
+    model = mlreg.run(learner, rows, lower="lower", upper="upper").summary
     assert model["log_likelihood"] == printed(-149.756974)
     assert (model["intercept"], model["coefficients"]["treat"]) == printed(
         3.8872, -0.5664, digits=4
@@ -123,7 +124,8 @@ def test_what_r_reports_of_a_cox_model():
 def test_strata_and_weights_as_in_r(ties, expected):
     rows = bundled("rossi").assign(w=1 + np.arange(432) % 3 / 2)
     options = {"features": ["fin", "age", "prio"], "strata": "wexp", "weights": "w"}
-    model = mlreg.run(mlreg.get("cox", ties=ties), rows, **ROSSI, **options).summary
+    learner = mlreg.get("cox", ties=ties, standard_errors="classical")
+    model = mlreg.run(learner, rows, **ROSSI, **options).summary
     figures = [
         model[key][name] for key in ("coefficients", "standard_errors") for name in ("fin", "prio")
     ]
@@ -167,7 +169,7 @@ def test_kaplan_meier_as_in_r():
     ],
 )
 def test_each_law_as_in_r(law, expected):
-    learner = mlreg.get("aft", distribution=law)
+    learner = mlreg.get("aft", distribution=law, standard_errors="classical")
     model = mlreg.run(learner, "rossi", features=["fin", "age", "prio"]).summary
     figures = model["log_likelihood"], model["intercept"], model["coefficients"]["fin"]
     errors = model["intercept_standard_error"], model["standard_errors"]["fin"]

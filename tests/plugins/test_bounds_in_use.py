@@ -60,10 +60,15 @@ def test_a_broken_assumption_is_named(id, learner, options, reason):
 
 
 @pytest.mark.parametrize("id", ["massart", "compression", "pick-to-learn", "conformal"])
-def test_rows_in_groups_are_not_counted(id):
+def test_of_rows_in_groups_one_each_is_counted(id):
     table = frame().assign(who=np.arange(300) // 3)
-    found = headline(mlreg.run(FLAT, table, target="y", group="who", certify=id))
-    assert found.status == "not-applicable" and "not independent" in found.claim
+    result = mlreg.run(FLAT, table, target="y", group="who", certify=id, holdout=0)
+    train = vars(result)["_split"].train
+    assert np.bincount(train.counted.clusters).max() == 1
+    assert len(train.counted) + len(train.apart) / 3 == 100
+    assert "new values of 'who'" in headline(result).claim
+    unarranged = mlreg.run(FLAT, table, target="y", group="who", scale="none")
+    assert "not independent" in certificate(unarranged, "massart").claim
 
 
 def test_the_counted_rows_decide_nothing_of_the_preparation():

@@ -56,7 +56,8 @@ def test_german_credit_costs_less(shared, tmp_path, table):
         mlreg.run("logistic", **given),
     )
     held, scores = vars(plain)["_split"].test, result.metrics["test"]
-    bad, p = held.labels == "bad", plain.model.chances(held.X)["probability_bad"]
+    X = held.columns.shift + held.columns.scale * held.X
+    bad, p = held.labels == "bad", plain.model.chances(X)["probability_bad"]
     assert scores["cost"] == pytest.approx(np.where(p < 1 / 6, 5 * bad, ~bad).mean())
     assert scores["plain_cost"] == pytest.approx(np.where(p < 1 / 2, 5 * bad, ~bad).mean())
     assert scores["cost"] < 0.8 * scores["plain_cost"]

@@ -56,12 +56,12 @@ def test_no_fit_sees_a_held_out_row_or_its_kin(partly, how):
     assert how or (split.counts.train, split.counts.test, split.counts.dropped) == (110, 10, 0)
 
 
-def test_blank_rows_of_a_test_file_stay_unseen_and_blank_copies_void_the_guarantee(partly):
+def test_blank_rows_of_a_test_file_stay_unseen_and_so_do_blank_copies(partly):
     whole = partly.assign(y=np.where(partly.x2 > 0.2, "no", "yes"))
     apart = mlreg.run(TSVM, partly[:60], test=partly[60:], target="y")
     assert (apart.data.train, apart.data.test, apart.data.dropped) == (60, 20, 40)
     copies = mlreg.run(TSVM, partly, test=whole[partly.y.isna()], target="y")
-    assert "copies of training rows" in certificate(copies, "clopper-pearson").claim
+    assert copies.data.train == partly.y.notna().sum()
 
 
 def test_the_transductive_svm_gains_from_unlabelled_rows():

@@ -183,13 +183,10 @@ def test_the_table_of_coefficients_and_the_interval(cli):
     assert header == "prediction,model_low_95,model_high_95"
 
 
-@pytest.mark.parametrize(
-    "options",
-    [{}, {"ordered": True}, {"group": "sex"}, {"grid": {"basis": "none,polynomial-basis"}}],
-)
-def test_standard_errors_are_doubted_where_their_assumptions_fail(options):
+@pytest.mark.parametrize("options", [{}, {"grid": {"basis": "none,polynomial-basis"}}])
+def test_standard_errors_say_if_the_settings_were_tuned(options):
     notes = mlreg.run("least-squares", "diabetes", **options).notes
-    assert any("may be too small" in note for note in notes) == bool(options)
+    assert any("chosen on the same rows" in note for note in notes) == bool(options)
 
 
 def test_tuning_chooses_between_no_basis_and_each_with_its_own_settings(cli):

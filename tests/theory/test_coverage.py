@@ -74,6 +74,45 @@ def test_the_exact_limits_do_fail_now_and_then():
         assert 0 < (truths > limits).sum() <= binom.isf(0.001, 60, 0.3)
 
 
+MEMORISES = mlreg.get("knn", n_neighbors=1)
+FLAWED = {
+    "repeated-units": {"learner": MEMORISES},
+    "copied-rows": {"learner": MEMORISES},
+    "oversampled": {"learner": MEMORISES},
+    "drifting": {"learner": "lda"},
+    "rare-classes": {"learner": "lda", "certify": "conformal"},
+    "weighted-rows": {"learner": FLAT},
+}
+
+
+def broken(population, **settings):
+    """The bounds that fail more often than delta allows, and how many were issued."""
+    usual = {"population": population, "rows": 400, "runs": 20, "delta": 0.1}
+    found = outcomes(**usual | FLAWED[population] | settings)
+    most = binom.isf(0.001, 20, 0.1)
+    return {id for id, (limits, truths) in found.items() if (truths > limits).sum() > most}, len(
+        found
+    )
+
+
+@pytest.mark.parametrize("population", FLAWED)
+def test_default_runs_on_flawed_files_are_covered(population):
+    failing, issued = broken(population)
+    assert not failing and bool(issued) == (population != "drifting")
+
+
+@pytest.mark.parametrize("population", ["repeated-units", "copied-rows"])
+@pytest.mark.parametrize("id", ["pick-to-learn", "conformal"])
+def test_certified_runs_on_flawed_files_are_covered(population, id):
+    assert broken(population, learner=mlreg.get("svm", C=100), certify=id, rows=600)[0] == set()
+
+
+@pytest.mark.parametrize("population", ["repeated-units", "copied-rows", "oversampled", "drifting"])
+def test_taking_their_rows_for_independent_is_caught(population):
+    learner = mlreg.get("knn", n_neighbors=3) if population == "drifting" else MEMORISES
+    assert "clopper-pearson" in broken(population, learner=learner, independent=True)[0]
+
+
 def test_tuning_on_the_held_out_rows_is_caught():
     def verdict(tries):
         named = {"learner": "lda", "rows": 160, "runs": 40, "tries": tries}

@@ -12,7 +12,7 @@ from mlreg import Classification, Regression, Sampling
 from mlreg.certifying import asked
 from mlreg.options import Options
 from mlreg.registry import installed
-from mlreg.tasks import holdout, twins
+from mlreg.tasks import holdout
 from mlreg_plugins.graphs.graph import Graph
 from mlreg_plugins.graphs.graph_perceptron import PseudoInverse
 from mlreg_plugins.inference.tasks import Values
@@ -200,27 +200,14 @@ def test_rows_are_set_aside_by_the_plans_share():
     assert split(table(), holdout=0, certify="margin-bound").train.aside.sum() == round(0.12 * 120)
 
 
-@pytest.mark.parametrize("form", [np.asarray, csr_array])
-@pytest.mark.parametrize(("copies", "fault"), [(0, False), (22, False), (23, True)])
-def test_copies_void_a_guarantee_from_four_standard_errors_on(form, copies, fault):
-    """Among 400 and 100 rows, that is 2·√(1/400 + 1/100) = 22.4% of the held-out ones."""
-    rows, notes = np.random.default_rng(0).normal(size=(500, 3)), []
-    rows[400 : 400 + copies] = rows[:copies]
-    found = twins.allowed_for(Sampling(), form(rows[:400]), form(rows[400:]), notes)
-    assert (bool(found.fault), len(notes)) == (fault, min(copies, 1))
-
-
-def test_zero_and_minus_zero_are_one_value():
-    assert twins.repeats(np.array([[0.0, 1.0], [-0.0, 1.0], [1.0, 0.0]])) == 1
-
-
 def test_rows_of_a_group_stay_dependent_when_none_is_held_out():
     found = split(table(who=np.arange(120) // 2), group="who", holdout=0).sampling
-    assert (found.unit, found.independent) == ("groups", None)
+    assert (found.unit, found.independent) == ("values of 'who'", None)
 
 
 def test_in_time_order_no_row_after_the_first_held_out_one_is_learned_from():
-    rows = holdout.clear_of(Options(ordered=True), None, np.array([0, 4, 6, 9]), np.array([5, 10]))
+    dependence = mlreg.Dependence(ordered=True, times=np.arange(11.0))
+    rows = holdout.clear_of(Options(), dependence, None, np.array([0, 4, 6, 9]), np.array([5, 10]))
     assert rows.tolist() == [0, 4]
 
 

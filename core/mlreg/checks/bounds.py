@@ -175,6 +175,8 @@ def _simulate(bound: type[Bound], learner: Learner[Any, Any], task: Any, most: i
         X = rng.uniform(-0.7, 0.7, (500, 2))
         flipped = np.where(rng.random(len(X)) < noise, -X[:, 0], X[:, 0])
         population = task(X, flipped > 0 if task is Classification else flipped)
+        if bound.weighted:  # the rows that any rule is most likely to miss count most
+            population = population.weighing(np.where(flipped == X[:, 0], 1.0, 4.0))
         runs = failures = 0
         for attempt in range(most):
             if attempt == 10 and not runs:

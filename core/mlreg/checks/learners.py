@@ -95,9 +95,8 @@ class _Trial:
             loaded = load(Path(folder, "model"))
         require(alike(self.result(), loaded), "The loaded model is not the saved one.")
         if isinstance(loaded.model, Predictor) and isinstance(data := self.data(), Rows):
-            outputs = (
-                as_fitted(result.model).outputs(data.X) for result in (self.result(), loaded)
-            )  # type: ignore[attr-defined]
+            models: list[Any] = [as_fitted(result.model) for result in (self.result(), loaded)]
+            outputs = (model.outputs(data.X) for model in models)
             require(alike(*outputs), "It predicts otherwise. Keep all its state in its fields.")
 
     def shares(self) -> None:

@@ -94,7 +94,7 @@ class Meaning:
         if kind is not None:
             return _found(self._as_numbers(name) if kind == "number" else self._as_dates(name))
         errors = [bool(cells.ERROR.fullmatch(word)) for word in self.table.column(name).words]
-        return ~(self._missing(name, cells.MISSING_NUMBER) | np.array(errors))
+        return ~(self._missing(name, cells.MISSING_NUMBER) | np.array(errors, np.bool_))
 
     @_kept
     def _as_dates(self, name: str) -> Readings:

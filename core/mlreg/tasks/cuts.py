@@ -1,7 +1,7 @@
 """The rows of a table as typed data, prepared afresh for each way of cutting them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -28,7 +28,7 @@ class Cutter:
     kinds: dict[str, Kind]
     outcomes: Mapping[str, Any]
     spare: Ints  # rows with no outcome that a fit may see
-    dependence: Dependence = Dependence()
+    dependence: Dependence = field(default_factory=Dependence)
 
     def typed(
         self, prepared: features.Features, rows: Ints, notes: list[str], which: str

@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlreg.arrays import Bools, Ints
+from mlreg.arrays import Bools, Floats, Ints
 from mlreg.errors import InputError, counted
 from mlreg.options import Options
 from mlreg.request import Request
 from mlreg.tables.meaning import Meaning
 from mlreg.task import Sampling
+from mlreg.tasks.dependence.duplicates import copied, row_hashes, twinned
 from mlreg.tasks.dependence.finding import Dependence
 
 COPIED = "held-out rows are copies of training rows"
@@ -114,7 +115,16 @@ def clear_of(
     if not (dependence.ordered and len(test)):
         return rows
     times = np.arange(len(meaning.table)) if dependence.times is None else dependence.times
-    return rows[times[rows] < times[test].min()]
+    return np.asarray(rows[times[rows] < times[test].min()])
+
+
+def unlike(X: Floats, unlabelled: Ints, train: Ints, test: Ints) -> Ints:
+    """Those of the rows without an outcome that are no copies of held-out rows, by their features."""
+    hashes = row_hashes(np.nan_to_num(X))
+    seen = hashes[np.r_[train, unlabelled]]
+    if not copied(np.isin(hashes[test], seen), twinned(seen)):
+        return unlabelled
+    return unlabelled[~np.isin(hashes[unlabelled], hashes[test])]
 
 
 def sampling(request: Request, dependence: Dependence, train: Ints, test: Ints) -> Sampling:

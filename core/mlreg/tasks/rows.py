@@ -72,6 +72,13 @@ class Rows(Task):
         """Kinds of row that every fold should have its share of."""
         return None
 
+    @property
+    def units(self) -> Ints:
+        """Each row's cluster, or itself, numbered from 0. A learner's own splits keep these whole."""
+        if self.clusters is None:
+            return np.arange(len(self))
+        return np.unique(self.clusters, return_inverse=True)[1]
+
     def changed(self, **changes: Any) -> Self:
         """A copy with other values for some attributes. They are not checked."""
         changed = copy.copy(self)

@@ -24,6 +24,7 @@ from mlreg.task import Counts, Predictions, Split
 from mlreg.tasks import features, holdout, incomplete, screening
 from mlreg.tasks.cuts import Cutter
 from mlreg.tasks.dependence.finding import Dependence
+from mlreg.tasks.dependence.inspection import Inspection
 from mlreg.tasks.feature import values
 
 if TYPE_CHECKING:
@@ -58,6 +59,9 @@ def load(task: "type[Rows]", request: Request) -> Split:
     train, test, how = _split(request, dependence, rows, chosen, notes)
     blank = np.flatnonzero(~known[:given] & task.uses_unlabelled)
     spare = holdout.clear_of(options, dependence, meaning, blank, test)
+    if len(spare) and len(test) and names and not options.independent:
+        seen_as = Inspection(meaning, rows).values
+        spare = holdout.unlike(np.column_stack([*map(seen_as, names)]), spare, train, test)
     if unused := np.count_nonzero(~known) - len(spare):
         why = ", to keep the held-out part unseen" if task.uses_unlabelled else ""
         notes.append(f"Left out {counted(int(unused), 'row')} with no outcome{why}.")
@@ -112,7 +116,7 @@ def load(task: "type[Rows]", request: Request) -> Split:
         dropped=total - len(seen) - len(test),
         fitted=_fitted(total, len(train), len(spare), len(test), how),
         found=dependence.line(options),
-        notes=tuple(dict.fromkeys(notes)),
+        notes=tuple(sorted(dict.fromkeys(notes), key=dependence.line(options).__eq__)),
     )
     sampling = holdout.sampling(request, dependence, train, test)
     complete = ["It covers complete rows only."]
@@ -144,7 +148,7 @@ def _weighty(request: Request, meaning: Meaning, rows: Ints, notes: list[str]) -
     """Without the rows of weight 0, so that they decide nothing."""
     if request.options.weights is None:
         return rows
-    kept = rows[meaning.numbers(meaning.table.find(request.options.weights))[rows] != 0]
+    kept: Ints = rows[meaning.numbers(meaning.table.find(request.options.weights))[rows] != 0]
     if len(rows) and not len(kept):
         raise InputError("Weights must be at least 0, and not all 0.")
     if len(kept) < len(rows):

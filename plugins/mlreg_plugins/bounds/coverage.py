@@ -19,11 +19,12 @@ _NEW = 5000
 class Coverage(Experiment, id="coverage"):
     """Coverage: repeats a whole run on fresh samples, and counts how often each guarantee fails.
 
-    Samples are drawn with replacement from the rows of `population`, so a model's true risk is known
-    exactly. A population with a flaw, such as repeated-units or drifting, draws its own files, and the
-    risk is measured on 5,000 new rows. Each is split, prepared, tuned, fitted and certified as by mlreg run. A sound bound fails
-    in a share delta of the runs at most. With `tries` above 1 the run cheats: it keeps whichever of
-    several models does best on the held-out rows, and the count shows it.
+    Samples are independent draws, with replacement, from the rows of `population`, so a model's true
+    risk is known exactly. One with a flaw, such as repeated-units or drifting, draws its own files, and
+    the risk is measured on 5,000 new rows. Each sample is split, prepared, tuned, fitted and certified
+    as by mlreg run. A sound bound fails in a share delta of the runs at most. With `tries` above 1 the
+    run cheats: it keeps whichever of several models does best on the held-out rows, and the count
+    shows it.
     """
 
     theorem = "If a bound is sound, its failures in N runs are at most Binomial(N, δ)."
@@ -38,7 +39,7 @@ class Coverage(Experiment, id="coverage"):
     holdout: Annotated[float | None, Setting("As in mlreg run", least=0, below=1)] = None
     tune: Annotated[bool, Setting("Tune each run on its training rows")] = False
     loss_range: Annotated[float | None, Setting("As in mlreg run", above=0)] = None
-    independent: Annotated[bool, Setting("As in mlreg run")] = False
+    independent: Annotated[bool, Setting("As in mlreg run, for a population with a flaw")] = False
     tries: Annotated[
         int, Setting("Cheat: models to choose from, each on half the columns", least=1, most=100)
     ] = 1
@@ -66,7 +67,8 @@ class Coverage(Experiment, id="coverage"):
     def _best(self, sample: Table, rng: np.random.Generator) -> Result:
         roles = self.population.roles()
         named = {name: getattr(self, name) for name in ("certify", "delta", "holdout", "tune")}
-        named |= {"independent": self.independent, **getattr(self.population, "options", {})}
+        named["independent"] = self.independent or not isinstance(self.population, Population)
+        named |= getattr(self.population, "options", {})
         named |= {**roles, "loss_range": self.loss_range, "seed": int(rng.integers(2**31))}
         if self.tries == 1:
             return mlreg.run(self.learner, sample, **named)

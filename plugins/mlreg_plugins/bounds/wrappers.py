@@ -48,8 +48,10 @@ class Wrapper(Learner[Supervised, M]):
             raise InputError(f"{self.id} parts the rows in two, so 1 sample is too few.")
         if data.aside is not None:
             return data.aside
-        size = min(max(2, round(share * len(data))), len(data) - 1)
-        return np.random.default_rng([self.seed, 6]).permutation(len(data)) < size
+        units = data.units if data.units.any() else np.arange(len(data))
+        count = int(units.max()) + 1
+        size = min(max(2, round(share * count)), count - 1)
+        return np.random.default_rng([self.seed, 6]).permutation(count)[units] < size
 
     def fitted(self, data: Supervised, rows: Ints) -> Predictor:
         """A model that knows nothing of the other rows, not even their classes."""

@@ -165,12 +165,8 @@ def _picked(request: Request, graph: Graph, train: Ints, test: Ints) -> str | No
         if len(one) and len(other):
             from scipy.stats import mannwhitneyu
 
-            what, values = (
-                "number of links",
-                np.bincount(graph.edges.ravel(), minlength=graph.nodes),
-            )
-            if graph.X is not None:
-                what, values = "values", graph.X
+            degrees = np.bincount(graph.edges.ravel(), minlength=graph.nodes)
+            what, values = ("number of links", degrees) if graph.X is None else ("values", graph.X)
             p = np.nan_to_num(mannwhitneyu(values[one], values[other]).pvalue, nan=1.0)
             if np.min(p) * np.size(p) < _PICKED:
                 return f"{who} differ from the others in their {what}"

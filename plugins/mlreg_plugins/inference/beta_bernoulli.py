@@ -49,8 +49,8 @@ class Coin(JointModel):
             "map": _peak(a, b),
             "predictive": a / (a + b),
             "variance": a * b / ((a + b) ** 2 * (a + b + 1)),
-            "credible_from": beta_quantile(a, b, tail),
-            "credible_to": beta_quantile(a, b, tail, upper=True),
+            "credible_from": beta_quantile(a, b, tail) if data.independent else None,
+            "credible_to": beta_quantile(a, b, tail, upper=True) if data.independent else None,
         }
 
     def views(self, data: Flips) -> Sequence[View]:

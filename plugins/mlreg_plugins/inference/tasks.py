@@ -12,7 +12,7 @@ from mlreg_plugins.sheet import Sheet, named
 COLUMN = Role("column", "The column to study, if several could be meant", required=False)
 
 _OPPOSITES = {"0": "1", "false": "true", "no": "yes"}
-_DEPENDENT = "The likelihood takes the rows for independent, so it may overstate the evidence."
+_DEPENDENT = "The rows are not independent, so the likelihood is no measure of their evidence."
 
 
 class Observed(Rows):

@@ -64,7 +64,7 @@ class KernelSquares(Regularised[D, M]):
         except InputError:  # conjugate gradients can solve what cannot be factorised
             return figures
         figures["effective_parameters"] = float(leverage.sum())
-        if leverage.max() < 1 - 1e-8:
+        if leverage.max() < 1 - 1e-8 and data.clusters is None:  # else its like stays in the fit
             errors = ((y - fitted).T / (1 - leverage)).T
             if isinstance(model, Classifier):
                 figures["loo_error"] = float(np.mean(model.choice(y - errors) != data.y))

@@ -87,8 +87,10 @@ class Centred:
         """Y − AW for one target, likewise."""
         if self.products and "A" not in vars(self):
             each = mlreg.parallel(lambda rows: self._X[rows] @ W[:, 0], row_blocks(self._X))
-            return self.Y[:, 0] + (self.design.centre + self.means) @ W[:, 0] - np.concatenate(each)
-        return self.Y[:, 0] - self.A @ W[:, 0]
+            fitted = np.concatenate(each) - (self.design.centre + self.means) @ W[:, 0]
+        else:
+            fitted = self.A @ W[:, 0]
+        return np.asarray(self.Y[:, 0] - fitted)
 
     def _centre(self, V: Floats, known: Floats | None = None) -> Floats:
         means = self.weights @ V / self.mass if known is None else known

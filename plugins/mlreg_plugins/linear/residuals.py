@@ -12,6 +12,8 @@ from mlreg_plugins.linear.uncertain import LEAST
 from mlreg_plugins.solvers import sandwich
 from mlreg_plugins.solvers.unevenness import Unevenness
 
+_FEW = 100  # rows for each term
+
 
 class Residuals:
     """Of the weights W and the bias, whose covariance is ZZᵀ for even noise of variance 1."""
@@ -25,14 +27,19 @@ class Residuals:
         """`unit` is a usual size of a residual."""
         problem = self.problem
         fitted = (problem.Y[:, 0] - self.values) / unit
+        squared = (self.values / unit) ** 2
+        if len(squared) < _FEW * len(
+            self.Z
+        ):  # a fit leans towards rows far out, and hides their noise
+            squared /= np.maximum(1 - np.einsum("ij,ij->i", self.whitened, self.whitened), 1e-8)
         more = [fitted, fitted**2, problem.weights]
-        return Unevenness.of(problem.terms, len(problem.design), (self.values / unit) ** 2, more)
+        return Unevenness.of(problem.terms, len(problem.design), squared, more)
 
     @cached_property
     def whitened(self) -> Floats:
         """The weighted rows of 1 and the terms, times Z."""
         Z, problem = self.Z, self.problem
-        return problem.A @ Z[1:] + np.outer(self.roots, Z[0] + problem.means @ Z[1:])
+        return np.asarray(problem.A @ Z[1:] + np.outer(self.roots, Z[0] + problem.means @ Z[1:]))
 
     def spread(self, noise: float) -> Floats:
         """R such that Z·R is the root of HC3's covariance, over the noise."""

@@ -165,9 +165,15 @@ class Mlp(Learner[Classification | Regression, NetworkClassifier | Network], id=
         X, y = (data.X - centre).astype(np.float32), (data.y - level) / spread
         weights = np.ones(len(X)) if data.weights is None else data.weights
         rows = np.random.default_rng(self.seed).permutation(np.flatnonzero(weights))
-        aside, rows = np.split(
-            rows, [round(_ASIDE * len(rows)) * (self.early_stopping and len(rows) >= _FEWEST)]
-        )
+        size = round(_ASIDE * len(rows)) if self.early_stopping and len(rows) >= _FEWEST else 0
+        if (
+            data.clusters is not None and size
+        ):  # whole ones, or it would stop when it knows them all
+            units = data.units
+            places = np.random.default_rng(self.seed).permutation(units.max() + 1)[units[rows]]
+            rows, places = rows[np.argsort(places, kind="stable")], np.sort(places)
+            size = int(places.searchsorted(places[size - 1], "right")) % len(rows)
+        aside, rows = np.split(rows, [size])
         weights = weights / weights[rows].mean()
 
         w, slope, decay, mean, square = np.zeros((5, propagation.size(widths)), np.float32)

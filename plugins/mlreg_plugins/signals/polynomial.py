@@ -127,7 +127,9 @@ class _Polynomial(Learner[Series, Polynomials]):
         """Its root, from the classical one. The errors have the variance 1."""
         form, reason = self.standard_errors, ""
         if form == "auto" and white:
-            test = Unevenness.of(J.__getitem__, J.shape[1], errors**2, [np.arange(len(J)) * 1.0])
+            test = Unevenness.of(
+                J.__getitem__, J.shape[1], errors**2, [np.arange(len(J), dtype=np.float64)]
+            )
             form, reason = ("robust", sandwich.UNEVEN) if test.rejects(Z) else ("classical", "")
         if form == "classical":
             return Z, None

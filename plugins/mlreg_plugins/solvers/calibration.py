@@ -23,16 +23,21 @@ def softmax(scores: Floats, sharpness: float) -> Floats:
 
 def sharpness(fit: Callable[[Classification], Classifier], data: Classification) -> float:
     """The sharpness of least log loss on scores from models that did not see their rows."""
-    data = _distinct(data)
-    counts = np.bincount(data.y, minlength=len(data.classes))
+    data = _distinct(data) if data.clusters is None else data.with_a_say()
+    counts, units = np.bincount(data.y, minlength=len(data.classes)), data.units
+    by_class = np.argsort(data.y, kind="stable")
+    places = np.argsort(np.argsort(np.unique(units[by_class], return_index=True)[1]))[units]
     scored = np.flatnonzero(counts[data.y] > 1)  # a class's only row stays in every fit
     if np.count_nonzero(counts > 1) < 2:
         rare = data.classes[counts.argmin()].item()
         raise InputError(f"Probabilities need two rows of each class, and {rare!r} has fewer.")
-    folds = min(FOLDS, len(scored))
+    parts = np.unique(places[scored], return_inverse=True)[1] % FOLDS
+    folds = int(parts.max()) + 1
     scores = np.empty(len(data) if len(counts) == 2 else (len(data), len(counts)))
     for k in range(folds):
-        held = scored[k::folds]
+        held = scored[parts == k]
+        if len(np.unique(np.delete(data.y, held))) < len(counts):
+            raise InputError("Probabilities need each class in several groups of rows.")
         with mlreg.part(k + 1, folds + 1):
             scores[held] = fit(data.take(np.delete(np.arange(len(data)), held))).scores(
                 data.X[held]

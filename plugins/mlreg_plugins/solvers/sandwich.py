@@ -65,7 +65,7 @@ def withheld(asked: str, data: Rows) -> bool:
     if asked == "auto" and data.imputed:
         return True
     clustered = data.clusters is not None and asked in ("auto", "clustered")
-    return clustered and not np.ptp(data.clusters)  # type: ignore[arg-type]
+    return clustered and not data.units.any()
 
 
 def are_counts(weights: Floats | None) -> bool:
@@ -102,7 +102,7 @@ def estimated(
     `curvature[i]`. `reported` turns the coordinates into the coefficients that are shown.
     Without clusters, whole weights stand for so many independent rows.
     """
-    clusters = np.unique(data.clusters, return_inverse=True)[1] if form == "clustered" else None  # type: ignore[arg-type]
+    clusters = data.units if form == "clustered" else None
     weights = np.ones(len(data)) if data.weights is None else data.weights
     copies = weights if clusters is None and are_counts(weights) else None
     if data.weights is not None and copies is None:
@@ -121,7 +121,7 @@ def products(form: Form, data: Rows, scores: Floats) -> Floats:
     """The variance of the weighted sum of these scores, for a score test."""
     weights = np.ones(len(data)) if data.weights is None else data.weights
     if form == "clustered":
-        clusters = np.unique(data.clusters, return_inverse=True)[1]  # type: ignore[arg-type]
+        clusters = data.units
         sums = np.array([np.bincount(clusters, weights * each) for each in scores.T])
         return np.asarray(sums @ sums.T)
     return np.asarray((scores.T * (weights if are_counts(weights) else weights**2)) @ scores)

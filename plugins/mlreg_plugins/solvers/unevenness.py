@@ -79,15 +79,15 @@ def some_rows(count: int) -> slice:
     return slice(None, None, count // _RANKED + 1)
 
 
-def uneven_at_the_ends(A: Floats, misses: Floats, variances: Floats) -> bool:
-    """For events: whether they vary more than the model says where some term is far from its mean.
+def uneven_at_the_ends(A: Floats, misses: Floats, variances: Floats, either: bool = False) -> bool:
+    """For a likelihood: whether its scores vary more than it says where some term is far from its mean.
 
-    `misses` has a row for each kind of event, of those observed less those expected. The terms enter by
-    their ranks, since a few rows far out would otherwise decide.
+    `misses` has a row for each kind of score, such as events less expected events. The terms enter by
+    their ranks, since a few rows far out would otherwise decide. With `either`, one end alone counts too.
     """
     from scipy.special import ndtr
 
-    distances = np.abs(A - A.mean(axis=0)).T
+    distances = np.hstack([np.abs(A - A.mean(axis=0)), *([A, -A] if either else [])]).T
     ranks = np.array(
         [each.searchsorted(own) for each, own in zip(np.sort(distances), distances, strict=True)]
     )

@@ -12,7 +12,7 @@ from mlreg.views import Lines, View
 from mlreg_plugins.linear.basis import BasisSetting
 from mlreg_plugins.solvers import sandwich
 from mlreg_plugins.solvers.least_squares import gram
-from mlreg_plugins.solvers.unevenness import Unevenness
+from mlreg_plugins.solvers.unevenness import some_rows, uneven_at_the_ends
 from mlreg_plugins.survival import newton
 from mlreg_plugins.survival.decrement import Stationarity
 from mlreg_plugins.survival.estimates import Z95, Estimates, likelihood_at
@@ -172,7 +172,8 @@ class Aft(Learner[Survival, AftModel], id="aft"):
             scale_root = -Z[-1] / tau
             root = np.vstack([Z[-2], Z[:-2]]) / tau + np.outer(usual, scale_root)
             form, reason = sandwich.for_a_likelihood(self.standard_errors, data)
-            if form is None and _is_uneven(loss, point.w, kept):
+            some = some_rows(len(data))
+            if form is None and uneven_at_the_ends(*loss.misses(point.w, some), either=True):
                 form, reason = "robust", sandwich.UNEVEN
             if form not in (None, "classical"):
                 scores, curvature = (each @ Z for each in loss.residuals(point.w))
@@ -228,16 +229,6 @@ class Aft(Learner[Survival, AftModel], id="aft"):
     def likelihood(self, model: AftModel, data: Survival) -> Likelihood:
         problem, w, free, _ = self._at(model, data)
         return likelihood_at(problem, w, free, model, data)
-
-
-def _is_uneven(loss: FullLikelihood, w: Floats, kept: Ints) -> bool:
-    A = loss.A - loss.A.mean(axis=0)
-    if not len(kept) or (Z := newton.root(gram(A), kept)) is None:
-        return False
-    fitted = A @ w[:-2]
-    return Unevenness.of(A.__getitem__, A.shape[1], loss.surprise(w), [fitted, fitted**2]).rejects(
-        Z
-    )
 
 
 def _independent(A: Floats) -> Ints:

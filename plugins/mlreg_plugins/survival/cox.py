@@ -37,7 +37,8 @@ class CoxModel(Estimates, Proportional):
         data = data.with_a_say()
         loss = PartialLikelihood(matrix(self.design, data.X), data, self.efron)
         value, found = loss.at(self.weights)
-        figures = {"log_likelihood": -value} | ({"alpha": self.alpha} if self.alpha else {})
+        figures: dict[str, Any] = {"log_likelihood": -value}
+        figures |= {"alpha": self.alpha} if self.alpha else {}
         if not self.root.size:
             return figures | self.table()
         ratio = 2 * (loss.at(0 * self.weights)[0] - value)

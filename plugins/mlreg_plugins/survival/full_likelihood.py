@@ -95,10 +95,10 @@ class FullLikelihood:
                 total[part.rows] += part.weights * own
         return sums
 
-    def surprise(self, w: Floats) -> Floats:
-        """Each row's squared score less its curvature. Its mean is 0 for any terms, if σ is one."""
-        in_z, _, zz, *_ = self._by_row(self.at(w)[1][1]) / self.weights
-        return np.asarray(in_z**2 + zz)
+    def misses(self, w: Floats, rows: slice) -> tuple[Floats, Floats, Floats]:
+        """For these rows: their terms, their scores along z, and the variances that those should have."""
+        in_z, _, zz, *_ = self._by_row(self.at(w)[1][1])[:, rows] / self.weights[rows]
+        return self.A[rows], in_z[None], -zz[None]
 
     def residuals(self, w: Floats) -> tuple[Floats, Floats]:
         """For a unit of each row's weight: its score, and a root of its curvature along z."""

@@ -150,8 +150,7 @@ def _jackknifed(
         return sets.running(events / left / (left + events)), sandwich.Inference(
             form=form, freedoms=np.zeros(0)
         )
-    own = data.clusters if form == "clustered" else np.arange(len(data))
-    clusters = np.unique(own, return_inverse=True)[1]  # type: ignore[arg-type]
+    clusters = data.units if form == "clustered" else np.arange(len(data))
     inverse = np.divide(1, left, np.zeros(len(left)), where=left > 0)
     A = sets.running(events / (left + events) * inverse)
     rows = np.flatnonzero(sets.leave > sets.enter)
@@ -167,7 +166,10 @@ def _jackknifed(
     c, y = totals - (totals - changes)[:, starts]
     was_c, was_y = c - changes[0], y - changes[1]
     steps = c * c - was_c * was_c, c * y - was_c * was_y, y * y - was_y * was_y
-    cc, cy, yy = (sets.running(np.bincount(slots[order], each, len(sets))) for each in steps)
+    cc, cy, yy = (
+        sets.running(np.bincount(slots[order], each, len(sets)).astype(np.float64))
+        for each in steps
+    )
     sizes = np.array(
         [len(np.unique(clusters[sets.stratum == k])) for k in range(len(sets.starts) - 1)]
     )

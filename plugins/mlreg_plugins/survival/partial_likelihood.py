@@ -119,7 +119,7 @@ class PartialLikelihood:
 
         def met(means: Floats) -> tuple[Floats, Floats]:
             """For each row: the sum of hazard times mean while at risk, and the mean at its event."""
-            running = np.r_[0, sets.running(np.bincount(slot, steps * means))]
+            running = np.r_[0, sets.running(np.bincount(slot, steps * means).astype(np.float64))]
             before = np.where(sets.enter > sets.starts[sets.stratum], running[sets.enter], 0)
             summed = np.where(sets.leave > sets.enter, running[sets.leave] - before, 0) * risks
             summed[sets.event] -= (

@@ -18,8 +18,8 @@ _FOREST = Tree(ccp_alpha=0, max_features="sqrt")
 class Bagging(Learner[Classification | Regression, Poll | Ensemble], id="bagging"):
     """Bagging: the mean of a learner's fits to resampled rows. By default, a random forest.
 
-    Each member sees n rows drawn with replacement. The out-of-bag score judges each row by the members
-    that did not see it. It assumes independent rows, and is no guarantee.
+    Each member sees n rows drawn with replacement, or whole groups if rows come in groups. The
+    out-of-bag score judges each row by the members that did not see it. It is no guarantee.
     """
 
     theorem = (
@@ -53,13 +53,14 @@ class Bagging(Learner[Classification | Regression, Poll | Ensemble], id="bagging
         )
         return replace(model, figures={"members": len(members)} | self._out_of_bag(model, data))
 
-    def _counts(self, rows: int, k: int) -> Ints:
-        return np.bincount(
-            np.random.default_rng([self.seed, k]).integers(0, rows, rows), minlength=rows
-        )
+    def _counts(self, data: Supervised, k: int) -> Ints:
+        units = data.remembered("units", lambda: data.units)
+        count = int(units.max()) + 1
+        drawn = np.random.default_rng([self.seed, k]).integers(0, count, count)
+        return np.bincount(drawn, minlength=count)[units]
 
     def _member(self, data: Supervised, k: int) -> Predictor:
-        counts = self._counts(len(data), k)
+        counts = self._counts(data, k)
         # To other learners, a weight need not be a repeated row.
         if isinstance(self.learner, Tree):
             own = data.weighing(
@@ -72,7 +73,7 @@ class Bagging(Learner[Classification | Regression, Poll | Ensemble], id="bagging
 
     def _out_of_bag(self, model: Ensemble, data: Supervised) -> dict[str, float]:
         def unseen(k: int) -> tuple[Ints, Floats]:
-            rows = np.flatnonzero(self._counts(len(data), k) == 0)
+            rows = np.flatnonzero(self._counts(data, k) == 0)
             return rows, model.answer(model.members[k], data.X.take(rows, axis=0))
 
         classes = isinstance(data, Classification)

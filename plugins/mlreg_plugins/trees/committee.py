@@ -111,7 +111,7 @@ class ModelAveraging(Committee, id="model-averaging"):
 
     def _logs(self, members: list[Predictor], data: Supervised) -> tuple[list[float], str]:
         pairs: list[tuple[Any, Predictor]] = [*zip(self._learners, members, strict=True)]
-        if len(data) < 2:
+        if not data.units.any():
             return [0.0] * len(pairs), "nothing"
         with suppress(NotApplicable):
             if all(isinstance(each, mlreg.Bayesian) for each in self._learners):
@@ -126,8 +126,9 @@ class ModelAveraging(Committee, id="model-averaging"):
 
     def _validated(self, learner: Learner[Any, Any], data: Supervised) -> float:
         """The log-likelihood of Gaussian errors, or of slips to any other class alike."""
-        folds, total = np.random.default_rng(self.seed).permutation(n := len(data)) % _FOLDS, 0.0
-        for k in range(min(_FOLDS, n)):
+        n, total, units = len(data), 0.0, data.units
+        folds = np.random.default_rng(self.seed).permutation(units.max() + 1)[units] % _FOLDS
+        for k in range(folds.max() + 1):
             model = ensembles.member(learner, data.take(np.flatnonzero(folds != k)))
             total += len(rows := np.flatnonzero(folds == k)) * data.take(rows).score(model)
         if isinstance(data, Regression):

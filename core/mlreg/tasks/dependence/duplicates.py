@@ -16,14 +16,15 @@ from mlreg.runtime.threads import blocks, parallel
 
 _TRIED = 200  # repeated rows that are tested for being lone
 _COMPARED = 50_000  # rows whose outcomes are
-_FEWEST = 20  # distinct rows. Fewer are the cells of a design.
+_FEWEST = 20  # distinct rows, and the most repeats of a usual one. Beyond that they form a design.
 _SHIFT = np.uint64(32)
 
 
 class Duplicates:
     """`first` holds, for each row, the first row that equals it.
 
-    The first columns are the `outcomes`. `content` is a hash for each row of what is no column: sparse rows, or text.
+    The first columns are the `outcomes`. `content` is a hash for each row of what is no column: sparse
+    rows, or text.
     """
 
     def __init__(
@@ -46,7 +47,8 @@ class Duplicates:
     def are_copies(self, repeats: Ints, among: int) -> bool:
         """Whether these repeated rows are copies, and enough of `among` rows to move a bound."""
         needed = max(3, min(among / 100, math.sqrt(among)))
-        if len(repeats) < needed or np.count_nonzero(~self.repeated) < _FEWEST:
+        distinct = np.count_nonzero(~self.repeated)
+        if len(repeats) < needed or distinct < max(_FEWEST, len(self.first) / _FEWEST):
             return False
         tried = repeats[:: len(repeats) // _TRIED + 1]
         lone = self._lone(tried)
@@ -64,7 +66,7 @@ class Duplicates:
         repeats = np.count_nonzero(first != np.arange(len(first)))
         conflicts = np.count_nonzero(self.hashes[first] != self.hashes[rows])
         shares = np.unique(own, return_counts=True)[1] / len(first)
-        return bool(conflicts >= max(3, repeats * (1 - shares @ shares) / 2))
+        return bool(conflicts >= max(3, float(repeats * (1 - shares @ shares) / 2)))
 
     def _lone(self, rows: Ints) -> Bools:
         """A row that differs in one column shares the hash of the half without that column."""
@@ -75,7 +77,7 @@ class Duplicates:
             near = np.flatnonzero(among(other, other[rows]) & ~self.repeated)
             for k in range(half, len(self.columns), 2):
                 column, factor = self.columns[k], self.factors[k]
-                if len(self.columns) > 1 and len(np.unique(column[some])) > 0.99 * len(some):
+                if len(self.columns) > 1 and _is_measured(column[some]):
                     continue  # chance does not repeat its values, whatever the other columns do
                 own, theirs = (self.hashes[r] - _mixed(column[r]) * factor for r in (rows, near))
                 theirs = np.sort(theirs[among(theirs, own)])
@@ -83,6 +85,23 @@ class Duplicates:
                 if lone.mean() < 0.5:
                     return lone
         return lone
+
+
+def _is_measured(values: Floats) -> bool:
+    return bool((values > np.floor(values)).any() and len(np.unique(values)) > 0.99 * len(values))
+
+
+def copied(held_out: Bools, training: Bools) -> bool:
+    """Where only hashes are known: whether the held-out rows that equal a training row are copies.
+    They are, unless training rows are seen to repeat about as often.
+    """
+    return bool(training.mean() < 0.01 or beyond_chance(held_out, training))
+
+
+def twinned(hashes: Array) -> Bools:
+    """Whether each is there more than once."""
+    first = firsts(hashes)
+    return np.asarray(np.bincount(first)[first] > 1)
 
 
 def beyond_chance(held_out: Bools, training: Bools) -> bool:
@@ -138,4 +157,4 @@ def _factors(count: int) -> Array:
     z = np.arange(1, count + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
         z = (z ^ z >> np.uint64(shift)) * np.uint64(factor)
-    return z ^ z >> np.uint64(31) | np.uint64(1)
+    return np.asarray(z ^ z >> np.uint64(31) | np.uint64(1))

@@ -160,7 +160,10 @@ class Dependence:
             duplicates.are_copies(repeats, len(rows)) or found._leak(duplicates, rows, held_out)
         ):
             return found
-        finding = f"{counted(len(repeats), 'row')} copied from others, so equal rows stay together and are scored once"
+        finding = (
+            f"{counted(len(repeats), 'row')} copied from others, so equal rows stay together and are "
+            "scored once"
+        )
         return replace(found, groups=equal, copies=True)._noting(finding)
 
     def _leak(self, duplicates: Duplicates, rows: Ints, held_out: Ints | None) -> bool:

@@ -39,7 +39,8 @@ def candidates(seen: Inspection, names: Sequence[str]) -> Iterator[Unit]:
             Unit(name, True) for name in sorted(named, key=counts.__getitem__) if counts[name]
         )
     others = [name for name in _ends(names) if name not in (*persons, *ids)]
-    found = [unit for name in others if (unit := _shown_by_values(seen, name))]
+    witnesses = [name for name in _ends([*seen.table.columns]) if not names_rows(seen, name)]
+    found = [unit for name in others if (unit := _shown_by_values(seen, name, witnesses))]
     yield from sorted(found, key=lambda u: (not u.identifier, _count(seen.usable(u.column))))
 
 
@@ -93,7 +94,7 @@ def _counts_each_file(seen: Inspection, name: str) -> bool:
     return all((np.diff(each[:n]) == 1).all() for n in (3, None) for each in files)
 
 
-def _shown_by_values(seen: Inspection, name: str) -> Unit | None:
+def _shown_by_values(seen: Inspection, name: str, witnesses: Sequence[str]) -> Unit | None:
     """Text with many repeated values, or numbers within which another column stays constant."""
     text, many = seen.kind(name) == "category", max(_MANY, len(seen.rows) / 20)
     words = seen.table.column(name).words[:_MANY]
@@ -107,7 +108,7 @@ def _shown_by_values(seen: Inspection, name: str) -> Unit | None:
         return None
     if not text and distinct <= max(_MANY, len(sampled) / 20):
         return None
-    pairs = _Pairs(seen, name)
+    pairs = _Pairs(seen, name, witnesses)
     if text:
         count, keys = _count(seen.usable(name)), seen.usable(name)
         common = np.count_nonzero(~np.isnan(keys)) - count >= len(keys) / 20
@@ -128,8 +129,8 @@ def _shown_by_values(seen: Inspection, name: str) -> Unit | None:
 class _Pairs:
     """Sampled rows that share a key, two by two, and how often the other columns agree in them."""
 
-    def __init__(self, seen: Inspection, name: str) -> None:
-        self.seen, self.others = seen, [n for n in _ends([*seen.table.columns]) if n != name]
+    def __init__(self, seen: Inspection, name: str, others: Sequence[str]) -> None:
+        self.seen, self.others = seen, [n for n in others if n != name]
         rows = seen.shuffled[:5000] if len(seen.rows) <= 50_000 else seen.shuffled
         self.rows = rows[np.argsort(seen.values(name)[rows])]
         steps = np.diff(seen.values(name)[self.rows])
