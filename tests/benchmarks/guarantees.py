@@ -37,7 +37,7 @@ COLUMNS = {
 
 def measured(id, learner, column, seed):
     """The limit, and what it limits as measured on rows that the model never saw."""
-    named = {"holdout": 0.25} | LEARNERS[learner] | COLUMNS[column](seed)
+    named = {"holdout": 0.25, "independent": True} | LEARNERS[learner] | COLUMNS[column](seed)
     result = mlreg.run(named.pop("learner"), named.pop("data"), certify=id, seed=seed, **named)
     [limit] = [each.limit for each in result.certificates if each.id == id]
     if limit is None or not named["holdout"]:

@@ -85,18 +85,20 @@ def uneven_at_the_ends(A: Floats, misses: Floats, variances: Floats, either: boo
     `misses` has a row for each kind of score, such as events less expected events. The terms enter by
     their ranks, since a few rows far out would otherwise decide. With `either`, one end alone counts too.
     """
+    excess = misses**2 - variances
+    if _rising(np.abs(A - A.mean(axis=0)), excess) < _LEVEL:
+        return True
+    return either and _rising(np.hstack([A, -A]), excess) < _LEVEL / 2
+
+
+def _rising(A: Floats, excess: Floats) -> float:
+    """The p-value that some row of `excess` rises with the ranks of some column."""
     from scipy.special import ndtr
 
-    distances = np.hstack([np.abs(A - A.mean(axis=0)), *([A, -A] if either else [])]).T
-    ranks = np.array(
-        [each.searchsorted(own) for each, own in zip(np.sort(distances), distances, strict=True)]
-    )
-    ranks = ranks[ranks.any(axis=1)] if len(ranks) else ranks
-    if not len(ranks):
-        return False
-    ranks, excess = (
-        each - each.mean(axis=1, keepdims=True) for each in (ranks, misses**2 - variances)
-    )
+    each = [np.sort(column).searchsorted(column) for column in A.T if np.ptp(column)]
+    if not each:
+        return 1.0
+    ranks, excess = (rows - rows.mean(axis=1, keepdims=True) for rows in (np.array(each), excess))
     deviations = np.outer(np.linalg.norm(ranks, axis=1), excess.std(axis=1))
     z = ranks @ excess.T / np.maximum(deviations, 1e-300)
-    return bool(ndtr(-z.max()) * z.size < _LEVEL)
+    return float(ndtr(-z.max()) * z.size)

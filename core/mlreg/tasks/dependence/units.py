@@ -112,7 +112,8 @@ def _shown_by_values(seen: Inspection, name: str, witnesses: Sequence[str]) -> U
     if text:
         count, keys = _count(seen.usable(name)), seen.usable(name)
         common = np.count_nonzero(~np.isnan(keys)) - count >= len(keys) / 20
-        found = (count > many and common and not pairs.whole_rows()) or pairs.has_occasions()
+        alike = pairs.constant() if count > len(keys) / 2 else not pairs.whole_rows()
+        found = (count > many and common and alike) or pairs.has_occasions()
         return Unit(name, True) if found else None
     if not (constant := pairs.constant()):
         return None
