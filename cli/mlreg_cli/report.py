@@ -1,5 +1,6 @@
 """A result, for a person to read."""
 
+import re
 import shlex
 import sys
 from collections.abc import Sequence
@@ -11,6 +12,9 @@ from mlreg.settings import shown
 from mlreg_cli.draw import draw
 from mlreg_cli.terminal import grid, heading, plain, say, show_table
 
+# A later claim does not repeat what an earlier one has said around its limit.
+_BEFORE_THE_LIMIT = re.compile("(.*)( is at most | within ±)")
+_BEFORE_THE_SCOPE = re.compile(r"(?<=\.) (?=That (?:is for|counts|rests) )")
 _COLOURS = {"holds": "green", "vacuous": "yellow", "violated": "bold red", "not-applicable": "dim"}
 
 
@@ -65,13 +69,14 @@ def _certificates(result: Result) -> None:
     table.columns[0].no_wrap = table.columns[1].no_wrap = True
     said: set[str] = set()
     headline = next((c for c in result.certificates if c.kind == "risk"), None)
-    opening = headline.claim.rpartition(" is at most ")[0] if headline else ""
+    opening = _BEFORE_THE_LIMIT.match(headline.claim) if headline else None
     chief, others = digested(result.certificates)
     for certificate in [*chief, *others]:
         strong = certificate is headline and certificate.status == "holds"
-        words = certificate.claim
-        if opening and certificate is not headline and words.startswith(f"{opening} is at most "):
-            words = "…" + words.removeprefix(opening)
+        words, *scope = _BEFORE_THE_SCOPE.split(certificate.claim)
+        if opening and certificate is not headline and words.startswith(opening[0]):
+            words = "…" + words.removeprefix(opening[1])
+        words = " ".join([words, *(each for each in scope if each not in said)])
         claim = plain(words, "bold" if strong else "")
         if certificate.kind == "risk" and certificate.status == "vacuous":
             claim.append(" That is no better than the baseline.")
@@ -81,5 +86,5 @@ def _certificates(result: Result) -> None:
         for assumption in certificate.assumes:
             if assumption not in said:
                 table.add_row("", "", plain(f"- {assumption}", "dim"))
-        said.update(certificate.assumes)
+        said.update(certificate.assumes, scope)
     show_table(table)

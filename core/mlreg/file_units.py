@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from mlreg.errors import InputError
+from mlreg.frozen import contents
 from mlreg.model import Columns, Model, Predictor
 
 _FITTED = "_as_fitted"
@@ -25,6 +26,11 @@ def taking_file_units(model: Model) -> Model:
     twin = copy.copy(model)
     for name in _methods_of_rows(type(model)):
         vars(twin)[name] = partial(_scaling, getattr(model, name), model.columns)
+    for name, value in contents(model):  # the models that it wraps or averages
+        if isinstance(value, Predictor):
+            vars(twin)[name] = taking_file_units(value)
+        elif isinstance(value, tuple) and value and isinstance(value[0], Predictor):
+            vars(twin)[name] = tuple(map(taking_file_units, value))
     vars(twin)[_FITTED] = model
     return twin
 

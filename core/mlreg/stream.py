@@ -54,6 +54,7 @@ class Stream:
         self.request, self.notes = request, dict[str, None]()
         self.mark, self.finished = _mark(request.source), False
         self.fault, self.found, self.copies = "", "", False
+        self.dependent = False  # whether the rows of this source are
         self.unit: str | None = None
         self.rows, self.units = (Sketch(np.zeros(0, np.int64)) for _ in range(2))
         self.position = self.skipped = self.scored = self.read = 0
@@ -68,7 +69,7 @@ class Stream:
             self._begin()
         else:
             self._resume(earlier)
-        self.request = request.changed(options=replace(request.options, task=self.task.id))
+        self.request = self.request.changed(options=replace(request.options, task=self.task.id))
 
     def _begin(self) -> None:
         self.task = loading.task([self.learner], self.request)
@@ -77,6 +78,8 @@ class Stream:
         self.preparation, self.opening, self.learned = split.preparation, split.train, 0
         self.facts, self.fault = strict(split.train.facts()), split.sampling.fault
         self.found, self.copies = split.counts.found, split.sampling.unit == DISTINCT
+        if getattr(split.train, "imputed", False):
+            self.request = self.request.changed(complete=False)
         self._note(*split.counts.notes)
         if isinstance(self.preparation, Features):
             persons, ids = units.named_like_ids([*self.request.meaning.table.columns])
@@ -117,6 +120,7 @@ class Stream:
         if issubclass(self.task, Rows) and isinstance(self.preparation, Features):
             found, _ = rows_loading.dependence_of(self.task, self.request, self.preparation)
             self.fault, self.copies = self.fault or found.fault, self.copies or found.copies
+            self.dependent = found.groups is not None or found.ordered
             self.found = found.line(self.request.options)
             self._note(*found.notes(self.request.options))
         elif self.request.options.ordered:
@@ -146,6 +150,10 @@ class Stream:
             self.read + self.position
         )
         self._note(*(where + note for note in notes if note not in self.notes))
+        if self.dependent and isinstance(
+            data, Rows
+        ):  # which rows go together is not known across pieces
+            return data.changed(clusters=np.zeros(len(data), np.int64))
         return data
 
     def batches(self, tables: Iterator[Table]) -> Iterator[None]:

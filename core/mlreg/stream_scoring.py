@@ -35,7 +35,7 @@ class HeldOut:
     def __init__(self, stream: Stream, request: Request) -> None:
         self.stream, self.options, self.notes = stream, request.options, list[str]()
         sparse = getattr(stream.preparation, "sparse", False)
-        apart = replace(stream.request, source=request.test, sparse=sparse)
+        apart = replace(stream.request, source=request.test, sparse=sparse, complete=False)
         test = stream.task.continued(apart, stream.preparation, stream.model, self.notes)
         self.read = len(apart.meaning.table)
         if test is None:
@@ -90,7 +90,7 @@ class HeldOut:
     def _shared_units(self) -> str:
         stream, own = self.stream, self.dependence.column
         name = stream.preparation.unit or own
-        if name is None and self.units and units.names_a_person(stream.unit or ""):
+        if name is None and self.units and (stream.unit or "").casefold() != "id":
             name = stream.unit
         if name is None:
             return ""

@@ -130,6 +130,50 @@ def test_two_files_that_each_number_their_rows_share_no_units():
     assert headline(mlreg.run(KNN, train, target="y", test=test)).limit is not None
 
 
+def test_two_files_with_the_same_animals_do_however_they_are_numbered():
+    table = visits("animal_id", 100, 2).sort_values("animal_id")
+    result = mlreg.run(KNN, table[::2], target="y", test=table[1::2])
+    assert "both sides" in headline(result).claim
+    train, test = (plain(rows, rows).assign(id=range(rows)).drop(5) for rows in (300, 100))
+    assert headline(mlreg.run(KNN, train, target="y", test=test.sort_values("b"))).limit
+
+
+def test_the_unit_is_not_hidden_by_a_finer_id_or_by_one_that_is_a_feature():
+    table = visits("case_id").assign(id=range(400))
+    pasted = split(pd.concat([table, table[:1]], ignore_index=True))
+    assert pasted.sampling.unit == "values of 'case_id'" and "id" not in pasted.train.columns.names
+    table = visits("mrn", 60, 6).sort_values("mrn").assign(visit_id=np.arange(360) // 2)
+    assert split(table).sampling.unit == "values of 'mrn'"
+    table = visits("animal_id").eval("farm_id = animal_id % 20")
+    assert split(table, categorical=["farm_id"]).sampling.unit == "values of 'animal_id'"
+
+
+def test_of_crossed_units_the_claim_names_both():
+    table = visits("user_id").assign(item_id=np.arange(400) % 37)
+    claim = headline(mlreg.run(KNN, table, target="y")).claim
+    assert "new values of 'user_id'" in claim and "same values of 'item_id'" in claim
+
+
+def test_many_states_stay_a_feature_and_the_claim_is_about_them():
+    rng = np.random.default_rng(0)
+    states = rng.integers(50, size=800)
+    names = np.array([f"{a}{b}" for a in "ABCDEFGHIJ" for b in "klmno"])
+    table = plain(800).assign(
+        state=names[states], y=rng.normal(0, 2, 50)[states] + rng.normal(size=800)
+    )
+    result = mlreg.run("ridge", table, target="y")
+    assert result.metrics == mlreg.run("ridge", table, target="y", independent=True).metrics
+    assert "same values of 'state'" in headline(result).claim
+    assert split(table, drop=["state"]).sampling.unit == "values of 'state'"
+
+
+@pytest.mark.parametrize("times", [3, 30])
+def test_copies_that_keep_their_id_are_scored_once_too(times):
+    for once in plain(100), plain(100).assign(id=range(100)):
+        found = split(pd.concat([once] * times, ignore_index=True))
+        assert (len(found.test), found.sampling.unit) == (25, "distinct rows")
+
+
 def test_a_row_without_an_id_stands_alone():
     table = visits().astype({"patient_id": float})
     table.loc[:39, "patient_id"] = np.nan
@@ -180,6 +224,7 @@ def ordinary_tables():
     yield "a formula", pd.DataFrame({"a": age, "b": rng.normal(size=n), "y": np.sin(age / 9) > 0})
     yield "a design", plain(n).assign(dose=np.arange(n) // 12, month=np.arange(n) % 12)
     yield "fifty states", plain(3000).assign(state=[f"s{k}" for k in rng.integers(50, size=3000)])
+    yield "an amount to date", plain(n).assign(sales_to_date=level * 9.5, y=level > 50)
     yield "one common row", pd.concat([plain(n), *[plain(1)] * 30])
     born = np.datetime64("2000-01-01") - (age * 365).astype("m8[D]")
     yield "birthdays", plain(n).assign(birth_date=born, y=age > 50)
@@ -226,6 +271,22 @@ def test_drift_is_found_whatever_the_dates_spelling_and_in_a_column_that_goes_un
         own = table.assign(day=pd.to_datetime(table.day).dt.strftime(spelling))
         own.loc[7, "day"] = "unknown"
         assert split(own, drop=["day"]).test.row_numbers.tolist() == [*range(225, 300)]
+
+
+@pytest.mark.parametrize(
+    "spelling", ["%Y-%m", "%b %Y", "%m/%Y", "%G-W%V", "%Y%m%d", "%s", "Q", "serial"]
+)
+def test_months_quarters_and_dates_as_numbers_tell_the_time_too(spelling):
+    table = daily(900, drift=0.5).sample(frac=1, random_state=0)
+    days = pd.to_datetime(table.day)
+    special = {
+        "Q": days.dt.to_period("Q").astype(str),
+        "serial": (days - pd.Timestamp("1899-12-30")).dt.days,
+        "%s": (days - pd.Timestamp("1970-01-01")).dt.total_seconds(),
+    }
+    own = table.assign(day=special[spelling] if spelling in special else days.dt.strftime(spelling))
+    _, test = sides(table, found := split(own))
+    assert "drifts over 'day'" in found.sampling.fault and test.day.min() >= "2023-01-01"
 
 
 def test_without_drift_the_claim_names_the_period_and_predict_says_when_it_has_passed(tmp_path):

@@ -121,7 +121,7 @@ def test_classes_that_look_like_slips_are_named(people):
     dotted = people[40:].assign(outcome=people.outcome + ".")
     assert "in no training row: 'no.', 'yes.'" in run(people[:40], test=dotted).notes[-2]
     people.loc[0, "outcome"] = "yse"
-    assert "one training row, perhaps slips: 'yse'" in run(people, holdout=0).notes[-1]
+    assert "one training row, perhaps slips: 'yse'" in run(people, holdout=0).notes[-2]
 
 
 @pytest.mark.parametrize(

@@ -212,6 +212,50 @@ def test_errors_in_time_order_allow_for_serial_correlation():
         assert sum(covers(k, id, standard_errors="classical", **own) for k in range(80)) < least
 
 
+def test_a_panel_is_clustered_by_its_dates_too_if_its_units_move_together():
+    def summary(seed, shock):
+        rng, (store, week) = np.random.default_rng(seed), np.indices((30, 30)).reshape(2, -1)
+        y = rng.normal(size=30)[store] + shock * rng.normal(size=30)[week] + rng.normal(size=900)
+        rows = {"store_id": store, "date": np.datetime64("2024-01-01") + 7 * week, "y": y}
+        result = mlreg.run(
+            "least-squares", rows | {"x": rng.normal(size=30)[week]}, target="y", drop=["date"]
+        )
+        return result.summary["p_values"]["x"] < 0.05, "blocks of time" in " ".join(result.notes)
+
+    found, both = np.sum([summary(seed, 1) for seed in range(60)], axis=0)
+    assert found <= binom.isf(0.001, 60, 0.05) and both == 60
+    assert sum(summary(seed, 0)[1] for seed in range(30)) <= binom.isf(0.001, 30, 0.02)
+
+
+@pytest.mark.parametrize("id", ["logistic", "cox"])
+def test_a_column_that_is_seldom_filled_does_not_cost_the_fit_its_rows(id):
+    rows = table("")
+    for filled in rows.index < 15, rows.y < 0:
+        assert fit(id, rows.assign(x=rows.x.where(filled))).data.train == 300
+
+
+def test_folds_and_a_streams_held_out_rows_score_incomplete_rows_too():
+    from sklearn.linear_model import LinearRegression
+
+    rows, complete = table("gaps", rows=600), table("gaps", rows=600)[:400].dropna()
+    peer = LinearRegression().fit(complete[["x", "z"]], complete.y)
+    expected = np.mean(
+        (peer.predict(rows[400:].fillna(complete.z.mean())[["x", "z"]]) - rows.y[400:]) ** 2
+    )
+    for stream in False, True:
+        result = fit("least-squares", rows[:400], {"test": rows[400:], "stream": stream})
+        assert result.metrics["test"]["mse"] == approx(expected)
+    rows["y"] += 5 * table("", rows=600).z  # so that a filled-in z costs much
+    assert fit("least-squares", rows, {"cv": 5}).metrics["cv"]["mse"] > 3
+
+
+def test_a_resumed_fit_has_no_errors_once_its_rows_come_in_clusters():
+    first = fit("least-squares", table(""), {"stream": True})
+    assert (
+        "standard_errors" not in fit("least-squares", table("clusters"), {"resume": first}).summary
+    )
+
+
 def test_a_level_of_one_row_is_not_certain_because_its_residual_is_0():
     rows = table("").assign(lone=np.arange(300) == 0)
     robust, classical = (

@@ -45,6 +45,16 @@ def shows(page, result):
         expect(page.get_by_text(certificate.claim).first).to_be_visible()
 
 
+def test_an_uploaded_file_with_repeated_units_is_split_by_them(url, browser, people, tmp_path):
+    table = people.assign(patient_id=people.index % 30)[["patient_id", "ratio", "outcome"]]
+    table.to_csv(path := tmp_path / "visits.csv", index=False)
+    page = visit(browser, url)
+    page.get_by_role("radio", name="Upload").click()
+    page.locator("input[type=file]").first.set_input_files(path)
+    expect(page.get_by_text("Found 30 values of 'patient_id' in 60 rows")).to_be_visible()
+    expect(page.get_by_text("the error on new values of 'patient_id'").first).to_be_visible()
+
+
 def test_upload_a_file_change_a_setting_and_take_the_model_home(url, browser, people, tmp_path):
     (path := tmp_path / "members.csv").write_text(text(people, sep=";", decimal=","), "cp1252")
     page = visit(browser, url)

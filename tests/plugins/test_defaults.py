@@ -168,6 +168,14 @@ def test_a_results_model_takes_the_files_numbers(id, tmp_path):
         assert model.scores(X) == approx(result.predict(table))
 
 
+def test_so_do_the_models_inside_it():
+    table = line()
+    X, model = table[[*"abc"]].to_numpy(), mlreg.run("conformal", table, target="y").model
+    low, high = model.interval(X)
+    assert model.inner.predict(X) == approx((low + high) / 2)
+    assert model.covers(mlreg.Regression(X, table.y)).mean() > 0.9
+
+
 def test_so_do_its_curves_and_it_refuses_to_learn_from_unscaled_rows():
     table = line(150).assign(event=1)
     X, result = table[[*"abc"]].to_numpy(), mlreg.run("cox", table, time="y", event="event")

@@ -161,6 +161,10 @@ class Classification(Rows, id="classification"):
         levels = np.array(found.levels) if column.typed_text else labels.typed(found.levels)
         return {"y": levels[found.codes]}, known
 
+    @classmethod
+    def outcome_classes(cls, outcomes: Mapping[str, Any]) -> Array:
+        return np.asarray(outcomes["y"])
+
     def as_asked(self, request: Request) -> Self:
         self.require_two_classes()
         in_order = sorted(self.classes.tolist(), key=lambda label: cells.sort_key(str(label)))

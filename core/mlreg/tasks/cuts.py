@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mlreg.arrays import Ints
+from mlreg.arrays import Bools, Ints
 from mlreg.request import Request
 from mlreg.sample import Cut, Fold, Sample
 from mlreg.tables.meaning import Kind, Meaning
@@ -29,6 +29,7 @@ class Cutter:
     outcomes: Mapping[str, Any]
     spare: Ints  # rows with no outcome that a fit may see
     dependence: Dependence = field(default_factory=Dependence)
+    incomplete: Bools | None = None  # rows that are scored in a fold, and never fitted
 
     def typed(
         self, prepared: features.Features, rows: Ints, notes: list[str], which: str
@@ -42,8 +43,7 @@ class Cutter:
         self, prepared: features.Features, rows: Ints, spare: Ints, notes: list[str]
     ) -> "Rows":
         data = self.typed(prepared, rows, notes, "training").as_asked(self.request)
-        clusters, clustered_by = self.dependence.clusters(rows)
-        data = data.changed(clusters=clusters, clustered_by=clustered_by)
+        data = data.changed(**self.dependence.clusters(rows))
         if not len(spare):
             return data
         X = prepared.matrix(self.meaning, spare, notes, " in the unlabelled rows")
@@ -61,25 +61,27 @@ class Cutter:
         other = replace(self, meaning=meaning, outcomes=outcomes)
         return other.typed(prepared, np.flatnonzero(known), [], "new")
 
-    def sample(self, data: "Rows", rows: Ints) -> Sample:
-        """`data` was made from these rows of the table."""
+    def sample(self, data: "Rows", rows: Ints, prepared: features.Features) -> Sample:
+        """`data` was made from these rows of the table, or from the complete ones among them."""
+        every = data if len(data) == len(rows) else self.typed(prepared, rows, [], "training")
         seed, units = self.request.options.seed, self.dependence.units(rows)
 
         def prepare(cut: Cut) -> Fold:
             return self._fold(rows[cut.train], rows[cut.test])
 
         return Sample(
-            data, seed, prepare, units, self.dependence.ordered, data.strata, data.weights
+            data, seed, prepare, units, self.dependence.ordered, every.strata, every.weights
         )
 
     def _fold(self, train: Ints, test: Ints) -> Fold:
         options = self.request.options
         spare = holdout.clear_of(options, self.dependence, self.meaning, self.spare, test)
+        every, train = train, train if self.incomplete is None else train[~self.incomplete[train]]
         seen = np.r_[train, spare]
         kinds = screening.useful(
             self.meaning, self.kinds, seen, options, [], self.task.needs_columns
         )
         prepared = features.Features.fit(self.meaning, kinds, seen, self.request)
         fitted = self.training(prepared, train, spare, [])
-        sample = replace(self, spare=spare).sample(fitted, train)
+        sample = replace(self, spare=spare).sample(fitted, every, prepared)
         return Fold(sample, self.typed(prepared, self.dependence.distinct(test), [], "held-out"))

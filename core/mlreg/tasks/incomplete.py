@@ -9,11 +9,13 @@ from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
-from mlreg.arrays import Bools, Ints
+from mlreg.arrays import Array, Bools, Ints
 from mlreg.errors import InputError, counted, listed
 from mlreg.request import Request
 from mlreg.tables.meaning import Kind, Meaning
 from mlreg.tasks.feature import values
+
+_ENOUGH = 50  # complete rows for each column, however small a share they are
 
 
 class Gaps(NamedTuple):
@@ -25,7 +27,13 @@ class Gaps(NamedTuple):
 
     @classmethod
     def of(
-        cls, request: Request, meaning: Meaning, kinds: Mapping[str, Kind], train: Ints, test: Ints
+        cls,
+        request: Request,
+        meaning: Meaning,
+        kinds: Mapping[str, Kind],
+        train: Ints,
+        test: Ints,
+        classes: Array | None,
     ) -> Self:
         asked = request.options.missing == "drop"
         if not (asked or request.complete):
@@ -44,10 +52,12 @@ class Gaps(NamedTuple):
             return cls(estimates="complete")
         worst = sorted(filter(counts.get, counts), key=lambda name: -counts[name])
         where = listed(f"{name} ({counts[name]:,})" for name in worst)
-        if left <= len(kinds) + 1:
+        few = left <= len(kinds) + 1 or left < min(len(train) / 4, _ENOUGH * len(kinds))
+        if few or (classes is not None and _loses_a_class(classes[train], dropped[train])):
+            lacking = "" if few else ", which lack some outcome"
             note = (
-                f"With {counted(left, 'complete row')}, missing values had to be filled in, so there "
-                f"are no standard errors. To get them, --drop some of: {where}."
+                f"With {counted(left, 'complete row')}{lacking}, missing values had to be filled in, "
+                f"so there are no standard errors. To get them, --drop some of: {where}."
             )
             return cls(None, "none", (note,))
         note = (
@@ -56,3 +66,10 @@ class Gaps(NamedTuple):
             "or give --missing impute."
         )
         return cls(dropped, "complete", (note,))
+
+
+def _loses_a_class(classes: Array, dropped: Bools) -> bool:
+    """As where a column is filled in for deaths only. A class of a few rows may go by chance."""
+    codes = np.unique(classes, return_inverse=True)[1]
+    sizes, left = np.bincount(codes), np.bincount(codes, ~dropped)
+    return bool(((left == 0) & ((sizes >= 5) | (np.count_nonzero(left) < 2))).any())

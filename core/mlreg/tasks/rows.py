@@ -36,7 +36,14 @@ class Rows(Task):
     """Checked once, and neither copied nor changed. A subclass adds what is known of each row."""
 
     # What `take` selects from.
-    per_row: ClassVar[tuple[str, ...]] = ("X", "weights", "row_numbers", "aside", "clusters")
+    per_row: ClassVar[tuple[str, ...]] = (
+        "X",
+        "weights",
+        "row_numbers",
+        "aside",
+        "clusters",
+        "periods",
+    )
     uses_unlabelled: ClassVar[bool] = False  # whether rows with no outcome go to `with_unlabelled`
     needs_columns: ClassVar[bool] = True  # False where the outcomes alone are worth fitting
     censored: ClassVar[bool] = False  # whether `responses` are residuals of censored outcomes
@@ -52,6 +59,9 @@ class Rows(Task):
         self.aside: Bools | None = None  # the rows that decided the preparation, if not all did
         self.clusters: Ints | None = None  # equal for rows that depend on each other
         self.clustered_by = ""  # what those are, as in "values of 'id'"
+        self.periods: Ints | None = (
+            None  # a second way of clustering, where units move together in time
+        )
         self.imputed = False  # whether filled-in values rule out standard errors
         self._memo: dict[str, Any] | None = None
         self.weights: Floats | None = None
@@ -164,6 +174,11 @@ class Rows(Task):
         if not isinstance(y := outcomes.get("y"), np.ndarray) or y.ndim != 1:
             return None
         return y[rows, None] if y.dtype.kind == "f" else indicators(y[rows])
+
+    @classmethod
+    def outcome_classes(cls, outcomes: Mapping[str, Any]) -> Array | None:
+        """For every row, a kind of outcome that a fit must not lose."""
+        return None
 
     @classmethod
     def guesses(cls, request: Request) -> list[dict[str, str]]:

@@ -55,7 +55,7 @@ def load(task: "type[Rows]", request: Request) -> Split:
         unlabelled=np.flatnonzero(~known),
     )
     notes = [*dependence.notes(options), *notes]
-    names = [name for name in names if name != dependence.column or not dependence.identifier]
+    names = [name for name in names if name not in dependence.identifiers]
     train, test, how = _split(request, dependence, rows, chosen, notes)
     blank = np.flatnonzero(~known[:given] & task.uses_unlabelled)
     spare = holdout.clear_of(options, dependence, meaning, blank, test)
@@ -81,23 +81,28 @@ def load(task: "type[Rows]", request: Request) -> Split:
     if meaning.table.block is not None:
         notes.append("The columns are sparse, so they are not scaled.")
     apart.find_all([*kinds])
-    gaps = incomplete.Gaps.of(request, meaning, kinds, np.r_[train, spare], test)
+    classes = task.outcome_classes(outcomes)
+    gaps = incomplete.Gaps.of(request, meaning, kinds, np.r_[train, spare], test, classes)
+    unfitted, resampled = gaps.dropped if gaps.estimates == "complete" else None, train
     notes += gaps.notes
     if gaps.dropped is not None:
         train, spare, aside = (each[~gaps.dropped[each]] for each in (train, spare, aside))
         test = test[~gaps.dropped[test]]
         kinds = screening.useful(meaning, kinds, deciding(), options, notes, task.needs_columns)
+    resampled = train if unfitted is None or request.aside else resampled
     if options.weights is not None:
-        outcomes = {**outcomes, "weights": _weights(meaning, options.weights, np.r_[train, test])}
+        outcomes = {
+            **outcomes,
+            "weights": _weights(meaning, options.weights, np.r_[resampled, test]),
+        }
     seen = np.r_[train, spare]
     prepared = features.Features.fit(meaning, kinds, deciding(), request)
     learned = () if request.aside else prepared.learned(meaning, train, len(names))
     prepared = prepared.reaching(meaning, train) if request.aside else prepared
-    missing = "drop" if gaps.estimates == "complete" else prepared.missing
-    prepared = replace(prepared, missing=missing, period=dependence.period, unit=dependence.column)
+    prepared = replace(prepared, period=dependence.period, unit=dependence.column)
     prepared = task.preparation(prepared, request)
 
-    cutter = Cutter(task, request, meaning, kinds, outcomes, spare, dependence)
+    cutter = Cutter(task, request, meaning, kinds, outcomes, spare, dependence, unfitted)
     fitted = cutter.training(prepared, train, spare, notes)
     fitted = fitted.changed(imputed=gaps.estimates == "none")
     if request.aside:
@@ -127,7 +132,7 @@ def load(task: "type[Rows]", request: Request) -> Split:
         learned=learned,
     )
     answers = partial(_answers, prepared, meaning, seen, test)
-    sample, fresh = cutter.sample(fitted, train), partial(cutter.fresh, prepared)
+    sample, fresh = cutter.sample(fitted, resampled, prepared), partial(cutter.fresh, prepared)
     return Split(fitted, counts, scored, prepared, sampling, answers, sample, fresh)
 
 
@@ -202,7 +207,9 @@ def _usable(
     meaning = preparation.meaning_of(table, preparation.reading(request.reading))
     notes += table.notes
     outcomes, known = task.outcomes(meaning, request, notes)
-    for feature in preparation.features if preparation.missing == "drop" else ():
+    for feature in (
+        preparation.features if preparation.missing == "drop" or request.complete else ()
+    ):
         known = known & ~np.isnan(values(meaning, table.find(feature.name), feature.kind))
     if (column := request.options.weights) is not None:
         known = known & (meaning.numbers(table.find(column)) != 0)

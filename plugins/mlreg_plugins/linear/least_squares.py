@@ -160,7 +160,9 @@ class LeastSquares(Learner[Regression | Classification, Fit], id="least-squares"
         grouped = data.clusters is not None or (
             model.inference and model.inference.form == "clustered"
         )
-        if self.standard_errors != "robust" and (grouped or data.imputed):
+        if self.standard_errors != "robust" and (
+            grouped or (model.freedom and not model.root.size)
+        ):
             note = (
                 "Rows that depend on each other need clustered errors, which take all rows at once."
             )

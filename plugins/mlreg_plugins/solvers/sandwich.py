@@ -107,14 +107,28 @@ def estimated(
     copies = weights if clusters is None and are_counts(weights) else None
     if data.weights is not None and copies is None:
         scores, curvature = scores * weights[:, None], curvature * np.sqrt(weights)[:, None, None]
-    count = 0 if clusters is None else int(clusters.max()) + 1
-    inference = Inference(
-        form=form,
-        reason=reason if clusters is None else data.clustered_by,
-        clusters=count,
-        freedoms=freedoms(curvature, reported, clusters, copies),
-    )
-    return root(jackknife(scores, curvature, clusters, copies)), inference
+    variance = jackknife(scores, curvature, clusters, copies)
+    own = freedoms(curvature, reported, clusters, copies)
+    if clusters is None:
+        return root(variance), Inference(form=form, reason=reason, freedoms=own)
+    if data.periods is not None and np.ptp(data.periods):
+        variance, own = _in_two_ways(variance, own, data, scores, curvature, reported)
+    reason = data.clustered_by + ("" if data.periods is None else ", and by blocks of time")
+    count = int(clusters.max()) + 1
+    return root(variance), Inference(form=form, reason=reason, clusters=count, freedoms=own)
+
+
+def _in_two_ways(
+    variance: Floats, own: Floats, data: Rows, scores: Floats, curvature: Floats, reported: Floats
+) -> tuple[Floats, Floats]:
+    """Adds what the periods have beyond the cells that both ways share, with Satterthwaite's freedom."""
+    periods = np.unique(np.asarray(data.periods), return_inverse=True)[1]
+    cells = np.unique(data.units * len(periods) + periods, return_inverse=True)[1]
+    more = root(jackknife(scores, curvature, periods) - jackknife(scores, curvature, cells))
+    sizes = (np.hypot.reduce(reported @ R, axis=1) for R in (root(variance), more))
+    share = np.sin(np.nan_to_num(np.arctan2(*sizes))) ** 2
+    theirs = freedoms(curvature, reported, periods)
+    return variance + more @ more.T, 1 / (share**2 / own + (1 - share) ** 2 / theirs)
 
 
 def products(form: Form, data: Rows, scores: Floats) -> Floats:

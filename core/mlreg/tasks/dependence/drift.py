@@ -20,10 +20,21 @@ Responses: TypeAlias = Callable[[Ints], Floats | None]
 """For some rows of the table: their outcomes as columns of numbers, if they have any."""
 
 _BIRTH = re.compile(r"(?i)birth|born|(?<![a-z])dob(?![a-z])")  # an age, and not the time of a row
-_STAMP = re.compile(r"(?i)(.*[ _.-])?(date|datetime|timestamp)([ _.-].*)?")
+_TIMELY = re.compile(
+    r"(?i)dat[aeu]|day|week|month|time|period|when|visit|created|[ _.-](at|on|dt)$|^(ts|dt)$"
+)
+# Up to 2050: a spreadsheet's serial days, 202403, 20240305, and Unix seconds and milliseconds.
+_AS_NUMBERS = (
+    (25_569, 54_789),
+    (190_001, 205_001),
+    (1.9e7, 2.05e7),
+    (6.3e8, 2.6e9),
+    (6.3e11, 2.6e12),
+)
 _YEAR = re.compile(r"(?i)(.*[ _.-])?(year|yr)([ _.-].*)?")
 
 _LEVEL = 0.01  # the chance of a false alarm, shared by all tests
+_FEWEST_DATES = 8  # to cluster by
 _FEWEST, _MOST = 20, 5000  # rows that are tested
 
 
@@ -71,13 +82,17 @@ def time_columns(seen: Inspection, names: Sequence[str]) -> tuple[list[str], lis
     for name in names:
         if _BIRTH.search(name) or seen.kind(name) == "category":
             continue
-        if seen.kind(name) == "date" or _STAMP.fullmatch(name):
+        timely = _TIMELY.search(name) and any(_within(seen, name, *each) for each in _AS_NUMBERS)
+        if timely or seen.kind(name) == "date":
             dates.append(name)
-        elif _YEAR.fullmatch(name):
-            some = seen.values(name)[seen.shuffled]
-            if not ((some < 1800) | (some > 2200)).any():
-                years.append(name)
+        elif _YEAR.fullmatch(name) and _within(seen, name, 1800, 2200):
+            years.append(name)
     return dates, years
+
+
+def _within(seen: Inspection, name: str, low: float, high: float) -> bool:
+    some = seen.values(name)[seen.shuffled]
+    return not ((some < low) | (some > high)).any()
 
 
 def drifting(
@@ -92,11 +107,43 @@ def drifting(
     are clearly unlike them. `rows` are in random order, which settles ties.
     """
     rows = rows[:_MOST]
-    if not dates or len(rows) < _FEWEST or (Y := responses(rows)) is None:
+    if not dates or (residuals := _residuals(seen, features, responses, rows)) is None:
         return None
-    X, _ = seen.matrix(features, rows)
-    Y = Y - Y.mean(axis=0)
-    residuals = Y - X @ np.linalg.solve(X.T @ X + (X.shape[1] + 1) * np.eye(X.shape[1]), X.T @ Y)
+    return _least_random(seen, dates, residuals, rows, censored)
+
+
+def shared_shocks(
+    seen: Inspection,
+    dates: Sequence[str],
+    features: Sequence[str],
+    responses: Responses,
+    units: Ints,
+    censored: bool,
+) -> str | None:
+    """The date over which the rows of different units move together, as stores do in a good week."""
+    rows = seen.shuffled[:_MOST]
+    dates = [name for name in dates if len(np.unique(seen.values(name)[rows])) >= _FEWEST_DATES]
+    if not dates or (residuals := _residuals(seen, features, responses, rows)) is None:
+        return None
+    _, own, sizes = np.unique(units[rows], return_inverse=True, return_counts=True)
+    means = np.column_stack([np.bincount(own, each) / sizes for each in residuals.T])
+    several = sizes[own] > 1
+    return _least_random(seen, dates, (residuals - means[own])[several], rows[several], censored)
+
+
+def _residuals(
+    seen: Inspection, features: Sequence[str], responses: Responses, rows: Ints
+) -> Floats | None:
+    if len(rows) < _FEWEST or (Y := responses(rows)) is None:
+        return None
+    (X, _), Y = seen.matrix(features, rows), Y - Y.mean(axis=0)
+    penalised = X.T @ X + (X.shape[1] + 1) * np.eye(X.shape[1])
+    return np.asarray(Y - X @ np.linalg.solve(penalised, X.T @ Y))
+
+
+def _least_random(
+    seen: Inspection, dates: Sequence[str], residuals: Floats, rows: Ints, censored: bool
+) -> str | None:
     # Censoring changes with the date. That moves the ranks and sizes of residuals, but not their mean.
     signed = [*residuals.T] if censored else [*map(ranks, residuals.T)]
     sizes = [] if censored else [ranks(np.abs(residuals).sum(axis=1))]

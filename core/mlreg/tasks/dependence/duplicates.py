@@ -16,7 +16,7 @@ from mlreg.runtime.threads import blocks, parallel
 
 _TRIED = 200  # repeated rows that are tested for being lone
 _COMPARED = 50_000  # rows whose outcomes are
-_FEWEST = 20  # distinct rows, and the most repeats of a usual one. Beyond that they form a design.
+_FEWEST = 20  # distinct rows, and the most repeats of a usual one. Else codes form a design.
 _SHIFT = np.uint64(32)
 
 
@@ -47,11 +47,14 @@ class Duplicates:
     def are_copies(self, repeats: Ints, among: int) -> bool:
         """Whether these repeated rows are copies, and enough of `among` rows to move a bound."""
         needed = max(3, min(among / 100, math.sqrt(among)))
-        distinct = np.count_nonzero(~self.repeated)
-        if len(repeats) < needed or distinct < max(_FEWEST, len(self.first) / _FEWEST):
+        if len(repeats) < needed or len(distinct := np.flatnonzero(~self.repeated)) < _FEWEST:
+            return False
+        some = distinct[:: len(distinct) // 5000 + 1]
+        measured = [len(self.columns) > 1 and _is_measured(each[some]) for each in self.columns]
+        if len(distinct) < len(self.first) / _FEWEST and not any(measured):
             return False
         tried = repeats[:: len(repeats) // _TRIED + 1]
-        lone = self._lone(tried)
+        lone = self._lone(tried, measured)
         if lone.mean() < max(0.5, needed / len(repeats)):
             return False
         return len(np.unique(self.first[tried[lone]])) >= 3 and not self._outcomes_conflict()
@@ -68,16 +71,15 @@ class Duplicates:
         shares = np.unique(own, return_counts=True)[1] / len(first)
         return bool(conflicts >= max(3, float(repeats * (1 - shares @ shares) / 2)))
 
-    def _lone(self, rows: Ints) -> Bools:
+    def _lone(self, rows: Ints, measured: Sequence[bool]) -> Bools:
         """A row that differs in one column shares the hash of the half without that column."""
-        lone, distinct = np.ones(len(rows), bool), np.flatnonzero(~self.repeated)
-        some = distinct[:: len(distinct) // 5000 + 1]
+        lone = np.ones(len(rows), bool)
         for half in 0, 1:
             other = self.halves[1 - half]
             near = np.flatnonzero(among(other, other[rows]) & ~self.repeated)
             for k in range(half, len(self.columns), 2):
                 column, factor = self.columns[k], self.factors[k]
-                if len(self.columns) > 1 and _is_measured(column[some]):
+                if measured[k]:
                     continue  # chance does not repeat its values, whatever the other columns do
                 own, theirs = (self.hashes[r] - _mixed(column[r]) * factor for r in (rows, near))
                 theirs = np.sort(theirs[among(theirs, own)])

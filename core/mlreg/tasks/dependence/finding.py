@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from mlreg.arrays import Array, Ints
-from mlreg.errors import InputError, counted
+from mlreg.errors import InputError, counted, listed
 from mlreg.options import Options
 from mlreg.request import Request
 from mlreg.tables.meaning import Meaning
@@ -30,13 +30,14 @@ class Dependence:
     """How a table's rows depend on each other. Its arrays have a value for every row of the table."""
 
     column: str | None = None  # names the units
-    identifier: bool = True  # whether that is all that it does, so that it is no feature
+    identifiers: tuple[str, ...] = ()  # columns that only name units or rows, and are no features
     groups: Ints | None = None  # equal for the rows of a unit, and for copies
     equal: Ints | None = None  # the first row that equals each, whether as a copy or by chance
     copies: bool = False
     ordered: bool = False
     date: str | None = None  # the column that gives the order, if the file does not
     times: Array | None = None
+    shocks: Array | None = None  # the times, where the units' rows move together over them
     period: Period | None = None
     unnamed: bool = False  # whether the held-out rows lack the units' column
     scope: tuple[str, ...] = ()  # sentences that end every claim about new rows
@@ -86,7 +87,8 @@ class Dependence:
         taken = {table.find(name) for name in parts if name is not None}
         free = [name for name in table.columns if name not in taken]
         if found.column is None:
-            found = found._with_units(seen, free, options, held_out)
+            possible = units.candidates(seen, free, outcomes)
+            found = found._with_units(seen, possible, features, options, held_out)
         kept = [n for n in features if n != found.column and not units.names_rows(seen, n)]
         more = [n for n in rest if n != found.column and not units.names_rows(seen, n)]
         found = found._with_copies(
@@ -98,6 +100,12 @@ class Dependence:
             independent = found.one_of_each(seen.shuffled)
             date = drift.drifting(seen, dates, timeless, responses, independent, censored)
             found = found if date is None else found._with_drift(seen, date)
+        if found.column is not None and found.groups is not None and not found.ordered:
+            date = drift.shared_shocks(
+                seen, dates + years, timeless, responses, found.groups, censored
+            )
+            if date is not None:
+                found = replace(found, shocks=np.nan_to_num(seen.values(date), nan=-np.inf))
         found = found._with_period(seen, [found.date] if found.date else dates or years, held_out)
         if unlabelled is not None and (name := labelling.differing(seen, kept, unlabelled)):
             found = found._noting(
@@ -111,26 +119,52 @@ class Dependence:
         return replace(self, findings=(*self.findings, finding), scope=(*self.scope, *scope))
 
     def _with_units(
-        self, seen: Inspection, names: Sequence[str], options: Options, held_out: Ints | None
+        self,
+        seen: Inspection,
+        found: Sequence[units.Unit],
+        features: Sequence[str],
+        options: Options,
+        held_out: Ints | None,
     ) -> Self:
+        """A column that stays a feature is not split by, and the claim is about its present values."""
         asked = {seen.table.find(name) for name in (*options.features, *options.categorical)}
-        if (unit := next(units.candidates(seen, names), None)) is None:
+
+        def stays(unit: units.Unit) -> bool:
+            if unit.kind == "measurement" or unit.column not in features:
+                return False
+            return unit.column in asked or unit.kind == "category" or len(features) == 1
+
+        if others := [unit for unit in found if not stays(unit)]:
+            return self._split_by(seen, others, held_out)
+        if not found:
             return self
-        name, groups = unit.column, units.groups(seen.values(unit.column))
-        if unit.identifier and name in asked:
-            return self._noting(
-                f"repeated values of {name!r}, which stays a feature as you asked",
-                f"That is for more rows of the same values of {name!r}, and not for new values.",
-            )
-        count = np.count_nonzero(np.bincount(groups[seen.rows]))
+        name = found[0].column
+        return self._noting(
+            f"{found[0].values:,} values of {name!r}, a feature, so no score speaks of new values",
+            f"That is for more rows of the same values of {name!r}, and not for new values.",
+        )
+
+    def _split_by(
+        self, seen: Inspection, found: Sequence[units.Unit], held_out: Ints | None
+    ) -> Self:
+        name, count, kind = unit = units.outermost(seen, found)
+        passed = [
+            each for each in found if each.kind == "row" or found.index(each) <= found.index(unit)
+        ]
+        identifiers = tuple(each.column for each in passed if each.kind in ("identifier", "row"))
+        own = replace(self, groups=units.groups(seen.values(name)), identifiers=identifiers)
+        if kind == "row":
+            repeats = np.count_nonzero(~np.isnan(seen.usable(name))) - count
+            return replace(own, copies=True)._noting(_copied(int(repeats)))
+        unnamed = held_out is not None and bool(np.isnan(seen.values(name)[held_out]).all())
         finding = (
             f"{count:,} values of {name!r} in {len(seen.rows):,} rows, so each one's rows stay "
         )
-        finding += "together and it is no feature" if unit.identifier else "together"
-        unnamed = held_out is not None and bool(np.isnan(seen.values(name)[held_out]).all())
-        return replace(
-            self, column=name, identifier=unit.identifier, groups=groups, unnamed=unnamed
-        )._noting(finding)
+        finding += "together and it is no feature" if kind == "identifier" else "together"
+        others = (each.column for each in found if each.kind == "identifier" and each != unit)
+        crossed = [repr(other) for other in others if not units.nested(seen, other, name)]
+        scope = [f"That is for the same values of {listed(crossed)} as here."] if crossed else []
+        return replace(own, column=name, unnamed=unnamed)._noting(finding, *scope)
 
     def _with_copies(
         self,
@@ -154,17 +188,14 @@ class Dependence:
         equal = np.arange(len(table))
         equal[rows] = rows[duplicates.first]
         found = replace(self, equal=equal)
-        if self.groups is not None:
+        if self.column is not None:
             return found._with_copied_units(duplicates, rows, repeats)
         if not (
             duplicates.are_copies(repeats, len(rows)) or found._leak(duplicates, rows, held_out)
         ):
             return found
-        finding = (
-            f"{counted(len(repeats), 'row')} copied from others, so equal rows stay together and are "
-            "scored once"
-        )
-        return replace(found, groups=equal, copies=True)._noting(finding)
+        findings = (*self.findings[: -1 if self.copies else None], _copied(len(repeats)))
+        return replace(found, groups=equal, copies=True, findings=findings)
 
     def _leak(self, duplicates: Duplicates, rows: Ints, held_out: Ints | None) -> bool:
         """Few copies among all rows may be many among the held-out ones."""
@@ -274,13 +305,20 @@ class Dependence:
         """Those to score: copies would count twice, and oversampling would change the classes' shares."""
         return self.one_of_each(rows) if self.copies else rows
 
-    def clusters(self, rows: Ints) -> tuple[Ints | None, str]:
-        """For standard errors: each row's cluster, and what the clusters are.
+    def clusters(self, rows: Ints) -> dict[str, Any]:
+        """For standard errors: the `clusters` of these rows, what they are, and any `periods`.
 
         Rows in time order form a few long blocks, which are nearly independent of each other.
         """
-        if self.ordered and (self.groups is None or self.copies):
+        times, blocks = self.shocks if self.times is None else self.times, None
+        if self.ordered or times is not None:
             count = min(len(rows), max(_FEWEST_BLOCKS, round(len(rows) ** (1 / 3))))
-            places = np.argsort(np.argsort(rows if self.times is None else self.times[rows]))
-            return places * count // len(rows), "blocks of time"
-        return (None, "") if self.groups is None else (self.groups[rows], self.unit)
+            own = rows if times is None else times[rows]
+            blocks = np.sort(own).searchsorted(own) * count // len(rows)
+        if self.groups is None or (self.copies and blocks is not None):
+            return {} if blocks is None else {"clusters": blocks, "clustered_by": "blocks of time"}
+        return {"clusters": self.groups[rows], "clustered_by": self.unit, "periods": blocks}
+
+
+def _copied(rows: int) -> str:
+    return f"{counted(rows, 'row')} copied from others, so equal rows stay together and are scored once"

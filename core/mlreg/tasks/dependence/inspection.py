@@ -1,6 +1,7 @@
 """The usable rows of a table as plain values, whole or sampled, for the rules that inspect them."""
 
 import math
+import re
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -11,6 +12,13 @@ from mlreg.errors import InputError
 from mlreg.tables.meaning import Kind, Meaning
 from mlreg.tasks.feature import values
 
+_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_PART = rf"q[1-4]|w[0-5]?\d|m?(?:0?[1-9]|1[0-2])|(?:{'|'.join(_MONTHS)})[a-z]*"
+_PERIOD = re.compile(
+    rf"(?P<year>(?:19|20)\d\d)(?:[-/ ]|(?=[a-z]))(?P<part>{_PART})"
+    rf"|(?P<first>{_PART})[-/ ](?P<last>(?:19|20)\d\d)",
+    re.IGNORECASE | re.ASCII,
+)
 _SAMPLE = 20_000  # rows
 _LEVELS, _WIDTH = 10, 200  # of a category, and of all columns, in `matrix`
 
@@ -31,8 +39,14 @@ class Inspection:
 
     def kind(self, name: str) -> Kind:
         if name not in self._kinds:
-            self._kinds[name] = self.meaning.kind(name, self.shuffled)
+            kind = self.meaning.kind(name, self.shuffled)
+            self._kinds[name] = "date" if kind == "category" and self._has_periods(name) else kind
         return self._kinds[name]
+
+    def _has_periods(self, name: str) -> bool:
+        """Months, quarters and weeks are categories to a fit, and still tell when a row is from."""
+        words = self.table.column(name).words[:20]
+        return 2 * sum(not math.isnan(_start(word)) for word in words) > len(words)
 
     def values(self, name: str) -> Floats:
         """For every row of the table: a number, a day or a category's code. NaN is missing."""
@@ -43,6 +57,8 @@ class Inspection:
     def _read(self, name: str) -> Floats:
         if not (column := self.table.column(name)).words:
             return column.numbers
+        if self._has_periods(name):
+            return np.array([*map(_start, column.words), math.nan])[column.codes]
         try:
             return values(self.meaning, name, self.kind(name))
         except InputError:
@@ -70,6 +86,20 @@ class Inspection:
         X -= X.sum(axis=0) / np.maximum(len(X) - missing.sum(axis=0), 1)
         X[missing] = 0
         return X / np.maximum(X.std(axis=0), 1e-100), origins
+
+
+def _start(word: str) -> float:
+    """The first day of 2024-03, 03/2024, Mar 2024, 2024Q1 or 2024-W10, in days since 1970; else NaN."""
+    if not (found := _PERIOD.fullmatch(word)):
+        return math.nan
+    year, part = found["year"] or found["last"], (found["part"] or found["first"]).casefold()
+    if part[0] == "w":
+        return float(np.datetime64(year, "D").astype(int)) + 7 * (int(part[1:]) - 1)
+    if part[0] == "q":
+        month = 3 * int(part[1]) - 3
+    else:
+        month = _MONTHS.index(part[:3]) if part[:3] in _MONTHS else int(part.lstrip("m")) - 1
+    return float((np.datetime64(year, "M") + month).astype("M8[D]").astype(int))
 
 
 def indicators(labels: Floats) -> Floats:

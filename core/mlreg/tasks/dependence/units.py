@@ -1,14 +1,15 @@
 """Finds the column whose equal values mark rows of one unit, such as the visits of a patient."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import islice
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from mlreg.arrays import Floats, Ints
-from mlreg.tasks.dependence.inspection import Inspection
+from mlreg.tasks.dependence.inspection import Inspection, ranks
 from mlreg.tasks.screening import ID_NAME
 
 _PERSON = re.compile(
@@ -22,26 +23,60 @@ _CLOCK = re.compile(r"\d+:\d\d.*")
 
 _MANY, _FEW_PERSONS = 20, 6  # values
 _SEARCHED = 50  # columns at each end of a wide table, besides those with the name of an id
+_ALIKE = 0.6  # a feature's correlation between two rows of one unit
 _BY_CHANCE = 10  # times that chance would have broken a pattern which the rows keep
 
 
 class Unit(NamedTuple):
+    """A column that may mark units, and how many values it has."""
+
     column: str
-    identifier: bool  # False for a measurement of the unit, which can stay a feature
+    values: int
+    kind: Literal[
+        "identifier",
+        "measurement",  # of the unit, which can stay a feature
+        "category",  # with so many levels that they may be units
+        "row",  # an identifier that repeats only where the whole row does
+    ]
 
 
-def candidates(seen: Inspection, names: Sequence[str]) -> Iterator[Unit]:
+def candidates(seen: Inspection, names: Sequence[str], outcomes: Sequence[str]) -> list[Unit]:
     """The best first: by their names, and then by their values. Of equals, the coarsest."""
-    persons, ids = named_like_ids(names)
-    for named in persons, ids:
-        counts = {name: _named_units(seen, name, named is persons) for name in named}
-        yield from (
-            Unit(name, True) for name in sorted(named, key=counts.__getitem__) if counts[name]
-        )
-    others = [name for name in _ends(names) if name not in (*persons, *ids)]
     witnesses = [name for name in _ends([*seen.table.columns]) if not names_rows(seen, name)]
-    found = [unit for name in others if (unit := _shown_by_values(seen, name, witnesses))]
-    yield from sorted(found, key=lambda u: (not u.identifier, _count(seen.usable(u.column))))
+    (persons, ids), found = named_like_ids(names), []
+    others = [name for name in _ends(names) if name not in (*persons, *ids)]
+    for rank, own in enumerate([persons, ids, others]):
+        for name in own:
+            pairs = partial(_Pairs, seen, name, witnesses, outcomes)
+            unit = (
+                _by_values(seen, name, pairs)
+                if rank == 2
+                else _by_name(seen, name, pairs, not rank)
+            )
+            if unit:
+                place = unit.kind == "row", unit.kind == "category", rank, unit.kind != "identifier"
+                found.append((*place, unit.values, unit))
+    return [each[-1] for each in sorted(found, key=lambda each: each[:-1])]
+
+
+def outermost(seen: Inspection, found: Sequence[Unit]) -> Unit:
+    """The first, unless it only names the parts of another, as visit_id does of a patient's number."""
+    best, *others = found
+    for other in others:
+        if names_a_person(best.column) or other.kind in ("category", "row"):
+            break
+        if other.values > 0.8 * best.values:
+            continue
+        stray = best.values > 0.95 * len(seen.rows)
+        many = other.values > len(seen.rows) / 20
+        if stray or (many and nested(seen, best.column, other.column)):
+            best = other
+    return best
+
+
+def nested(seen: Inspection, inner: str, outer: str) -> bool:
+    """Whether rows with one value of the first column have one value of the second."""
+    return _Pairs(seen, inner, [outer], ()).whole_rows()
 
 
 def named_like_ids(names: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -75,18 +110,31 @@ def groups(keys: Floats) -> Ints:
     return codes
 
 
-def _named_units(seen: Inspection, name: str, person: bool) -> int:
-    """How many values the column has, or 0 if they mark no units."""
+def _by_name(
+    seen: Inspection, name: str, pairs: Callable[[], "_Pairs"], person: bool
+) -> Unit | None:
     keys = seen.usable(name)
     if (keys[1:] > keys[:-1]).all() or seen.kind(name) == "date":
-        return 0
-    if not names_a_person(name) and _counts_each_file(seen, name):
-        return 0
-    words = seen.table.column(name).words
-    coded = all(any(map(str.isdigit, word)) for word in words[:_MANY])  # unlike "new", "loyal"
-    count = _count(keys)
-    enough = count >= (_FEW_PERSONS if person and coded else _MANY)
-    return count if enough and count < np.count_nonzero(~np.isnan(keys)) else 0
+        return None
+    count, filled = _count(keys), np.count_nonzero(~np.isnan(keys))
+    if not (_FEW_PERSONS if person and _coded(seen, name) else _MANY) <= count < filled:
+        return None
+    if pairs().whole_rows():
+        return Unit(name, count, "row")
+    starts = np.searchsorted(seen.rows, sorted(seen.table.origins)[1:])
+    if (
+        len(starts)
+        and not names_a_person(name)
+        and sum(map(_count, np.split(keys, starts))) == filled
+    ):
+        # Each file may only number its own rows.
+        return Unit(name, count, "identifier") if pairs().clearly_alike() else None
+    return Unit(name, count, "identifier")
+
+
+def _coded(seen: Inspection, name: str) -> bool:
+    """Whether its values have digits, as P017 has and Texas has not."""
+    return all(any(map(str.isdigit, word)) for word in seen.table.column(name).words[:_MANY])
 
 
 def _counts_each_file(seen: Inspection, name: str) -> bool:
@@ -94,47 +142,63 @@ def _counts_each_file(seen: Inspection, name: str) -> bool:
     return all((np.diff(each[:n]) == 1).all() for n in (3, None) for each in files)
 
 
-def _shown_by_values(seen: Inspection, name: str, witnesses: Sequence[str]) -> Unit | None:
-    """Text with many repeated values, or numbers within which another column stays constant."""
-    text, many = seen.kind(name) == "category", max(_MANY, len(seen.rows) / 20)
-    words = seen.table.column(name).words[:_MANY]
+def _by_values(seen: Inspection, name: str, paired: Callable[[], "_Pairs"]) -> Unit | None:
+    text, words = seen.kind(name) == "category", seen.table.column(name).words[:_MANY]
     if seen.kind(name) == "date" or any(w.count(" ") > 3 or _CLOCK.fullmatch(w) for w in words):
         return None
     if text and not words:  # numbers that the source declares to be categories
         return None
     sampled = seen.values(name)[seen.shuffled]
-    repeats, distinct = np.count_nonzero(~np.isnan(sampled)), _count(sampled)
-    if distinct < _MANY or repeats - distinct < _BY_CHANCE:
+    filled, distinct = np.count_nonzero(~np.isnan(sampled)), _count(sampled)
+    if (
+        distinct < (_MANY if text else max(_MANY, len(sampled) / 20))
+        or filled - distinct < _BY_CHANCE
+    ):
         return None
-    if not text and distinct <= max(_MANY, len(sampled) / 20):
+    return (_text if text else _numbers)(seen, name, paired())
+
+
+def _text(seen: Inspection, name: str, pairs: "_Pairs") -> Unit | None:
+    """Many repeated values, or a panel. They are surely units if they are codes, or their rows alike."""
+    count, rows = _count(keys := seen.usable(name)), len(seen.rows)
+    many = count > max(_MANY, rows / 20) and np.count_nonzero(~np.isnan(keys)) - count >= rows / 20
+    if pairs.whole_rows() or not (many or pairs.has_occasions()):
         return None
-    pairs = _Pairs(seen, name, witnesses)
-    if text:
-        count, keys = _count(seen.usable(name)), seen.usable(name)
-        common = np.count_nonzero(~np.isnan(keys)) - count >= len(keys) / 20
-        alike = pairs.constant() if count > len(keys) / 2 else not pairs.whole_rows()
-        found = (count > many and common and alike) or pairs.has_occasions()
-        return Unit(name, True) if found else None
+    if pairs.constant() or pairs.likeness() > _ALIKE:
+        return Unit(name, count, "identifier")
+    if count > rows / 2:
+        return None
+    return Unit(name, count, "identifier" if many and _coded(seen, name) else "category")
+
+
+def _numbers(seen: Inspection, name: str, pairs: "_Pairs") -> Unit | None:
+    """Many repeated values, within which another column stays constant."""
     if not (constant := pairs.constant()):
         return None
-    if not many < (count := _count(keys := seen.usable(name))) < 0.75 * len(keys):
-        return None
+    count, rows = _count(keys := seen.usable(name)), len(seen.rows)
     occasions = pairs.has_occasions()
-    if not (occasions or any(map(pairs.erratic, constant))):
+    if not max(_MANY, rows / 20) < count < 0.75 * rows or not (
+        occasions or any(map(pairs.erratic, constant))
+    ):
         return None
     dense = _whole(keys) and np.fmax.reduce(keys) - np.fmin.reduce(keys) < 2 * count
     in_runs = np.count_nonzero(keys[1:] != keys[:-1]) < 1.1 * count
-    return Unit(name, bool(dense and (occasions or in_runs)))
+    return Unit(name, count, "identifier" if dense and (occasions or in_runs) else "measurement")
 
 
 class _Pairs:
-    """Sampled rows that share a key, two by two, and how often the other columns agree in them."""
+    """Rows that share a key, two by two, and how often the other columns agree in them."""
 
-    def __init__(self, seen: Inspection, name: str, others: Sequence[str]) -> None:
-        self.seen, self.others = seen, [n for n in others if n != name]
+    def __init__(
+        self, seen: Inspection, name: str, others: Sequence[str], outcomes: Sequence[str]
+    ) -> None:
+        self.seen, self.outcomes = seen, outcomes
+        self.others, keys = [n for n in others if n != name], seen.values(name)
         rows = seen.shuffled[:5000] if len(seen.rows) <= 50_000 else seen.shuffled
-        self.rows = rows[np.argsort(seen.values(name)[rows])]
-        steps = np.diff(seen.values(name)[self.rows])
+        if _count(keys[rows]) > len(rows) - _MANY and ID_NAME.fullmatch(name):
+            rows = seen.rows  # its few repeats may all lie outside a sample
+        self.rows = rows[np.argsort(keys[rows])]
+        steps = np.diff(keys[self.rows])
         self.within, self.between = (
             np.flatnonzero(each)[:2000] for each in (steps == 0, steps > 0)
         )
@@ -155,7 +219,7 @@ class _Pairs:
 
     def whole_rows(self) -> bool:
         """Whether the key repeats only where the whole row does."""
-        return bool(self.others and self.duplicates.all())
+        return bool(self.others and len(self.within) and self.duplicates.all())
 
     def constant(self) -> list[str]:
         """The columns that stay the same within a key, as a patient's sex does."""
@@ -164,6 +228,26 @@ class _Pairs:
             for name, agree in self.agreeing.items()
             if agree.all() and len(agree) * (1 - self._by_chance(name)) > 2 * _BY_CHANCE
         ]
+
+    def _correlation(self, name: str) -> float:
+        """Of the column's ranks in the two rows of a pair, or for a category, Cohen's kappa."""
+        if not len(agree := self.agreeing[name]):
+            return 0.0
+        if self.seen.kind(name) == "category":
+            chance = self._by_chance(name)
+            return (float(agree.mean()) - chance) / (1 - chance) if chance < 0.9 else 0.0
+        places = self.within[~self.duplicates]
+        one, other = (ranks(self.seen.values(name)[self.rows[places + step]]) for step in (0, 1))
+        return float(one @ other) / (float(np.linalg.norm(one) * np.linalg.norm(other)) or 1.0)
+
+    def likeness(self) -> float:
+        """The largest of those among the features. The target may well depend on a mere category."""
+        return max((self._correlation(n) for n in self.others if n not in self.outcomes), default=0)
+
+    def clearly_alike(self) -> bool:
+        """Whether any column is, by four standard errors."""
+        largest = max(map(self._correlation, self.others), default=0)
+        return bool(largest * np.count_nonzero(~self.duplicates) ** 0.5 > 4)
 
     def has_occasions(self) -> bool:
         """Whether a column of few values never repeats within a key, as a visit's number does."""

@@ -172,6 +172,10 @@ class Survival(Rows, id="survival"):
         return np.asarray(sets.event - (hazard[sets.leave] - hazard[sets.enter]))[:, None]
 
     @classmethod
+    def outcome_classes(cls, outcomes: Mapping[str, Any]) -> Bools:
+        return np.asarray(outcomes["upper"] < math.inf)
+
+    @classmethod
     def preparation(cls, prepared: Features, request: Request) -> SurvivalFeatures:
         name = request.roles.get("strata")
         strata = None if name is None else request.meaning.table.find(name)
