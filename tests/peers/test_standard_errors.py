@@ -256,6 +256,26 @@ def test_a_resumed_fit_has_no_errors_once_its_rows_come_in_clusters():
     )
 
 
+def test_the_test_of_a_long_table_is_koenkers():
+    """It takes the compiled loop, and the terms' products in place of the terms."""
+    from statsmodels.stats.diagnostic import het_breuschpagan
+
+    rng = np.random.default_rng(0)
+    X = rng.normal(0.1, 1, (40_000, 30))
+    y = X[:, 0] + rng.normal(size=40_000) * np.exp(X[:, 1] / 50)
+    model = mlreg.get("least-squares").fit(mlreg.Regression(X, y))
+    peer, test = sm.OLS(y, sm.add_constant(X)).fit(), model.unevenness
+    own = (
+        test.with_terms
+        @ peer.normalized_cov_params[1:, 1:]
+        @ test.with_terms
+        * 40_000
+        / test.spread
+    )
+    assert own == approx(het_breuschpagan(peer.resid, sm.add_constant(X))[0])
+    assert model.standard_errors()[:, 0] == approx(peer.HC3_se)
+
+
 def test_a_level_of_one_row_is_not_certain_because_its_residual_is_0():
     rows = table("").assign(lone=np.arange(300) == 0)
     robust, classical = (

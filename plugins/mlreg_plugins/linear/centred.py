@@ -77,20 +77,17 @@ class Centred:
         self._centre(A := self.design(self._X), self.means)
         return A
 
-    def terms(self, rows: slice) -> Floats:
-        """Some rows of A, without making all of it."""
+    def terms(self) -> tuple[Floats, Floats]:
+        """A matrix and a row whose difference is A, which need not be made."""
         if self.products and "A" not in vars(self):
-            return self._X[rows] - (self.design.centre + self.means)
-        return self.A[rows]
+            return self._X, self.design.centre + self.means
+        return self.A, np.zeros(len(self.design))
 
     def left(self, W: Floats) -> Floats:
-        """Y − AW for one target, likewise."""
-        if self.products and "A" not in vars(self):
-            each = mlreg.parallel(lambda rows: self._X[rows] @ W[:, 0], row_blocks(self._X))
-            fitted = np.concatenate(each) - (self.design.centre + self.means) @ W[:, 0]
-        else:
-            fitted = self.A @ W[:, 0]
-        return np.asarray(self.Y[:, 0] - fitted)
+        """Y − AW for one target."""
+        (X, centre), w = self.terms(), np.ascontiguousarray(W[:, 0])
+        fitted = mlreg.parallel(lambda rows: X[rows] @ w, mlreg.blocks(len(X), len(X) // 4 + 1024))
+        return np.asarray(self.Y[:, 0] + centre @ w - np.concatenate(fitted))
 
     def _centre(self, V: Floats, known: Floats | None = None) -> Floats:
         means = self.weights @ V / self.mass if known is None else known

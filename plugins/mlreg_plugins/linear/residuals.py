@@ -33,7 +33,7 @@ class Residuals:
         ):  # a fit leans towards rows far out, and hides their noise
             squared /= np.maximum(1 - np.einsum("ij,ij->i", self.whitened, self.whitened), 1e-8)
         more = [fitted, fitted**2, problem.weights]
-        return Unevenness.of(problem.terms, len(problem.design), squared, more)
+        return Unevenness.of(*problem.terms(), squared, more)
 
     @cached_property
     def whitened(self) -> Floats:

@@ -128,7 +128,7 @@ class _Polynomial(Learner[Series, Polynomials]):
         form, reason = self.standard_errors, ""
         if form == "auto" and white:
             test = Unevenness.of(
-                J.__getitem__, J.shape[1], errors**2, [np.arange(len(J), dtype=np.float64)]
+                J, np.zeros(J.shape[1]), errors**2, [np.arange(len(J), dtype=np.float64)]
             )
             form, reason = ("robust", sandwich.UNEVEN) if test.rejects(Z) else ("classical", "")
         if form == "classical":

@@ -1,15 +1,16 @@
 """Tests for uneven noise, which makes classical standard errors wrong."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Annotated, Self
 
 import numpy as np
 
 import mlreg
-from mlreg import Floats, Record, Shape
+from mlreg import Floats, Out, Record, Shape
 
 _LEVEL = 0.05
+_COMPILED = 10**6  # values, from which a compiled loop is worth loading
 _RANKED = 2000  # rows
 
 
@@ -27,21 +28,23 @@ class Unevenness(Record):
     of_squares: Annotated[Floats, Shape("squares")]  # their own spread
 
     @classmethod
-    def of(
-        cls, terms: Callable[[slice], Floats], width: int, squared: Floats, more: Sequence[Floats]
-    ) -> Self:
-        """`terms` gives some rows of the centred terms. `more` is what else the noise may grow with."""
-        n, excess = len(squared), squared - squared.mean()
-        units = np.abs(terms(slice(0, n, n // 256 + 1))).max(axis=0, initial=0)
-        units[units == 0] = 1  # so that fourth powers neither overflow nor vanish
+    def of(cls, X: Floats, centre: Floats, squared: Floats, more: Sequence[Floats]) -> Self:
+        """The terms are X less `centre`. `more` is what else the noise may grow with."""
+        (n, width), excess = X.shape, squared - squared.mean()
+        units = np.abs(X[:: n // 256 + 1] - centre).max(axis=0, initial=0)
+        factors = 1 / np.where(units > 1e-300, units, 1)  # so that fourth powers stay in range
 
         def sums(rows: slice) -> Floats:
-            A, both = terms(rows), np.array([excess[rows], np.ones(rows.stop - rows.start)])
-            S = np.square(A / units)
-            return np.vstack([excess[rows] @ A, both @ S, np.einsum("ij,ij->j", S, S)])
+            if X.size > _COMPILED and X.flags.c_contiguous:
+                _add(X[rows], centre, factors, excess[rows], found := np.zeros((4, width)))
+                return found
+            S = np.square((A := X[rows] - centre) * factors)
+            return np.array(
+                [excess[rows] @ A, excess[rows] @ S, S.sum(axis=0), (S * S).sum(axis=0)]
+            )
 
         with np.errstate(over="ignore", invalid="ignore"):
-            each = mlreg.parallel(sums, mlreg.blocks(n, max(2**15 // max(width, 1), 64)))
+            each = mlreg.parallel(sums, mlreg.blocks(n, max(2**19 // max(width, 1), 64)))
             linear, crossed, total, squares = np.sum(each, axis=0)
             others = np.array([own - own.mean() for own in more])
             others /= np.maximum(np.abs(others).max(axis=1, keepdims=True), 1e-300)
@@ -72,6 +75,20 @@ class Unevenness(Record):
         z = self.with_squares[varied] / np.sqrt(self.of_squares[varied] * variance)
         single = ndtr(-z.max(initial=-math.inf)) * max(len(z), 1)
         return bool(joint < _LEVEL / 2 or single < _LEVEL)
+
+
+@mlreg.jit
+def _add(X: Floats, centre: Floats, factors: Floats, excess: Floats, sums: Out[Floats]) -> None:
+    linear, crossed, total, squares = sums[0], sums[1], sums[2], sums[3]
+    for i in range(len(X)):
+        row, weight = X[i], excess[i]
+        for j in range(len(row)):
+            a = row[j] - centre[j]
+            square = (a * factors[j]) ** 2
+            linear[j] += weight * a
+            crossed[j] += weight * square
+            total[j] += square
+            squares[j] += square * square
 
 
 def some_rows(count: int) -> slice:

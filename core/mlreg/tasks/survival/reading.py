@@ -44,18 +44,25 @@ def tied(*columns: Floats) -> Sequence[Floats]:
 
     Their order decides who is at risk, so the last digits would change the estimates.
     """
-    times = np.unique(np.concatenate([each[np.isfinite(each)] for each in columns]))
-    if len(times) < 2:
+    first, *others = columns
+    others = [each[(each != first) & (each < math.inf)] for each in others]
+    times = np.sort(np.concatenate([first, *others]))
+    times = times[: times.searchsorted(math.inf)]
+    steps = np.diff(times)
+    near = np.flatnonzero((steps <= _ROUNDING * times[1:]) & (steps > 0))
+    if not len(near) or not len(near := near[steps[near] <= _ROUNDING * (times[-1] - times[0])]):
         return columns
-    near = np.diff(times) <= _ROUNDING * np.minimum(times[1:], times[-1] - times[0])
-    if not near.any():
-        return columns
-    moved = np.flatnonzero(near) + 1
-    least = np.maximum.accumulate(np.where(np.diff(moved, prepend=-1) > 1, moved - 1, 0))
+    lower, moved = times[near], times[near + 1]
+    starts = np.where(lower != np.r_[math.nan, moved[:-1]], np.arange(len(near)), 0)
+    least, slots = lower[np.maximum.accumulate(starts)], np.zeros(2**16, bool)
+    slots[moved.view(np.int64) & 0xFFFF] = True
 
-    def mended(each: Floats) -> Floats:
-        places = np.searchsorted(times[moved], each).clip(max=len(moved) - 1)
-        return np.where(times[moved][places] == each, times[least][places], each)
+    def mended(given: Floats) -> Floats:
+        each = given.copy()
+        rows = np.flatnonzero(slots[each.view(np.int64) & 0xFFFF])  # by their last bits, for speed
+        places = moved.searchsorted(each[rows]).clip(max=len(moved) - 1)
+        each[rows] = np.where(moved[places] == each[rows], least[places], each[rows])
+        return each
 
     return [*map(mended, columns)]
 
