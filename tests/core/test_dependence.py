@@ -189,6 +189,14 @@ def test_copies_stay_together_and_are_scored_once(columns, numbered):
     assert not {*train.a} & {*test.a} and (len(train), len(test), test.a.nunique()) == (270, 30, 30)
 
 
+def test_a_long_table_is_searched_for_copies_as_a_short_one_is():
+    table = plain(60_000)
+    assert split(table).sampling.unit == "rows"
+    assert (
+        split(pd.concat([table, table[:300]], ignore_index=True)).sampling.unit == "distinct rows"
+    )
+
+
 def test_copied_messages_stay_together():
     rng = np.random.default_rng(0)
     texts = [" ".join(f"w{k}" for k in rng.integers(500, size=6)) for _ in range(100)]

@@ -19,6 +19,7 @@ from mlreg_plugins.solvers.gaps import OUT_OF_TIME
 from mlreg_plugins.solvers.least_squares import Solved, Squares
 from mlreg_plugins.solvers.unevenness import Unevenness
 
+_TESTED = 20_000  # samples, for uneven noise
 _COLOURED = (
     "The errors are not white, so the model misses some dynamics. Try higher orders, or box-jenkins "
     "with --tune."
@@ -127,10 +128,11 @@ class _Polynomial(Learner[Series, Polynomials]):
         """Its root, from the classical one. The errors have the variance 1."""
         form, reason = self.standard_errors, ""
         if form == "auto" and white:
-            test = Unevenness.of(
-                J, np.zeros(J.shape[1]), errors**2, [np.arange(len(J), dtype=np.float64)]
-            )
-            form, reason = ("robust", sandwich.UNEVEN) if test.rejects(Z) else ("classical", "")
+            step = len(J) // _TESTED + 1
+            some, times = J[::step], np.arange(0.0, len(J), step, dtype=np.float64)
+            test = Unevenness.of(some, np.zeros(J.shape[1]), errors[::step] ** 2, [times])
+            uneven = test.rejects(Z * math.sqrt(step))
+            form, reason = ("robust", sandwich.UNEVEN) if uneven else ("classical", "")
         if form == "classical":
             return Z, None
         U, count = J @ Z, min(len(J), max(10, round(len(J) ** (1 / 3))))

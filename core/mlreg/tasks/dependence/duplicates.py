@@ -89,6 +89,23 @@ class Duplicates:
         return lone
 
 
+def all_differ(columns: Sequence[Floats], size: int) -> bool:
+    """A quick proof for a long table, from its four most varied columns. False proves nothing."""
+    if size < _COMPARED or len(columns) <= 4:
+        return False
+    varied = sorted(columns[:50], key=lambda column: -len(np.unique(column[:: size // 1000])))[:4]
+
+    def differ(count: int) -> bool:
+        hashes, factors = np.zeros(count, np.uint64), _factors(4)
+        for rows in blocks(count, 2**15):
+            for column, factor in zip(varied, factors, strict=True):
+                hashes[rows] += _mixed(column[rows]) * factor
+        hashes.sort()
+        return not (hashes[1:] == hashes[:-1]).any()
+
+    return differ(_COMPARED) and differ(size)
+
+
 def _is_measured(values: Floats) -> bool:
     return bool((values > np.floor(values)).any() and len(np.unique(values)) > 0.99 * len(values))
 

@@ -14,7 +14,13 @@ from mlreg.tables.meaning import Meaning
 from mlreg.tasks import words
 from mlreg.tasks.dependence import drift, labelling, units
 from mlreg.tasks.dependence.drift import Period, Responses
-from mlreg.tasks.dependence.duplicates import Duplicates, beyond_chance, firsts, row_hashes
+from mlreg.tasks.dependence.duplicates import (
+    Duplicates,
+    all_differ,
+    beyond_chance,
+    firsts,
+    row_hashes,
+)
 from mlreg.tasks.dependence.inspection import Inspection
 
 NOTHING = "Found no repeated units, copied rows or drift, so the rows are taken for independent."
@@ -175,14 +181,13 @@ class Dependence:
         held_out: Ints | None,
     ) -> Self:
         rows, table = seen.rows, seen.table
+        columns = [seen.usable(name) for name in dict.fromkeys([*outcomes, *others])]
+        if all_differ(columns, len(rows)):
+            return self
         content = [words.hashed(table.column(table.find(name)), rows) for name in options.text]
         content += [] if table.block is None else [table.block[rows]]
-        duplicates = Duplicates(
-            [seen.usable(name) for name in dict.fromkeys([*outcomes, *others])],
-            len(rows),
-            len(outcomes),
-            np.sum([*map(row_hashes, content)], axis=0) if content else None,
-        )
+        hashed = np.sum([*map(row_hashes, content)], axis=0) if content else None
+        duplicates = Duplicates(columns, len(rows), len(outcomes), hashed)
         if not len(repeats := np.flatnonzero(duplicates.repeated)):
             return self
         equal = np.arange(len(table))
