@@ -273,6 +273,12 @@ def test_drift_holds_out_the_latest_rows_and_withholds_the_guarantee(order, opti
     assert found.sample.ordered and "drifts over 'day'" in found.sampling.fault
 
 
+def test_a_file_that_starts_with_its_latest_row_is_ordered_by_its_dates():
+    table = daily()[::-1]
+    train, test = sides(table, split(table, ordered=True))
+    assert train.day.max() < test.day.min()
+
+
 def test_drift_is_found_whatever_the_dates_spelling_and_in_a_column_that_goes_unused():
     table = daily(drift=0.5)
     for spelling in "%d.%m.%Y", "%m/%d/%Y", "%d %b %Y":

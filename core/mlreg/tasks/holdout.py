@@ -60,7 +60,7 @@ def drawn(request: Request, dependence: Dependence, rows: Ints) -> Holdout:
     count = int(own.max()) + 1
     size, named = max(1, round(request.holdout * count)), dependence.column is not None
     if dependence.ordered:
-        end = "at the end" if dependence.date is None else "as the latest"
+        end = "at the end" if dependence.times is None else "as the latest"
         where = f"in the last {counted(size, 'group')}" if named else end
         return Holdout(own >= count - size, f"held out {where}")
     picked = np.random.default_rng(request.options.seed).permutation(count) < size

@@ -95,6 +95,15 @@ def _within(seen: Inspection, name: str, low: float, high: float) -> bool:
     return not ((some < low) | (some > high)).any()
 
 
+def running_backwards(seen: Inspection, dates: Sequence[str]) -> str | None:
+    """A date that falls from each row to the next, as in a statement that starts with today."""
+    for name in dates:
+        steps = np.diff(seen.usable(name))
+        if (steps <= 0).all() and steps.any():
+            return name
+    return None
+
+
 def drifting(
     seen: Inspection,
     dates: Sequence[str],

@@ -102,6 +102,9 @@ class Dependence:
         )
         dates, years = drift.time_columns(seen, free)
         timeless = [name for name in kept if name not in dates]
+        if options.ordered and (date := drift.running_backwards(seen, dates)):
+            finding = f"the latest rows first, by {date!r}, so they are taken in its order"
+            found = replace(found, times=seen.values(date))._noting(finding)
         if dates and not found.ordered:
             independent = found.one_of_each(seen.shuffled)
             date = drift.drifting(seen, dates, timeless, responses, independent, censored)
