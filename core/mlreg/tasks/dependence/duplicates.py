@@ -134,9 +134,10 @@ def beyond_chance(held_out: Bools, training: Bools) -> bool:
 def firsts(hashes: Array) -> Ints:
     """For each hash, the first place that has it. One plain sort does, with places as the last bits."""
     places = np.uint64((1 << len(hashes).bit_length()) - 1)
-    packed = np.sort(hashes & ~places | np.arange(len(hashes), dtype=np.uint64))
+    first, packed = np.arange(len(hashes), dtype=np.int64), hashes & ~places
+    packed |= first.view(np.uint64)
+    packed.sort()
     tied = np.flatnonzero(packed[1:] ^ packed[:-1] <= places) + 1
-    first = np.arange(len(hashes))
     starts = np.maximum.accumulate(np.where(np.diff(tied, prepend=-1) > 1, tied - 1, 0))
     rows, leaders = ((packed[each] & places).astype(np.int64) for each in (tied, starts))
     first[rows] = leaders

@@ -193,8 +193,10 @@ class Dependence:
         duplicates = Duplicates(columns, len(rows), len(outcomes), hashed)
         if not len(repeats := np.flatnonzero(duplicates.repeated)):
             return self
-        equal = np.arange(len(table))
-        equal[rows] = rows[duplicates.first]
+        equal = duplicates.first
+        if len(rows) < len(table):
+            equal = np.arange(len(table))
+            equal[rows] = rows[duplicates.first]
         found = replace(self, equal=equal)
         if self.column is not None:
             return found._with_copied_units(duplicates, rows, repeats)
