@@ -135,6 +135,8 @@ class _Sign(Classifier):
 
 
 class _Fixed(Learner[Classification, _Sign], id="a fixed rule"):
+    weighted = True
+
     def fit(self, data: Classification) -> _Sign:
         return _Sign(columns=data.columns, classes=data.classes)
 
@@ -149,6 +151,8 @@ class _Nearest(Classifier):
 
 
 class _Memorises(Learner[Classification, _Nearest], id="a rule that memorises"):
+    weighted = True
+
     def fit(self, data: Classification) -> _Nearest:
         return _Nearest(columns=data.columns, classes=data.classes, rows=data.X, signs=data.signs)
 
