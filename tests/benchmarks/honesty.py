@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import polars
 import reading
-from harness import verdict
+from harness import verdict, warm_memory
 
 import mlreg
 from mlreg.loading import request_for
@@ -122,6 +122,7 @@ def looking():
 
 
 def _timed(path):
+    warm_memory()
     start = time.perf_counter()
     request = request_for([mlreg.Regression], path, {"target": "x19"})
     meaning, names = request.meaning, [*request.meaning.table.columns]

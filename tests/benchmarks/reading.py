@@ -96,7 +96,7 @@ def _megabytes(field):
 ROWS = [reading_numbers, reading_text, reading_growth]
 
 if __name__ == "__main__":
-    import charset_normalizer  # noqa: F401 (imports are not part of the growth)
+    import bs4  # noqa: F401 (imports are not part of the growth)
     import clevercsv  # noqa: F401
 
     before, start = _megabytes("VmRSS"), time.perf_counter()

@@ -7,6 +7,7 @@ import re
 from array import array
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from math import isfinite
 
 import numpy as np
@@ -22,6 +23,10 @@ _CODE = re.compile(rf"(?:{_QUOTED}|[^%])*+")  # up to a comment
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.+)", re.IGNORECASE)
 _ITEM = re.compile(rf",\s*+((?:\d+\s+)?(?:{_QUOTED})\s*(?=,|$)|[^,]*)")
 _PAIR = re.compile(r"(\d{1,9})\s+(.+)")
+_LETTERS = re.compile(r"'([^']*)'|([A-Za-z])\2*|%")
+_DIRECTIVES = {"yy": "%y", "y": "%Y", "MMMM": "%B", "MMM": "%b", "M": "%m", "d": "%d", "D": "%j"}
+_DIRECTIVES |= {"H": "%H", "h": "%I", "m": "%M", "s": "%S", "S": "%f", "a": "%p"}
+_DIRECTIVES |= {"EEEE": "%A", "E": "%a", "Z": "%z", "z": "%z", "X": "%z"}
 _ESCAPE = re.compile(r"\\(.)")
 
 
@@ -33,6 +38,7 @@ class _Attribute:
     numeric: bool
     levels: dict[str, str]  # by `level_key`
     absent: str  # what a sparse row means by leaving it out
+    pattern: str = ""  # of its dates, as Java's SimpleDateFormat writes it
     rows: "array[int]" = field(default_factory=lambda: array("q"))
     words: list[str] = field(default_factory=list)
 
@@ -66,6 +72,9 @@ def _table(file: File) -> Table:
     table = Table(columns, np.array(numbered, np.int64), {0: file.origin})
     for attribute in attributes:
         _check_levels(table, attribute, file)
+    if dated := {a.name: _dates(table, a, file) for a in attributes if a.pattern}:
+        stored = {name: columns[name] for name in dated}
+        table = replace(table, columns=columns | dated, stored=stored)
     return layout.without_skipped(table, file.reading)
 
 
@@ -100,8 +109,8 @@ def _declared(name: str, kind: str, place: str) -> _Attribute:
         return _Attribute(name, False, {cells.level_key(v, False): v for v in levels}, levels[0])
     if re.match(r"(?i)(numeric|real|integer)\b", kind):
         return _Attribute(name, True, {}, "0")
-    if re.match(r"(?i)(string|date)\b", kind):
-        return _Attribute(name, False, {}, "")
+    if found := re.match(r"(?i)string\b|date\b\s*(.*)", kind):
+        return _Attribute(name, False, {}, "", _unquoted(found[1] or ""))
     raise InputError(
         f"{place}: {name!r} is of type {kind[:40]!r}. Use numeric, string, date or {{a, b}}."
     )
@@ -139,6 +148,32 @@ def _unquoted(word: str) -> str:
 
 def _number(word: str) -> float | str:
     return float(word) if cells.PLAIN.fullmatch(word) and isfinite(float(word)) else word
+
+
+def _directive(letters: re.Match[str]) -> str:
+    if letters[2] is None:
+        return (letters[0] if letters[1] is None else letters[1] or "'").replace("%", "%%")
+    return _DIRECTIVES.get(letters[0]) or _DIRECTIVES.get(letters[2], letters[0])
+
+
+def _dates(table: Table, attribute: _Attribute, file: File) -> Column:
+    """Read by the declared pattern, and spelled in the one way that has one meaning."""
+    column, pattern = table.columns[attribute.name], _LETTERS.sub(_directive, attribute.pattern)
+    missing = cells.MISSING | {cells.tidy(word).casefold() for word in file.reading.na}
+    words = []
+    for code, word in enumerate(column.words):
+        try:
+            zoned = re.sub("UTC|GMT", "+0000", word) if "%z" in pattern else word
+            moment = None if word.casefold() in missing else datetime.strptime(zoned, pattern)
+        except (ValueError, re.error):
+            place = table.place(int((column.codes == code).argmax()), attribute.name)
+            raise InputError(
+                f"{place}: {word[:60]!r} is not a date like the declared {attribute.pattern!r}."
+            ) from None
+        if moment and "%y" in pattern:
+            moment = moment.replace(year=cells.FIRST_YEAR + (moment.year - cells.FIRST_YEAR) % 100)
+        words.append(moment.isoformat().removesuffix("T00:00:00") if moment else "")
+    return Column.of(np.array([*words, ""], object)[column.codes], typed_text=False)
 
 
 def _check_levels(table: Table, attribute: _Attribute, file: File) -> None:

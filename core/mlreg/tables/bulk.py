@@ -11,10 +11,10 @@ import numpy as np
 
 from mlreg.errors import InputError
 from mlreg.tables.database import database
-from mlreg.tables.scan import Body, Plan, Scanned, Scanner
+from mlreg.tables.limits import LONGEST_ROW
+from mlreg.tables.scan import PADDED, Body, Plan, Scanned, Scanner
 
 _BLOCK = 2**20
-_LONGEST_ROW = 4 * 10**6  # bytes; buffers grow with it, and each is one thread's share of the work
 _FAULTS = {"Expected Number": "has too many cells", "Maximum line size": "is longer than 4 MB"}
 _NEVER_IN_NUMBERS = ("_", "+-")  # DuckDB reads 1_000 and +-1
 
@@ -24,6 +24,10 @@ def scanner(text: str, body: Body) -> Iterator[Scanner]:
     def holds(sign: str) -> bool:  # one character is far quicker to seek than two
         return all(text.find(part, body.start) >= 0 for part in (sign[0], sign))
 
+    if text.find('"', body.start) >= 0 and holds('  "'):  # DuckDB passes over one space at most
+        sign = re.escape(body.separator)
+        quoted = re.compile(rf'(?<![^{sign}\n]) *+("(?:[^"]|"")*+")')
+        text, body = quoted.sub(r"\1", text[body.start :]), body._replace(start=0)
     with database() as (connection, path):
         with path.open("wb") as copy:
             for k in range(body.start, len(text), _BLOCK):
@@ -61,7 +65,9 @@ class _Query:
         """Twice as fast, if every row is whole and no word comes late in a column of numbers."""
         import duckdb
 
-        typed = [plan.mark == "." and not (plan.wordy or self.doubts) for plan in plans]
+        typed = [
+            plan.mark == "." and not (plan.wordy or plan.padded or self.doubts) for plan in plans
+        ]
         types = ["DOUBLE" if as_double else "VARCHAR" for as_double in typed]
         query = self._query(plans, typed, "false AS short, false AS long", "nullstr = ''")
         try:
@@ -88,12 +94,15 @@ class _Query:
             fault = next(faults, "has a stray quote")
             raise InputError(f"{self.body.origin}{place} {fault}. Mend it.") from None
 
-    def _number(self, k: int, mark: str | None) -> str:
-        if mark is None:
+    def _number(self, k: int, plan: Plan) -> str:
+        if (mark := plan.mark) is None:
             return "NULL::DOUBLE"
         digits = f"replace(c{k}, ',', '.')" if mark == "," else f"c{k}"
         signs = self.doubts if mark == "." else (*self.doubts, ".")
-        doubted = " OR ".join(f"contains(c{k}, '{sign}')" for sign in signs) or "false"
+        tests = [f"contains(c{k}, '{sign}')" for sign in signs]
+        doubted = (
+            " OR ".join(tests + [f"regexp_matches(c{k}, '^{PADDED}')"] * plan.padded) or "false"
+        )
         return f"CASE WHEN NOT ({doubted}) THEN TRY_CAST({digits} AS DOUBLE) END"
 
     def _query(self, plans: Sequence[Plan], typed: list[bool], lengths: str, options: str) -> str:
@@ -102,7 +111,7 @@ class _Query:
             if typed[k]:
                 selected.append(f"c{k} AS n{k}")
                 continue
-            inner.append(f"{self._number(k, plan.mark)} AS v{k}")
+            inner.append(f"{self._number(k, plan)} AS v{k}")
             word = f"(v{k} IS NULL OR NOT isfinite(v{k})) AND c{k} <> ''"
             selected.append(f"CASE WHEN isfinite(v{k}) THEN v{k} END AS n{k}")
             if plan.wordy:
@@ -114,7 +123,7 @@ class _Query:
             FROM (SELECT {", ".join(inner)} FROM read_csv(
                 $path, columns = $columns, delim = $separator, {options},
                 auto_detect = false, header = false, quote = '"', escape = '"', new_line = '\\n',
-                max_line_size = {_LONGEST_ROW}, buffer_size = {2 * _LONGEST_ROW}))"""
+                max_line_size = {LONGEST_ROW}, buffer_size = {2 * LONGEST_ROW}))"""
 
     def _fetch(self, query: str, types: list[str]) -> dict[str, Any]:
         values = {

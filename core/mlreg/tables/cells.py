@@ -56,7 +56,9 @@ def name_key(name: str) -> str:
 
 
 def level_key(word: str, match_case: bool) -> str:
-    """Equal for spellings of one category: Male and male, 1 and 1.0."""
+    """Equal for spellings of one category: Male and male, 1 and 1.0, Ａ and A."""
+    if not (match_case or word.isascii()):
+        word = unicodedata.normalize("NFKC", word)
     if not PLAIN.fullmatch(word):
         return word if match_case else word.casefold()
     if match_case:  # 1.1 and 1.10 can be two codes, but a frame may turn any 1 into 1.0

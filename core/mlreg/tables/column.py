@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from decimal import Decimal
 from functools import cache, cached_property
 from typing import Any, Self
 
@@ -44,8 +45,10 @@ class Column:
     @classmethod
     def of(cls, values: Any, typed_text: bool = True) -> Self:
         """From an array or a list of numbers, text, truth values or dates. None is missing."""
+        if isinstance(values, cls):
+            return values
         if np.ma.is_masked(values):
-            return cls.of(values.compressed(), typed_text)._spread(~values.mask)
+            return cls.of(values.compressed(), typed_text).spread(~values.mask)
         array = np.asarray(values, object if isinstance(values, list | tuple) else None)
         if array.ndim != 1:
             raise InputError("Each column must hold one value for each row.")
@@ -90,7 +93,8 @@ class Column:
             max(part.mark for part in parts),
         )
 
-    def _spread(self, filled: Bools) -> Self:
+    def spread(self, filled: Bools) -> Self:
+        """These cells in the rows that are filled, and blanks in the others."""
         numbers, codes = np.full(len(filled), np.nan), np.full(len(filled), -1, np.int32)
         numbers[filled], codes[filled] = self.numbers, self.codes
         return replace(self, numbers=numbers, codes=codes)
@@ -132,6 +136,8 @@ class Column:
 def _plain(item: Any) -> float | None:
     if isinstance(item, float) or (type(item) is int and abs(item) < _EXACT):
         return item
+    if isinstance(item, Decimal) and not item.is_nan() and abs(item) < _EXACT:
+        return float(item)
     return item / timedelta(days=1) if isinstance(item, timedelta) else None
 
 

@@ -2,14 +2,14 @@
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from functools import partial
 from itertools import islice
 
 import numpy as np
 
 from mlreg.errors import InputError, counted
-from mlreg.tables import bulk, cells, layout, limits, scan
+from mlreg.tables import aligned, bulk, cells, codes, layout, limits, scan
 from mlreg.tables.column import Column
 from mlreg.tables.file import File, lines
 from mlreg.tables.reading import Reading
@@ -17,6 +17,8 @@ from mlreg.tables.scan import Body, Plan, Scanned
 from mlreg.tables.table import Table
 
 _SAMPLE = 2**14  # characters that show the separator
+_ROW_NAMES = "rownames"
+_NAMING = re.compile(f"{codes.ID_NAME.pattern}|(?i:.*name)")
 _DECIMAL_COMMA = re.compile(r"\d,\d+\D*$")
 
 
@@ -28,7 +30,7 @@ def read(file: File) -> Iterator[Table]:
         if len(table := reader.table(held)):
             found = True
             yield table
-        held += (" " * text.startswith("\n") + text for text in islice(texts, 1))
+        held += (reader.later(text) for text in islice(texts, 1))
     if not found:
         raise layout.only_a_header(file.origin)
 
@@ -37,16 +39,33 @@ class _Reader:
     """What the first piece of a text settles. A piece is handed over in a list, to be let go early."""
 
     def __init__(self, file: File, held: list[str]) -> None:
-        self.file, self.separator = file, _separator(held[0], file.reading)
+        csv.field_size_limit(max(csv.field_size_limit(), limits.LONGEST_ROW))
+        self.file, (self.written, titles) = file, _separator(held[0], file.reading)
+        self.separator = self.written.replace(" ", "\t")
+        if self.written == " ":
+            held[0] = aligned.tabbed(held[0], titles)
         head, ends = _head(held[0], self.separator, file)
+        short = _short_header(head, [held[0][end : end + 1] for end in ends], self.written)
+        if short is not None and file.reading.header in (None, short + 1):
+            head[short].insert(0, _ROW_NAMES)
         self.names, self.above, self.notes = layout.header(head, file.origin, file.reading)
+        if self.above - 1 == short:
+            self.notes += (
+                f"The header of {file.origin} is one cell short, so the first cell of each row was "
+                "taken for its name, as R writes it.",
+            )
         self.start, head = ends[self.above], head[self.above :]
         self.width = max(len(self.names), *map(len, head), 0)
         samples = [[row[k] for row in head if k < len(row)] for k in range(len(self.names))]
         self.plans = partial(_plans, file, self.names, samples)
+        self.least, self.padded = [*map(codes.least_unpadded, samples)], set[int]()
         self.comma_country = self.separator == ";" or file.expected.commas
         decimal = file.reading.decimal
         self.doubt = decimal == "comma" or (self.comma_country and not decimal)
+
+    def later(self, text: str) -> str:
+        text = " " * text.startswith("\n") + text
+        return aligned.tabbed(text) if self.written == " " else text
 
     def table(self, held: list[str]) -> Table:
         origin, reading, height = (
@@ -57,17 +76,20 @@ class _Reader:
         limits.check_shape(height, self.width, origin)
         body = Body(origin, self.start, self.above, self.separator, self.width + 1)
         with (bulk if _is_long(height, self.width) else scan).scanner(held.pop(), body) as scanned:
-            found = scanned(first := self.plans(self.doubt))
+            found = scanned(first := self.plans(self.doubt, self.padded))
+            self.padded |= {
+                k
+                for k, least in enumerate(self.least)
+                if least > 0 and (found.columns[k].numbers < least).any()
+            }
             self.doubt |= not reading.decimal and any(map(_has_decimal_commas, found.columns))
-            if (second := self.plans(self.doubt)) != first:
+            if (second := self.plans(self.doubt, self.padded)) != first:
                 found = scanned(second)
         columns = dict(zip(self.names, found.columns, strict=True))
         numbered = np.arange(len(found.short)) + self.above + 1
-        table = Table(
-            columns, numbered, {0: origin}, self.notes, self.separator, self.comma_country
-        )
+        table = Table(columns, numbered, {0: origin}, self.notes, self.written, self.comma_country)
         self.start, self.above, self.notes = 0, self.above + len(numbered), ()
-        _check_lengths(table, found, reading, self.separator)
+        _check_lengths(table, found, reading, self.written)
         return layout.kept_rows(table, reading, self.file.expected.levels)
 
 
@@ -75,17 +97,41 @@ def _is_long(height: int, width: int) -> bool:
     return height > 2000 + 20 * width
 
 
-def _separator(text: str, reading: Reading) -> str:
+def _separator(text: str, reading: Reading) -> tuple[str, int]:
+    """A space stands for any run of spaces and tabs. Then the lines of a title are counted too."""
+    sample = text[: min(text.find("\n", _SAMPLE) + 1 or len(text), 16 * _SAMPLE)]
     if reading.separator is not None:
-        separator = "\t" if reading.separator in ("tab", "\\t") else reading.separator
+        named = {"tab": "\t", "\\t": "\t", "space": " "}
+        separator = named.get(reading.separator, reading.separator)
         if len(separator) != 1 or separator in '"\r\n' or not separator.isascii():
-            raise InputError(f"separator must be one character, or tab; got {separator!r}.")
-        return separator
+            raise InputError(f"separator must be one character, tab or space; got {separator!r}.")
+        return separator, (separator == " " and aligned.first_row(sample)) or 0
     from clevercsv import Sniffer
 
-    sample = text[: min(text.find("\n", _SAMPLE) + 1 or len(text), 16 * _SAMPLE)]
     dialect = Sniffer().sniff(sample, delimiters=[",", ";", "\t", "|"]) if sample.strip() else None
-    return str((dialect and dialect.delimiter) or ",")
+    found = str((dialect and dialect.delimiter) or "")
+    if " " in sample.strip() and (titles := aligned.first_row(sample, found)) is not None:
+        return " ", titles
+    return found or ",", 0
+
+
+def _short_header(head: list[list[str]], openings: list[str], separator: str) -> int | None:
+    """The header's place, if it names no column for the rows' own names, as R's does not."""
+    rows = {k: row for k, row in enumerate(head) if any(map(str.strip, row))}
+    width = len([[], *rows.values()][-1])
+    top = max((k for k, row in rows.items() if len(row) != width), default=None)
+    if top is None or not len(names := rows[top]) == width - 1 > 1:
+        return None
+    if any(map(cells.number, names)) or _NAMING.fullmatch(names[0]) or _ROW_NAMES in names:
+        return None
+    below = {k: row for k, row in rows.items() if k > top}
+    first = [row[0].strip() for row in below.values()]
+    if len(below) < 2 or not any(row[-1].strip() for row in below.values()):
+        return None
+    # Unless the names are quoted, a comma too many may be a decimal mark.
+    counting = separator != "," and first in ([*map(str, range(k, k + len(first)))] for k in (0, 1))
+    quoted = all(openings[k] == '"' for k in below) and len(set(first)) == len(first)
+    return top if counting or (quoted and any(map(cells.number, below[min(below)]))) else None
 
 
 def _head(text: str, separator: str, file: File) -> tuple[list[list[str]], list[int]]:
@@ -111,13 +157,18 @@ def _head(text: str, separator: str, file: File) -> tuple[list[list[str]], list[
 
 
 def _plans(
-    file: File, names: Sequence[str], samples: Sequence[Sequence[str]], doubt: bool
+    file: File,
+    names: Sequence[str],
+    samples: Sequence[Sequence[str]],
+    doubt: bool,
+    padded: Set[int],
 ) -> list[Plan]:
     """How to scan each column, by its first cells. With `doubt`, 1.234 may be over a thousand."""
     plans = []
     for k, (name, sample) in enumerate(zip(names, samples, strict=True)):
-        plan = Plan(None if file.verbatim(name, k) else _mark(sample, file.reading, doubt))
-        plans.append(Plan(plan.mark, any(cell and plan.number(cell) is None for cell in sample)))
+        mark = None if file.verbatim(name, k) else _mark(sample, file.reading, doubt)
+        plan = Plan(mark, padded=k in padded)
+        plans.append(plan._replace(wordy=any(c and plan.number(c) is None for c in sample)))
     return plans
 
 

@@ -8,25 +8,26 @@ import re
 import sys
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from mlreg.errors import InputError, listed
+from mlreg.errors import InputError
 from mlreg.tables import cells, limits
 from mlreg.tables.reading import Expected, Reading
 
 PIECE = 2**23  # bytes
 
+_OPENING = 2**16  # bytes that show a format
 _SUFFIXES = {
+    "csv": (".csv", ".tsv"),
     "xlsx": (".xlsx", ".xlsm"),
     "parquet": (".parquet", ".parq", ".pq"),
     "jsonl": (".jsonl", ".ndjson", ".json"),
     "arff": (".arff",),
     "libsvm": (".libsvm", ".svm", ".svmlight"),
 }
-# These never choose a reader. They keep a file from being misread by the wrong one.
 _OPENINGS = {
     "parquet": rb"PAR1\x15",
     "xlsx": rb"(?s)PK\x03\x04.*(\[Content_Types]|xl/)",
@@ -44,9 +45,28 @@ _UNREAD = {
 
 def format_of(source: str | os.PathLike[str], reading: Reading) -> str:
     name = os.fspath(source).lower().removesuffix(".gz")
-    return reading.format or next(
-        (f for f, ends in _SUFFIXES.items() if name.endswith(ends)), "csv"
-    )
+    by_name = [form for form, ends in _SUFFIXES.items() if name.endswith(ends)]
+    if reading.format or by_name:
+        return reading.format or by_name[0]
+    # A pipe can be read only once. What cannot be read here is reported by the reader.
+    with suppress(OSError, EOFError, zlib.error):
+        if source != "-" and Path(source).expanduser().is_file():
+            with _opened(source) as stream:
+                return _shown_format(stream.read(_OPENING)) or "csv"
+    return "csv"
+
+
+def _shown_format(content: bytes) -> str | None:
+    start = content[:_OPENING].removeprefix(codecs.BOM_UTF8)
+    return next((name for name, opening in _OPENINGS.items() if re.match(opening, start)), None)
+
+
+@contextmanager
+def _opened(source: str | os.PathLike[str]) -> Iterator[Any]:
+    piped = source == "-"
+    with nullcontext(sys.stdin.buffer) if piped else Path(source).expanduser().open("rb") as raw:
+        stream: Any = raw if hasattr(raw, "peek") else io.BufferedReader(raw)
+        yield gzip.GzipFile(fileobj=stream) if stream.peek(2).startswith(b"\x1f\x8b") else stream
 
 
 class File:
@@ -76,20 +96,22 @@ class File:
 
     def text(self) -> str:
         """With one kind of line end, and without the zeros that fixed-width exports pad with."""
-        return _plain(str(self._recognised(self.content())))
+        with self._failing():
+            return _plain(self._decoded(self.content())[0])
 
     def texts(self) -> Iterator[str]:
         """The text whole, or if pieces are expected, in pieces that end where a row does."""
         if not self.expected.pieces:
             yield self.text()
             return
-        with self._failing(), self._opened() as stream:
+        with self._failing(), _opened(self.source) as stream:
             block = stream.read(PIECE)
             self._check_opening(block)
             if len(block) < PIECE:
-                yield _plain(str(self._recognised(block)))
+                yield _plain(self._decoded(block)[0])
                 return
-            page = self.reading.encoding or self._recognised(block[: block.rfind(b"\n")]).encoding
+            end = block.rfind(b"\n")  # whole characters, whether of one byte or of two
+            page = self.reading.encoding or self._decoded(block[: end + end % 2])[1]
             decoder = io.IncrementalNewlineDecoder(
                 codecs.getincrementaldecoder(page)(), translate=True
             )
@@ -101,19 +123,6 @@ class File:
                     raise InputError(f"{self.origin} has a row too long to stream.")
                 text = text[end:] + decoder.decode(block)
             yield _plain(text + decoder.decode(b"", True))
-
-    @contextmanager
-    def _opened(self) -> Iterator[Any]:
-        piped = self.source == "-"
-        with (
-            nullcontext(sys.stdin.buffer)
-            if piped
-            else Path(self.source).expanduser().open("rb") as raw
-        ):
-            stream: Any = raw if hasattr(raw, "peek") else io.BufferedReader(raw)
-            yield (
-                gzip.GzipFile(fileobj=stream) if stream.peek(2).startswith(b"\x1f\x8b") else stream
-            )
 
     @contextmanager
     def _failing(self) -> Iterator[None]:
@@ -149,34 +158,40 @@ class File:
             yield block
 
     def _check_opening(self, content: bytes) -> None:
-        start = content[: 2**16].removeprefix(b"\xef\xbb\xbf")
-        if seen := [name for name, opening in _OPENINGS.items() if re.match(opening, start)]:
-            insisted = self.reading.format and seen[0] not in ("parquet", "xlsx")
-            if seen[0] != self.format and not insisted:
+        if seen := _shown_format(content):
+            insisted = self.reading.format and seen not in ("parquet", "xlsx")
+            if seen != self.format and not insisted:
                 raise InputError(
-                    f"{self.origin} looks like {seen[0]}, not {self.format}. Give --format {seen[0]}."
+                    f"{self.origin} looks like {seen}, not {self.format}. Give --format {seen}."
                 )
             return
+        start = content[:_OPENING].removeprefix(codecs.BOM_UTF8)
         for opening, advice in _UNREAD.items():
             if re.match(opening, start) and not (self.format == "xlsx" and start[:2] == b"PK"):
                 raise InputError(f"{self.origin} is {advice}.")
 
-    def _recognised(self, content: bytes) -> Any:
-        from charset_normalizer import from_bytes
+    def _decoded(self, content: bytes) -> tuple[str, str]:
+        """The text, and its encoding."""
+        if given := self.reading.encoding:
+            return content.decode(given).removeprefix("\ufeff"), given
+        if content in (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+            return "", "utf-8"  # which the library takes for a failure
+        from bs4 import UnicodeDammit
 
-        # Left to choose among all code pages, it takes short Western files for Baltic or Chinese.
-        given = self.reading.encoding
-        pages = [given] if given else ["utf_8", "utf_16", "utf_32", "cp1252"]
-        matches = from_bytes(content, cp_isolation=pages, threshold=1.0, preemptive_behaviour=False)
-        # Its ranking prefers the garble of Windows-1252 to UTF-8 that holds signs such as a minus.
-        found = max(
-            matches, key=lambda m: m.encoding == "utf_8" and m.multi_byte_usage > 0, default=None
-        )
-        if found is None:
-            raise InputError(
-                f"{self.origin} is not text in {listed(pages)}. Name its encoding with --encoding."
-            )
-        return found
+        found = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
+        text, encoding = found.unicode_markup or "", found.original_encoding or "utf-8"
+        guessed = not encoding.startswith(("utf-", "windows-1252"))
+        if guessed or found.contains_replacement_characters or _is_garbled(text):
+            raise UnicodeError("it is not UTF-8, Windows-1252, or UTF-16 with a byte-order mark")
+        return text, encoding
+
+
+def _is_garbled(text: str) -> bool:
+    """With a zero in every other place it is UTF-16, which dropping them mends for Latin-1 only."""
+    if "\0" not in text[:_OPENING]:
+        return False
+    few, many = sorted(text[k::2].count("\0") for k in (0, 1))
+    return max(3, 10 * few, 2 * text.count("\n") - 1) < many < len(text) // 2
 
 
 def _plain(text: str) -> str:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from itertools import zip_longest
 from statistics import median_low
 from typing import NamedTuple
 
@@ -75,12 +76,17 @@ def _is_value(cell: str) -> bool:
 
 
 def _is_data(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
-    """Whether the first row has values, and no word where the rows below it have values."""
+    """Whether the first row has values, and no word where the rows below it have values. A row of
+    words alone is data if most of them are categories of their columns.
+    """
     named = [cell for cell in row if cell]
     if len(named) > 1 and named == [str(k) for k in range(len(named))]:
         return False  # pandas numbers unnamed columns so
     if not any(map(_is_value, row)):
-        return False
+        own = [cell.casefold() for cell in row]
+        others = [each for other in below if (each := [c.casefold() for c in other]) != own]
+        columns = zip(own, zip_longest(*others), strict=False)
+        return 3 * sum(bool(cell) and cell in column for cell, column in columns) > 2 * len(named)
     for k, cell in enumerate(row):
         if cell.casefold() in cells.MISSING_NUMBER or _is_value(cell):
             continue

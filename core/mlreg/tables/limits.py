@@ -8,6 +8,7 @@ MOST_SPARSE_COLUMNS = 2**22
 MOST_CELLS = 500_000_000  # of a table, and of the matrix made from it: 4 GB
 MOST_SHEET_CELLS = 50_000_000  # a cell of a workbook takes eight times the memory of others
 MOST_LEVELS = 1_000
+LONGEST_ROW = 4 * 10**6  # bytes of delimited text; DuckDB's buffers grow with it
 
 
 def check_bytes(size: int, origin: str, verb: str = "holds") -> None:

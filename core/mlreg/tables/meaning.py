@@ -8,8 +8,8 @@ from typing import Any, Concatenate, Literal, NamedTuple, ParamSpec, TypeAlias, 
 import numpy as np
 
 from mlreg.arrays import LARGEST, Array, Bools, Floats
-from mlreg.errors import InputError
-from mlreg.tables import cells
+from mlreg.errors import InputError, counted
+from mlreg.tables import cells, codes
 from mlreg.tables.categories import Categories
 from mlreg.tables.reading import Reading
 from mlreg.tables.table import Table
@@ -42,6 +42,7 @@ class Habit(NamedTuple):
     unit: str = ""
     separator: str = ""  # a file with another one may well have another decimal mark
     span: tuple[float, float] = -np.inf, np.inf  # of its values
+    levels: tuple[str, ...] = ()
 
 
 class Meaning:
@@ -61,6 +62,9 @@ class Meaning:
         self.table, self.reading, self.match_case = table, reading, match_case
         self._earlier, self._notes = earlier, dict[str, None]()
         self._na_numbers = [n for word in reading.na if (n := cells.number(cells.tidy(word)))]
+        self._real = {
+            v for word in reading.not_na for v in (cells.number(cells.tidy(word)) or ())[:2]
+        }
         self._found: dict[tuple[object, ...], Any] = {}
         self._parts = [Meaning(part, reading) for part in table.parts[:1]]
         self._parts += [Meaning(p, reading, earlier=self._parts[0].habit) for p in table.parts[1:]]
@@ -81,12 +85,24 @@ class Meaning:
         column = self.table.column(name)
         if column.nominal or not column.words:
             return "category" if column.nominal else "number"
+        if self.padded(name):
+            return "category"
         uses = np.bincount(column.codes[rows] + 1, minlength=len(column.words) + 1)[1:]
         plain = np.count_nonzero(~np.isnan(column.numbers[rows]))
         half = (plain + uses @ self._words_that_are(name, None)) / 2
         if plain + uses @ self._words_that_are(name, "number") >= half:
             return "number"
         return "date" if uses @ self._words_that_are(name, "date") >= half else "category"
+
+    @_kept
+    def padded(self, name: str) -> str | None:
+        """A cell such as 007, if it shows that the column's digits are names."""
+        if self._parts:
+            return self._parts[0].padded(name)
+        if cells.name_key(name) in map(cells.name_key, self.reading.numeric):
+            return None
+        column = self.table.column(name)
+        return codes.padded(column, [*compress(column.words, self._words_that_are(name, None))])
 
     @_kept
     def _words_that_are(self, name: str, kind: Kind | None) -> Bools:
@@ -107,6 +123,8 @@ class Meaning:
         if len(column.words) > 10 and np.isnan(column.numbers).all():
             words = compress(column.words, ~self._missing(name, cells.MISSING_NUMBER))
             unit = cells.shared_unit([*islice(words, 200)]) or unit
+        if not unit and self._earlier and self._earlier(name, "number").span == (0, 1):
+            return self._each(name, codes.zero_or_one)
         return self._each(name, partial(cells.measure, unit="" if unit == "%" else unit))
 
     def _each(self, name: str, read: Callable[[str], cells.Number | cells.Date | None]) -> Readings:
@@ -135,17 +153,32 @@ class Meaning:
             values = self._placed(name, self._in_one_unit(name), self._mark(name), "number")
         if self._na_numbers:
             way = int(column.mark == ",")
-            codes = [n[1 - way] if n[way] is None else n[way] for n in self._na_numbers]
-            values = np.where(np.isin(values, np.array(codes, float)), np.nan, values)
-        if (wild := np.abs(values) >= LARGEST).any():
-            row = int(wild.argmax())
+            gaps = [n[1 - way] if n[way] is None else n[way] for n in self._na_numbers]
+            values = np.where(np.isin(values, np.array(gaps, float)), np.nan, values)
+        low, high = (float(f.reduce(values, initial=np.nan)) for f in (np.fmin, np.fmax))
+        if max(-low, high) >= LARGEST:
+            row = int((np.abs(values) >= LARGEST).argmax())
             raise InputError(
                 f"{self.table.place(row, name)}: {column.text(row)} is infinite or too large to "
                 f"compute with. Mend it, or treat it as missing with --na={column.text(row)}."
             )
-        if self._earlier and not np.isnan(values).all():
+        for end in {low, high} - self._real:
+            self._require_no_code(name, values, end)
+        if self._earlier and low <= high:
             self._compare_units(name, self._earlier(name, "number").unit)
         return values
+
+    def _require_no_code(self, name: str, values: Floats, end: float) -> None:
+        if abs(end) < 99:
+            return
+        span = (self._earlier(name, "number") if self._earlier else Habit()).span
+        if codes.is_gap(end, values, [*filter(np.isfinite, span)]):
+            rows, code = values == end, cells.spelling(end)
+            raise InputError(
+                f"{self.table.place(int(rows.argmax()), name)}: {code} is far from the column's other "
+                f"values ({counted(int(rows.sum()), 'such cell')}). If it marks a missing value, "
+                f"give --na={code}. If it is real, give --not-na={code}."
+            )
 
     @_kept
     def habit(self, name: str, kind: Kind) -> Habit:
@@ -249,7 +282,8 @@ class Meaning:
     def likely_dates(self, name: str) -> Floats:
         """For a column that goes unused, and so must not stop a run: NaN where a cell is no date."""
         day, month = _evidence(readings := self._as_dates(name))
-        each = [self.table.column(name).values(readings, way) for way in (0, 1)]
+        column = self.table.column(name)
+        each = [np.where(column.codes < 0, np.nan, column.values(readings, w)) for w in (0, 1)]
         if day == month:  # a run of days spans less time than the same numbers read as months
             day, month = (-np.fmax.reduce(days) + np.fmin.reduce(days) for days in each)
         return each[int(month > day)]
@@ -267,7 +301,7 @@ class Meaning:
         raise self._ask(name, open_word, options, "order of day and month")
 
     def _as_earlier(self, name: str, kind: Kind, word: int) -> Way | None:
-        way, _, separator, _ = self._earlier(name, kind) if self._earlier else Habit()
+        way, _, separator, *_ = self._earlier(name, kind) if self._earlier else Habit()
         if way is None or (kind == "number" and separator != self.table.separator):
             return None
         option = f"--{'dates' if kind == 'date' else 'decimal'} {way}"
@@ -311,7 +345,24 @@ class Meaning:
 
     @_kept
     def categories(self, name: str) -> Categories:
-        return Categories.of(self.table.column(name), self._markers(), self.match_case)
+        column, markers = self.table.column(name), self._markers()
+        if "NA" in column.words and "na" not in self._markers(frozenset()):
+            known = self._levels(name)
+            among = column.nominal or codes.names_places(column.words, markers)
+            markers -= {"na"} if ("NA" in known if known else among) else set()
+        return Categories.of(column, markers, self.match_case)
+
+    @_kept
+    def answers(self, name: str) -> Categories:
+        """The categories of a feature. In a column of ticks, a blank is one of two."""
+        found, known = self.categories(name), self._levels(name)
+        levels = [level for level in known or found.levels if level != codes.UNTICKED]
+        if len(levels) != 1 or not codes.is_tick(levels[0]) or codes.UNTICKED in found.levels:
+            return found
+        return found.with_level(codes.UNTICKED, self.table.column(name).blank)
+
+    def _levels(self, name: str) -> tuple[str, ...]:
+        return self._earlier(name, "category").levels if self._earlier else ()
 
 
 def _found(readings: Readings) -> Bools:

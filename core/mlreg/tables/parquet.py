@@ -1,20 +1,27 @@
 """Parquet, through DuckDB. The query names columns by position and holds no user text."""
 
-from collections.abc import Iterator
+from base64 import b64decode
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from decimal import Decimal
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mlreg.errors import InputError
-from mlreg.tables import layout, limits
+from mlreg.tables import cells, layout, limits
+from mlreg.tables.column import Column
 from mlreg.tables.database import database
 from mlreg.tables.file import PIECE, File
 from mlreg.tables.table import Table
 
 _NO_CELLS = ("list", "array", "map", "blob", "union", "geometry", "variant")
 _AS_THEY_ARE = ("int", "double", "boolean", "date", "timestamp", "interval")
+
+
+class _BadSchemaError(Exception):
+    pass
 
 
 class _Field(NamedTuple):
@@ -39,7 +46,7 @@ def read(file: File) -> Iterator[Table]:
             path.write_bytes(file.content())
         try:
             yield from _tables(connection, str(path), file)
-        except (duckdb.Error, UnicodeError):
+        except (duckdb.Error, UnicodeError, _BadSchemaError):
             raise file.damaged("a Parquet file") from None
 
 
@@ -64,11 +71,13 @@ def _tables(connection: Any, path: str, file: File) -> Iterator[Table]:
     if len({field.name for field in kept}) < len(kept):
         raise InputError(f"Several columns of {file.origin} have the same name, of {len(kept)}.")
     notes = layout.no_cells([field.name for field in fields if field not in kept], file.origin)
+    arrow = ask("SELECT value FROM parquet_kv_metadata(?) WHERE key = 'ARROW:schema'")
+    stated = _stated(arrow[0][0]) if arrow else {}
     for start in range(0, max(rows, 1), step):
         if step < rows:
             numbered = connection.read_parquet(path, hive_partitioning=False, file_row_number=True)
             stored = numbered.filter(f"file_row_number BETWEEN {start} AND {start + step - 1}")
-        table = Table.of(_fetch(stored, kept, file), file.origin)
+        table = _as_stated(Table.of(_fetch(stored, kept, file), file.origin), stated)
         table = replace(table, lines=np.arange(len(table)) + start + 1, notes=notes * (not start))
         yield layout.without_skipped(table, file.reading)
 
@@ -82,7 +91,46 @@ def _fetch(stored: Any, kept: list[_Field], file: File) -> dict[str, Any]:
         f"{_cast(field, file.verbatim(field.name, k))} AS c{k}" for k, field in enumerate(kept)
     )
     arrays = stored.project(", ".join(selected)).fetchnumpy().values()
-    return {field.name: array for field, array in zip(kept, arrays, strict=True)}
+    return {
+        field.name: _decimals(array) if field.type == "decimal" and array.dtype == object else array
+        for field, array in zip(kept, arrays, strict=True)
+    }
+
+
+def _decimals(digits: Any) -> list[Decimal | None]:
+    return [None if each is None else Decimal(each) for each in digits.tolist()]
+
+
+def _stated(encoded: bytes) -> dict[str, str]:
+    """By column, "category" or the unit of a duration. Parquet has neither, so Arrow notes them."""
+    import pyarrow
+
+    def each(fields: Iterable[Any], above: str = "") -> Iterator[tuple[str, str]]:
+        for field in fields:
+            if pyarrow.types.is_struct(field.type):
+                yield from each(field.type, f"{above}{field.name}.")
+            elif pyarrow.types.is_duration(field.type):
+                yield cells.tidy(above + field.name), field.type.unit
+            elif pyarrow.types.is_dictionary(field.type):
+                yield cells.tidy(above + field.name), "category"
+
+    try:
+        return dict(each(pyarrow.ipc.read_schema(pyarrow.py_buffer(b64decode(encoded)))))
+    except (ValueError, OSError, pyarrow.ArrowException):
+        raise _BadSchemaError from None
+
+
+def _as_stated(table: Table, stated: dict[str, str]) -> Table:
+    columns, stored = dict(table.columns), {}
+    for name in stated.keys() & columns.keys():
+        if stated[name] == "category":
+            columns[name] = replace(columns[name], nominal=True)
+            continue
+        stored[name] = column = columns[name]
+        ticks = column.values([*map(cells.number, column.words)], 0)  # the longest are words
+        day = np.timedelta64(1, "D") / np.array(1, f"m8[{stated[name]}]")
+        columns[name] = Column.of_numbers(ticks / day)
+    return replace(table, columns=columns, stored=stored)
 
 
 def _tree(schema: Iterator[tuple[str, int | None]]) -> tuple[str, list[Any]]:

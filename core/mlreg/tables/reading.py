@@ -16,9 +16,12 @@ class Reading:
         Setting("The file's format, where its name does not show it; csv has any separator"),
     ] = None
     sheet: Annotated[str | None, Setting("The sheet of a workbook, by name or position")] = None
-    na: Annotated[tuple[str, ...], Setting("More words that mean a missing value")] = ()
+    na: Annotated[tuple[str, ...], Setting("More words or numbers that mean a missing value")] = ()
     not_na: Annotated[
-        tuple[str, ...], Setting("Words that only look missing, such as NA for North America")
+        tuple[str, ...], Setting("Words or numbers that only look missing, such as NA or -999")
+    ] = ()
+    numeric: Annotated[
+        tuple[str, ...], Setting("Columns in which 007 is a number, not a code")
     ] = ()
     decimal: Annotated[Literal["point", "comma"] | None, Setting("The decimal mark")] = None
     dates: Annotated[
@@ -31,7 +34,9 @@ class Reading:
     header: Annotated[
         int | None, Setting("The row with the column names, or 0 if there is none", least=0)
     ] = None
-    separator: Annotated[str | None, Setting("The character between cells, or 'tab'")] = None
+    separator: Annotated[str | None, Setting("The character between cells, 'tab' or 'space'")] = (
+        None
+    )
     encoding: Annotated[
         str | None, Setting("The text encoding, if not UTF-8, UTF-16 or Windows-1252")
     ] = None

@@ -22,6 +22,8 @@ from mlreg.tables import cells
 from mlreg.tables.column import Column
 from mlreg.tables.file import lines
 
+PADDED = r"\s*0[0-9]"
+
 
 class Body(NamedTuple):
     """The part of a text that lies below its header."""
@@ -38,9 +40,12 @@ class Plan(NamedTuple):
 
     mark: str | None  # the decimal mark; "" takes whole numbers only, and None no numbers at all
     wordy: bool = True  # whether many words are to be expected, which only changes the speed
+    padded: bool = False  # whether digits that start with 0 stay words
 
     def number(self, cell: str) -> float | None:
         if self.mark is None or (self.mark != "." and "." in cell):
+            return None
+        if self.padded and re.match(PADDED, cell):
             return None
         digits = cell.strip().replace(",", ".") if self.mark == "," else cell.strip()
         if cells.PLAIN.fullmatch(digits) and digits.isascii() and isfinite(value := float(digits)):

@@ -3,7 +3,6 @@
 import os
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from importlib import import_module
 from typing import Any, ClassVar, TypeAlias
 
@@ -17,7 +16,7 @@ from mlreg.tables.table import Table
 from mlreg.views import View
 
 Source: TypeAlias = Any
-"""A path, "-", a Dataset or its id, a pandas or polars frame, a dict of columns, or an iterable
+"""A path, "-", a Dataset or its id, a frame, a dict of columns, or an iterable
 of any of these."""
 
 _READERS = {"csv": "delimited", "xlsx": "workbook", "jsonl": "records"}  # or the format's own name
@@ -81,10 +80,10 @@ def batches(source: Source, reading: Reading, expected: Expected) -> Iterator[Ta
         )
     elif isinstance(source, Mapping):
         yield Table.of(source)
-    elif hasattr(type(source), "collect"):
-        raise InputError("The frame is lazy. Call its collect() first.")
-    elif hasattr(source, "columns"):
-        yield _frame(source)
+    elif hasattr(type(source), "columns"):
+        from mlreg.tables import frames
+
+        yield frames.read(source)
     elif isinstance(source, Iterable) and not hasattr(source, "shape"):
         for batch in source:
             yield from batches(batch, reading, expected)
@@ -101,19 +100,3 @@ def read_table(source: Source, reading: Reading, expected: Expected | None = Non
     if not sum(map(len, tables)):
         raise InputError("The data has no rows.")
     return tables[0] if len(tables) == 1 else Table.joined(tables, list(tables[0].columns))
-
-
-def _frame(frame: Any) -> Table:
-    if len(set(frame.columns)) < len(frame.columns):
-        raise InputError("The columns of the frame must have distinct names.")
-    table = Table.of({name: _values(frame[name]) for name in frame.columns}, "the frame")
-    declared = (str(kind).startswith(("category", "Categorical", "Enum")) for kind in frame.dtypes)
-    pairs = zip(table.columns.items(), declared, strict=True)
-    return replace(table, columns={n: replace(c, nominal=nominal) for (n, c), nominal in pairs})
-
-
-def _values(series: Any) -> Any:
-    values = series.to_numpy()
-    if values.dtype == object and hasattr(series, "isna"):  # pandas has several kinds of missing
-        return series.astype(object).where(series.notna(), None).to_numpy()
-    return values

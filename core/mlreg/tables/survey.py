@@ -14,6 +14,7 @@ from mlreg.errors import InputError
 from mlreg.tables import limits
 
 _CELL = rb"""<(?:\w+:)?c(?=[^>]*?\sr=["']([A-Z]+)(\d+))"""
+_TAG = re.compile(rb"""<(?:\w+:)?(row|c)(?=[\s/>])(?=[^>]*?\sr=["']([A-Z]*)(\d+))?""")
 _FILLED = re.compile(_CELL + rb"[^>]*+(?<!/)>(?!</)")
 _ERROR = re.compile(_CELL + rb"""[^>]*\st=["']e["'][^>]*+(?<!/)>(?s:.*?)v>(#[^<]*)""")
 _UNCOMPUTED = re.compile(
@@ -54,8 +55,29 @@ def _column(letters: bytes) -> int:
     return reduce(lambda number, letter: 26 * number + letter - ord("A") + 1, letters, 0)
 
 
+def _letters(column: int) -> bytes:
+    return _letters((column - 1) // 26) + bytes([ord("A") + (column - 1) % 26]) if column else b""
+
+
 def _blocks(archive: ZipFile, sheet: str) -> Iterator[bytes]:
-    """The sheet's XML in pieces that end with a row."""
+    """The sheet's XML, with an address in each cell. One that has none follows the cell before."""
+    row = column = 0
+
+    def addressed(tag: re.Match[bytes]) -> bytes:
+        nonlocal row, column
+        if tag[1] == b"row":
+            row, column = int(tag[3] or row + 1), 0
+        else:
+            column = _column(tag[2]) if tag[2] else column + 1
+        return tag[0] if tag[3] else b'%s r="%s%d"' % (tag[0], _letters(column), row)
+
+    for block in _pieces(archive, sheet):
+        usual = 0 < block.count(b"<c r=") == block.count(b"<c ") and b"<c>" not in block
+        yield block if usual else _TAG.sub(addressed, block)
+
+
+def _pieces(archive: ZipFile, sheet: str) -> Iterator[bytes]:
+    """Each ends with a row."""
     rest = b""
     with archive.open(_part(archive, sheet)) as stream:
         while more := stream.read(max(2**22, len(rest))):

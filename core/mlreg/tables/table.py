@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from operator import length_hint
 from typing import Any, Self
@@ -29,6 +29,7 @@ class Table:
     block: Any = None  # LIBSVM's columns where they stay sparse, by their own indices from 0
     gaps: Sequence[int] = ()  # the lines of empty rows among the data, which were left out
     parts: Sequence["Table"] = ()  # of a joined table: each may spell its numbers in its own way
+    stored: Mapping[str, Column] = field(default_factory=dict)  # before a declared type was applied
 
     @classmethod
     def of(cls, columns: Mapping[str, Any], origin: str = "the table") -> Self:
@@ -89,7 +90,8 @@ class Table:
         """Some rows of a table that has one origin."""
         columns = {name: column.take(rows) for name, column in self.columns.items()}
         block = None if self.block is None else self.block[rows]
-        return replace(self, columns=columns, lines=self.lines[rows], block=block)
+        stored = {name: column.take(rows) for name, column in self.stored.items()}
+        return replace(self, columns=columns, lines=self.lines[rows], block=block, stored=stored)
 
     @cached_property
     def _by_key(self) -> dict[str, list[str]]:

@@ -46,7 +46,7 @@ def _sheet_table(file: File) -> Table:
             name = _chosen(book, archive, file, notes)
             origin = file.origin + f", sheet {name!r}" * (len(book.sheet_names) > 1)
             hidden = survey.hidden_cells(archive, name, origin)
-        sheet = book.get_sheet_by_name(name)
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
         rows = sheet.to_python(skip_empty_area=False)
     except InputError:
         raise

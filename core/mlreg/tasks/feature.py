@@ -8,7 +8,7 @@ from mlreg.arrays import Array, Bools, Floats, Ints
 from mlreg.errors import InputError, counted
 from mlreg.model import Origin
 from mlreg.record import Record
-from mlreg.tables import cells, limits
+from mlreg.tables import cells, codes, limits
 from mlreg.tables.meaning import Kind, Meaning, Way
 from mlreg.tables.table import Table
 
@@ -46,8 +46,8 @@ class Feature(Record):
 def values(meaning: Meaning, name: str, kind: Kind) -> Floats:
     """Numbers, days or the codes of categories. NaN is missing."""
     if kind == "category":
-        codes = meaning.categories(name).codes
-        return np.where(codes < 0, np.nan, codes)
+        found = meaning.answers(name).codes
+        return np.where(found < 0, np.nan, found)
     return meaning.numbers(name) if kind == "number" else meaning.dates(name)
 
 
@@ -62,18 +62,21 @@ def described(
         fill = float(np.average(present, weights=weights))
         low, high = float(present.min()), float(present.max())
         habit = meaning.habit(name, kind)._asdict()
-        del habit["span"]  # of all rows, where a feature may know the training rows only
+        del (
+            habit["span"],
+            habit["levels"],
+        )  # of all rows, where a feature may know the training rows only
         return Feature(
             name=name, kind=kind, fill=fill, low=low, high=high, flagged=flagged, **habit
         )
     totals = np.bincount(present.astype(np.int64), weights)
-    counts = totals[codes := np.flatnonzero(totals)]
-    if len(codes) > limits.MOST_LEVELS:
+    counts = totals[used := np.flatnonzero(totals)]
+    if len(used) > limits.MOST_LEVELS:
         raise InputError(
-            f"The column {name!r} has {len(codes):,} categories, and the limit is "
+            f"The column {name!r} has {len(used):,} categories, and the limit is "
             f"{limits.MOST_LEVELS:,}. Leave it out with --drop, or merge its rare ones."
         )
-    levels = tuple(meaning.categories(name).levels[code] for code in codes)
+    levels = tuple(meaning.answers(name).levels[code] for code in used)
     return Feature(
         name=name, kind=kind, fill=float(counts.argmax()), levels=levels, flagged=flagged
     )
@@ -87,15 +90,28 @@ def filled(
     missing = np.isnan(column)
     unseen: list[str] = []
     if feature.levels:
-        found = meaning.categories(name)
-        own = {
-            cells.level_key(level, meaning.match_case): k for k, level in enumerate(feature.levels)
-        }
-        codes = found.codes[rows]
-        column = np.array([*(own.get(key, np.nan) for key in found.keys), np.nan])[codes]
-        unseen = [found.levels[code] for code in np.unique(codes[np.isnan(column) & ~missing])]
+        found = meaning.answers(name)
+        column = _positions(feature, meaning, name)[rows]
+        new = np.unique(found.codes[rows][np.isnan(column) & ~missing])
+        unseen = [found.levels[code] for code in new]
     column[np.isnan(column)] = feature.fill
     return column, missing, unseen
+
+
+def _positions(feature: Feature, meaning: Meaning, name: str) -> Floats:
+    """Each row's place among the feature's levels. True, yes and 1 stand in for each other."""
+    found = meaning.answers(name)
+    own = {cells.level_key(level, meaning.match_case): k for k, level in enumerate(feature.levels)}
+    truths = {codes.truth(key): k for key, k in own.items()}
+    truths = truths if len(own) == 2 and truths.keys() == {False, True} else {}
+    places = [own.get(key, truths.get(codes.truth(key), np.nan)) for key in found.keys]
+    positions: Floats = np.array([*places, np.nan])[found.codes]
+    if len(own) < len(feature.levels):  # a saved model may hold both Ａ and A
+        column = meaning.table.column(name)
+        spelled = {level.casefold(): k for k, level in enumerate(feature.levels)}
+        exact = np.array([*(spelled.get(w.casefold(), np.nan) for w in column.words), np.nan])
+        return np.where(np.isnan(exact[column.codes]), positions, exact[column.codes])
+    return positions
 
 
 def far_off(feature: Feature, known: Floats, table: Table, name: str, rows: Ints) -> list[str]:

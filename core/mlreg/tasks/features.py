@@ -34,6 +34,7 @@ class Features(Preparation):
     texts: tuple[str, ...] = ()  # the columns whose hashed words come last
     period: Period | None = None  # that the scores and guarantees are about
     unit: str | None = None  # the column that names the units
+    typed: bool = False  # whether it read Parquet's durations and ARFF's dates as they are declared
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -92,6 +93,7 @@ class Features(Preparation):
             indices=table.indices,
             sparse=sparse,
             texts=texts,
+            typed=True,
         )
 
     def reaching(self, meaning: Meaning, rows: Ints) -> Self:
@@ -219,8 +221,11 @@ class Features(Preparation):
     def meaning_of(self, table: Table, reading: Reading) -> Meaning:
         libsvm.check_base(self.indices, table)
         names = table.find_all([feature.name for feature in self.features])
+        if not self.typed:
+            stored = {name: table.stored[name] for name in names if name in table.stored}
+            table = replace(table, columns={**table.columns, **stored})
         habits = {
-            name: Habit(f.way, f.unit, f.separator, (f.low, f.high))
+            name: Habit(f.way, f.unit, f.separator, (f.low, f.high), f.levels)
             for name, f in zip(names, self.features, strict=True)
         }
         return Meaning(table, reading, self.match_case, lambda name, _: habits.get(name, Habit()))

@@ -1,6 +1,6 @@
 """From a table to training and held-out rows, prepared as the training rows alone suggest."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mlreg.arrays import (
+    Array,
     Floats,
     Ints,
     read_only,
 )
-from mlreg.errors import InputError, counted
+from mlreg.errors import InputError, counted, listed
 from mlreg.model import Predictor
 from mlreg.request import Request
 from mlreg.tables import libsvm
@@ -21,7 +22,7 @@ from mlreg.tables.meaning import Meaning
 from mlreg.tables.sources import own_roles
 from mlreg.tables.table import Table
 from mlreg.task import Counts, Predictions, Split
-from mlreg.tasks import features, holdout, incomplete, screening
+from mlreg.tasks import features, holdout, incomplete, leaks, screening
 from mlreg.tasks.cuts import Cutter
 from mlreg.tasks.dependence.finding import Dependence
 from mlreg.tasks.dependence.inspection import Inspection
@@ -78,10 +79,15 @@ def load(task: "type[Rows]", request: Request) -> Split:
         return np.concatenate([aside if request.aside else train, spare])
 
     kinds = screening.useful(meaning, kinds, deciding(), options, notes, task.needs_columns)
+    given_away = _role_columns(task, request, leaks.OUTCOME_ROLES)
+    told = {name: Inspection(meaning, rows).values(name) for name in given_away}
+    kinds = leaks.without(meaning, kinds, told, deciding(), options, notes)
     if meaning.table.block is not None:
         notes.append("The columns are sparse, so they are not scaled.")
     apart.find_all([*kinds])
     classes = task.outcome_classes(outcomes)
+    if classes is not None and request.test is not None:
+        _require_known_labels(classes[train], classes[test], apart.origin)
     gaps = incomplete.Gaps.of(request, meaning, kinds, np.r_[train, spare], test, classes)
     unfitted, resampled = gaps.dropped if gaps.estimates == "complete" else None, train
     notes += gaps.notes
@@ -147,6 +153,15 @@ def _with_test_rows(request: Request, reserved: list[str]) -> tuple[Meaning, Tab
     names = [*meaning.table.columns]
     padded = apart.padded([name for name in names if name not in reserved])  # they may go unused
     return request.meaning_of(Table.joined([meaning.table, padded], names)), apart
+
+
+def _require_known_labels(train: Array, test: Array, origin: str) -> None:
+    if len(test) and not np.isin(test, train).any():
+        own, known = (listed(map(repr, np.unique(each).tolist())) for each in (test, train))
+        raise InputError(
+            f"No label of {origin} is in the training rows. It has {own}, and they have {known}. "
+            "Spell them alike."
+        )
 
 
 def _weighty(request: Request, meaning: Meaning, rows: Ints, notes: list[str]) -> Ints:
@@ -223,8 +238,9 @@ def features_of_all(task: "type[Rows]", request: Request, notes: list[str]) -> f
     return features.Features.fit(meaning, kinds, rows, request)
 
 
-def _role_columns(task: "type[Rows]", request: Request) -> list[str]:
-    named = (request.roles.get(role.name) for role in task.roles if role.holds == "COL")
+def _role_columns(task: "type[Rows]", request: Request, only: Sequence[str] = ()) -> list[str]:
+    roles = [role.name for role in task.roles if role.holds == "COL"]
+    named = (request.roles.get(role) for role in roles if role in (only or roles))
     return [request.meaning.table.find(str(name)) for name in named if name is not None]
 
 
@@ -235,8 +251,8 @@ def _columns(task: "type[Rows]", request: Request) -> tuple[list[str], list[str]
     named += options.text
     reserved = list(dict.fromkeys(table.find(str(name)) for name in named if name is not None))
     chosen = [table.find(name) for name in options.features]
-    if leaks := [name for name in chosen if name in reserved]:
-        raise InputError(f"The column {leaks[0]!r} cannot be a feature too. Change --features.")
+    if taken := [name for name in chosen if name in reserved]:
+        raise InputError(f"The column {taken[0]!r} cannot be a feature too. Change --features.")
     out = {*reserved, *map(table.find, options.drop)}
     if own_roles(request.source, request.reading):  # outcomes are no features, whatever the task
         out |= {name for name in request.roles.values() if isinstance(name, str)}

@@ -1,7 +1,6 @@
 """Which columns of a table are worth learning from, and as what kind."""
 
 import hashlib
-import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,12 +8,10 @@ import numpy as np
 from mlreg.arrays import Floats, Ints
 from mlreg.errors import InputError, listed
 from mlreg.options import Options
+from mlreg.tables.codes import ID_NAME, UNTICKED
 from mlreg.tables.meaning import Kind, Meaning
 from mlreg.tasks.feature import values
 
-ID_NAME = re.compile(
-    r"(?i:(.*[ _.-])?id|id[ _.-].*|index|row|column1|unnamed: 0|__index_level_0__)|.*[a-z]I[dD]"
-)
 _TICKED = 'constant but for blanks (if a blank means "no", write that in)'
 _IDENTIFIERS = "identifiers (--features keeps one)"
 
@@ -41,7 +38,7 @@ def useful(
     for name, kind in candidates.items():
         column = values(meaning, name, kind)[rows]
         present = column[~np.isnan(column)]
-        levels = meaning.categories(name).keys if kind == "category" else kind
+        levels = meaning.answers(name).keys if kind == "category" else kind
         mark = hashlib.sha1(column.data).digest() + repr(levels).encode()
         if not len(present):
             left_out.setdefault("empty", []).append(name)
@@ -57,7 +54,14 @@ def useful(
             if kind == "category":
                 declared = meaning.table.column(name).nominal
                 notes += meaning.categories(name).notes(name, meaning.match_case, declared)
+                if meaning.answers(name).levels[0] == UNTICKED:
+                    notes.append(f"Took the blanks of {name!r} for boxes that were not ticked.")
     notes += [f"Columns left out as {why}: {listed(names, 40)}." for why, names in left_out.items()]
+    for name in (*kept, *left_out.get(_IDENTIFIERS, ())):
+        if name not in asked and (code := meaning.padded(name)):
+            notes.append(
+                f"Took {name!r} for codes, as in {code}. If it holds amounts, give --numeric."
+            )
     for name in kept if len(kept) > 1 else ():
         if name not in asked and _counts_rows(meaning.table.column(name).numbers):
             notes.append(

@@ -3,6 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
@@ -73,11 +74,23 @@ class Stored(Channels):
         self.rate = about.samplerate
         self.encoding = about.subtype if about.subtype[:4] in ("PCM_", "DOUB") else "FLOAT"
 
+    @cached_property
+    def _whole(self) -> Floats | None:
+        """All samples of a file that can be read from its start only, as one in GSM can."""
+        import soundfile
+
+        with soundfile.SoundFile(self.path) as file:
+            return None if file.seekable() else file.read(self.length, always_2d=True)
+
     def _within(self, start: int, end: int) -> Floats:
         import soundfile
 
         try:
-            samples: Floats = soundfile.read(self.path, start=start, stop=end, always_2d=True)[0]
+            samples: Floats = (
+                soundfile.read(self.path, start=start, stop=end, always_2d=True)[0]
+                if self._whole is None
+                else self._whole[start:end]
+            )
         except soundfile.LibsndfileError as error:
             raise InputError(f"{self.path} is damaged: {error.error_string}") from None
         if len(samples) < end - start:

@@ -9,8 +9,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from mlreg.arrays import Floats, Ints
+from mlreg.tables.codes import ID_NAME
 from mlreg.tasks.dependence.inspection import Inspection, ranks
-from mlreg.tasks.screening import ID_NAME
 
 _PERSON = re.compile(
     r"(?i)(id|u?subj|(patient|subject|participant|person|individual|respondent|customer|client"

@@ -2,6 +2,7 @@
 
 import math
 from abc import abstractmethod
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 import numpy as np
@@ -169,7 +170,10 @@ class SurvivalFeatures(Features):
         if self.strata is None or not model.levels:
             return np.zeros(len(meaning.table), np.int64)
         [name] = meaning.table.find_all([self.strata])
-        found = meaning.categories(name)
+        reading = meaning.reading
+        if "NA" in model.levels:
+            reading = replace(reading, not_na=(*reading.not_na, "NA"))
+        found = Meaning(meaning.table, reading, meaning.match_case).categories(name)
         places = np.r_[model.places(found.levels), -1]
         if (stratum := places[found.codes]).min(initial=0) < 0:
             names = [*map(repr, found.levels), "a blank"]
