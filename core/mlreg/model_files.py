@@ -59,7 +59,7 @@ def read(kind: type[R], path: str | os.PathLike[str]) -> R:
                 index = json.loads(_member(archive, _INDEX))
                 _check(index, path)
                 arrays = [_array(archive, k, **entry) for k, entry in enumerate(index["arrays"])]
-            record: R = codec.decode(index["content"], kind, arrays)
+            record: R = codec.decode(_migrated(index["content"]), kind, arrays)
         except _Refused as refusal:
             raise InputError(str(refusal)) from None
         except Exception as error:  # the ways in which bytes can be wrong are not ours to list
@@ -68,6 +68,13 @@ def read(kind: type[R], path: str | os.PathLike[str]) -> R:
                 "from a copy, or fit the model again."
             ) from None
     return record
+
+
+def _migrated(content: Any) -> Any:
+    """A preparation that does not say how it read declared types did not heed them."""
+    if preparation := content["fields"].get("preparation"):
+        preparation["fields"].setdefault("stated_types", False)
+    return content
 
 
 class _Refused(Exception):

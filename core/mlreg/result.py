@@ -22,7 +22,7 @@ from mlreg.record import Record, Shape
 from mlreg.registry import installed
 from mlreg.settings import declared
 from mlreg.summaries import tabulated
-from mlreg.tables.reading import Reading
+from mlreg.tables.reading import AsStored, Reading
 from mlreg.tables.sources import Source
 from mlreg.tables.writing import check_name
 from mlreg.task import Counts, Predictions, Preparation, Split
@@ -102,8 +102,9 @@ class Result(Record):
         for name in "at", "ahead":
             if getattr(extras, name) and name not in self.preparation.offers:
                 raise InputError(f"--{name} does not apply to a model of the task {self.task}.")
+        reading = (Reading if self.preparation.stated_types else AsStored)(**options)
         with self._doubted():
-            batches = self.preparation.predictions(self._fitted, source, Reading(**options), extras)
+            batches = self.preparation.predictions(self._fitted, source, reading, extras)
 
         def watched() -> Iterator[Predictions]:
             with self._doubted():

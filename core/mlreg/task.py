@@ -87,6 +87,8 @@ class Preparation(Record):
     suffix: ClassVar[str] = ".csv"  # of the files that `write` makes
     offers: ClassVar[tuple[str, ...]] = ()  # of the options of `predict` that suit few tasks
 
+    stated_types: bool = True  # whether it reads durations and ARFF's dates as they are declared
+
     def predictions(
         self, model: Any, source: "Source", reading: "Reading", extras: Extras
     ) -> Iterator[Predictions]:

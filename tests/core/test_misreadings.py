@@ -3,7 +3,6 @@
 import io
 import re
 import zipfile
-from dataclasses import replace
 from decimal import Decimal
 
 import numpy as np
@@ -14,9 +13,8 @@ import pytest
 
 import mlreg
 from conftest import SHARED
-from mlreg import InputError, loading
+from mlreg import InputError
 from mlreg.tables import delimited, file
-from mlreg.tables.reading import Reading
 from tabular import LINEAR, meaning, text, written, xlsx
 
 LINE = mlreg.get("least-squares")
@@ -95,7 +93,8 @@ def test_na_among_codes_is_a_place(tmp_path):
 def test_na_stays_a_stratum_in_new_rows():
     rows = {"t": X, "died": np.ones(120), "region": cycled("NA", "EU")}
     result = mlreg.run("kaplan-meier", rows, time="t", event="died", strata="region")
-    assert result.predict({"region": ["NA"]}) == pytest.approx([np.median(X[::2])], abs=0.5)
+    [found] = result.predictions({"region": ["NA"]})
+    assert found.columns["median_time"] == pytest.approx([np.median(X[::2])], abs=0.5)
 
 
 @pytest.mark.parametrize("others", [("YES", "NO"), ("low", "high"), ("A", "B")])
@@ -216,19 +215,25 @@ def test_a_duration_is_in_days(tmp_path, unit):
 
 def test_a_model_that_was_fitted_to_ticks_keeps_reading_them(tmp_path):
     days = np.array([3, 40, 400, 900])
-    split = loading.split_for(
-        LINE, {"wait": days * 86400.0, "y": 2.5 * days}, target="y", holdout=0
-    )
-    earlier, model = replace(split.preparation, typed=False), LINE.fit(split.train)
-    [found] = earlier.predictions(model, waits(tmp_path, "s", [10]), Reading(), mlreg.Extras())
-    assert found.columns["prediction"] == pytest.approx([25])
+    line({"wait": days * 86400.0, "y": 2.5 * days}).save(tmp_path / "new.mlreg")
+    with (
+        zipfile.ZipFile(tmp_path / "new.mlreg") as new,
+        zipfile.ZipFile(tmp_path / "old", "w") as old,
+    ):
+        for name in new.namelist():
+            old.writestr(name, new.read(name).replace(b'"stated_types": true, ', b""))
+    mlreg.load(tmp_path / "old").save(tmp_path / "again")
+    for name in ("old", "again"):
+        assert mlreg.load(tmp_path / name).predict(waits(tmp_path, "s", [10])) == pytest.approx(
+            [25]
+        )
 
 
 @pytest.mark.parametrize("make", [pd.DataFrame, polars.DataFrame, pyarrow.table])
 def test_a_decimal_is_not_read_again(tmp_path, make):
-    frame = make({"price": [Decimal("2.250"), None, Decimal("1.125")], "t": ["0,5", "1,5", "2,5"]})
-    pyarrow.parquet.write_table(pyarrow.table(frame), path := tmp_path / "a.parquet")
-    for source in (frame, path):
+    columns = {"price": [Decimal("2.250"), None, Decimal("1.125")], "t": ["0,5", "1,5", "2,5"]}
+    pyarrow.parquet.write_table(pyarrow.table(columns), path := tmp_path / "a.parquet")
+    for source in (make(columns), path):
         found = meaning(source, verbatim=["price"])
         assert found.numbers("price") == pytest.approx([2.25, np.nan, 1.125], nan_ok=True)
 

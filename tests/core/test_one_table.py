@@ -30,9 +30,11 @@ KINDS = {"amount": "number", "count": "number", "joined": "date"}
 
 def padded(frame):
     def cell(value):
-        return '  "{}" '.format(value.replace('"', '""')) if isinstance(value, str) else value
+        if isinstance(value, str):
+            return '  "{}" '.format(value.replace('"', '""'))
+        return "" if pd.isna(value) else str(value)
 
-    rows = frame.astype(object).map(cell).fillna("").astype(str).agg(",".join, axis=1)
+    rows = frame.map(cell).agg(",".join, axis=1)
     return "\n".join([",".join(frame), *rows])
 
 

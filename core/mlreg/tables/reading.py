@@ -45,6 +45,10 @@ class Reading:
         validate(self, "")
 
 
+class AsStored(Reading):
+    """For a model that was fitted to a duration's ticks, or to dates whose format was not heeded."""
+
+
 class Expected(NamedTuple):
     """What is known of a file before it is read."""
 

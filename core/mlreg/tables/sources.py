@@ -11,7 +11,7 @@ from mlreg.component import Component
 from mlreg.errors import InputError, unknown
 from mlreg.tables.file import File, format_of
 from mlreg.tables.libsvm import LABEL
-from mlreg.tables.reading import Expected, Reading
+from mlreg.tables.reading import AsStored, Expected, Reading
 from mlreg.tables.table import Table
 from mlreg.views import View
 
@@ -75,9 +75,9 @@ def batches(source: Source, reading: Reading, expected: Expected) -> Iterator[Ta
         yield source.table()
     elif isinstance(source, str | os.PathLike):
         file = File(source, reading, expected)
-        yield from import_module(f"mlreg.tables.{_READERS.get(file.format, file.format)}").read(
-            file
-        )
+        reader = import_module(f"mlreg.tables.{_READERS.get(file.format, file.format)}")
+        tables = reader.read(file)
+        yield from map(Table.as_stored, tables) if isinstance(reading, AsStored) else tables
     elif isinstance(source, Mapping):
         yield Table.of(source)
     elif hasattr(type(source), "columns"):

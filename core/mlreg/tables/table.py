@@ -63,6 +63,9 @@ class Table:
         columns = dict(zip(names, map(self.column, self.find_all(names)), strict=True))
         return replace(self, columns=columns, parts=[part._renamed(names) for part in self.parts])
 
+    def as_stored(self) -> Self:
+        return replace(self, columns={**self.columns, **self.stored})
+
     def padded(self, names: Sequence[str]) -> Self:
         """With an empty column for each of these that it lacks."""
         empty = Column.of_numbers(np.full(len(self), np.nan))

@@ -34,7 +34,6 @@ class Features(Preparation):
     texts: tuple[str, ...] = ()  # the columns whose hashed words come last
     period: Period | None = None  # that the scores and guarantees are about
     unit: str | None = None  # the column that names the units
-    typed: bool = False  # whether it read Parquet's durations and ARFF's dates as they are declared
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -93,7 +92,6 @@ class Features(Preparation):
             indices=table.indices,
             sparse=sparse,
             texts=texts,
-            typed=True,
         )
 
     def reaching(self, meaning: Meaning, rows: Ints) -> Self:
@@ -221,9 +219,7 @@ class Features(Preparation):
     def meaning_of(self, table: Table, reading: Reading) -> Meaning:
         libsvm.check_base(self.indices, table)
         names = table.find_all([feature.name for feature in self.features])
-        if not self.typed:
-            stored = {name: table.stored[name] for name in names if name in table.stored}
-            table = replace(table, columns={**table.columns, **stored})
+        table = table if self.stated_types else table.as_stored()
         habits = {
             name: Habit(f.way, f.unit, f.separator, (f.low, f.high), f.levels)
             for name, f in zip(names, self.features, strict=True)
