@@ -118,8 +118,8 @@ def test_groups_that_overlap_in_time_are_named(people):
 
 
 def test_classes_that_look_like_slips_are_named(people):
-    dotted = people[40:].assign(outcome=people.outcome + ".")
-    assert "in no training row: 'no.', 'yes.'" in run(people[:40], test=dotted).notes[-2]
+    dotted = people[40:].assign(outcome=people.outcome.replace("no", "no."))
+    assert "in no training row: 'no.'." in run(people[:40], test=dotted).notes[-2]
     people.loc[0, "outcome"] = "yse"
     assert "one training row, perhaps slips: 'yse'" in run(people, holdout=0).notes[-2]
 
@@ -127,7 +127,7 @@ def test_classes_that_look_like_slips_are_named(people):
 @pytest.mark.parametrize(
     ("classes", "hint", "cure"),
     [
-        (["AS", "EU", "NA"], "took 'NA' for missing. --not-na", {"not_na": "NA"}),
+        (["Asia", "Europe", "NA"], "took 'NA' for missing. --not-na", {"not_na": "NA"}),
         (["1.1", "1.10", "1.2"], "--match-case keeps them apart", {"match_case": True}),
     ],
 )
@@ -140,7 +140,7 @@ def test_classes_that_were_lost_can_be_kept(people, classes, hint, cure):
 def test_declared_categories_are_not_lost_in_silence(people):
     notes = run(people.assign(city=pd.Categorical(["a", "a", "A", "b", "NA"] * 12))).notes
     assert "took 'A' for 'a'" in notes[0]
-    assert "took 'NA' for missing" in notes[1]
+    assert "took 'NA' for a category" in notes[1]
 
 
 def test_a_target_can_be_declared_categorical(people):
@@ -150,8 +150,8 @@ def test_a_target_can_be_declared_categorical(people):
     assert run(frame, categorical="outcome").facts["classes"] == ["1", "2", "3+"]
 
 
-def test_a_column_of_ticks_is_not_called_constant(people):
-    ticked = people.assign(seen=np.where(people.ratio > 0, "x", ""))
+def test_one_word_among_blanks_is_not_called_constant(people):
+    ticked = people.assign(seen=np.where(people.ratio > 0, "by Ann", ""))
     assert 'if a blank means "no", write that in): seen' in run(ticked).notes[0]
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import narwhals as nw
 
 from mlreg.errors import InputError
-from mlreg.tables import layout, limits
+from mlreg.tables import limits
 from mlreg.tables.column import Column
 from mlreg.tables.table import Table
 
@@ -25,10 +25,7 @@ def read(source: Any) -> Table:
     if not isinstance(frame, nw.DataFrame):
         raise InputError("The frame is lazy. Call its collect() first.")
     limits.check_shape(*frame.shape, _ORIGIN)
-    every = [*frame.iter_columns()]
-    nested = [s.name for s in every if s.dtype.is_nested() or s.dtype == nw.Binary]
-    table = Table.of({s.name: _column(s) for s in every if s.name not in nested}, _ORIGIN)
-    return replace(table, notes=layout.no_cells(nested, _ORIGIN))
+    return Table.of({series.name: _column(series) for series in frame.iter_columns()}, _ORIGIN)
 
 
 def _column(series: Any) -> Column:
