@@ -276,6 +276,13 @@ def test_truth_values_may_be_spelled_otherwise_in_new_rows(tmp_path, fitted, new
     assert result.predict(path) == pytest.approx([2, 9], abs=0.01)
 
 
+def test_a_cross_in_new_rows_is_not_taken_for_yes():
+    y = cycled(2, 2, 9).astype(float) + NOISE / 1000
+    result = line({"on": cycled("no", "no", "yes"), "y": y})
+    with pytest.warns(UserWarning, match="never saw were taken for 'no': '✗'"):
+        assert result.predict({"on": ["✓", "✗"]}) == pytest.approx([9, 2], abs=0.01)
+
+
 def test_a_blank_box_in_new_rows_is_not_ticked():
     result = line({"on": cycled("✓", None, "✓"), "y": cycled(9, 2, 9).astype(float) + NOISE / 1000})
     assert result.predict({"on": [None]}) == pytest.approx([2], abs=0.01)

@@ -18,7 +18,8 @@ UNTICKED = "(blank)"
 _DIGITS = re.compile(r"[0-9]{3,}")
 _PLACE = re.compile(r"[A-Z]{2}|EMEA|APAC|LATAM")
 _NINES = re.compile(r"-?9{2,}(\.9+)?")
-_TICKS = frozenset("x×✓✔☑✗✘y") | {"yes", "true", "checked", "on"}
+CROSSES = frozenset("x×✗✘")  # a yes beside blanks, but a no beside ticks
+_TICKS = CROSSES | frozenset("✓✔☑y") | {"yes", "true", "checked", "on"}
 _TRUTHS = dict.fromkeys(("1", "true", "t", "yes", "y"), True)
 _TRUTHS |= dict.fromkeys(("0", "false", "f", "no", "n", UNTICKED), False)
 

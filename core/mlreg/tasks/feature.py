@@ -104,7 +104,8 @@ def _positions(feature: Feature, meaning: Meaning, name: str) -> Floats:
     own = {cells.level_key(level, meaning.match_case): k for k, level in enumerate(feature.levels)}
     truths = {codes.truth(key): k for key, k in own.items()}
     truths = truths if len(own) == 2 and truths.keys() == {False, True} else {}
-    places = [own.get(key, truths.get(codes.truth(key), np.nan)) for key in found.keys]
+    meant = (None if key.casefold() in codes.CROSSES else codes.truth(key) for key in found.keys)
+    places = [own.get(key, truths.get(m, np.nan)) for key, m in zip(found.keys, meant, strict=True)]
     positions: Floats = np.array([*places, np.nan])[found.codes]
     if len(own) < len(feature.levels):  # a saved model may hold both Ａ and A
         column = meaning.table.column(name)
