@@ -119,11 +119,11 @@ class Meaning:
     @_kept
     def _as_numbers(self, name: str) -> Readings:
         column = self.table.column(name)
-        unit = self._earlier(name, "number").unit if self._earlier else ""
+        unit = self._trained(name, "number").unit
         if len(column.words) > 10 and np.isnan(column.numbers).all():
             words = compress(column.words, ~self._missing(name, cells.MISSING_NUMBER))
             unit = cells.shared_unit([*islice(words, 200)]) or unit
-        if not unit and self._earlier and self._earlier(name, "number").span == (0, 1):
+        if not unit and self._trained(name, "number").span == (0, 1):
             return self._each(name, codes.zero_or_one)
         return self._each(name, partial(cells.measure, unit="" if unit == "%" else unit))
 
@@ -171,7 +171,7 @@ class Meaning:
     def _require_no_code(self, name: str, values: Floats, end: float) -> None:
         if abs(end) < 99:
             return
-        span = (self._earlier(name, "number") if self._earlier else Habit()).span
+        span = self._trained(name, "number").span
         if codes.is_gap(end, values, [*filter(np.isfinite, span)]):
             rows, code = values == end, cells.spelling(end)
             raise InputError(
@@ -243,7 +243,7 @@ class Meaning:
 
     def _require_plausible(self, name: str, way: int, word: int) -> None:
         """Other columns may show a mark that puts this one a thousand times off its earlier values."""
-        low, high = (self._earlier(name, "number") if self._earlier else Habit()).span
+        low, high = self._trained(name, "number").span
         column, readings = self.table.column(name), self._as_numbers(name)
         own, other = (column.values(readings, each) for each in (way, 1 - way))
         within = [((low <= v) & (v <= high))[(own < other) | (own > other)] for v in (own, other)]
@@ -301,7 +301,7 @@ class Meaning:
         raise self._ask(name, open_word, options, "order of day and month")
 
     def _as_earlier(self, name: str, kind: Kind, word: int) -> Way | None:
-        way, _, separator, *_ = self._earlier(name, kind) if self._earlier else Habit()
+        way, _, separator, *_ = self._trained(name, kind)
         if way is None or (kind == "number" and separator != self.table.separator):
             return None
         option = f"--{'dates' if kind == 'date' else 'decimal'} {way}"
@@ -347,7 +347,7 @@ class Meaning:
     def categories(self, name: str) -> Categories:
         column, markers = self.table.column(name), self._markers()
         if "NA" in column.words and "na" not in self._markers(frozenset()):
-            known = self._levels(name)
+            known = self._trained(name, "category").levels
             among = column.nominal or codes.names_places(column.words, markers)
             markers -= {"na"} if ("NA" in known if known else among) else set()
         return Categories.of(column, markers, self.match_case)
@@ -355,14 +355,14 @@ class Meaning:
     @_kept
     def answers(self, name: str) -> Categories:
         """The categories of a feature. In a column of ticks, a blank is one of two."""
-        found, known = self.categories(name), self._levels(name)
+        found, known = self.categories(name), self._trained(name, "category").levels
         levels = [level for level in known or found.levels if level != codes.UNTICKED]
         if len(levels) != 1 or not codes.is_tick(levels[0]) or codes.UNTICKED in found.levels:
             return found
         return found.with_level(codes.UNTICKED, self.table.column(name).blank)
 
-    def _levels(self, name: str) -> tuple[str, ...]:
-        return self._earlier(name, "category").levels if self._earlier else ()
+    def _trained(self, name: str, kind: Kind) -> Habit:
+        return self._earlier(name, kind) if self._earlier else Habit()
 
 
 def _found(readings: Readings) -> Bools:

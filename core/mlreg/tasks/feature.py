@@ -62,10 +62,8 @@ def described(
         fill = float(np.average(present, weights=weights))
         low, high = float(present.min()), float(present.max())
         habit = meaning.habit(name, kind)._asdict()
-        del (
-            habit["span"],
-            habit["levels"],
-        )  # of all rows, where a feature may know the training rows only
+        del habit["span"]  # of all rows, where a feature may know the training rows only
+        del habit["levels"]
         return Feature(
             name=name, kind=kind, fill=fill, low=low, high=high, flagged=flagged, **habit
         )

@@ -60,8 +60,8 @@ def load(task: "type[Rows]", request: Request) -> Split:
     train, test, how = _split(request, dependence, rows, chosen, notes)
     blank = np.flatnonzero(~known[:given] & task.uses_unlabelled)
     spare = holdout.clear_of(options, dependence, meaning, blank, test)
+    seen_as = Inspection(meaning, rows).values
     if len(spare) and len(test) and names and not options.independent:
-        seen_as = Inspection(meaning, rows).values
         spare = holdout.unlike(np.column_stack([*map(seen_as, names)]), spare, train, test)
     if unused := np.count_nonzero(~known) - len(spare):
         why = ", to keep the held-out part unseen" if task.uses_unlabelled else ""
@@ -80,7 +80,7 @@ def load(task: "type[Rows]", request: Request) -> Split:
 
     kinds = screening.useful(meaning, kinds, deciding(), options, notes, task.needs_columns)
     given_away = _role_columns(task, request, leaks.OUTCOME_ROLES)
-    told = {name: Inspection(meaning, rows).values(name) for name in given_away}
+    told = {name: seen_as(name) for name in given_away}
     kinds = leaks.without(meaning, kinds, told, deciding(), options, notes)
     if meaning.table.block is not None:
         notes.append("The columns are sparse, so they are not scaled.")
