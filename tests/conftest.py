@@ -90,8 +90,8 @@ def plugin(tmp_path, monkeypatch):
         installed.cache_clear()
 
     yield install
-    for name in names:
-        sys.modules.pop(name, None)
+    for name in [name for name in sys.modules if name.partition(".")[0] in names]:
+        del sys.modules[name]
     installed.cache_clear()
 
 

@@ -6,9 +6,9 @@ import pandas as pd
 import polars
 
 import mlreg
-from mlreg.tables.meaning import Meaning
-from mlreg.tables.reading import Expected, Reading
-from mlreg.tables.sources import read_table
+from mlreg.io.meaning import Meaning
+from mlreg.io.reading import Expected, Reading
+from mlreg.io.sources import read_table
 
 LINEAR = mlreg.get("svm", kernel="linear")
 

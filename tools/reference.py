@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from importlib.metadata import distribution
 from pathlib import Path
 
-from mlreg.component import Component, Listed
+from mlreg.base.settings import declared, format_value
+from mlreg.protocols.component import Component, Registered
 from mlreg.registry import Registry
-from mlreg.settings import declared, shown
-from mlreg.task import Task
+from mlreg.tasks.task import Task
 
 PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
 OPENING = """\
@@ -25,7 +25,7 @@ def reference() -> str:
     registry = Registry(distribution("mlreg").entry_points.select(group="mlreg"))
     if problems := [problem for plugin in registry.plugins for problem in plugin.problems]:
         raise RuntimeError(f"A built-in plugin did not load: {problems}")
-    components = sorted(registry.all(Listed), key=lambda cls: cls.id)
+    components = sorted(registry.all(Registered), key=lambda cls: cls.id)
     kinds = dict.fromkeys([*FIRST, *sorted(cls.kind for cls in components)])
     lines = [OPENING, "Kinds: " + ", ".join(f"[{kind}](#{kind})" for kind in kinds) + "."]
     for kind in kinds:
@@ -34,13 +34,13 @@ def reference() -> str:
     return "\n".join(lines) + "\n"
 
 
-def entry(cls: type[Listed]) -> Iterator[str]:
+def entry(cls: type[Registered]) -> Iterator[str]:
     tasks = f" ({', '.join(cls.task_ids())})" if cls.task_ids() and cls.kind != "task" else ""
     yield f"- **`{cls.id}`**{tasks}: {escaped(cls.summary())}"
     if issubclass(cls, Component):
         defaults = cls().params()
         for name, field in declared(cls).items():
-            yield f"  - `{name}={shown(defaults[name])}`: {escaped(field.setting.help)}"
+            yield f"  - `{name}={format_value(defaults[name])}`: {escaped(field.setting.help)}"
     if issubclass(cls, Task):
         for role in cls.roles:
             yield f"  - `--{role.name.replace('_', '-')} {role.holds}`: {escaped(role.help)}"

@@ -11,14 +11,15 @@ import typer
 
 from mlreg import InputError
 from mlreg.registry import installed
+from mlreg.render.terminal import complain
 from mlreg_cli import bound, check, compare, listing, new, playground, plugins, predict, run, show
 from mlreg_cli.arguments import flag
-from mlreg_cli.terminal import complain
 
 
 def build() -> typer.Typer:
     with redirect_stdout(sys.stderr):  # a plugin that prints on import must not spoil --json
-        installed()
+        commands = _built_in()
+        _add_from_plugins(commands)
     app = typer.Typer(
         add_completion=False,
         no_args_is_help=True,
@@ -26,7 +27,13 @@ def build() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback()(_main)
-    commands: dict[str, Callable[..., None]] = {
+    for name, command in commands.items():
+        app.command(name)(_reporting(command))
+    return app
+
+
+def _built_in() -> dict[str, Callable[..., None]]:
+    return {
         "list": listing.command(),
         "show": show.command,
         "run": run.command(),
@@ -38,9 +45,20 @@ def build() -> typer.Typer:
         "check": check.command,
         "playground": playground.command,
     }
-    for name, command in commands.items():
-        app.command(name)(_reporting(command))
-    return app
+
+
+def _add_from_plugins(commands: dict[str, Callable[..., None]]) -> None:
+    for plugin, call in installed().callers("mlreg_commands_v1"):
+        try:
+            for name, command in call():
+                if name in commands:
+                    raise ValueError(f"the command {name!r} is taken")
+                (alone := typer.Typer()).command(name)(command)
+                typer.main.get_command(alone)  # raises for an argument that typer cannot take
+                commands[name] = command
+        except (Exception, SystemExit) as error:
+            if (problem := f"A command is left out: {error}") not in plugin.problems:
+                plugin.problems.append(problem)
 
 
 def _version(asked: bool) -> None:

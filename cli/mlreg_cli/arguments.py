@@ -2,19 +2,21 @@
 
 import inspect
 import os
+import shlex
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Annotated, Any, Literal, get_args, get_origin
+from typing import Annotated, Any, get_args, get_origin
 
 import typer
 
-from mlreg import Dataset, InputError, Task
-from mlreg.atomic import writable
-from mlreg.options import Options
-from mlreg.registry import configured, installed
-from mlreg.settings import comma_separated, declared
-from mlreg.tables.reading import Reading
-from mlreg.tables.sources import Source, resolved
-from mlreg.tables.writing import check_name
+from mlreg import Comparison, Dataset, InputError, Result, Task
+from mlreg.base.settings import comma_separated, declared
+from mlreg.io.reading import Reading
+from mlreg.io.sources import Source, resolved
+from mlreg.io.writing import check_name
+from mlreg.registry import components, configured
+from mlreg.storage.atomic import atomic_write, writable
+from mlreg.tasks.options import Options
 
 
 def flag(name: str, help: str, **how: Any) -> Any:
@@ -64,7 +66,7 @@ def source(data: str | None, settings: dict[str, str]) -> Source:
 
 def roles() -> Iterator[inspect.Parameter]:
     """An option for each role of each installed task."""
-    for task in installed().all(Task):
+    for task in components(Task):
         for role in task.roles:
             yield option(role.name, str, role.help, "Roles", role.holds)
 
@@ -96,7 +98,8 @@ def options_of(cls: type, panel: str) -> Iterator[inspect.Parameter]:
         elif get_origin(kind) is tuple:
             yield option(name, list[str], help, panel, "A,B")
         else:
-            choices = "|".join(get_args(kind)) if get_origin(kind) is Literal else None
+            among = field.setting.among() if field.setting.among else get_args(kind)
+            choices = "|".join(among)
             yield option(name, str, help, panel, choices or ("TEXT" if kind is str else "N"))
 
 
@@ -139,3 +142,13 @@ def check_outputs(
                     f"{output} is also read or written by this command. Use a new name."
                 )
             taken.add(str(target))
+
+
+def save_page(outcome: Result | Comparison, path: str | None) -> None:
+    """Write the HTML report, with the command that is running."""
+    if path is not None:
+        from mlreg.render.report import page
+
+        html = page(outcome, shlex.join(["mlreg", *sys.argv[1:]]))
+        with atomic_write(path) as file:
+            file.write(html.encode(errors="replace"))

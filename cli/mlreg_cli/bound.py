@@ -5,12 +5,12 @@ from typing import Annotated
 import typer
 
 import mlreg
-from mlreg.arranging import bound_named
-from mlreg.calculator import with_enough_rows
+from mlreg.base.settings import format_value
 from mlreg.registry import configured
-from mlreg.settings import shown
+from mlreg.render.terminal import say, show_json
+from mlreg.workflow.certify_plan import bound_named
+from mlreg.workflow.sample_size import with_enough_rows
 from mlreg_cli import arguments
-from mlreg_cli.terminal import say, show_json
 
 
 def command(
@@ -39,5 +39,5 @@ def command(
         )
         given["n"] = ""
     say(bound.claim(), "bold" if want is None else "")
-    used = [f"{k}={shown(v)}{'' if k in given else ' (default)'}" for k, v in params.items()]
-    return say(f"{bound.id}: limit {shown(bound.limit())} for {', '.join(used)}")
+    used = [f"{k}={format_value(v)}{'' if k in given else ' (default)'}" for k, v in params.items()]
+    return say(f"{bound.id}: limit {format_value(bound.limit())} for {', '.join(used)}")

@@ -6,12 +6,12 @@ from typing import Annotated, Any
 
 import typer
 
-from mlreg.component import Listed
-from mlreg.errors import unknown
+from mlreg.base.errors import unknown
+from mlreg.protocols.component import Registered
 from mlreg.registry import installed
+from mlreg.render.terminal import say, show_json
 from mlreg_cli.arguments import Json
 from mlreg_cli.progress import progress
-from mlreg_cli.terminal import say, show_json
 
 _COLOURS = {"passed": "green", "failed": "red", "skipped": "dim"}
 
@@ -32,7 +32,7 @@ def command(
         plugins = [each for each in registry.plugins if plugin in (each.name, each.package)]
         if not plugins:
             raise unknown("plugin", plugin, (each.name for each in registry.plugins))
-    classes = [registry.find(id, Listed) for id in ids or ()]
+    classes = [registry.find(id, Registered) for id in ids or ()]
     classes = list(dict.fromkeys([*classes, *(cls for each in plugins for cls in each.components)]))
 
     def told(group: list[Finding]) -> list[Finding]:

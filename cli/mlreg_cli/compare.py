@@ -6,13 +6,14 @@ from typing import Annotated, Any
 import typer
 
 import mlreg
-from mlreg.comparison import addressed
 from mlreg.registry import as_learner, configured
+from mlreg.render.terminal import remark, say, show_json
+from mlreg.render.text import draw
+from mlreg.render.text_report import print_notes
+from mlreg.workflow.compare import settings_by_learner
 from mlreg_cli import arguments, tuning
-from mlreg_cli.draw import draw
+from mlreg_cli.arguments import save_page
 from mlreg_cli.progress import progress
-from mlreg_cli.report import notes, save_page
-from mlreg_cli.terminal import remark, say, show_json
 
 
 def command() -> Callable[..., None]:
@@ -44,7 +45,7 @@ def _compare(
     source = arguments.source(data, settings)
     given |= tuning.plan(tune, criterion, grid, settings) | {"cv": cv, "repeats": repeats}
     learners = [as_learner(id) for id in ids]
-    learners = list(map(configured, learners, addressed(settings, learners)))
+    learners = list(map(configured, learners, settings_by_learner(settings, learners)))
     with progress():
         found = mlreg.compare(learners, source, **given)
         save_page(found, report)
@@ -56,6 +57,6 @@ def _compare(
             say(found.data.found)
         for view in found.views(plot):
             draw(view)
-        notes([note for note in found.notes if note != found.data.found])
+        print_notes([note for note in found.notes if note != found.data.found])
     if report is not None:
         remark(f"\nWrote {report}.")

@@ -8,13 +8,13 @@ from typing import Annotated, Any
 import typer
 
 from mlreg import InputError, Learner, Task
-from mlreg.component import Listed
-from mlreg.errors import listed, unknown
-from mlreg.loading import request_for
-from mlreg.registry import installed
-from mlreg.tables.reading import Reading
+from mlreg.base.errors import listed, unknown
+from mlreg.io.reading import Reading
+from mlreg.protocols.component import Registered
+from mlreg.registry import components, installed
+from mlreg.render.terminal import grid, heading, plain, remark, say, show_json, show_table
+from mlreg.workflow.loading import request_for
 from mlreg_cli import arguments
-from mlreg_cli.terminal import grid, heading, plain, remark, say, show_json, show_table
 
 _FIRST = ["learner", "kernel", "loss", "bound"]
 _PLURALS = {"loss": "losses", "criterion": "criteria", "basis": "bases", "density": "densities"}
@@ -37,7 +37,7 @@ def _list(
     registry, given = installed(), arguments.present(given)
     if given and data is None:
         raise InputError("Roles and reading options describe a file. Name it with --for.")
-    found = registry.all(Listed)
+    found = registry.all(Registered)
     kinds = list(dict.fromkeys([*_FIRST, *(cls.kind for cls in found)]))
     tasks = list(dict.fromkeys(id for cls in found for id in cls.task_ids()))
     for what, asked, known in ("kind", kind, kinds), ("task", task, tasks):
@@ -57,10 +57,10 @@ def _list(
 
 
 def _fitting(
-    learners: list[type[Listed]], only: str | None, data: str, given: dict[str, Any], json: bool
+    learners: list[type[Registered]], only: str | None, data: str, given: dict[str, Any], json: bool
 ) -> None:
     """For each task that the data suits: its learners, and the roles to run them with."""
-    tasks = installed().all(Task)
+    tasks = components(Task)
     request = request_for(tasks, data, given)
     for role in {role for task in tasks for role in task.roles if role.holds == "COL"}:
         if role.name in given:
@@ -86,7 +86,7 @@ def _fitting(
     return say("" if any(suited.values()) else f"No installed learner fits {data}.")
 
 
-def entry(cls: type[Listed]) -> dict[str, object]:
+def entry(cls: type[Registered]) -> dict[str, object]:
     plugin = installed().plugin_of(cls.id).name
     tasks = cls.task_ids()
     return {
@@ -98,14 +98,14 @@ def entry(cls: type[Listed]) -> dict[str, object]:
     }
 
 
-def _print(found: list[type[Listed]]) -> None:
+def _print(found: list[type[Registered]]) -> None:
     for kind in dict.fromkeys(cls.kind for cls in found):
         heading(_PLURALS.get(kind, f"{kind}s").capitalize())
         _summaries([cls for cls in found if cls.kind == kind], found)
     say("\nmlreg show ID tells more." if found else "Nothing installed matches.", "dim")
 
 
-def _summaries(shown: list[type[Listed]], among: list[type[Listed]]) -> None:
+def _summaries(shown: list[type[Registered]], among: list[type[Registered]]) -> None:
     table = grid("", "")
     table.columns[0].width = max(len(cls.id) for cls in among)
     for cls in shown:

@@ -11,9 +11,10 @@ from typing import Annotated
 import typer
 
 from mlreg import InputError
-from mlreg.errors import unknown
-from mlreg.registry import ID, installed
-from mlreg_cli.terminal import say
+from mlreg.base.errors import unknown
+from mlreg.protocols.declarations import ID
+from mlreg.registry import installed
+from mlreg.render.terminal import say
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _VERBS = {"learner": "run", "kernel": "show", "loss": "show", "bound": "bound"}

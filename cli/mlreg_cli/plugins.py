@@ -1,9 +1,9 @@
 """mlreg plugins"""
 
-from mlreg.errors import counted
+from mlreg.base.errors import counted
 from mlreg.registry import Plugin, installed
+from mlreg.render.terminal import grid, plain, show_json, show_table
 from mlreg_cli.arguments import Json
-from mlreg_cli.terminal import grid, plain, show_json, show_table
 
 _COLOURS = {"ok": "green", "partial": "yellow", "broken": "red", "disabled": "dim"}
 

@@ -8,13 +8,13 @@ from typing import Annotated, Any
 import typer
 
 import mlreg
-from mlreg.atomic import replacing
-from mlreg.options import Extras
-from mlreg.tables.reading import Reading
-from mlreg.tables.writing import check_name
+from mlreg.io.reading import Reading
+from mlreg.io.writing import check_name
+from mlreg.render.terminal import remark
+from mlreg.storage.atomic import atomic_write
+from mlreg.tasks.options import Extras
 from mlreg_cli import arguments
 from mlreg_cli.progress import progress
-from mlreg_cli.terminal import remark
 
 
 def command() -> Callable[..., None]:
@@ -40,7 +40,7 @@ def _predict(
             notes.update(dict.fromkeys(batch.notes))
             yield batch
 
-    with nullcontext(sys.stdout.buffer) if out is None else replacing(out) as file, progress():
+    with nullcontext(sys.stdout.buffer) if out is None else atomic_write(out) as file, progress():
         result = mlreg.load(model)
         check_name(out or "", result.preparation.suffix)
         result.preparation.write(noted(result), file)

@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager, redirect_stdout
 from typing import Any
 
 import mlreg
-from mlreg_cli.terminal import err, plain, remark
+from mlreg.render.terminal import err, plain, remark
 
 _PATIENCE = 0.5  # seconds before a bar appears
 

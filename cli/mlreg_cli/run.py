@@ -9,13 +9,14 @@ import typer
 
 import mlreg
 from mlreg import InputError
-from mlreg.loading import source_for
-from mlreg.registry import configured
+from mlreg.registry import configured, installed
+from mlreg.render.terminal import complain, remark, show_json
+from mlreg.render.text import draw
+from mlreg.render.text_report import print_result
+from mlreg.workflow.loading import source_for
 from mlreg_cli import arguments, tuning
-from mlreg_cli.draw import draw
+from mlreg_cli.arguments import save_page
 from mlreg_cli.progress import progress
-from mlreg_cli.report import save_page, tell
-from mlreg_cli.terminal import complain, remark, show_json
 
 
 def _file(help: str, panel: str = "Output") -> Any:
@@ -99,7 +100,7 @@ def _run(
         if save is not None:
             result.save(save)
         save_page(result, report)
-    show_json(result.to_json()) if json else tell(result, plot)
+    show_json(result.to_json()) if json else print_result(result, plot)
     if violated:
         kept = (
             f"{save} holds the stream's last checkpoint"
@@ -108,8 +109,12 @@ def _run(
         )
         complain(f"A certificate was violated: {', '.join(violated)}. {kept}.")
         raise typer.Exit(1)
+    for id in (failed := [each.id for each in result.certificates if each.status == "failed"]):
+        name = installed().plugin_of(id).name
+        complain(f"The bound {id} crashed. Mend the plugin {name}, or set MLREG_DISABLE={name}.")
     written = [path for path in (save, predictions, report) if path is not None]
-    return remark(f"\nTook {took:.1f} s." + (f" Wrote {' and '.join(written)}." if written else ""))
+    remark(f"\nTook {took:.1f} s." + (f" Wrote {' and '.join(written)}." if written else ""))
+    raise typer.Exit(1 if failed else 0)
 
 
 def _refuse(id: str, /, **asked: object) -> None:
@@ -139,7 +144,10 @@ def _look(
     if not views:
         raise InputError(f"{component.id!r} has nothing to run. See `mlreg show {component.id}`.")
     if json:
-        plain = [{"view": type(view).__name__} | asdict(view) for view in views]
+        plain = [
+            {"view": type(view).__name__} | asdict(view)
+            for view in map(mlreg.views.drawable, views)
+        ]
         show_json({"id": component.id, "params": component.params(), "views": plain})
     else:
         for view in views:

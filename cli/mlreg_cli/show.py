@@ -7,15 +7,16 @@ from typing import Annotated, Any
 import typer
 
 import mlreg
-from mlreg.component import Listed
-from mlreg.loading import example
-from mlreg.registry import installed
-from mlreg.settings import declared, shown
+from mlreg.base.settings import declared, format_value
+from mlreg.io import Format
+from mlreg.protocols.component import Registered
+from mlreg.registry import components, installed
+from mlreg.render.terminal import grid, heading, plain, say, show_json, show_table
+from mlreg.render.text import draw
+from mlreg.render.text_report import print_result
+from mlreg.workflow.loading import example
 from mlreg_cli.arguments import Json
-from mlreg_cli.draw import draw
 from mlreg_cli.listing import entry
-from mlreg_cli.report import tell
-from mlreg_cli.terminal import grid, heading, plain, say, show_json, show_table
 
 
 def command(
@@ -25,8 +26,8 @@ def command(
     """Show a component's settings, what it solves, its theorem and an example."""
     if id not in installed() and (os.path.isfile(id) or id.endswith(".mlreg")):  # noqa: PTH113
         result = mlreg.load(id)
-        return show_json(result.to_json()) if json else tell(result, pictures=False)
-    cls = installed().find(id, Listed)
+        return show_json(result.to_json()) if json else print_result(result, pictures=False)
+    cls = installed().find(id, Registered)
     settings = list(_settings(cls())) if issubclass(cls, mlreg.Component) else []
     if json:
         about = {"description": cls.description(), "theorem": cls.theorem, "settings": settings}
@@ -50,7 +51,7 @@ def command(
             meaning = plain(f"{row['help']}. ").append_text(
                 plain(f"Takes {row['accepts']}.{_tried(row['search'])}", "dim")
             )
-            table.add_row(plain(row["name"], "cyan"), plain(shown(row["default"])), meaning)
+            table.add_row(plain(row["name"], "cyan"), plain(format_value(row["default"])), meaning)
         show_table(table)
     if issubclass(cls, mlreg.Task) and cls.roles:
         draw(mlreg.views.Figures("Roles", {f"--{r.name} {r.holds}": r.help for r in cls.roles}))
@@ -75,19 +76,21 @@ def _settings(component: mlreg.Component, prefix: str = "") -> Iterator[dict[str
 
 
 def _tried(values: Sequence[Any]) -> str:
-    return f" Tuning tries {', '.join(map(shown, values))}." if values else ""
+    return f" Tuning tries {', '.join(map(format_value, values))}." if values else ""
 
 
-def _example(cls: type[Listed]) -> str:
+def _example(cls: type[Registered]) -> str:
     """A command that uses the component, with whatever else is installed."""
     if issubclass(cls, mlreg.Learner):
         return f"mlreg run {cls.id} {example(cls) or ''}".strip()
     if issubclass(cls, mlreg.Bound):
         given = [(name, value) for name, value in cls().params().items() if value is not None]
-        return " ".join([f"mlreg bound {cls.id}", *(f"--set {k}={shown(v)}" for k, v in given[:2])])
+        return " ".join(
+            [f"mlreg bound {cls.id}", *(f"--set {k}={format_value(v)}" for k, v in given[:2])]
+        )
     if issubclass(cls, mlreg.Loss) and not cls.convex:  # few learners can minimise it
         return f"mlreg run {cls.id}"
-    learners, kernel = installed().all(mlreg.Learner), issubclass(cls, mlreg.Kernel)
+    learners, kernel = components(mlreg.Learner), issubclass(cls, mlreg.Kernel)
     for learner in sorted(learners, key=lambda c: (c.example != cls.id, kernel and not c.featured)):
         if issubclass(cls, mlreg.Criterion) and not cls().lacking(learner()):
             return f"{_example(learner)} --tune --criterion {cls.id}"
@@ -96,6 +99,14 @@ def _example(cls: type[Listed]) -> str:
         for name, field in declared(learner).items():
             if field.nested and issubclass(cls, field.nested):
                 return f"{_example(learner)} --set {name}={cls.id}"
+    if issubclass(cls, Format):
+        return "mlreg list --kind format"
+    if issubclass(cls, mlreg.Metric | mlreg.Step):
+        suited = (
+            c for c in learners if {*c.task_ids()} & {*(cls.task_ids() or ["classification"])}
+        )
+        if (first := max(suited, key=lambda c: c.featured, default=None)) is not None:
+            return _example(first) + (f" --prepare {cls.id}" if cls.kind == "step" else "")
     if issubclass(cls, mlreg.Criterion):
         return "mlreg list --kind learner"
     return f"mlreg list --task {cls.id}" if issubclass(cls, mlreg.Task) else f"mlreg run {cls.id}"

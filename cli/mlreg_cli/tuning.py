@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 import mlreg
-from mlreg.registry import configured, installed
+from mlreg.registry import components, configured, installed
 from mlreg_cli import arguments
 
 
@@ -36,7 +36,7 @@ def plan(
         raise mlreg.InputError(f"{name} has both --set and --grid. Give one.")
     chosen: Any = criterion
     if own:
-        usual = (each.id for each in installed().all(mlreg.Criterion) if each.usual)
+        usual = (each.id for each in components(mlreg.Criterion) if each.usual)
         chosen = configured(installed().find(criterion or next(usual, ""), mlreg.Criterion)(), own)
     fixed = {name: [value] for name, value in settings.items()}  # even if set to its default
     return {"tune": tune or not grid, "criterion": chosen, "grid": fixed | grid}

@@ -1,8 +1,19 @@
 """Fit a classical model to your data and learn what can be proved about it."""
 
 from mlreg import views
-from mlreg.abilities import (
+from mlreg.base.arrays import Array, Bools, Floats, Ints, is_sparse, read_only
+from mlreg.base.errors import InputError, NotApplicable, counted, listed, unknown
+from mlreg.base.record import Record, Shape
+from mlreg.base.settings import Setting
+from mlreg.hookspecs import hookimpl
+from mlreg.io.meaning import Meaning
+from mlreg.io.reading import Reading
+from mlreg.io.sources import Dataset
+from mlreg.io.table import Table
+from mlreg.protocols.bound import Bound, Plan
+from mlreg.protocols.capabilities import (
     Bayesian,
+    DensityModel,
     Dual,
     Hat,
     Likelihood,
@@ -10,60 +21,47 @@ from mlreg.abilities import (
     Online,
     Parametric,
     Paths,
+    Probabilistic,
     Smoother,
     Stepwise,
 )
-from mlreg.arranging import Certify
-from mlreg.arrays import Array, Bools, Floats, Ints, finite, is_sparse, one_per_row, read_only
-from mlreg.certificates import Certificate, Status, at_most, confidence
-from mlreg.comparison import Comparison, compare
-from mlreg.component import Component
-from mlreg.criterion import Criterion, Ranking
-from mlreg.errors import InputError, NotApplicable, counted, listed
-from mlreg.evidence import Counted, Run
-from mlreg.experiments import Experiment, Study
-from mlreg.model import Classifier, Columns, Model, Origin, Predictor
-from mlreg.multiclass import OneVsOne, Separator
-from mlreg.options import Extras
-from mlreg.pipeline import certify, run
-from mlreg.protocols import Bound, Kernel, Learner, Loss, Plan
-from mlreg.record import Record, Shape
-from mlreg.registry import get, hookimpl
-from mlreg.request import Request
-from mlreg.result import Result, load
+from mlreg.protocols.certificate import Certificate, Status, at_most, confidence
+from mlreg.protocols.component import Component
+from mlreg.protocols.data import Counted, Failures, Losses, Sampling
+from mlreg.protocols.inputs import finite, one_per_row
+from mlreg.protocols.kernel import Kernel
+from mlreg.protocols.learner import Learner
+from mlreg.protocols.loss import Loss
+from mlreg.protocols.metric import Metric, Scored
+from mlreg.protocols.model import Classifier, Columns, Model, Origin, Predictor
+from mlreg.protocols.run import Run
+from mlreg.registry import components, get
 from mlreg.runtime.jit import Out, inner, jit
 from mlreg.runtime.jobs import spread
 from mlreg.runtime.progress import part, proceed, watched
 from mlreg.runtime.threads import blocks, parallel, threads
-from mlreg.sample import Cut, Fold, Sample
-from mlreg.search import Search
-from mlreg.settings import Setting
-from mlreg.tables.meaning import Meaning
-from mlreg.tables.reading import Reading
-from mlreg.tables.sources import Dataset
-from mlreg.tables.table import Table
-from mlreg.task import (
-    Counts,
-    Failures,
-    Losses,
-    Predictions,
-    Preparation,
-    Role,
-    Sampling,
-    Split,
-    Task,
-)
+from mlreg.selection.criterion import Criterion, Ranking
+from mlreg.selection.search import Search
 from mlreg.tasks.classification import Classification
 from mlreg.tasks.dependence.finding import Dependence
-from mlreg.tasks.features import Features
 from mlreg.tasks.holdout import Holdout
+from mlreg.tasks.options import Extras
+from mlreg.tasks.plane import Plane
 from mlreg.tasks.points import Points
+from mlreg.tasks.preparation.features import Features
+from mlreg.tasks.preparation.step import Encoding, Step, Variable
 from mlreg.tasks.regression import Regression
+from mlreg.tasks.request import Request
 from mlreg.tasks.rows import Rows
-from mlreg.tasks.survival.models import Hazards, Prognosis, Proportional
-from mlreg.tasks.survival.pictures import staircase
+from mlreg.tasks.sample import Cut, Fold, Sample
+from mlreg.tasks.survival.models import CumulativeHazards, ProportionalHazards, SurvivalModel
 from mlreg.tasks.survival.risk_sets import RiskSets
 from mlreg.tasks.survival.task import Survival
+from mlreg.tasks.task import Counts, Predictions, Preparation, Role, Split, Task
+from mlreg.workflow.compare import Comparison, compare
+from mlreg.workflow.experiments import Experiment, Study
+from mlreg.workflow.result import Result, load
+from mlreg.workflow.run import certify, run
 
 __all__ = [
     "Array",
@@ -71,7 +69,6 @@ __all__ = [
     "Bools",
     "Bound",
     "Certificate",
-    "Certify",
     "Classification",
     "Classifier",
     "Columns",
@@ -80,10 +77,13 @@ __all__ = [
     "Counted",
     "Counts",
     "Criterion",
+    "CumulativeHazards",
     "Cut",
     "Dataset",
+    "DensityModel",
     "Dependence",
     "Dual",
+    "Encoding",
     "Experiment",
     "Extras",
     "Failures",
@@ -91,7 +91,6 @@ __all__ = [
     "Floats",
     "Fold",
     "Hat",
-    "Hazards",
     "Holdout",
     "InputError",
     "Ints",
@@ -101,22 +100,23 @@ __all__ = [
     "Loss",
     "Losses",
     "Meaning",
+    "Metric",
     "Model",
     "NotApplicable",
     "Objectives",
-    "OneVsOne",
     "Online",
     "Origin",
     "Out",
     "Parametric",
     "Paths",
     "Plan",
+    "Plane",
     "Points",
     "Predictions",
     "Predictor",
     "Preparation",
-    "Prognosis",
-    "Proportional",
+    "Probabilistic",
+    "ProportionalHazards",
     "Ranking",
     "Reading",
     "Record",
@@ -129,22 +129,26 @@ __all__ = [
     "Run",
     "Sample",
     "Sampling",
+    "Scored",
     "Search",
-    "Separator",
     "Setting",
     "Shape",
     "Smoother",
     "Split",
     "Status",
+    "Step",
     "Stepwise",
     "Study",
     "Survival",
+    "SurvivalModel",
     "Table",
     "Task",
+    "Variable",
     "at_most",
     "blocks",
     "certify",
     "compare",
+    "components",
     "confidence",
     "counted",
     "finite",
@@ -162,8 +166,8 @@ __all__ = [
     "read_only",
     "run",
     "spread",
-    "staircase",
     "threads",
+    "unknown",
     "views",
     "watched",
 ]

@@ -1,99 +1,156 @@
-"""The registry: every component of every plugin that loads, and the reason for each that does not.
+"""The registry: every component of every plugin that loads, and the reason for each that does not."""
 
-A plugin is a module named by an entry point of the group "mlreg". It has one hook:
-
-    @mlreg.hookimpl
-    def mlreg_components_v1():
-        return [MyLearner]
-"""
-
-import inspect
-import keyword
 import os
 import re
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+import threading
+import traceback
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from types import NoneType
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar
 
 import pluggy
 
-from mlreg.component import Component, Listed
-from mlreg.errors import InputError, unknown
-from mlreg.protocols import Bound, Guarantee, Learner
-from mlreg.settings import declared
-from mlreg.task import Role, Task
+from mlreg import hookspecs
+from mlreg.base.errors import InputError, unknown
+from mlreg.base.settings import declared
+from mlreg.protocols import declarations
+from mlreg.protocols.component import Component, Registered
+from mlreg.protocols.learner import Learner
 
-L = TypeVar("L", bound=Listed)
+R = TypeVar("R", bound=Registered)
 C = TypeVar("C", bound=Component)
 
-hookimpl = pluggy.HookimplMarker("mlreg")
-ID = re.compile(r"[a-z][a-z0-9]*(-[a-z0-9]+)*")
-_HOOK = "mlreg_components_v1"
 
-
-class _Hooks:
-    @pluggy.HookspecMarker("mlreg")
-    def mlreg_components_v1(self) -> Iterable[type[Listed]]:
-        """The plugin's component classes."""
-        return ()
-
-
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Plugin:
-    name: str
+    point: EntryPoint
     package: str
     version: str
-    components: tuple[type[Listed], ...] = ()
-    problems: tuple[str, ...] = ()
-    disabled: bool = False
+    disabled: bool
+    components: list[type[Registered]] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    module: object = None
+
+    @property
+    def name(self) -> str:
+        return self.point.name
+
+    @property
+    def built_in(self) -> bool:
+        return self.package == "mlreg"
 
 
 class Registry:
-    def __init__(self, points: Iterable[EntryPoint], disabled: Iterable[str] = ()) -> None:
-        self.plugins: list[Plugin] = []
-        self._classes: dict[str, type[Listed]] = {}
-        self._owners: dict[str, str] = {}
-        off = {name.strip() for name in disabled}
-        # Built-ins come first, so that no installation changes what one of their ids means.
-        for point in sorted(points, key=lambda p: (_package(p)[0] != "mlreg", p.name, p.value)):
-            if point.name in off:
-                self.plugins.append(Plugin(point.name, *_package(point), disabled=True))
-            else:
-                self.plugins.append(self._load(point))
+    """Plugins load at the first question. One that asks a question while it is imported, as with
+    `mlreg.get` for a setting's default, is answered from the others.
+    """
 
-    def _load(self, point: EntryPoint) -> Plugin:
+    def __init__(self, points: Iterable[EntryPoint], disabled: Iterable[str] = ()) -> None:
+        off = {name.strip() for name in disabled}
+        found = (Plugin(p, *_name_and_version(p.dist), p.name in off) for p in points)
+        # Built-ins come first, so that no installation changes what one of their ids means.
+        self._plugins = sorted(found, key=lambda p: (not p.built_in, p.name, p.point.value))
+        self._waiting = [plugin for plugin in self._plugins if not plugin.disabled]
+        self._owners: dict[str, tuple[type[Registered], Plugin]] = {}
+        self._by_base: dict[type, list[Any]] = {}
+        self._lock = threading.RLock()
+        self._manager = pluggy.PluginManager("mlreg")
+        self._manager.add_hookspecs(hookspecs)
+
+    def _loaded(self) -> dict[str, tuple[type[Registered], Plugin]]:
+        with self._lock:
+            unfinished = []
+            while self._waiting:
+                plugin = self._waiting.pop(0)
+                try:
+                    self._load(plugin)
+                except (Exception, SystemExit) as error:
+                    if _being_imported(plugin.point.module):
+                        unfinished.append(plugin)
+                    else:
+                        plugin.problems.append(f"{type(error).__name__}: {error}")
+            self._waiting += unfinished
+        return self._owners
+
+    def _load(self, plugin: Plugin) -> None:
+        self._manager.register(module := plugin.point.load(), str(id(plugin)))
         try:
-            offered = _offered(point)
-        except (Exception, SystemExit) as error:
-            return Plugin(point.name, *_package(point), (), (f"{type(error).__name__}: {error}",))
-        components, problems = [], []
+            self._require_known_hooks(module)
+            plugin.module = module
+            offered = [*self._caller("mlreg_components_v1", plugin)()]
+        except BaseException:
+            plugin.module = None
+            self._manager.unregister(module)
+            raise
         for cls in offered:
             try:
-                _admit(cls)
-                if cls.id in self._classes:
-                    raise ValueError(f"its id {cls.id!r} belongs to {self._owners[cls.id]!r}")
+                declarations.validate(cls)
+                if not plugin.built_in:  # `mlreg check` proofreads those, and start-up stays quick
+                    declarations.proofread(cls)
+                if cls.id in self._owners:
+                    raise ValueError(
+                        f"its id {cls.id!r} belongs to {self._owners[cls.id][1].name!r}"
+                    )
             except Exception as error:
-                problems.append(f"{getattr(cls, '__name__', cls)} is left out: {error}")
+                plugin.problems.append(f"{getattr(cls, '__name__', cls)} is left out: {error}")
             else:
-                self._classes[cls.id], self._owners[cls.id] = cls, point.name
-                components.append(cls)
-        return Plugin(point.name, *_package(point), tuple(components), tuple(problems))
+                self._owners[cls.id] = cls, plugin
+                plugin.components.append(cls)
+        self._by_base.clear()
+
+    def _require_known_hooks(self, module: object) -> None:
+        """A later version of a hook may stand beside one that is known."""
+        own = {hook.name: hook.has_spec() for hook in self._manager.get_hookcallers(module) or ()}
+        known = [name for name in vars(hookspecs) if name.startswith("mlreg_")]
+        for name in own:
+            first = re.sub(r"_v\d+$", "_v1", name)
+            if first in known and first not in own:
+                raise LookupError(f"it has the hook {name}, which needs a newer mlreg")
+            if first not in known:
+                raise LookupError(f"it has {name}, which is none of {', '.join(known)}")
+        if not own:
+            raise LookupError(f"it needs a function such as {known[0]} marked @mlreg.hookimpl")
+
+    def _caller(self, hook: str, plugin: Plugin) -> Callable[..., Iterator[Any]]:
+        """Calls that plugin alone, so that its failure stops no other."""
+        others = self._manager.get_plugins() - {plugin.module}
+        call = self._manager.subset_hook_caller(hook, others)
+        return lambda **arguments: (
+            item
+            for answer in call(**arguments)
+            for item in (answer.items() if isinstance(answer, Mapping) else answer)
+        )
+
+    def callers(self, hook: str) -> list[tuple[Plugin, Callable[..., Iterator[Any]]]]:
+        """Each plugin that has the hook, and a function that gives the items of its answer."""
+        having = [p for p in self.plugins if hasattr(p.module, hook)]
+        return [(plugin, self._caller(hook, plugin)) for plugin in having]
+
+    @property
+    def plugins(self) -> list[Plugin]:
+        self._loaded()
+        return self._plugins
 
     def __contains__(self, id: str) -> bool:
-        return id in self._classes
+        return id in self._loaded()
 
-    def all(self, base: type[L]) -> list[type[L]]:
-        return [cls for cls in self._classes.values() if issubclass(cls, base)]
+    def all(self, base: type[R]) -> list[type[R]]:
+        with self._lock:
+            plugins = self.plugins
+            if base not in self._by_base:
+                every = (cls for plugin in plugins for cls in plugin.components)
+                self._by_base[base] = [cls for cls in every if issubclass(cls, base)]
+            return [*self._by_base[base]]
 
     def plugin_of(self, id: str) -> Plugin:
-        return next(p for p in self.plugins if self._classes[id] in p.components)
+        return self._loaded()[id][1]
 
-    def find(self, id: str, base: type[L]) -> type[L]:
+    def find(self, id: str, base: type[R]) -> type[R]:
         """The class with this id, which must derive from `base`."""
-        cls = self._classes.get(id.strip().casefold())
+        cls, _ = self._loaded().get(id.strip().casefold(), (None, None))
         wanted = getattr(base, "kind", "component")
         if cls is None:
             error = unknown(wanted, id, (other.id for other in self.all(base)))
@@ -105,51 +162,19 @@ class Registry:
         return cls
 
 
-def _package(point: EntryPoint) -> tuple[str, str]:
-    return _named(point.dist) if point.dist else ("", "")
-
-
 @cache
-def _named(distribution: Any) -> tuple[str, str]:
-    metadata = distribution.metadata  # parsed anew at each access
-    return metadata["Name"], metadata["Version"]
+def _name_and_version(distribution: Any) -> tuple[str, str]:
+    metadata = distribution.metadata if distribution else {}  # parsed anew at each access
+    return metadata.get("Name", ""), metadata.get("Version", "")
 
 
-def _offered(point: EntryPoint) -> list[Any]:
-    """Each plugin gets a manager of its own, so that its failure stops no other."""
-    manager = pluggy.PluginManager("mlreg")
-    manager.add_hookspecs(_Hooks)
-    module = point.load()
-    manager.register(module)
-    if not getattr(manager.hook, _HOOK).get_hookimpls():
-        hooks = [hook.name for hook in manager.get_hookcallers(module) or ()]
-        if any(re.fullmatch(r"mlreg_components_v([2-9]|\d\d+)", name) for name in hooks):
-            raise LookupError(f"it has the hook {hooks[0]}, which needs a newer mlreg")
-        found = f" (it has {', '.join(hooks)})" if hooks else ""
-        raise LookupError(f"it needs a function {_HOOK} marked @mlreg.hookimpl{found}")
-    return [cls for answer in getattr(manager.hook, _HOOK)() for cls in answer]
-
-
-def _admit(cls: Any) -> None:
-    """Raise if a fault in this class would break listing, or runs that do not use it."""
-    if not (isinstance(cls, type) and issubclass(cls, Listed) and hasattr(cls, "kind")):
-        raise TypeError("it is not a class derived from Learner, Kernel, Loss, Bound or the like")
-    if not ID.fullmatch(cls.id):
-        raise ValueError('it needs an id in lower case, as in class Mine(Kernel, id="my-kernel")')
-    if inspect.isabstract(cls):
-        raise TypeError(f"it does not define {', '.join(sorted(cls.__abstractmethods__))}")
-    if issubclass(cls, Learner) and not cls.tasks():
-        raise TypeError("it names no task, as in Learner[Classification, MyModel]")
-    if issubclass(cls, Bound) and getattr(cls, "guarantee", None) not in get_args(Guarantee):
-        raise TypeError(f"its `guarantee` must be one of {', '.join(get_args(Guarantee))}")
-    if issubclass(cls, Task) and not all(_is_role(role) for role in cls.roles):
-        raise TypeError("each of its roles must be a Role, named like a Python argument")
-    if issubclass(cls, Component):
-        cls()  # every setting has a default, and the defaults are in range
-
-
-def _is_role(role: object) -> bool:
-    return isinstance(role, Role) and role.name.isidentifier() and not keyword.iskeyword(role.name)
+def _being_imported(module: str) -> bool:
+    """Whether this thread is inside an import of the module's package."""
+    frames = (
+        frame for frame, _ in traceback.walk_stack(None) if frame.f_code.co_name == "<module>"
+    )
+    packages = {frame.f_globals.get("__name__", "").partition(".")[0] for frame in frames}
+    return module.partition(".")[0] in packages
 
 
 @cache
@@ -158,12 +183,21 @@ def installed() -> Registry:
     return Registry(entry_points(group="mlreg"), os.environ.get("MLREG_DISABLE", "").split(","))
 
 
+def components(base: type[R]) -> list[type[R]]:
+    """The installed classes that derive from this one: `components(Learner)`."""
+    return installed().all(base)
+
+
+def ids_of(kind: str) -> list[str]:
+    return [cls.id for cls in components(Registered) if cls.kind == kind]
+
+
 def get(id: str, /, **settings: Any) -> Any:
     """The component with this id: `get("svm", C=10, kernel=get("gaussian", gamma=0.1))`.
 
     A nested component may be given by its id, and its settings by dotted names.
     """
-    cls = installed().find(id, Listed)
+    cls = installed().find(id, Registered)
     if not issubclass(cls, Component):
         raise InputError(f"{id!r} is a {cls.kind}, which has no settings. See `mlreg show {id}`.")
     return configured(cls(), settings)
@@ -182,11 +216,11 @@ def configured(component: C, settings: Mapping[str, Any]) -> C:
     """A copy with other settings, named as in `component.params()`."""
     fields = declared(type(component))
     values = {name: getattr(component, name) for name in fields}
-    for name, field in fields.items():
+    for name, each in fields.items():
         values[name] = settings.get(name, values[name])
-        if field.nested and isinstance(values[name], str):
-            none = NoneType in field.types and values[name].strip().casefold() == "none"
-            values[name] = None if none else installed().find(values[name], field.nested)()
+        if each.nested and isinstance(values[name], str):
+            none = NoneType in each.types and values[name].strip().casefold() == "none"
+            values[name] = None if none else installed().find(values[name], each.nested)()
     inner: dict[str, dict[str, Any]] = {}
     for path, value in settings.items():
         name, dot, rest = path.partition(".")

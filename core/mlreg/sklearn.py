@@ -19,10 +19,11 @@ try:
 except ImportError as error:
     raise ImportError("mlreg.sklearn needs scikit-learn 1.6 or later. Install it.") from error
 
-from mlreg.arrays import Array, Floats
-from mlreg.defaults import type_arguments
-from mlreg.errors import InputError
-from mlreg.protocols import Learner
+from mlreg.base.arrays import Array, Floats
+from mlreg.base.errors import InputError
+from mlreg.protocols.capabilities import Probabilistic
+from mlreg.protocols.data import type_arguments
+from mlreg.protocols.learner import Learner
 from mlreg.registry import as_learner, configured
 from mlreg.tasks.classification import Classification
 from mlreg.tasks.points import Points
@@ -117,7 +118,7 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
 
 def _has_probabilities(adapter: "Classifier") -> bool:
     learner = adapter._learner()
-    offered = any(hasattr(model, "probabilities") for model in type_arguments(type(learner))[1])
+    offered = any(isinstance(model, Probabilistic) for model in type_arguments(type(learner))[1])
     return offered and getattr(learner, "probability", True)
 
 

@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import TypeAlias, get_args
 
-from mlreg.arrays import Floats, Ints
+import numpy as np
+
+from mlreg.base.arrays import Floats, Ints
 
 __all__ = [
     "Cell",
@@ -19,6 +21,7 @@ __all__ = [
     "Table",
     "View",
     "spans_decades",
+    "staircase",
 ]
 
 Cell: TypeAlias = str | float | int | bool | None
@@ -130,3 +133,23 @@ View: TypeAlias = Figures | Table | Lines | Points | Intervals | HeatMap | Graph
 def spans_decades(values: Floats | Sequence[float]) -> bool:
     """Whether an axis with these values is better drawn on a logarithmic scale."""
     return bool(0 < 20 * min(values) <= max(values))
+
+
+def staircase(times: Floats, values: Floats, end: float) -> tuple[Floats, Floats]:
+    """The corners of a curve that starts from 1 at time 0, and takes each value from its time."""
+    return np.r_[0.0, times.repeat(2), end], np.r_[1.0, values].repeat(2)
+
+
+class Undrawable(Table):
+    """Stands in for what is no view."""
+
+
+def drawable(view: object) -> View:
+    """The view, or for anything else a note that names it and the cure."""
+    if isinstance(view, View):
+        return view
+    kinds = ", ".join(kind.__name__ for kind in get_args(View))
+    cure = f"`views` must return only these classes of mlreg.views: {kinds}."
+    return Undrawable(
+        f"{type(view).__module__}.{type(view).__name__} cannot be drawn", [""], [[cure]]
+    )

@@ -4,7 +4,8 @@ from importlib.resources import files
 
 import streamlit as st
 
-from mlreg_playground import link, markup, show
+from mlreg.render import markup
+from mlreg_playground import link, show
 from mlreg_playground.pages import catalogue, compare, fit, theory
 
 _STYLE = markup.STYLE + files(__package__).joinpath("app.css").read_text("utf-8")

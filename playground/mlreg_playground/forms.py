@@ -7,15 +7,16 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 import streamlit as st
 
 from mlreg import Component, InputError
-from mlreg.component import Listed
-from mlreg.registry import installed
-from mlreg.settings import Field, declared
-from mlreg_playground import link, markup
-from mlreg_playground.ladders import ladder
-from mlreg_playground.recipe import spelled
+from mlreg.base.settings import Field, declared
+from mlreg.protocols.component import Registered
+from mlreg.registry import components, installed
+from mlreg.render import markup
+from mlreg_playground import link
+from mlreg_playground.recipe import as_text
+from mlreg_playground.slider_steps import slider_steps
 
 C = TypeVar("C", bound=Component)
-L = TypeVar("L", bound=Listed)
+L = TypeVar("L", bound=Registered)
 
 _DEEPEST = 8  # components within components
 
@@ -57,12 +58,12 @@ def settings(usual: C, prefix: str, fold: bool = False) -> C:
 
 def setting(field: Field, name: str, usual: object) -> Any:
     """The widget that suits the field, and its checked value."""
-    help = markup.inert(f"{field.setting.help}. Takes {field.accepts}.")
-    label = markup.inert(field.name)
+    help = markup.escape_markdown(f"{field.setting.help}. Takes {field.accepts}.")
+    label = markup.escape_markdown(field.name)
     if field.nested:
         return _nested(field, name, usual, label, help)
     if field.setting.among:
-        id = link.choice(label, name, ["none", *field.setting.among()], spelled(usual), help=help)
+        id = link.choice(label, name, ["none", *field.setting.among()], as_text(usual), help=help)
         return None if id == "none" else id
     private = any(_is_free_text(kind) for kind in field.types)
     help += " It is free text, so links do not carry it." * private
@@ -77,14 +78,14 @@ def setting(field: Field, name: str, usual: object) -> Any:
     if field.types == (bool,):
         link.switch(label, name, bool(value), help=help)
     elif all(kind is bool or get_origin(kind) is Literal for kind in kinds):
-        choices = [spelled(c) for kind in kinds for c in get_args(kind) or (False, True)]
-        link.pick(label, name, [*optional, *choices], spelled(value), help=help)
+        choices = [as_text(c) for kind in kinds for c in get_args(kind) or (False, True)]
+        link.pick(label, name, [*optional, *choices], as_text(value), help=help)
     elif {*kinds} <= {int, float} and not st.session_state.get("exact"):
         own = [value] if isinstance(value, int | float) else []
-        stops = [*optional, *map(spelled, sorted({*ladder(field, usual), *own}))]
-        link.slide(label, name, stops, spelled(value), help=help, disabled=len(stops) < 2)
+        stops = [*optional, *map(as_text, sorted({*slider_steps(field, usual), *own}))]
+        link.slide(label, name, stops, as_text(value), help=help, disabled=len(stops) < 2)
     else:
-        link.words(label, name, private=private, help=help, placeholder=spelled(usual))
+        link.words(label, name, private=private, help=help, placeholder=as_text(usual))
     return value
 
 
@@ -98,8 +99,8 @@ def _nested(field: Field, name: str, usual: object, label: str, help: str) -> Co
     if name.count(".") > _DEEPEST:
         raise InputError(f"Components may be nested {_DEEPEST} deep here.")
     kind: Any = field.nested
-    ids = ["none"] * (NoneType in field.types) + [cls.id for cls in installed().all(kind)]
-    id = link.choice(label, name, ids, spelled(usual), then=lambda _: link.forget(name), help=help)
+    ids = ["none"] * (NoneType in field.types) + [cls.id for cls in components(kind)]
+    id = link.choice(label, name, ids, as_text(usual), then=lambda _: link.forget(name), help=help)
     if id == "none":
         return None
     inner = (

@@ -12,9 +12,9 @@ from typing import Any
 
 import streamlit as st
 
-from mlreg.errors import unknown
-from mlreg.settings import comma_separated
-from mlreg_playground.recipe import spelled
+from mlreg.base.errors import unknown
+from mlreg.base.settings import comma_separated
+from mlreg_playground.recipe import as_text
 
 Then = Callable[[str], object]
 """Called with a widget's new text, to drop or keep the state that depends on it."""
@@ -108,7 +108,7 @@ def _bind(
         # A widget that left the page and came back is reported as changed, with its old value.
         if (now := st.session_state[key]) == seen[key]:
             return
-        seen[key], text = now, spelled(now)
+        seen[key], text = now, as_text(now)
         if then:
             then(text)
         _store(private)[name] = text

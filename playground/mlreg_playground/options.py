@@ -3,12 +3,14 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from types import NoneType
-from typing import Any, get_args
+from typing import Any
 
-from mlreg import Certify, Criterion, Setting
-from mlreg.options import Options
-from mlreg.settings import Field, declared
-from mlreg_playground import forms, link, markup
+from mlreg import Criterion, Setting, Step, components
+from mlreg.base.settings import Field, declared
+from mlreg.render import markup
+from mlreg.tasks.options import Options
+from mlreg.workflow.certify_plan import risk_bounds
+from mlreg_playground import forms, link
 
 FIT_SECONDS, MOST_SECONDS = 30.0, 600.0
 
@@ -20,17 +22,14 @@ COLUMNS = (*_SEVERAL, *_ONE)
 def form(columns: Sequence[str], settled: Iterable[str]) -> dict[str, Any]:
     """The options that differ from their defaults."""
     fields = declared(Options)
-    apart = {
-        *COLUMNS,
-        *settled,
-        "task",
-        "jobs",
-        "max_seconds",
-        "scheduler",
-    }  # a visitor names no host
+    # A visitor names no scheduler, which is a host.
+    apart = {*COLUMNS, *settled, "task", "prepare", "jobs", "max_seconds", "scheduler"}
     named = changed(field for name, field in fields.items() if name not in apart)
+    if steps := [step.id for step in components(Step) if not step.automatic]:
+        chosen = link.several("prepare", "prepare", steps, help="More steps to prepare columns by")
+        named |= {"prepare": chosen} if chosen else {}
     for name in COLUMNS if columns else ():
-        help = markup.inert(fields[name].setting.help)
+        help = markup.escape_markdown(fields[name].setting.help)
         if name in _ONE:
             named[name] = column(name, columns, "", help)
         else:
@@ -56,7 +55,8 @@ def tuning() -> dict[str, Any]:
 
 
 def certifying() -> dict[str, Any]:
-    return changed([Field("certify", (str, NoneType), None, get_args(Certify)[1])])
+    asked = Setting("Arrange the run for this risk bound, and put it first", among=risk_bounds)
+    return changed([Field("certify", (str, NoneType), None, asked)])
 
 
 def folds(usual: int | None) -> dict[str, Any]:
@@ -74,4 +74,4 @@ def changed(fields: Iterable[Field]) -> dict[str, Any]:
 def column(name: str, columns: Sequence[str], usual: str, help: str) -> str:
     """The name of a column, or "" for none."""
     style: dict[str, Any] = {"format_func": lambda column: column or "–", "help": help}
-    return link.choice(markup.inert(name), name, ["", *columns], usual, **style)
+    return link.choice(markup.escape_markdown(name), name, ["", *columns], usual, **style)

@@ -12,7 +12,7 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from mlreg import Component, Dataset, InputError
-from mlreg.settings import declared
+from mlreg.base.settings import declared
 
 
 class Upload:
@@ -58,7 +58,7 @@ class Inputs:
         return [*data, *(f"{name}={literal(value)}" for name, value in self.options.items())]
 
     def data_word(self) -> list[str]:
-        return [] if self.data is None else [spelled(self.data)]
+        return [] if self.data is None else [as_text(self.data)]
 
     def flags(self) -> Iterator[str]:
         if isinstance(self.data, Dataset):
@@ -66,7 +66,7 @@ class Inputs:
         for name, value in self.options.items():
             yield "--" + name.replace("_", "-")
             if value is not True:
-                yield spelled(value)
+                yield as_text(value)
             if isinstance(value, Component):
                 yield from settings_flags(value, f"{name}.")
 
@@ -104,11 +104,11 @@ def changes(component: Component, usual: Component | None = None) -> dict[str, s
                 found[name], default = value.id, None
             found |= {f"{name}.{inner}": text for inner, text in changes(value, default).items()}
         elif value != default:
-            found[name] = spelled(value)
+            found[name] = as_text(value)
     return found
 
 
-def spelled(value: object) -> str:
+def as_text(value: object) -> str:
     """A value as it is typed in a command or a link. No digit is lost."""
     match value:
         case None | bool():
@@ -120,10 +120,10 @@ def spelled(value: object) -> str:
         case Upload():
             return value.name
         case Mapping():
-            return ",".join(f"{key}:{spelled(item)}" for key, item in value.items())
+            return ",".join(f"{key}:{as_text(item)}" for key, item in value.items())
         case tuple() | list():
             line = io.StringIO()
-            csv.writer(line).writerow(map(spelled, value))
+            csv.writer(line).writerow(map(as_text, value))
             return line.getvalue().removesuffix("\r\n")
     return str(value)
 

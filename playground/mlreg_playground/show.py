@@ -9,9 +9,9 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from mlreg import InputError, views
-from mlreg.component import Listed
-from mlreg_playground import markup
-from mlreg_playground.charts import Picture, chart
+from mlreg.protocols.component import Registered
+from mlreg.render import markup
+from mlreg.render.charts import Picture, chart
 
 _FOLDER = re.compile(r"\S*[/\\]mlreg-\w{8}[/\\]")  # an upload's, which is no concern of its owner
 
@@ -62,7 +62,7 @@ def main_picture(shown: Sequence[views.View]) -> Picture | None:
     return max((each for each in shown if isinstance(each, Picture)), key=rows, default=None)
 
 
-def theory(cls: type[Listed]) -> None:
+def theory(cls: type[Registered]) -> None:
     """What a component solves, and its theorem."""
     if cls.formula:
         st.latex(cls.formula)

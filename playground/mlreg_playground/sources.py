@@ -6,12 +6,13 @@ from typing import Any, TypeAlias
 import streamlit as st
 
 from mlreg import Dataset, InputError, Learner, Role, Rows, Task
-from mlreg.loading import example
-from mlreg.registry import installed
-from mlreg.settings import declared
-from mlreg.tables.reading import Reading
-from mlreg.tables.sources import own_roles, read_table
-from mlreg_playground import forms, link, markup, options, pad, show, work
+from mlreg.base.settings import declared
+from mlreg.io.reading import Reading
+from mlreg.io.sources import own_roles, read_table
+from mlreg.registry import components
+from mlreg.render import markup
+from mlreg.workflow.loading import example
+from mlreg_playground import drawing_pad, forms, link, options, show, work
 from mlreg_playground.recipe import Inputs, Upload
 from mlreg_playground.serve import MOST_MEGABYTES
 
@@ -22,7 +23,7 @@ Kind: TypeAlias = type[Learner[Any, Any]]
 
 def datasets(learner: Kind) -> list[type[Dataset]]:
     """Those that the learner's tasks can load, and those of the same task as its example."""
-    every, own = installed().all(Dataset), example(learner)
+    every, own = components(Dataset), example(learner)
     tasks = {*learner.task_ids(), *(each.task for each in every if each.id == own)}
     tasks |= {id for task in learner.tasks() for id in task.also_loads}
     return [each for each in every if each.task in tasks]
@@ -74,7 +75,9 @@ class Picker:
         if not tasks[0].needs_data:
             return
         sources = {"built-in": "Built in"} if datasets(learner) else {}
-        sources |= {"upload": "Upload"} | ({"drawn": "Draw"} if pad.serves(tasks[0]) else {})
+        sources |= {"upload": "Upload"} | (
+            {"drawn": "Draw"} if drawing_pad.serves(tasks[0]) else {}
+        )
         st.header("Data")
         self.source = link.tab(
             "Source", "source", sources, lambda _: self._forget("data", "points")
@@ -84,10 +87,10 @@ class Picker:
         elif self.source == "upload":
             self._uploaded()
         else:
-            self.data, self.named = pad.table(tasks[0])
+            self.data, self.named = drawing_pad.table(tasks[0])
             self.named |= {"task": tasks[0].id} if len(tasks) > 1 else {}
             if not own_pad:
-                pad.draw(tasks[0])
+                drawing_pad.draw(tasks[0])
 
     def _forget(self, *more: str) -> None:
         _forget(self.tasks, *more)
@@ -135,12 +138,14 @@ class Picker:
         self._task("")
 
     def _role(self, role: Role, usual: str) -> object:
-        help = markup.inert(role.help)
+        help = markup.escape_markdown(role.help)
         if role.holds == "COL":
             return options.column(role.name, self.columns, usual, help)
         if role.holds == "FILE":
-            return uploader(markup.inert(role.name), role.name)
-        return link.words(markup.inert(role.name), role.name, "", role.holds != "LABEL", help=help)
+            return uploader(markup.escape_markdown(role.name), role.name)
+        return link.words(
+            markup.escape_markdown(role.name), role.name, "", role.holds != "LABEL", help=help
+        )
 
     def _task(self, usual: str) -> None:
         if len(ids := [task.id for task in self.tasks]) > 1:

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import streamlit as st
 
 import mlreg
-from mlreg_playground import markup
+from mlreg.render import markup
 from mlreg_playground.recipe import Inputs
 
 T = TypeVar("T")
@@ -73,7 +73,7 @@ def done(key: Hashable, work: Callable[[], T], seconds: float = SECONDS) -> T:
     while not wait([job.outcome], 0.1).done and not job.late:
         if (waited := time.monotonic() - job.started) > _PATIENCE:
             # Drawing is also the moment at which Streamlit ends a run that a newer one replaces.
-            bar.progress(job.share, f"{markup.inert(job.activity)} · {waited:.0f} s")
+            bar.progress(job.share, f"{markup.escape_markdown(job.activity)} · {waited:.0f} s")
     bar.empty()
     if not job.outcome.done():
         raise mlreg.InputError(

@@ -11,7 +11,7 @@ import reading
 from harness import verdict, warm_memory
 
 import mlreg
-from mlreg.loading import request_for
+from mlreg.workflow.loading import request_for
 
 _NOISES = {  # those that each learner's model has
     "least-squares": lambda rng, n: rng.normal(size=n),

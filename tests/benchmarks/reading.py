@@ -11,9 +11,9 @@ import duckdb
 import numpy as np
 from harness import Peer, race
 
-from mlreg.tables.meaning import Meaning
-from mlreg.tables.reading import Reading
-from mlreg.tables.sources import read_table
+from mlreg.io.meaning import Meaning
+from mlreg.io.reading import Reading
+from mlreg.io.sources import read_table
 
 CITIES = np.array(["Paris", "New York", "Lyon, FR", "Zürich"])  # one needs quotes
 

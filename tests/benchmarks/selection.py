@@ -11,7 +11,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 import mlreg
-from mlreg.loading import split_for
+from mlreg.workflow.loading import split_for
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
 PUBLISHED = {"sonar": ("class", 0.1544), "german_credit": ("risk", 0.2365)}

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import mlreg
-from mlreg.component import Listed
+from mlreg.protocols.component import Registered
 from mlreg.registry import installed
 
 MLREG = [sys.executable, "-m", "mlreg_cli"]
@@ -45,7 +45,7 @@ def test_listing_imports_neither_numba_nor_scipy():
     assert not loaded & {"numba", "scipy", "duckdb", "sklearn", "pandas"}
 
 
-@pytest.mark.parametrize("cls", installed().all(Listed), ids=lambda cls: cls.id)
+@pytest.mark.parametrize("cls", installed().all(Registered), ids=lambda cls: cls.id)
 def test_everything_is_shown_with_an_example_that_works(cli, cls):
     assert cls.summary() in cli("show", cls.id).stdout
     _, *example = cli("show", cls.id, "--json")["example"].split()

@@ -67,27 +67,6 @@ def test_a_plugin_that_prints_does_not_spoil_json(plugin, tmp_path):
     assert "hello" in done.stderr
 
 
-def test_a_faulty_bound_costs_only_its_own_certificate(plugin):
-    plugin(
-        "faulty",
-        """
-        import mlreg
-        class Faulty(mlreg.Bound, id="faulty"):
-            guarantee, headline = "risk", True
-            def limit(self): return 0
-            @classmethod
-            def certify(cls, run): return 1 / 0
-        @mlreg.hookimpl
-        def mlreg_components_v1(): return [Faulty]
-        """,
-    )
-    risks = [c for c in mlreg.run("svm").certificates if c.kind == "risk"]
-    assert [(c.id, c.status) for c in risks[:2]] == [
-        ("clopper-pearson", "holds"),
-        ("faulty", "not-applicable"),
-    ]
-
-
 def test_settings_may_be_objects_ids_or_text():
     one = mlreg.get("svm", C=10, kernel=mlreg.get("laplacian", gamma=0.1), probability=True)
     other = mlreg.get(
@@ -124,7 +103,7 @@ def test_a_bad_setting_is_named(id, settings, message):
 
 
 def test_every_built_in_setting_has_help_and_a_valid_search_space():
-    from mlreg.settings import declared
+    from mlreg.base.settings import declared
 
     for cls in installed().all(mlreg.Component):
         assert cls.summary().endswith("."), cls

@@ -12,7 +12,8 @@ from playwright.sync_api import expect
 import driving
 import mlreg
 from driving import slider, visit
-from mlreg.certificates import Certificate, digested
+from mlreg.protocols.certificate import Certificate
+from mlreg.render.wording import grouped
 from tabular import text
 
 pytestmark = pytest.mark.skipif(not driving.CHROMIUM, reason="needs Debian's chromium")
@@ -41,7 +42,7 @@ def browser():
 
 
 def shows(page, result):
-    for certificate in digested(result.certificates)[0]:
+    for certificate in grouped(result.certificates)[0]:
         expect(page.get_by_text(certificate.claim).first).to_be_visible()
 
 
@@ -159,7 +160,7 @@ def test_a_report_opens_offline(browser, cli, people):
     Path("d.csv").write_text(text(odd), "utf-8")
     found = cli("run", "svm", "d.csv", "--target", "outcome", "--report", "r.html", "--json")
     page = visit(browser, Path("r.html").resolve().as_uri(), offline=True)
-    chief, others = digested([Certificate(**each) for each in found["certificates"]])
+    chief, others = grouped([Certificate(**each) for each in found["certificates"]])
     for certificate in chief + others:
         expect(page.get_by_text(certificate.claim).first).to_be_visible()
     expect(page.locator("figure svg").first).to_contain_text("<script>")

@@ -11,14 +11,14 @@ from streamlit.testing.v1 import AppTest
 from streamlit.util import calc_hash
 
 import mlreg
-from mlreg.certificates import digested
-from mlreg.component import Listed
+from mlreg.protocols.component import Registered
 from mlreg.registry import installed
+from mlreg.render.wording import grouped
 from mlreg_playground import serve, work
 from mlreg_playground.pages import catalogue
 from tabular import text
 
-OTHERS = (Path(__file__).parents[1] / "core/other_tasks.py").read_text(encoding="utf-8")
+OTHERS = (Path(__file__).parents[1] / "core/tasks/other_tasks.py").read_text(encoding="utf-8")
 
 
 @pytest.fixture(autouse=True)
@@ -72,7 +72,7 @@ def walk(cls):
     return trial
 
 
-@pytest.mark.parametrize("cls", installed().all(Listed), ids=lambda cls: cls.id)
+@pytest.mark.parametrize("cls", installed().all(Registered), ids=lambda cls: cls.id)
 def test_every_installed_component(cls):
     assert walk(cls) or not issubclass(cls, mlreg.Learner | mlreg.Bound | mlreg.Kernel)
 
@@ -80,7 +80,7 @@ def test_every_installed_component(cls):
 @pytest.mark.parametrize("id", ["sampler", "either", "normal"])
 def test_components_of_tasks_and_kinds_that_it_never_heard_of(plugin, id):
     plugin("others", OTHERS)
-    assert walk(installed().find(id, Listed))
+    assert walk(installed().find(id, Registered))
 
 
 @pytest.mark.parametrize("page", ["fit", "compare", "theory"])
@@ -135,7 +135,7 @@ def test_the_command_and_the_code_reproduce_the_page(cli, people, state):
     by_command = cli(*shlex.split(command)[1:], "--json")["certificates"]
     claims = [certificate.claim for certificate in scope["result"].certificates]
     assert claims and claims == [certificate["claim"] for certificate in by_command]
-    chief, others = digested(scope["result"].certificates)
+    chief, others = grouped(scope["result"].certificates)
     assert [each.claim for each in chief + others if each.claim not in page] == []
     offered = [button.label for button in app.download_button if not button.disabled]
     assert offered == ["Model", "Predictions", "Report"]
@@ -251,3 +251,23 @@ def test_work_that_never_ends_is_stopped(plugin, monkeypatch):
     [alert] = alerts(visit("theory", {"kind": "experiment", "id": "endless"}))
     assert "stopped after 0.5 seconds" in alert
     assert sys.modules["endless"].ended.wait(60)
+
+
+def test_a_bound_that_raises_is_named_beside_the_others_curves(plugin):
+    source = """
+        import mlreg
+        from mlreg_plugins.toolkit import ErrorBound
+
+        class Raises(ErrorBound, id="raises"):
+            def limit(self):
+                return 1 / 0
+
+        @mlreg.hookimpl
+        def mlreg_components_v1():
+            return [Raises]
+    """
+    plugin("raises", source)
+    app = visit("theory", {"id": "hoeffding"})
+    assert not alerts(app)
+    assert "raises It failed (ZeroDivisionError: division by zero)." in words(app)
+    assert "clopper-pearson" in app.get("vega_lite_chart")[0].proto.spec

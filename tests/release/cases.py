@@ -8,10 +8,10 @@ import numpy as np
 import soundfile
 
 import mlreg
-from mlreg.loading import example
+from mlreg.base.record import json_safe
+from mlreg.base.settings import declared
 from mlreg.registry import installed
-from mlreg.result import strict
-from mlreg.settings import declared
+from mlreg.workflow.loading import example
 
 HERE = Path(__file__).parent
 _ROWS = 80
@@ -79,7 +79,7 @@ def predicted(result, rows, folder, **options):
     if result.task == "recording":
         tones = np.sin(np.arange(2000)[:, None] * [0.05, 0.07]) / 20
         soundfile.write(path := folder / "new.wav", tones, result.preparation.rate, "DOUBLE")
-        return {"prediction": strict(result.predict(path).ravel()[::100])}
+        return {"prediction": json_safe(result.predict(path).ravel()[::100])}
     (path := folder / "new.csv").write_text(rows, encoding="utf-8")
     [batch] = result.predictions(path, **options)
-    return strict(batch.columns)
+    return json_safe(batch.columns)

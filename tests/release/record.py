@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import mlreg
-from mlreg.model_files import FORMAT
+from mlreg.storage.model_files import FORMAT
 from release import cases, surface
 
 

@@ -12,8 +12,8 @@ import typer.main
 
 import mlreg
 import mlreg_plugins
-from mlreg.component import Listed
-from mlreg.settings import declared
+from mlreg.base.settings import declared
+from mlreg.protocols.component import Registered
 from mlreg_cli.app import build
 from release.cases import HERE, built_in
 
@@ -48,7 +48,7 @@ def declarations():
         found[f"module {name}"] = set(module.__all__)
         for each in module.__all__:
             found |= _python(f"{name}.{each}", getattr(module, each))
-    for cls in built_in(Listed):
+    for cls in built_in(Registered):
         found.setdefault(f"ids {cls.kind}", set()).add(cls.id)
         if issubclass(cls, mlreg.Component):
             found[f"settings {cls.id}"] = set(declared(cls))

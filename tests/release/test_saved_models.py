@@ -6,7 +6,7 @@ import lzma
 import pytest
 
 import mlreg
-from mlreg.model_files import FORMAT
+from mlreg.storage.model_files import FORMAT
 from release import cases
 
 SAVED = sorted((cases.HERE / "models").glob("*/*.xz"))

@@ -3,25 +3,36 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
-from mlreg.checks import bounds, general, kernels, learners, losses
-from mlreg.checks.tools import SECONDS, Check, Fault, Skip
-from mlreg.component import Component, Listed
-from mlreg.protocols import Bound, Kernel, Learner, Loss
+from mlreg.checks import bounds, every_kind, extensions, kernels, learners, losses
+from mlreg.checks.tools import SECONDS, Check, Skip, require
+from mlreg.io.file import Format
+from mlreg.io.sources import Dataset
+from mlreg.protocols.bound import Bound
+from mlreg.protocols.component import Component, Registered
+from mlreg.protocols.declarations import proofread
+from mlreg.protocols.kernel import Kernel
+from mlreg.protocols.learner import Learner
+from mlreg.protocols.loss import Loss
+from mlreg.protocols.metric import Metric
 from mlreg.registry import installed
 from mlreg.runtime.progress import doing
-from mlreg.tables.sources import Dataset
+from mlreg.tasks.preparation.step import Step
 
-__all__ = ["Finding", "assert_conforms", "check"]
+__all__ = ["Finding", "Skip", "assert_conforms", "check"]
 
 _SUITES: dict[type, Any] = {
-    Component: general.of_component,
-    Dataset: general.of_dataset,
+    Component: every_kind.of_component,
+    Dataset: every_kind.of_dataset,
     Learner: learners.suite,
     Kernel: kernels.suite,
     Loss: losses.suite,
     Bound: bounds.suite,
+    Metric: extensions.of_metric,
+    Step: extensions.of_step,
+    Format: extensions.of_format,
 }
 
 
@@ -33,25 +44,32 @@ class Finding:
     detail: str = ""
 
 
-def check(component: str | type[Listed] | Component) -> list[Finding]:
+def check(component: str | type[Registered] | Component) -> list[Finding]:
     """Run the checks that suit a component: its id, its class, or itself with other settings."""
-    cls = installed().find(component, Listed) if isinstance(component, str) else component
+    cls = installed().find(component, Registered) if isinstance(component, str) else component
     subject = cls() if isinstance(cls, type) and issubclass(cls, Component) else cls
     seconds = math.inf if isinstance(subject, Bound) else SECONDS  # it times each learner apart
     return [_finding(subject.id, name, test, seconds) for name, test in _checks(subject)]
 
 
-def assert_conforms(component: str | type[Listed] | Component) -> None:
+def assert_conforms(component: str | type[Registered] | Component) -> None:
     """Raise AssertionError with the details of every check that fails."""
     if failed := [found for found in check(component) if found.status == "failed"]:
         raise AssertionError("\n".join(f"{f.id}: {f.check}: {f.detail}" for f in failed))
 
 
 def _checks(subject: Any) -> Iterator[Check]:
-    yield "is described", lambda: general.described(subject)
+    yield "is described", lambda: every_kind.described(subject)
+    cls = subject if isinstance(subject, type) else type(subject)
+    yield "has no misspelt declaration", lambda: proofread(cls)
     for base, suite in _SUITES.items():
-        if isinstance(subject, base):
+        if issubclass(cls, base):
             yield from suite(subject)
+    for plugin, call in installed().callers("mlreg_checks_v1"):
+        try:
+            yield from [(name, test) for name, test in call(component=subject)]
+        except Exception as error:
+            yield f"the checks of {plugin.name} can be listed", partial(require, False, repr(error))
 
 
 def _finding(id: str, name: str, test: Any, seconds: float) -> Finding:
@@ -60,8 +78,8 @@ def _finding(id: str, name: str, test: Any, seconds: float) -> Finding:
             test()
     except Skip as reason:
         return Finding(id, name, "skipped", str(reason))
-    except Fault as fault:
-        return Finding(id, name, "failed", str(fault))
+    except AssertionError as fault:
+        return Finding(id, name, "failed", str(fault) or "An assertion failed.")
     except (Exception, SystemExit) as error:
         return Finding(id, name, "failed", f"It raised {type(error).__name__}: {error}")
     return Finding(id, name, "passed")

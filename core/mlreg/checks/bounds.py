@@ -1,31 +1,42 @@
 """Checks for bounds: a search for a counter-example, or a count of failures on a known risk."""
 
-from collections.abc import Iterator
+import inspect
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import cache
 from itertools import islice, product
-from typing import Any
+from typing import Any, NoReturn, cast
 
 import numpy as np
 from hypothesis import strategies as st
 
-from mlreg import loading
-from mlreg.arranging import Arrangement
-from mlreg.arrays import Floats
-from mlreg.certificates import Certificate
-from mlreg.checks.tools import SECONDS, Check, Skip, matrices, require, search, variants
-from mlreg.errors import InputError, NotApplicable
-from mlreg.evidence import Run
-from mlreg.model import Classifier
-from mlreg.protocols import Bound, Learner
-from mlreg.registry import installed
+from mlreg.base.arrays import Floats
+from mlreg.base.errors import InputError, NotApplicable
+from mlreg.base.record import layout, with_subclasses
+from mlreg.checks.tools import (
+    SECONDS,
+    Check,
+    Skip,
+    example_run,
+    matrices,
+    nearest_learners,
+    require,
+    search,
+    variants,
+)
+from mlreg.protocols.bound import Bound
+from mlreg.protocols.certificate import Certificate
+from mlreg.protocols.data import type_arguments
+from mlreg.protocols.learner import Learner
+from mlreg.protocols.model import Classifier, Model
+from mlreg.protocols.run import Run
 from mlreg.runtime.progress import doing
 from mlreg.tasks.classification import Classification
 from mlreg.tasks.regression import Regression
 from mlreg.tasks.rows import Rows
+from mlreg.workflow.certify_plan import CertifyPlan
 
 _RUNS, _FITTED_RUNS = 400, 50  # for each setting of the simulation: with a rule, with a learner
-_LEARNERS = 2  # that a risk bound is simulated with
+_LEARNERS = 2  # that a bound is tried with
 _FALSE_ALARM = 1e-5  # the chance that one setting fails a bound that is right
 _SLACK = 1e-9
 
@@ -54,15 +65,10 @@ def _certificate(bound: type[Bound], run: Run) -> Certificate | None:
 
 def _subjects(bound: type[Bound]) -> Iterator[tuple[Learner[Any, Any], Any]]:
     """The installed learners that the bound speaks of, each with its example's training data."""
-    if bound.certify.__func__ is Bound.certify.__func__:  # type: ignore[attr-defined]
-        return
-    for cls in sorted(
-        installed().all(Learner), key=lambda cls: (cls.bound != bound.id, -cls.featured)
-    ):
-        for task in cls.task_ids():
-            if bound.task_ids() and task not in bound.task_ids():
-                continue
-            if (run := _example(cls, task)) is None:
+    for cls in nearest_learners(bound):
+        for task in cls.tasks():
+            serves = task.id in (bound.task_ids() or [task.id]) and _may_certify(bound, cls, task)
+            if not serves or (run := example_run(cls, task.id)) is None:
                 continue
             with suppress(NotApplicable):  # it speaks of this learner, if not of this run
                 if bound.certify(run) is None:
@@ -70,14 +76,29 @@ def _subjects(bound: type[Bound]) -> Iterator[tuple[Learner[Any, Any], Any]]:
             yield run.learner, run.train
 
 
-@cache
-def _example(cls: type[Learner[Any, Any]], task: str) -> Run | None:
-    try:
-        split = loading.split_for(learner := cls(), task=task)
-        with doing(f"Fitting {cls.id}", SECONDS):
-            return Run(learner, learner.fit(split.train), split.train, split.test, split.sampling)
-    except Exception:  # the learner's fault, which its own checks report
-        return None
+class _Unknown:
+    """Stands for what only a fit would give. Any use of it raises."""
+
+    def __getattribute__(self, name: str) -> NoReturn:
+        raise LookupError(name)
+
+    def __bool__(self) -> NoReturn:
+        raise LookupError
+
+
+def _may_certify(bound: type[Bound], learner: type[Learner[Any, Any]], task: type) -> bool:
+    """False if the bound declines by the learner and the classes alone, so that no fit is needed."""
+    declared = [each for each in type_arguments(learner)[1] if isinstance(each, type)] or [Model]
+    for cls in (cls for base in declared for cls in with_subclasses(base)):
+        if not inspect.isabstract(cls):
+            model, data = object.__new__(cls), cast(Any, object.__new__(task))
+            vars(model).update(dict.fromkeys(layout(cast(Any, cls)), _Unknown()))
+            try:
+                if bound.certify(Run(learner(), model, data, data)) is not None:
+                    return True
+            except Exception:
+                return True
+    return False
 
 
 def _covers(case: tuple[Bound, float, object]) -> None:
@@ -87,31 +108,40 @@ def _covers(case: tuple[Bound, float, object]) -> None:
 
 
 def _counter_example(bound: type[Bound]) -> None:
+    """Each learner's own checks try it too, so a few learners are enough here."""
+    if (cases := bound.cases()) is not None:
+        search(cases, _covers, 300)
+    judged = (seek_counter_example([bound], *subject) for subject in _subjects(bound))
+    if not list(islice(filter(None, judged), _LEARNERS)) and cases is None:
+        raise Skip("it certifies no installed learner, and has no `cases` of its own")
+
+
+def seek_counter_example(
+    bounds: Sequence[type[Bound]], learner: Learner[Any, Any], example: Any
+) -> int:
+    """On small data like the example, and with nearby settings. Returns how many runs were certified."""
+
     def holds(case: tuple[Learner[Any, Any], Any]) -> None:
         learner, data = case
         try:
             run = Run(learner, learner.fit(data), data)
         except InputError:
             return
-        if (found := _certificate(bound, run)) is not None:
+        for found in filter(None, (_certificate(bound, run) for bound in bounds)):
             judged.append(found)
             limit, observed = found.limit or 0.0, found.observed or 0.0
             above = found.status == "holds" and observed > limit + _SLACK * abs(limit)
             shown = {k: v.tolist() for k in ("X", "y") if (v := getattr(data, k, None)) is not None}
-            what = f"{learner} on {shown or 'its example'}"
-            fault = (
-                f"Counter-example: {what}. The limit is {limit:g}, and {observed:g} was observed."
+            require(
+                found.status != "violated" and not above,
+                f"Counter-example: {learner} on {shown or 'its example'}. The limit of {found.id} "
+                f"is {limit:g}, and {observed:g} was observed.",
             )
-            require(found.status != "violated" and not above, fault)
 
     judged: list[Certificate] = []
-    if (cases := bound.cases()) is not None:
-        search(cases, _covers, 300)
-    for learner, example in _subjects(bound):
-        with doing(f"Checking {bound.id} on {learner.id}", SECONDS):
-            search(st.tuples(variants(learner), _small(example)), holds, 150)
-    if cases is None and not judged:
-        raise Skip("it certifies no installed learner, and has no `cases` of its own")
+    with doing(f"Seeking a counter-example for {learner.id}", SECONDS):
+        search(st.tuples(variants(learner), _small(example)), holds, 150)
+    return len(judged)
 
 
 def _small(example: Any) -> st.SearchStrategy[Any]:
@@ -173,24 +203,24 @@ def _simulate(bound: type[Bound], learner: Learner[Any, Any], task: Any, most: i
     """Returns how many runs were certified. Each is arranged as by `--certify`."""
     from scipy.stats import binom
 
-    certified, arrangement = 0, Arrangement(bound, bound.plan(learner))
+    certified, plan = 0, CertifyPlan(bound, bound.plan(learner))
     for noise, (n, delta) in product((0.45, 0.1, 0), ((30, 0.2), (200, 0.01))):
         rng = np.random.default_rng([n, round(100 * noise)])
         X = rng.uniform(-0.7, 0.7, (500, 2))
         flipped = np.where(rng.random(len(X)) < noise, -X[:, 0], X[:, 0])
         population = task(X, flipped > 0 if task is Classification else flipped)
         if bound.weighted:  # the rows that any rule is most likely to miss count most
-            population = population.weighing(np.where(flipped == X[:, 0], 1.0, 4.0))
+            population = population.with_weights(np.where(flipped == X[:, 0], 1.0, 4.0))
         runs = failures = 0
         for attempt in range(most):
             if attempt == 10 and not runs:
                 break
             train, test = (population.take(rng.integers(len(X), size=n)) for _ in range(2))
-            if share := arrangement.plan.aside:
+            if share := plan.needs.aside:
                 train = train.changed(aside=np.arange(n) < share * n)
-            arranged = arrangement.arranged(learner, train)
+            planned = plan.planned(learner, train)
             with doing(f"Checking {bound.id} on {learner.id}", SECONDS):
-                run = Run(arranged, arranged.fit(train), train, test, delta=delta)
+                run = Run(planned, planned.fit(train), train, test, delta=delta)
             if (found := _certificate(bound, run)) is not None:
                 risk = bound.truth(run, population)
                 runs, failures = runs + 1, failures + (not risk <= (found.limit or 0.0))

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from hypothesis import strategies as st
 
-from mlreg.arrays import Floats, read_only
+from mlreg.base.arrays import Floats, read_only
 from mlreg.checks.tools import Check, Skip, alike, matrices, require, search, variants
-from mlreg.protocols import Kernel
+from mlreg.protocols.kernel import Kernel
 
 
 def suite(kernel: Kernel) -> Iterator[Check]:

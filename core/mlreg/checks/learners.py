@@ -11,17 +11,21 @@ from typing import Any
 
 import numpy as np
 
-from mlreg import loading, pipeline
-from mlreg.abilities import Online, Stepwise
-from mlreg.checks import awkward, tuning
+from mlreg.checks import edge_cases, tuning
+from mlreg.checks.bounds import seek_counter_example
 from mlreg.checks.tools import Check, Skip, alike, require, require_installed
-from mlreg.file_units import as_fitted
-from mlreg.model import Model, Predictor
-from mlreg.protocols import Kernel, Learner
-from mlreg.registry import configured
-from mlreg.result import load
+from mlreg.protocols.bound import Bound
+from mlreg.protocols.capabilities import Online, Stepwise
+from mlreg.protocols.kernel import Kernel
+from mlreg.protocols.learner import Learner
+from mlreg.protocols.model import Model, Predictor
+from mlreg.registry import configured, installed
 from mlreg.tasks.rows import Rows
-from mlreg.views import View
+from mlreg.views import Undrawable
+from mlreg.workflow import loading
+from mlreg.workflow.file_units import as_fitted
+from mlreg.workflow.result import load
+from mlreg.workflow.run import run
 
 
 def suite(learner: Learner[Any, Any]) -> Iterator[Check]:
@@ -34,11 +38,12 @@ def suite(learner: Learner[Any, Any]) -> Iterator[Check]:
             ("leaves its input unchanged", trial.leaves_input),
             ("is the same after saving and loading", trial.survives_saving),
             ("is safe from two threads", trial.shares),
+            ("gives no counter-example to a theorem or an optimality certificate", trial.obeys),
         ]
         if isinstance(learner, Stepwise):
             checks.append(("its last step is its fit", trial.steps))
         if issubclass(task, Rows):
-            checks += awkward.suite(learner, task, trial.data)
+            checks += edge_cases.suite(learner, task, trial.data)
             checks += tuning.suite(learner, trial.data)
             if isinstance(learner, Online):
                 checks.append(("updates in pieces equal one fit", trial.pieces))
@@ -49,7 +54,7 @@ def suite(learner: Learner[Any, Any]) -> Iterator[Check]:
 class _Trial:
     def __init__(self, learner: Learner[Any, Any], task: str) -> None:
         self.learner, self.task = learner, task
-        self.result = cache(lambda: pipeline.run(learner, task=task))
+        self.result = cache(lambda: run(learner, task=task))
 
     def data(self) -> Any:
         """Loaded anew for each check, in case the learner does change it."""
@@ -59,7 +64,8 @@ class _Trial:
         result = self.result()
         require(isinstance(result.model, Model), "fit must return a Model.")
         json.dumps(result.to_json(), allow_nan=False)
-        require(all(isinstance(view, View) for view in result.views()), "It gives what is no view.")
+        for view in result.views():
+            require(not isinstance(view, Undrawable), f"It gives what is no view: {view.title}.")
         for certificate in result.certificates:
             require(certificate.status != "violated", f"{certificate.id}: {certificate.claim}")
 
@@ -116,13 +122,18 @@ class _Trial:
                 together = list(pool.map(fit, parts))
                 require(alike(alone, together, 1e-9), "Two fits at once disturb each other.")
 
+    def obeys(self) -> None:
+        issued = (each.id for each in self.result().certificates if each.kind != "risk")
+        if bounds := [installed().find(id, Bound) for id in issued]:
+            seek_counter_example(bounds, self.learner, self.data())
+
     def steps(self) -> None:
         assert isinstance(self.learner, Stepwise)
         *_, last = self.learner.steps(self.data())
         require(alike(last, self.learner.fit(self.data()), 1e-9), "They differ.")
 
     def pieces(self) -> None:
-        if (settings := getattr(self.learner, "same_in_pieces", None)) is None:
+        if (settings := self.learner.same_in_pieces) is None:
             raise Skip("it does not claim so")
         learner: Any = configured(self.learner, settings)
         data = self.data()

@@ -6,7 +6,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 from mlreg.checks.tools import Check, Skip, require, search, variants
-from mlreg.protocols import Loss
+from mlreg.protocols.loss import Loss
 
 _STEP = 1e-6
 _NUMBERS = st.integers(-12, 12).map(lambda k: k / 4) | st.floats(-40, 40)

@@ -1,6 +1,7 @@
 """What the checks are written with."""
 
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -8,13 +9,17 @@ from hypothesis import HealthCheck, Phase, Verbosity, given, settings
 from hypothesis import strategies as st
 from hypothesis.errors import FlakyFailure
 
-from mlreg import codec
-from mlreg.arrays import Array
-from mlreg.component import Component
-from mlreg.errors import InputError
-from mlreg.record import Record, layout
-from mlreg.registry import configured
-from mlreg.settings import declared
+from mlreg.base.arrays import Array
+from mlreg.base.errors import InputError
+from mlreg.base.record import Record, layout
+from mlreg.base.settings import declared
+from mlreg.protocols.component import Component, Registered
+from mlreg.protocols.learner import Learner
+from mlreg.protocols.run import Run
+from mlreg.registry import components, configured, installed
+from mlreg.runtime.progress import doing
+from mlreg.storage import codec
+from mlreg.workflow import loading
 
 T = TypeVar("T")
 C = TypeVar("C", bound=Component)
@@ -24,17 +29,13 @@ SECONDS = 60  # for the fits of one learner in one check
 Check: TypeAlias = tuple[str, Callable[[], object]]
 
 
-class Fault(Exception):
-    """The component does not do what it claims. The message shows the case."""
-
-
 class Skip(Exception):
     """The check has nothing to test here. The message says why."""
 
 
 def require(holds: object, fault: str) -> None:
     if not holds:
-        raise Fault(fault)
+        raise AssertionError(fault)
 
 
 def search(cases: st.SearchStrategy[T], test: Callable[[T], None], tries: int = 200) -> None:
@@ -106,3 +107,23 @@ def require_installed(component: Component) -> None:
         codec.encode(component, [], set())
     except InputError:
         raise Skip("it is not installed as a plugin") from None
+
+
+def nearest_learners(subject: type[Registered]) -> list[type[Learner[Any, Any]]]:
+    """First those that name it, then those of its own plugin, then the featured ones."""
+
+    def distance(cls: type[Learner[Any, Any]]) -> tuple[bool, ...]:
+        apart = subject not in installed().plugin_of(cls.id).components
+        return cls.bound != subject.id, apart, not cls.featured
+
+    return sorted(components(Learner), key=distance)
+
+
+@cache
+def example_run(cls: type[Learner[Any, Any]], task: str) -> Run | None:
+    try:
+        split = loading.split_for(learner := cls(), task=task)
+        with doing(f"Fitting {cls.id}", SECONDS):
+            return Run(learner, learner.fit(split.train), split.train, split.test, split.sampling)
+    except Exception:  # the learner's fault, which its own checks report
+        return None

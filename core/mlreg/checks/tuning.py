@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from mlreg.abilities import Hat, Paths, Smoother
+from mlreg.base.errors import NotApplicable
 from mlreg.checks.tools import Check, Skip, alike, require
-from mlreg.errors import NotApplicable
-from mlreg.model import Predictor
-from mlreg.protocols import Learner
+from mlreg.protocols.capabilities import Hat, Paths, Smoother
+from mlreg.protocols.learner import Learner
+from mlreg.protocols.model import Predictor
 from mlreg.registry import configured
 from mlreg.tasks.rows import Rows
 

@@ -12,7 +12,7 @@ from typing import Annotated, Any, TypeAlias, TypeVar, cast, get_args, get_origi
 
 import numpy as np
 
-from mlreg.arrays import DTYPES, Array, read_only
+from mlreg.base.arrays import DTYPES, Array, read_only
 from mlreg.runtime.progress import announce
 
 T = TypeVar("T")
@@ -62,7 +62,7 @@ class Jitted:
             bound.apply_defaults()
             args = bound.args
         ready = [convert(arg) for convert, arg in zip(self._converters, args, strict=True)]
-        if any(type(arg) is Jitted for arg in ready):
+        if any(type(arg) is Jitted for arg in ready) and self._dispatcher is not self.function:
             return self._call_with_functions(ready)
         return self._dispatcher(*ready)
 
@@ -119,6 +119,8 @@ class Jitted:
         return self._compiled(inlined=False)
 
     def _compiled(self, inlined: bool) -> Any:
+        if _numba().config.DISABLE_JIT:
+            return self.function
         with _lock:
             f = self.function
             twin = FunctionType(

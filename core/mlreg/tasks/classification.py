@@ -6,16 +6,18 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mlreg.arrays import Array, Bools, Floats, Ints, one_per_row, read_only
-from mlreg.errors import InputError, listed
-from mlreg.model import Classifier, Columns
-from mlreg.request import Request
-from mlreg.tables import cells
-from mlreg.tables.meaning import Meaning
-from mlreg.task import Failures, Role
+from mlreg.base.arrays import Array, Bools, Floats, Ints, read_only
+from mlreg.base.errors import InputError, listed
+from mlreg.io import cells
+from mlreg.io.meaning import Meaning
+from mlreg.protocols.data import Failures
+from mlreg.protocols.inputs import one_per_row
+from mlreg.protocols.model import Classifier, Columns
 from mlreg.tasks import labels
 from mlreg.tasks.regions import confidence, regions
+from mlreg.tasks.request import Request
 from mlreg.tasks.rows import Outcomes, Rows
+from mlreg.tasks.task import Role
 from mlreg.views import Cell, Table, View
 
 _FEW = 20  # values of a numeric target that may well be classes
@@ -103,7 +105,7 @@ class Classification(Rows, id="classification"):
         """More rows for a classifier, with its columns and its classes."""
         return super().matching(model).relabelled(model.classes)
 
-    def respelled(self, model: Any) -> Self:
+    def with_labels_of(self, model: Any) -> Self:
         try:
             places = [labels.position(label, model.classes) for label in self.classes.tolist()]
         except InputError as error:
@@ -125,7 +127,7 @@ class Classification(Rows, id="classification"):
     def reweighted(self, by_class: Literal["balanced"] | Mapping[str, float]) -> Self:
         """With each row's weight multiplied by its class's."""
         factors = self.class_factors(by_class)[self.y]
-        return self.weighing(factors if self.weights is None else factors * self.weights)
+        return self.with_weights(factors if self.weights is None else factors * self.weights)
 
     def _with_positive(self, label: object) -> Self:
         k = labels.position(label, self.classes)
@@ -165,7 +167,7 @@ class Classification(Rows, id="classification"):
     def outcome_classes(cls, outcomes: Mapping[str, Any]) -> Array:
         return np.asarray(outcomes["y"])
 
-    def as_asked(self, request: Request) -> Self:
+    def with_roles(self, request: Request) -> Self:
         self.require_two_classes()
         in_order = sorted(self.classes.tolist(), key=lambda label: cells.sort_key(str(label)))
         data = self.relabelled(np.array(in_order))
@@ -190,15 +192,9 @@ class Classification(Rows, id="classification"):
         classes = self.classes.tolist()
         return {"classes": classes} | ({"positive": classes[-1]} if len(classes) == 2 else {})
 
-    def said(self, model: Classifier) -> Array:
-        return model.predict(self.X)
-
     def _wrong(self, model: Classifier) -> Bools:
-        wrong: Bools = self.said(model) != self.labels
+        wrong: Bools = self.predicted(model) != self.labels
         return wrong
-
-    def metrics(self, model: Classifier) -> dict[str, float]:
-        return self.mean("error", self._wrong(model))
 
     def baseline(self) -> Majority:
         commonest = int(self._totals().argmax())
@@ -211,7 +207,7 @@ class Classification(Rows, id="classification"):
         names = model.classes.tolist()
         if len(names) > _FEW:
             return ()
-        said = (self.said(model)[:, None] == model.classes).argmax(axis=1)
+        said = (self.predicted(model)[:, None] == model.classes).argmax(axis=1)
         return [self.confusion(said, [*map(str, names)])]
 
     def confusion(self, said: Ints, names: Sequence[str]) -> View:

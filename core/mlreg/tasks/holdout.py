@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlreg.arrays import Bools, Floats, Ints
-from mlreg.errors import InputError, counted
-from mlreg.options import Options
-from mlreg.request import Request
-from mlreg.tables.meaning import Meaning
-from mlreg.task import Sampling
-from mlreg.tasks.dependence.duplicates import copied, row_hashes, twinned
+from mlreg.base.arrays import Bools, Floats, Ints
+from mlreg.base.errors import InputError, counted
+from mlreg.io.meaning import Meaning
+from mlreg.protocols.data import Sampling
+from mlreg.tasks.dependence.duplicates import are_copies, has_duplicate, row_hashes
 from mlreg.tasks.dependence.finding import Dependence
+from mlreg.tasks.options import Options
+from mlreg.tasks.request import Request
 
 COPIED = "held-out rows are copies of training rows"
 
@@ -32,7 +32,7 @@ class Holdout(NamedTuple):
     def of(request: Request, rows: Ints) -> "Holdout":
         """For these rows of the main table, by --holdout, --split, --group and --ordered."""
         meaning = request.meaning
-        return chosen(request, meaning, rows, len(meaning.table)) or drawn(
+        return declared_holdout(request, meaning, rows, len(meaning.table)) or random_holdout(
             request, Dependence.declared(request.options, meaning, rows), rows
         )
 
@@ -42,7 +42,7 @@ class Holdout(NamedTuple):
         return Dependence.declared(request.options, request.meaning, rows).units(rows)
 
 
-def chosen(request: Request, meaning: Meaning, rows: Ints, given: int) -> Holdout | None:
+def declared_holdout(request: Request, meaning: Meaning, rows: Ints, given: int) -> Holdout | None:
     """The user's own choice, if any. Rows of the table from `given` on came from a test file."""
     if request.test is not None:
         return Holdout(rows >= given, "given apart")
@@ -52,7 +52,7 @@ def chosen(request: Request, meaning: Meaning, rows: Ints, given: int) -> Holdou
     return Holdout(~_flags(meaning, name, rows), f"held out by {name!r}")
 
 
-def drawn(request: Request, dependence: Dependence, rows: Ints) -> Holdout:
+def random_holdout(request: Request, dependence: Dependence, rows: Ints) -> Holdout:
     """Whole groups: at random, or the last of `rows` if their order matters."""
     if not request.holdout:
         return Holdout(np.zeros(len(rows), bool), "")
@@ -90,7 +90,7 @@ def set_aside(request: Request, dependence: Dependence, train: Ints) -> Ints:
     return train[(own if dependence.ordered else order[own]) < size]
 
 
-def thins(request: Request, dependence: Dependence) -> bool:
+def needs_thinning(request: Request, dependence: Dependence) -> bool:
     """Whether the rows that a bound counts are made independent, by keeping one of each group."""
     whole = dependence.fault or "sequence" in request.roles
     return bool(request.aside and dependence.groups is not None and not whole)
@@ -102,7 +102,7 @@ def thinned(options: Options, dependence: Dependence, train: Ints, aside: Ints) 
     return train[np.isin(train, np.r_[aside, dependence.one_of_each(others)])]
 
 
-def clear_of(
+def apart_from(
     options: Options, dependence: Dependence, meaning: Meaning, rows: Ints, test: Ints
 ) -> Ints:
     """Those of `rows` that say nothing of the held-out ones: not marked as held out too, not of
@@ -118,17 +118,19 @@ def clear_of(
     return np.asarray(rows[times[rows] < times[test].min()])
 
 
-def unlike(X: Floats, unlabelled: Ints, train: Ints, test: Ints) -> Ints:
+def without_copies(X: Floats, unlabelled: Ints, train: Ints, test: Ints) -> Ints:
     """Those of the rows without an outcome that are no copies of held-out rows, by their features."""
     hashes = row_hashes(np.nan_to_num(X))
     seen = hashes[np.r_[train, unlabelled]]
-    if not copied(np.isin(hashes[test], seen), twinned(seen)):
+    if not are_copies(np.isin(hashes[test], seen), has_duplicate(seen)):
         return unlabelled
     return unlabelled[~np.isin(hashes[unlabelled], hashes[test])]
 
 
 def sampling(request: Request, dependence: Dependence, train: Ints, test: Ints) -> Sampling:
-    plain = Sampling(dependence.unit, covers=dependence.scope, thinned=thins(request, dependence))
+    plain = Sampling(
+        dependence.unit, covers=dependence.scope, thinned=needs_thinning(request, dependence)
+    )
     if dependence.fault:
         return Sampling(fault=dependence.fault)
     if "sequence" in request.roles and request.options.group is None:

@@ -5,9 +5,9 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mlreg.arrays import Array, Ints
-from mlreg.errors import InputError, unknown
-from mlreg.tables import cells
+from mlreg.base.arrays import Array, Ints
+from mlreg.base.errors import InputError, unknown
+from mlreg.io import cells
 
 
 def encoded(labels: ArrayLike) -> tuple[Array, Ints]:

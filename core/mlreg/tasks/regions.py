@@ -5,8 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from mlreg.arrays import Floats, Ints
-from mlreg.model import Classifier
+from mlreg.base.arrays import Floats, Ints
+from mlreg.protocols.model import Classifier
+from mlreg.tasks.plane import Plane
 from mlreg.views import HeatMap, Lines, Series
 
 _GRID = 128
@@ -20,29 +21,19 @@ def regions(
     groups: Mapping[str, Ints],
     marked: Mapping[str, Ints],
 ) -> HeatMap:
-    """Two columns are shown in the file's units; more, on their first two principal axes."""
-    step, columns = -(-len(X) // _SHOWN), model.columns
-    title = "Decision regions"
-    if X.shape[1] <= 2:
-        x, y = [*columns.names, ""][:2]
-        origin = -columns.shift / columns.scale
-        axes = np.eye(2, X.shape[1]) / columns.scale
-        onto = np.eye(2, X.shape[1]) * columns.scale
-    else:
+    step, title = -(-len(X) // _SHOWN), "Decision regions"
+    plane = Plane(X[::step], model.columns)
+    if X.shape[1] > 2:
         title += " on the plane of the two main axes"
-        x, y = "first principal axis", "second principal axis"
-        origin = X[::step].mean(axis=0)
-        axes = onto = np.linalg.svd(X[::step] - origin, full_matrices=False)[2][:2]
     if step > 1:
         title += f" (1 row in {step} shown)"
 
     def placed(rows: Mapping[str, Ints]) -> Series:
-        shown = {name: (X[own[own % step == 0]] - origin) @ onto.T for name, own in rows.items()}
-        return {name: (at[:, 0], at[:, 1]) for name, at in shown.items()}
+        return {name: plane.placed(X[own[own % step == 0]]) for name, own in rows.items()}
 
-    xs, ys = (_span(values) for values in ((X[::step] - origin) @ onto.T).T)
+    (x, y), (xs, ys) = plane.names, map(_span, plane.placed(X[::step]))
     grid = np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2)
-    scores, classes = model.scores(origin + grid @ axes), list(map(str, model.classes))
+    scores, classes = model.scores(plane.rows_at(grid)), list(map(str, model.classes))
     picture = partial(HeatMap, title, x, y, xs, ys, points=placed(groups), marked=placed(marked))
     if scores.ndim == 1:
         return picture(scores.reshape(_GRID, _GRID), levels, sides=classes)

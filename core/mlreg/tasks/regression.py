@@ -7,13 +7,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mlreg import views
-from mlreg.arrays import Floats, finite, one_per_row
-from mlreg.model import Columns, Predictor
-from mlreg.request import Request
-from mlreg.settings import Field, Setting
-from mlreg.tables.meaning import Meaning
-from mlreg.task import Failures, Losses, Role
+from mlreg.base.arrays import Floats
+from mlreg.base.settings import Field, Setting
+from mlreg.io.meaning import Meaning
+from mlreg.protocols.data import Failures, Losses
+from mlreg.protocols.inputs import finite, one_per_row
+from mlreg.protocols.model import Columns, Predictor
+from mlreg.tasks.request import Request
 from mlreg.tasks.rows import Outcomes, Rows
+from mlreg.tasks.task import Role
 
 _RANGE = Field("loss_range", (float, type(None)), None, Setting("", above=0))
 
@@ -67,16 +69,12 @@ class Regression(Rows, id="regression"):
         y = meaning.numbers(meaning.table.find(request.roles["target"]))
         return {"y": y}, ~np.isnan(y)
 
-    def as_asked(self, request: Request) -> Self:
+    def with_roles(self, request: Request) -> Self:
         return self.changed(loss_range=_RANGE.convert(request.roles.get("loss_range"), ""))
 
     def _errors(self, model: Predictor) -> Floats:
         errors: Floats = np.abs(model.predict(self.X) - self.y)
         return errors
-
-    def metrics(self, model: Predictor) -> dict[str, float]:
-        errors = self._errors(model)
-        return self.mean("mse", errors**2) | self.mean("mae", errors)
 
     def baseline(self) -> Mean:
         return Mean(columns=self.columns, value=float(np.average(self.y, weights=self.weights)))

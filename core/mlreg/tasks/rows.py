@@ -8,24 +8,18 @@ from typing import Any, ClassVar, Self, TypeVar, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mlreg.arrays import (
-    Array,
-    Bools,
-    Floats,
-    Ints,
-    finite,
-    is_sparse,
-    matrix,
-    one_per_row,
-    read_only,
-)
-from mlreg.errors import InputError, listed
-from mlreg.model import Columns
-from mlreg.request import Request
-from mlreg.tables.meaning import Meaning
-from mlreg.task import Split, Task
-from mlreg.tasks import features, rows_loading
+from mlreg.base.arrays import Array, Bools, Floats, Ints, is_sparse, read_only
+from mlreg.base.errors import InputError, counted, listed
+from mlreg.io.meaning import Meaning
+from mlreg.protocols.data import Counted, Sampling
+from mlreg.protocols.inputs import finite, matrix, one_per_row
+from mlreg.protocols.model import Columns
+from mlreg.tasks import row_loader
+from mlreg.tasks.dependence.duplicates import first_occurrences, row_hashes
 from mlreg.tasks.dependence.inspection import indicators
+from mlreg.tasks.preparation.features import Features
+from mlreg.tasks.request import Request
+from mlreg.tasks.task import Split, Task
 
 T = TypeVar("T")
 Outcomes = tuple[Mapping[str, Any], Bools]
@@ -59,9 +53,7 @@ class Rows(Task):
         self.aside: Bools | None = None  # the rows that decided the preparation, if not all did
         self.clusters: Ints | None = None  # equal for rows that depend on each other
         self.clustered_by = ""  # what those are, as in "values of 'id'"
-        self.periods: Ints | None = (
-            None  # a second way of clustering, where units move together in time
-        )
+        self.periods: Ints | None = None  # a second clustering, where units move together in time
         self.imputed = False  # whether filled-in values rule out standard errors
         self._memo: dict[str, Any] | None = None
         self.weights: Floats | None = None
@@ -95,20 +87,20 @@ class Rows(Task):
         vars(changed).update({"_memo": None} if "X" in changes else {}, **changes)
         return changed
 
-    def weighing(self, weights: Floats | None) -> Self:
+    def with_weights(self, weights: Floats | None) -> Self:
         """The same rows, with these weights in place of any others."""
         return self.changed(weights=None if weights is None else read_only(weights))
 
-    def with_a_say(self) -> Self:
+    def without_zero_weights(self) -> Self:
         """Without the rows of no weight."""
         weights = self.weights
         return self if weights is None or weights.all() else self.take(np.flatnonzero(weights))
 
-    def remembering(self) -> Self:
+    def with_cache(self) -> Self:
         """For many fits to one X: this copy and those that are made of it share `remembered`."""
         return self.changed(_memo={})
 
-    def remembered(self, name: str, work: Callable[[], T]) -> T:
+    def cached(self, name: str, work: Callable[[], T]) -> T:
         """Work that depends on X alone, such as sorting it."""
         memo = {} if self._memo is None else self._memo
         if name not in memo:
@@ -136,6 +128,31 @@ class Rows(Task):
 
     def _part(self, which: Bools) -> Self:
         return self.changed(aside=None).take(np.flatnonzero(which))
+
+    def why_uncountable(self, sampling: Sampling) -> str:
+        if sampling.unit != "rows" and not sampling.thinned:
+            return f"{super().why_uncountable(sampling)}; --certify BOUND keeps one of each group"
+        if self.columns.sparse:
+            return "bounds on training rows are worked out for dense rows only"
+        return ""
+
+    def countable(self, sampling: Sampling) -> Counted:
+        rows, apart = self.counted, self.apart
+        assumes = [
+            f"The training {sampling.unit} and the new ones are independent draws from one source.",
+            "No column, setting or seed was chosen by trying it on these rows before this run.",
+            *sampling.scope,
+        ]
+        if apart is None:
+            assumes.append("The source has no missing values.")
+        if repeats := int(
+            np.count_nonzero(first_occurrences(row_hashes(rows.X)) != np.arange(len(rows)))
+        ):
+            assumes.append(f"Chance alone made {counted(repeats, 'training row')} repeat another.")
+        return Counted(rows, apart, tuple(assumes))
+
+    def predicted(self, model: Any) -> Array:
+        return np.asarray(model.predict(self.X))
 
     def matching(self, model: Any) -> Self:
         """More rows for a predictor, with its columns."""
@@ -198,8 +215,8 @@ class Rows(Task):
                     found.append(roles)
         return found
 
-    def as_asked(self, request: Request) -> Self:
-        """The training data, after any role that is not a column has had its say."""
+    def with_roles(self, request: Request) -> Self:
+        """The training data, with any role applied that is not a column."""
         return self
 
     def with_unlabelled(self, X: Floats, lines: Ints) -> Self:
@@ -207,7 +224,7 @@ class Rows(Task):
         return self
 
     @classmethod
-    def preparation(cls, prepared: features.Features, request: Request) -> features.Features:
+    def preparation(cls, prepared: Features, request: Request) -> Features:
         """What is saved beside the model, for a task whose predictions need more than X."""
         return prepared
 
@@ -216,20 +233,20 @@ class Rows(Task):
         return []
 
     @classmethod
-    def features_of_all(cls, request: Request, notes: list[str]) -> features.Features:
+    def features_of_all(cls, request: Request, notes: list[str]) -> Features:
         """A preparation from every row. It suits a task whose fit may see the held-out rows."""
-        return rows_loading.features_of_all(cls, request, notes)
+        return row_loader.features_of_all(cls, request, notes)
 
     @classmethod
     def load(cls, request: Request) -> Split:
-        return rows_loading.load(cls, request)
+        return row_loader.Loader(cls, request).split()
 
     @classmethod
     def continued(
-        cls, request: Request, preparation: features.Features, model: Any, notes: list[str]
+        cls, request: Request, preparation: Features, model: Any, notes: list[str]
     ) -> Self | None:
-        return cast(Self | None, rows_loading.continued(cls, request, preparation, model, notes))
+        return cast(Self | None, row_loader.continued(cls, request, preparation, model, notes))
 
-    def respelled(self, model: Any) -> Self:
+    def with_labels_of(self, model: Any) -> Self:
         """With its outcomes named as the model names them."""
         return self

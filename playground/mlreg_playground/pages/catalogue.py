@@ -6,19 +6,20 @@ from typing import Any
 import streamlit as st
 
 from mlreg import Component, Criterion, Dataset, Kernel, Learner, Loss, Smoother, Task, views
-from mlreg.component import Listed
-from mlreg.errors import counted
-from mlreg.registry import installed
-from mlreg.settings import declared
-from mlreg_playground import link, markup, show, sources, work
+from mlreg.base.errors import counted
+from mlreg.base.settings import declared
+from mlreg.protocols.component import Registered
+from mlreg.registry import components, installed
+from mlreg.render import markup
+from mlreg_playground import link, show, sources, work
 from mlreg_playground.pages import theory
-from mlreg_playground.recipe import spelled
+from mlreg_playground.recipe import as_text
 
 
 def page() -> None:
     registry = installed()
     every = sorted(
-        registry.all(Listed), key=lambda c: (not issubclass(c, Learner), c.kind, not c.featured)
+        registry.all(Registered), key=lambda c: (not issubclass(c, Learner), c.kind, not c.featured)
     )
     for plugin in registry.plugins:
         for problem in plugin.problems:
@@ -47,14 +48,14 @@ def page() -> None:
                 list(found),
                 next(iter(found)),
                 st.radio,
-                captions=[markup.inert(cls.summary()) for cls in found.values()],
+                captions=[markup.escape_markdown(cls.summary()) for cls in found.values()],
                 label_visibility="collapsed",
             )
     with right:
         _entry(found[id])
 
 
-def _filtered(every: list[type[Listed]]) -> dict[str, type[Listed]]:
+def _filtered(every: list[type[Registered]]) -> dict[str, type[Registered]]:
     words = link.words("Search", "search", placeholder="margin", live=True).casefold().split()
     facets = {
         "kind": {cls: [cls.kind] for cls in every},
@@ -70,7 +71,7 @@ def _filtered(every: list[type[Listed]]) -> dict[str, type[Listed]]:
     return {cls.id: cls for cls in sorted(matches, key=lambda cls: cls.id not in words)}
 
 
-def _entry(cls: type[Listed]) -> None:
+def _entry(cls: type[Registered]) -> None:
     plugin = installed().plugin_of(cls.id)
     tasks = f" for {', '.join(cls.task_ids())}" if cls.task_ids() and cls.kind != Task.kind else ""
     origin = f"from the plugin {plugin.name} ({plugin.package} {plugin.version})"
@@ -85,7 +86,7 @@ def _entry(cls: type[Listed]) -> None:
         show.view(views.Figures("Roles", {f"--{r.name} {r.holds}": r.help for r in cls.roles}))
     if issubclass(cls, Component) and (fields := declared(cls).values()):
         rows = [
-            [f.name, spelled(f.default), f"{f.setting.help}. Takes {f.accepts}."] for f in fields
+            [f.name, as_text(f.default), f"{f.setting.help}. Takes {f.accepts}."] for f in fields
         ]
         show.view(views.Table("Settings", ["name", "default", "meaning"], rows))
     if issubclass(cls, Dataset | Kernel | Loss):  # quick to draw, as an experiment is not
@@ -93,11 +94,11 @@ def _entry(cls: type[Listed]) -> None:
             show.view(view)
 
 
-def trials(cls: type[Listed]) -> Iterator[tuple[str, dict[str, str]]]:
+def trials(cls: type[Registered]) -> Iterator[tuple[str, dict[str, str]]]:
     """Pages that use the component, each with its state. The best comes first."""
     if issubclass(cls, Learner):
         yield "fit", {"learner": cls.id}
-    learners: list[type[Learner[Any, Any]]] = [*installed().all(Learner)]
+    learners: list[type[Learner[Any, Any]]] = [*components(Learner)]
     learners.sort(key=lambda each: (each.example != cls.id, not each.featured))
     if issubclass(cls, Criterion) and not cls.usual:  # a hat matrix can spare a fit for each row
         learners.sort(key=lambda each: not issubclass(each, Smoother))

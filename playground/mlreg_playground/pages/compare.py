@@ -9,11 +9,12 @@ import streamlit as st
 
 import mlreg
 from mlreg import Comparison, Learner, Task
-from mlreg.loading import whole_unless_asked
-from mlreg.registry import installed
-from mlreg_playground import forms, link, markup, options, show, sources, work
-from mlreg_playground.charts import Picture
-from mlreg_playground.pages import takeaway
+from mlreg.registry import components, installed
+from mlreg.render import markup
+from mlreg.render.charts import Picture
+from mlreg.workflow.loading import whole_unless_asked
+from mlreg_playground import forms, link, options, show, sources, work
+from mlreg_playground.pages import export
 from mlreg_playground.recipe import Inputs, compare_command, literal, program
 
 _PLACES = ("1", "2", "3", "4")
@@ -64,9 +65,7 @@ def _learners() -> tuple[Learners, list[type[Task]]]:
 
     st.header("Learners")
     every = [
-        cls
-        for cls in installed().all(Learner)
-        if any(t.metric and t.needs_data for t in cls.tasks())
+        cls for cls in components(Learner) if any(t.metric and t.needs_data for t in cls.tasks())
     ]
     counter, first = st.container(), None
     first = forms.one_of("Learner 1", "1", every, None, first_changed)
@@ -112,5 +111,5 @@ def _code(learners: Learners, found: Comparison, inputs: Inputs, key: tuple[str,
     command = compare_command(learners, inputs)
     arguments = [literal(learners), *inputs.in_python()]
     code = program("comparison", "compare", arguments, "print(comparison.verdict)")
-    files = {"Report": takeaway.report_file(found, command)}
-    takeaway.section(command, code, inputs, key, files)
+    files = {"Report": export.report_file(found, command)}
+    export.section(command, code, inputs, key, files)

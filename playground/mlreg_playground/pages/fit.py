@@ -8,11 +8,12 @@ import streamlit as st
 
 import mlreg
 from mlreg import Learner, Result, Stepwise, views
-from mlreg.file_units import as_fitted
-from mlreg.registry import installed
+from mlreg.registry import components, installed
+from mlreg.render import markup
 from mlreg.runtime.progress import doing
-from mlreg_playground import forms, link, markup, options, pad, show, sources, work
-from mlreg_playground.pages import steps, takeaway
+from mlreg.workflow.file_units import as_fitted
+from mlreg_playground import drawing_pad, forms, link, options, show, sources, work
+from mlreg_playground.pages import export, steps
 from mlreg_playground.recipe import Inputs, literal, program, run_command
 
 
@@ -55,7 +56,7 @@ def _controls() -> tuple[Learner[Any, Any], sources.Picker, Inputs | None]:
 
     old = None
     st.header("Learner")
-    every = installed().all(Learner)
+    every = components(Learner)
     old = cls = forms.one_of(
         "Learner", "learner", every, None, changed, label_visibility="collapsed"
     )
@@ -129,7 +130,7 @@ def _drawn(learner: Learner[Any, Any], picker: sources.Picker, inputs: Inputs | 
             shown, model = fit.views, as_fitted(fit.result.model)
             _verdict(fit)
     with left:
-        pad.draw(picker.tasks[0], model, show.main_picture(shown))
+        drawing_pad.draw(picker.tasks[0], model, show.main_picture(shown))
     show.grid(shown)
 
 
@@ -138,9 +139,9 @@ def _code(learner: Learner[Any, Any], fit: _Fit) -> None:
     command = run_command(learner, inputs)
     uses = "for certificate in result.certificates:", "    print(certificate.claim)"
     code = program("result", "run", [literal(learner), *inputs.in_python()], *uses)
-    files: dict[str, takeaway.File] = {}
+    files: dict[str, export.File] = {}
     if all(certificate.status != "violated" for certificate in result.certificates):
         files["Model"] = f"{learner.id}.mlreg", result.save
         files["Predictions"] = f"predictions{result.preparation.suffix}", result.save_predictions
-    files["Report"] = takeaway.report_file(result, command)
-    takeaway.section(command, code, inputs, fit.key, files)
+    files["Report"] = export.report_file(result, command)
+    export.section(command, code, inputs, fit.key, files)

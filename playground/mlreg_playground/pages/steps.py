@@ -5,28 +5,30 @@ from typing import Any
 
 import streamlit as st
 
-from mlreg import InputError, Result, Split, loading
-from mlreg_playground import link, markup, show, work
-from mlreg_playground.film import Frame, film, track, tracks
+from mlreg import InputError, Result, Split
+from mlreg.render import markup
+from mlreg.workflow import loading
+from mlreg_playground import link, show, work
+from mlreg_playground.frames import Frame, frames_of, track, tracks
 from mlreg_playground.recipe import Inputs
 
 _PACE = 0.45  # seconds a frame
 
 
 def section(result: Result, inputs: Inputs, key: Hashable) -> None:
-    def filmed() -> tuple[Split, list[Frame]]:
+    def with_frames() -> tuple[Split, list[Frame]]:
         named = inputs.without("tune", "criterion", "cv").arguments()
         split = loading.split_for(result.learner, **named)
-        return split, film(result, split)
+        return split, frames_of(result, split)
 
-    split, frames = work.done(("film", key), filmed, work.allowance(inputs))
+    split, frames = work.done(("frames", key), with_frames, work.allowance(inputs))
     steps, asked = [frame.step for frame in frames], link.get("step")
     if not frames:
         raise InputError(f"{result.learner.id} took no steps on this data.")
     session = st.session_state
-    if session.get("film") != key:
+    if session.get("frames") != key:
         at = int(asked) if asked and asked.isdecimal() else 1
-        session.update(film=key, playing=False, step=min(steps, key=lambda step: abs(step - at)))
+        session.update(frames=key, playing=False, step=min(steps, key=lambda step: abs(step - at)))
     names = tracks(frames)
     followed = link.get("follow")
     session["follow"] = followed if followed in names else next(iter(names), None)

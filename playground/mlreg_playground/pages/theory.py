@@ -8,19 +8,20 @@ import numpy as np
 import streamlit as st
 
 from mlreg import Bound, Component, Dataset, InputError, Learner, Study, proceed, views
-from mlreg.calculator import with_enough_rows
-from mlreg.registry import configured, installed
-from mlreg.settings import declared
-from mlreg_playground import forms, link, markup, show, sources, work
-from mlreg_playground.ladders import ladder
-from mlreg_playground.recipe import Inputs, literal, run_command, spelled
+from mlreg.base.settings import declared
+from mlreg.registry import components, configured
+from mlreg.render import markup
+from mlreg.workflow.sample_size import with_enough_rows
+from mlreg_playground import forms, link, show, sources, work
+from mlreg_playground.recipe import Inputs, as_text, literal, run_command
+from mlreg_playground.slider_steps import slider_steps
 
 
 def subjects() -> list[type[Component]]:
     """Bounds, and all that has views of its own other than data and learners."""
     return [
         cls
-        for cls in installed().all(Component)
+        for cls in components(Component)
         if issubclass(cls, Bound)
         or (cls.views is not Component.views and not issubclass(cls, Dataset | Learner))
     ]
@@ -100,7 +101,7 @@ def _calculator(bound: Bound) -> None:
         # Only risk bounds are all on one scale.
         rivals = {
             cls.id: cls
-            for cls in installed().all(Bound)
+            for cls in components(Bound)
             if cls.guarantee == bound.guarantee == "risk"
             and cls.id != bound.id
             and axis in declared(cls)
@@ -139,33 +140,36 @@ def compared(
     bound: Bound, others: Sequence[type[Bound]], axis: str
 ) -> tuple[views.Lines, views.Table]:
     """Each bound as one number varies. The others take the numbers whose names they share."""
-    bounds = [bound]
-    rows: list[Sequence[views.Cell]] = []
-    for cls in others:
-        shared = {name: value for name, value in bound.params().items() if name in declared(cls)}
-        try:
-            bounds.append(configured(cls(), shared))
-        except InputError as error:
-            rows.append([cls.id, None, str(error)])
     field, here = declared(type(bound))[axis], getattr(bound, axis)
-    stops = sorted({*ladder(field, here), *([] if here is None else [here])} - {math.inf})
-    log_x = views.spans_decades(stops)
+    stops = sorted({*slider_steps(field, here), *([] if here is None else [here])} - {math.inf})
+    rows: list[Sequence[views.Cell]] = []
     series, marks = {}, {}
-    for each in bounds:
+    for cls in type(bound), *others:
         found = {}
-        for index, stop in enumerate(stops):
-            proceed(index / len(stops))
-            with suppress(InputError):  # such as fewer rows than errors
-                found[stop] = float(configured(each, {axis: stop}).limit())
-        series[each.id] = np.array([*found], float), np.array([*found.values()])
+        try:
+            shared = {
+                name: value for name, value in bound.params().items() if name in declared(cls)
+            }
+            each = bound if cls is type(bound) else configured(cls(), shared)
+            for index, stop in enumerate(stops):
+                proceed(index / len(stops))
+                with suppress(InputError):  # such as fewer rows than errors
+                    found[stop] = float(configured(each, {axis: stop}).limit())
+            used = ", ".join(f"{k}={as_text(v)}" for k, v in each.params().items())
+            rows.append([cls.id, each.limit(), used])
+        except Exception as error:  # one faulty bound must not take the others' curves with it
+            if cls is type(bound):
+                raise
+            fault = f"It failed ({type(error).__name__}: {error})."
+            rows.append([cls.id, None, str(error) if isinstance(error, InputError) else fault])
+            continue
+        series[cls.id] = np.array([*found], float), np.array([*found.values()])
         if here in found:
-            marks[each.id] = np.array([here], float), np.array([found[here]])
+            marks[cls.id] = np.array([here], float), np.array([found[here]])
     limits = np.concatenate([y for _, y in series.values()])
     log_y = bool(limits.min() > 0 and limits.max() > 1000 * limits.min())
     title = f"The limit against {axis}, with the other numbers fixed"
-    numbers = [", ".join(f"{k}={spelled(v)}" for k, v in each.params().items()) for each in bounds]
-    found_rows: list[Sequence[views.Cell]] = [
-        [each.id, each.limit(), used] for each, used in zip(bounds, numbers, strict=True)
-    ]
-    table = views.Table("Side by side", ["", "limit", "for"], [*found_rows, *rows])
-    return views.Lines(title, axis, "limit", series, log_x, log_y, marks), table
+    table = views.Table("Side by side", ["", "limit", "for"], rows)
+    return views.Lines(
+        title, axis, "limit", series, views.spans_decades(stops), log_y, marks
+    ), table

@@ -1,10 +1,14 @@
 """Bounds on the risk, learners that are built to meet them, and experiments that test them."""
 
+from collections.abc import Callable, Iterator
+from functools import partial
+
 import mlreg
+from mlreg_plugins.bounds.capacity import FiniteClass, Massart, VcAgnostic, VcRealizable
+from mlreg_plugins.bounds.checks import check_score_functions
 from mlreg_plugins.bounds.compression import Compression
 from mlreg_plugins.bounds.concentration import Concentration
 from mlreg_plugins.bounds.conformal import Conformal, ConformalBound
-from mlreg_plugins.bounds.counting import FiniteClass, Massart, VcAgnostic, VcRealizable
 from mlreg_plugins.bounds.coverage import Coverage
 from mlreg_plugins.bounds.covering import Covering
 from mlreg_plugins.bounds.held_out import Bernstein, KlBound, PerClass
@@ -15,7 +19,7 @@ from mlreg_plugins.bounds.pac_bayes import PacBayes
 from mlreg_plugins.bounds.pick_to_learn import PickToLearn, PickToLearnBound
 from mlreg_plugins.bounds.sauer_count import SauerCount
 from mlreg_plugins.bounds.stability import Stability
-from mlreg_plugins.bounds.voted import OnlineToBatch, VotedPerceptron
+from mlreg_plugins.bounds.voted_perceptron import OnlineToBatch, VotedPerceptron
 
 __all__ = ["Conformal", "PickToLearn", "VotedPerceptron"]
 
@@ -29,3 +33,9 @@ def mlreg_components_v1() -> list[type]:
         *(VotedPerceptron, OnlineToBatch, PickToLearn, PickToLearnBound, Conformal, ConformalBound),
         *(SauerCount, Concentration, NoiseFitting, Coverage),
     ]
+
+
+@mlreg.hookimpl
+def mlreg_checks_v1(component: object) -> Iterator[tuple[str, Callable[[], None]]]:
+    if isinstance(component, mlreg.Learner) and mlreg.Classification in component.tasks():
+        yield "any score functions predict as it does", partial(check_score_functions, component)

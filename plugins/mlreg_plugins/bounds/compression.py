@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import numpy as np
 
@@ -10,20 +10,16 @@ from mlreg import (
     Certificate,
     Classification,
     InputError,
-    Ints,
     Learner,
     NotApplicable,
     Plan,
     Run,
     Setting,
 )
-from mlreg_plugins.bounds.geometry import Space, difference, functions
-from mlreg_plugins.bounds.training import ASIDE, TrainingBound, on_error
-from mlreg_plugins.foundation.perceptron import Perceptron, PerceptronModel
-from mlreg_plugins.foundation.perceptron_passes import KernelPasses
-from mlreg_plugins.foundation.svm import Svm
-from mlreg_plugins.foundation.svm_model import SvmModel
-from mlreg_plugins.solvers.tails import binomial_limit, log_choose
+from mlreg_plugins.bounds.geometry import FeatureSpace, difference, is_geometric
+from mlreg_plugins.bounds.training_bound import ASIDE, TrainingBound, error_certificate
+from mlreg_plugins.foundation import Svm
+from mlreg_plugins.toolkit import Compressing, binomial_limit, functions_of, log_choose
 
 _APART = 1e-3  # how far the model may be from its refit, as a share of the refit's norm
 
@@ -65,23 +61,25 @@ class Compression(TrainingBound, id="compression"):
 
     @classmethod
     def certify(cls, run: Run) -> Certificate | None:
-        learner, model, data = run.learner, run.model, run.train
-        if not isinstance(learner, Svm | Perceptron) or type(data) is not Classification:
+        learner, model, data = run.learner, run.model, cast(Classification, run.train)
+        if not (isinstance(learner, Compressing) and is_geometric(run, Classification)):
             return None
         counted = run.counted()
-        space, tries, n = Space.of(run, counted), run.tries(), len(counted.rows)
+        space, tries, n = FeatureSpace.of(run, counted), run.tries(), len(counted.rows)
         used = np.zeros(len(data), bool) if data.aside is None else data.aside.copy()
-        used[_support(learner, model, data)] = True
+        used[learner.support(model, data)] = True
         others = data.take(np.flatnonzero(~used))
         bound = cls(n=n, kept=n - len(others), delta=run.delta)
         if bound.limit(tries) >= counted.rows.failures(model, data).baseline.mean():
-            return on_error(cls, run, counted, 1.0)  # vacuous already, so not worth a refit
+            return error_certificate(
+                cls, run, counted, 1.0
+            )  # vacuous already, so not worth a refit
         if len(np.unique(data.y[used])) < len(np.unique(data.y)):
             raise NotApplicable(
                 "the rows that it keeps lack a class, so they cannot be fitted alone"
             )
         refit = learner.fit(data.take(np.flatnonzero(used)))
-        pairs = zip(functions(model), functions(refit), strict=True)
+        pairs = zip(functions_of(model), functions_of(refit), strict=True)
         if not all(space.norm(difference(f, g)) <= _APART * space.norm(g) for f, g in pairs):
             raise NotApplicable("a fit to the rows that it keeps gives another model")
         # Wherever the model errs, the refit errs or is this close to it.
@@ -90,19 +88,4 @@ class Compression(TrainingBound, id="compression"):
             close[own] |= cosines <= _APART
         limit = replace(bound, errors=int(close.sum())).limit(tries)
         kept = f"The model is a function of {bound.kept:,} of the {n:,} counted rows, as a refit shows."
-        return on_error(cls, run, counted, limit, [kept])
-
-
-def _support(learner: Svm | Perceptron, model: Any, data: Classification) -> Ints:
-    if isinstance(model, SvmModel):
-        return model.support(data)
-    assert isinstance(learner, Perceptron) and isinstance(model, PerceptronModel)
-    if not model.converged or learner.shuffle or learner.averaged:
-        raise NotApplicable("it needs a perceptron that converged, neither shuffled nor averaged")
-    found = []
-    for machine, (rows, pair) in zip(model.machines, model.pairs(data), strict=True):
-        passes = KernelPasses(model.kernel, pair, learner.fit_intercept, False, None)
-        for _ in machine.mistakes:
-            passes.run(None)
-        found.append(np.arange(len(data))[rows][passes.last[:-1] != 0])
-    return np.concatenate(found)
+        return error_certificate(cls, run, counted, limit, [kept])

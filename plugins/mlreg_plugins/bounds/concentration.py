@@ -9,7 +9,7 @@ import numpy as np
 
 from mlreg import Experiment, Setting
 from mlreg.views import Lines, Table, View
-from mlreg_plugins.solvers.tails import kl
+from mlreg_plugins.toolkit import kl
 
 
 class Concentration(Experiment, id="concentration"):

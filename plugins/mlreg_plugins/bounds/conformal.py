@@ -23,17 +23,16 @@ from mlreg import (
     confidence,
 )
 from mlreg.views import Lines, View
-from mlreg_plugins.bounds.training import require_unrefuted
+from mlreg_plugins.bounds.training_bound import require_unrefuted
 from mlreg_plugins.bounds.wrappers import (
     Supervised,
-    Wrapped,
+    WrappedModel,
     Wrapper,
     can_wrap,
     misses,
-    shortfalls,
+    nonconformity,
 )
-from mlreg_plugins.foundation.risk import RiskBound, stated
-from mlreg_plugins.solvers.tails import binomial_limit
+from mlreg_plugins.toolkit import RiskBound, binomial_limit, risk_certificate
 
 Alpha = Annotated[float, Setting("The share of new rows that may be missed", above=0, below=1)]
 
@@ -43,7 +42,7 @@ def rank(n: int, alpha: float) -> int:
     return math.ceil((n + 1) * (1 - Fraction(repr(alpha))))
 
 
-class Intervals(Wrapped):
+class ConformalIntervals(WrappedModel, stored_as="mlreg_plugins.Intervals"):
     """It covers each outcome that it misses by at most `threshold`, which `n` rows decided."""
 
     threshold: float
@@ -78,7 +77,7 @@ class Intervals(Wrapped):
         return [Lines("Conformal intervals", name, "target", series, points=rows, bands=band)]
 
 
-class Sets(Wrapped, Classifier):
+class ConformalSets(WrappedModel, Classifier, stored_as="mlreg_plugins.Sets"):
     """Its set holds each class that falls short by at most `threshold`, which `n` rows decided.
 
     `unfitted` of those were of classes that the inner model never saw, and count as missed.
@@ -90,7 +89,7 @@ class Sets(Wrapped, Classifier):
 
     def members(self, X: Floats) -> Bools:
         """A column for each of `classes`."""
-        return shortfalls(self.scores(self.columns.rows(X))) <= self.threshold
+        return nonconformity(self.scores(self.columns.rows(X))) <= self.threshold
 
     def covers(self, data: Any) -> Bools:
         own = data.labels[:, None] == self.classes
@@ -116,7 +115,7 @@ class Sets(Wrapped, Classifier):
         return [Lines("Calibration", *axes, series), data.regions(self)]
 
 
-class Conformal(Wrapper[Intervals | Sets], id="conformal"):
+class Conformal(Wrapper[ConformalIntervals | ConformalSets], id="conformal"):
     """Conformal prediction: sets of classes, or intervals, that miss no more often than you ask.
 
     It fits any learner to some rows and measures how badly that misses each of the others. A new
@@ -136,7 +135,7 @@ class Conformal(Wrapper[Intervals | Sets], id="conformal"):
         float, Setting("The share of training rows that calibrate", above=0, below=1)
     ] = 0.3
 
-    def fit(self, data: Supervised) -> Intervals | Sets:
+    def fit(self, data: Supervised) -> ConformalIntervals | ConformalSets:
         aside = self.split(data, 1 - self.calibration)
         inner = self.fitted(data, np.flatnonzero(aside))
         others = data.take(np.flatnonzero(~aside))
@@ -164,8 +163,8 @@ class Conformal(Wrapper[Intervals | Sets], id="conformal"):
             ),
         }
         if isinstance(data, Classification):
-            return Sets(classes=data.classes, unfitted=int(unfitted.sum()), **fields)
-        return Intervals(**fields)
+            return ConformalSets(classes=data.classes, unfitted=int(unfitted.sum()), **fields)
+        return ConformalIntervals(**fields)
 
 
 class ConformalBound(RiskBound, id="conformal-bound"):
@@ -218,20 +217,24 @@ class ConformalBound(RiskBound, id="conformal-bound"):
     @classmethod
     def certify(cls, run: Run) -> Certificate | None:
         learner, model = run.learner, run.model
-        if not (isinstance(learner, Conformal) and isinstance(model, Intervals | Sets)):
+        if not (
+            isinstance(learner, Conformal) and isinstance(model, ConformalIntervals | ConformalSets)
+        ):
             return None
         counted = run.counted()
         if run.tuned:
             raise NotApplicable("the settings were tuned on the calibration rows")
-        unfitted = model.unfitted if isinstance(model, Sets) else 0
+        unfitted = model.unfitted if isinstance(model, ConformalSets) else 0
         bound = cls(n=model.n, alpha=learner.alpha, unfitted=unfitted, delta=run.delta)
         require_unrefuted(cls, run, bound.limit())
-        claim = bound.claim("sets" if isinstance(model, Sets) else "intervals", run.sampling.unit)
+        claim = bound.claim(
+            "sets" if isinstance(model, ConformalSets) else "intervals", run.sampling.unit
+        )
         useless = 0.0 if math.isinf(model.threshold) else 1.0  # sets that hold everything
         missed = cls.truth(run, counted.rows if run.test is None else run.test)
-        return stated(cls, run, claim, counted.assumes, bound.limit(), missed, useless)
+        return risk_certificate(cls, run, claim, counted.assumes, bound.limit(), missed, useless)
 
     @classmethod
     def truth(cls, run: Run, population: Any) -> float:
-        assert isinstance(run.model, Intervals | Sets)
+        assert isinstance(run.model, ConformalIntervals | ConformalSets)
         return 1 - float(run.model.covers(population).mean())

@@ -6,14 +6,17 @@ from typing import Annotated, Any
 import numpy as np
 
 import mlreg
-from mlreg import Certify, Dataset, Experiment, InputError, Learner, Result, Setting, Table, views
-from mlreg_plugins.datasets.generators import Twonorm
-from mlreg_plugins.datasets.populations import Population
-from mlreg_plugins.foundation.risk import Delta
-from mlreg_plugins.foundation.svm import Svm
+from mlreg import Dataset, Experiment, InputError, Learner, Result, Setting, Table, views
+from mlreg_plugins.datasets import Population, Twonorm
+from mlreg_plugins.foundation import Svm
+from mlreg_plugins.toolkit import Delta
 
 _FALSE_ALARM = 1e-3  # the chance that a sound bound is called broken
 _NEW = 5000
+
+
+def _risk_bounds() -> list[str]:
+    return [bound.id for bound in mlreg.components(mlreg.Bound) if bound.guarantee == "risk"]
 
 
 class Coverage(Experiment, id="coverage"):
@@ -32,7 +35,9 @@ class Coverage(Experiment, id="coverage"):
 
     learner: Annotated[Learner[Any, Any], Setting("The learner to run")] = Svm()
     population: Annotated[Dataset, Setting("Its rows are the whole source")] = Twonorm(rows=4000)
-    certify: Certify = None
+    certify: Annotated[
+        str | None, Setting("Arrange each run for this bound", among=_risk_bounds)
+    ] = None
     rows: Annotated[int, Setting("Rows in a sample", least=4, most=10**6)] = 200
     runs: Annotated[int, Setting("Samples", least=1, most=10**5)] = 100
     delta: Delta = 0.2

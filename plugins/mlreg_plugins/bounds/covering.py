@@ -6,9 +6,13 @@ from typing import Annotated, Literal
 import numpy as np
 
 from mlreg import Certificate, Floats, InputError, Run, Setting
-from mlreg_plugins.bounds.geometry import Ramps, Space, is_flat, levels
+from mlreg_plugins.bounds.geometry import FeatureSpace, RampLoss, is_linear, norm_levels
 from mlreg_plugins.bounds.margins import Rows, measured
-from mlreg_plugins.bounds.training import TrainingBound, on_error, require_two_classes
+from mlreg_plugins.bounds.training_bound import (
+    TrainingBound,
+    error_certificate,
+    require_two_classes,
+)
 
 _WIDTHS = np.geomspace(1e-9, 1, 400)
 
@@ -63,19 +67,19 @@ class Covering(TrainingBound, id="covering"):
 
     @classmethod
     def certify(cls, run: Run) -> Certificate | None:
-        if not is_flat(run):
+        if not is_linear(run):
             return None
         counted = run.counted()
         require_two_classes(rows := counted.rows)
-        [(_, cosines)] = Space.of(run, counted).cosines(run.model, rows)
-        n, ramps, log_delta = len(rows), Ramps(cosines), math.log(run.delta)
+        [(_, cosines)] = FeatureSpace.of(run, counted).cosines(run.model, rows)
+        n, ramps, log_delta = len(rows), RampLoss(cosines), math.log(run.delta)
         limit = min(
             ramps(B) / n
             + _slack(n, _WIDTHS, _entropy(rows.width + 1, B, _WIDTHS), log_delta + share)
-            for B, share in levels()
+            for B, share in norm_levels()
             if B >= 1
         )
-        return on_error(cls, run, counted, limit)
+        return error_certificate(cls, run, counted, limit)
 
 
 def _entropy(dimension: int, reach: float, radii: Floats) -> Floats:

@@ -4,69 +4,45 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 
-from mlreg import (
-    Classification,
-    Counted,
-    Floats,
-    Kernel,
-    Model,
-    NotApplicable,
+from mlreg import Classification, Counted, Floats, Kernel, NotApplicable, Regression, Run
+from mlreg_plugins.foundation import Linear
+from mlreg_plugins.toolkit import (
+    Hyperplane,
+    KernelExpansion,
     OneVsOne,
-    Regression,
-    Run,
+    ScoreFunction,
+    functions_of,
 )
-from mlreg_plugins.foundation.kernels import Linear
-from mlreg_plugins.foundation.machines import KernelModel
-from mlreg_plugins.kernel_machines.models import DualModel
-from mlreg_plugins.linear.models import Affine
-from mlreg_plugins.solvers.functions import Expansion, Hyperplane
-
-Function: TypeAlias = Hyperplane | Expansion
-
-
-def functions(model: Model) -> list[Function]:
-    """The functions that its scores are made of. Empty if it is made otherwise."""
-    scores = getattr(type(model), "scores", None)
-    if isinstance(model, KernelModel) and scores is OneVsOne.scores:
-        machines: Any = model.machines
-        return [machine.function for machine in machines]
-    if isinstance(model, DualModel) and scores is DualModel.scores:
-        return [solution.function for solution in model.solutions]
-    if isinstance(model, Affine) and scores is Affine.scores and model.design.basis is None:
-        biases = model.bias - model.design.centre @ model.weights
-        pairs = zip(model.weights.T, biases.tolist(), strict=True)
-        return [Hyperplane(weights=w, bias=b) for w, b in pairs]
-    return []
 
 
 def is_geometric(run: Run, *tasks: type[Classification | Regression]) -> bool:
-    return type(run.train) in tasks and bool(functions(run.model))
+    return type(run.train) in tasks and bool(functions_of(run.model))
 
 
-def is_flat(run: Run) -> bool:
+def is_linear(run: Run) -> bool:
     """Whether it is a classifier made of hyperplanes."""
-    return is_geometric(run, Classification) and isinstance(functions(run.model)[0], Hyperplane)
+    return is_geometric(run, Classification) and isinstance(functions_of(run.model)[0], Hyperplane)
 
 
-def duels(model: Any) -> dict[tuple[int, int], Function]:
+def pairwise_functions(model: Any) -> dict[tuple[int, int], ScoreFunction]:
     """For each pair of classes, a function that is positive for the second. A row is classed
     rightly if its class wins all its duels.
     """
-    own, pairs = functions(model), combinations(range(len(model.classes)), 2)
+    own, pairs = functions_of(model), combinations(range(len(model.classes)), 2)
     if isinstance(model, OneVsOne) or len(own) == 1:
         return dict(zip(pairs, own, strict=True))
     return {(a, b): difference(own[b], own[a]) for a, b in pairs}
 
 
-def difference(f: Any, g: Any) -> Function:
+def difference(f: Any, g: Any) -> ScoreFunction:
     if isinstance(f, Hyperplane):
         return Hyperplane(weights=f.weights - g.weights, bias=f.bias - g.bias)
     centres, weights = np.r_[f.centres, g.centres], np.r_[f.weights, -g.weights]
-    return Expansion(kernel=f.kernel, centres=centres, weights=weights, bias=f.bias - g.bias)
+    return KernelExpansion(kernel=f.kernel, centres=centres, weights=weights, bias=f.bias - g.bias)
 
 
 def fixed_kernel(run: Run, used: Kernel, psd: bool = True) -> Kernel:
@@ -82,7 +58,7 @@ def fixed_kernel(run: Run, used: Kernel, psd: bool = True) -> Kernel:
 
 
 @dataclass(frozen=True)
-class Space:
+class FeatureSpace:
     """A row is (φ(x), c) and a function (w, b/c), so that an intercept has a norm too.
 
     `unit` is a row's typical length, as the rows set aside show it, and c is a quarter of that.
@@ -93,8 +69,8 @@ class Space:
 
     @classmethod
     def of(cls, run: Run, counted: Counted) -> Self:
-        f = functions(run.model)[0]
-        kernel = fixed_kernel(run, f.kernel) if isinstance(f, Expansion) else Linear()
+        f = functions_of(run.model)[0]
+        kernel = fixed_kernel(run, f.kernel) if isinstance(f, KernelExpansion) else Linear()
         square = 1.0 if counted.apart is None else kernel.diagonal(counted.apart.X).mean()
         return cls(kernel, math.sqrt(square) or 1.0)
 
@@ -113,25 +89,27 @@ class Space:
 
     def inner(self, f: Any, g: Any) -> float:
         other = g.weights
-        if isinstance(f, Expansion):
+        if isinstance(f, KernelExpansion):
             other = self.kernel.times(f.centres, g.centres, g.weights)
         return float(f.weights @ other + f.bias * g.bias / self.constant)
 
-    def norm(self, f: Function) -> float:
+    def norm(self, f: ScoreFunction) -> float:
         """Rounded up by what cancellation could have hidden, and never 0."""
-        sizes = np.abs(f.weights) @ self.lengths(f.centres) if isinstance(f, Expansion) else 0.0
+        sizes = (
+            np.abs(f.weights) @ self.lengths(f.centres) if isinstance(f, KernelExpansion) else 0.0
+        )
         return math.sqrt(max(self.inner(f, f), 0.0) + 1e-15 * sizes**2) or 1e-300
 
     def cosines(self, model: Any, data: Classification) -> Iterator[tuple[Any, Floats]]:
         """For each duel: its rows, and the cosine of each with it, positive where the row wins."""
         lengths = self.lengths(data.X)
-        for (first, second), f in duels(model).items():
+        for (first, second), f in pairwise_functions(model).items():
             rows = np.flatnonzero((data.y == first) | (data.y == second))
             signs = np.where(data.y[rows] == second, 1.0, -1.0)
             yield rows, signs * f(data.X[rows]) / lengths[rows] / self.norm(f)
 
 
-def levels() -> Iterator[tuple[float, float]]:
+def norm_levels() -> Iterator[tuple[float, float]]:
     """Values of a norm that are fixed beforehand, in rising order, each with the logarithm of its
     share of delta. The shares add up to less than 1.
     """
@@ -139,7 +117,7 @@ def levels() -> Iterator[tuple[float, float]]:
         yield 2 ** (j / 4), -math.log(2 * (abs(j) + 1) * (abs(j) + 2))
 
 
-class Ramps:
+class RampLoss:
     """Σ clip(1 − scale·margin, 0, 1) for any scale, each at the cost of one search."""
 
     def __init__(self, margins: Floats) -> None:

@@ -6,9 +6,13 @@ from typing import Annotated, Any, Self
 import numpy as np
 
 from mlreg import Certificate, Classification, Floats, Run, Setting, at_most, confidence
-from mlreg_plugins.foundation.held_out import MeanBound
-from mlreg_plugins.foundation.risk import ErrorBound, stated
-from mlreg_plugins.solvers.tails import binomial_limit, kl_inverse
+from mlreg_plugins.toolkit import (
+    ErrorBound,
+    MeanBound,
+    binomial_limit,
+    kl_inverse,
+    risk_certificate,
+)
 
 _LISTED = 12
 
@@ -104,7 +108,9 @@ class PerClass(ErrorBound, id="per-class"):
             f"class is at most {', '.join(each[:-1])}{' and ' * (k > 1)}{each[-1]}."
         )
         observed = (errors / np.maximum(counts, 1)).max()
-        return stated(cls, run, claim, run.sampling.assumes, max(limits), observed, 1 - 1 / k)
+        return risk_certificate(
+            cls, run, claim, run.sampling.assumes, max(limits), observed, 1 - 1 / k
+        )
 
     @classmethod
     def truth(cls, run: Run, population: Any) -> float:

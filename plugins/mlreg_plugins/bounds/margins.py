@@ -13,16 +13,20 @@ from mlreg import (
     Run,
     Setting,
 )
-from mlreg_plugins.bounds.geometry import Ramps, Space, functions, is_geometric, levels
-from mlreg_plugins.bounds.training import (
+from mlreg_plugins.bounds.geometry import FeatureSpace, RampLoss, is_geometric, norm_levels
+from mlreg_plugins.bounds.training_bound import (
     TrainingBound,
-    on_error,
+    error_certificate,
     require_two_classes,
     require_unrefuted,
 )
-from mlreg_plugins.foundation.held_out import MeanBound
-from mlreg_plugins.foundation.risk import mean_claim, stated
-from mlreg_plugins.solvers.tails import deviation
+from mlreg_plugins.toolkit import (
+    MeanBound,
+    functions_of,
+    hoeffding_width,
+    mean_claim,
+    risk_certificate,
+)
 
 Rows = Annotated[int, Setting("Independent training rows", least=1, most=1e15)]
 
@@ -56,16 +60,16 @@ class MarginBound(TrainingBound, id="margin-bound"):
             return None
         counted = run.counted()
         require_two_classes(rows := counted.rows)
-        space = Space.of(run, counted)
+        space = FeatureSpace.of(run, counted)
         log_delta = math.log(run.delta) - math.log(space.tries(run))
         [(_, cosines)] = space.cosines(run.model, rows)
-        ramps = Ramps(cosines)
-        limit = min(_known(len(rows), ramps(B), B, log_delta + share) for B, share in levels())
-        return on_error(cls, run, counted, limit)
+        ramps = RampLoss(cosines)
+        limit = min(_known(len(rows), ramps(B), B, log_delta + share) for B, share in norm_levels())
+        return error_certificate(cls, run, counted, limit)
 
 
 def _known(n: int, loss: float, reach: float, log_delta: float) -> float:
-    return loss / n + 2 * reach / math.sqrt(n) + deviation(n, log_delta)
+    return loss / n + 2 * reach / math.sqrt(n) + hoeffding_width(n, log_delta)
 
 
 class Rademacher(TrainingBound, id="rademacher"):
@@ -105,38 +109,40 @@ class Rademacher(TrainingBound, id="rademacher"):
         counted = run.counted()
         if isinstance(rows := counted.rows, Classification):
             require_two_classes(rows)
-        space, n = Space.of(run, counted), len(rows)
+        space, n = FeatureSpace.of(run, counted), len(rows)
         log_delta = math.log(run.delta) - math.log(space.tries(run))
         # The average of a ball whose norm is 1/unit.
         average = math.sqrt((space.lengths(rows.X) ** 2).sum()) / n / space.unit
         if isinstance(rows, Regression):
             return cls._of_numbers(run, counted, space, average, log_delta)
-        [f] = functions(run.model)
-        ramps = Ramps(rows.signs * f(rows.X) / space.norm(f) / space.unit)
-        limit = min(measured(n, ramps(B), B * average, log_delta + share) for B, share in levels())
-        return on_error(cls, run, counted, limit)
+        [f] = functions_of(run.model)
+        ramps = RampLoss(rows.signs * f(rows.X) / space.norm(f) / space.unit)
+        limit = min(
+            measured(n, ramps(B), B * average, log_delta + share) for B, share in norm_levels()
+        )
+        return error_certificate(cls, run, counted, limit)
 
     @classmethod
     def _of_numbers(
-        cls, run: Run, counted: Counted, space: Space, average: float, log_delta: float
+        cls, run: Run, counted: Counted, space: FeatureSpace, average: float, log_delta: float
     ) -> Certificate:
         """The capped loss over its range L has slopes of at most 2/√L. The ball is centred on the
         mean of the rows set aside.
         """
-        [f], losses = functions(run.model), counted.rows.losses(run.model, run.train)
+        [f], losses = functions_of(run.model), counted.rows.losses(run.model, run.train)
         centre = 0.0 if counted.apart is None else float(counted.apart.y.mean())
         norm = space.norm(replace(f, bias=f.bias - centre)) * space.unit / math.sqrt(losses.most)
         n, total = len(losses.model), losses.model.sum() / losses.most
         limits = [
             measured(n, total, 2 * B * average, log_delta + share)
-            for B, share in levels()
+            for B, share in norm_levels()
             if norm <= B
         ]
         limit = losses.most * min([1.0, *limits])
         require_unrefuted(cls, run, limit, losses.most)
         claim = mean_claim(f"{losses.name} on new {run.sampling.unit}", limit, run.delta)
         observed, baseline = losses.model.mean(), losses.baseline.mean()
-        return stated(cls, run, claim, counted.assumes, limit, observed, baseline)
+        return risk_certificate(cls, run, claim, counted.assumes, limit, observed, baseline)
 
     @classmethod
     def truth(cls, run: Run, population: Any) -> float:
@@ -145,4 +151,4 @@ class Rademacher(TrainingBound, id="rademacher"):
 
 def measured(n: int, loss: float, average: float, log_delta: float) -> float:
     """The limit from a Rademacher average that was taken on the sample."""
-    return loss / n + 2 * average + 3 * deviation(n, log_delta - math.log(2))
+    return loss / n + 2 * average + 3 * hoeffding_width(n, log_delta - math.log(2))

@@ -7,15 +7,23 @@ from typing import Annotated, Any
 import numpy as np
 
 import mlreg
-from mlreg import Classification, Floats, InputError, Regression, Rows, Sample, Setting
+from mlreg import (
+    Classification,
+    Floats,
+    InputError,
+    Learner,
+    Regression,
+    Rows,
+    Sample,
+    Setting,
+    Study,
+)
 from mlreg.views import View
-from mlreg_plugins.bounds.geometry import functions
-from mlreg_plugins.selection.studies import OfLearner
-from mlreg_plugins.solvers.functions import Expansion, Hyperplane
-from mlreg_plugins.solvers.tails import log_growth
+from mlreg_plugins.foundation import Svm
+from mlreg_plugins.toolkit import Hyperplane, KernelExpansion, curve_views, functions_of, log_growth
 
 
-class NoiseFitting(OfLearner, id="noise-fitting"):
+class NoiseFitting(Study, id="noise-fitting"):
     """Fitting noise: how well a learner agrees with random signs, as rows are added.
 
     The mean of σ·sign f(x) over the rows estimates the Rademacher average of the learner's class from
@@ -29,6 +37,7 @@ class NoiseFitting(OfLearner, id="noise-fitting"):
     )
     formula = r"\mathrm{Rad}(F) = E_\sigma \sup_{f \in F} \frac1n \sum_i \sigma_i f(x_i)"
 
+    learner: Annotated[Learner[Any, Any], Setting("The learner to study")] = Svm()
     draws: Annotated[int, Setting("Sets of random signs for each size", least=1, most=1000)] = 10
     sizes: Annotated[int, Setting("Points on the curve", least=2, most=100)] = 6
     rows: Annotated[int, Setting("The most rows to use", least=10, most=20_000)] = 500
@@ -46,7 +55,11 @@ class NoiseFitting(OfLearner, id="noise-fitting"):
                 found.append(self._averages(X[:n], rng.choice([-1.0, 1.0], (self.draws, n))))
         names = dict.fromkeys(name for each in found for name in each)
         curves = {name: np.array([each.get(name, np.nan) for each in found]) for name in names}
-        return [*self.shown("Noise fitting", "rows", sizes.tolist(), "mean of σ·f", curves)]
+        return [
+            *curve_views(
+                f"Noise fitting of {self.learner.id}", "rows", sizes.tolist(), "mean of σ·f", curves
+            )
+        ]
 
     def _averages(self, X: Floats, signs: Floats) -> dict[str, float]:
         task: Any = Classification if Classification in self.learner.tasks() else Regression
@@ -58,12 +71,12 @@ class NoiseFitting(OfLearner, id="noise-fitting"):
                 continue
             model = self.learner.fit(task(X, sigma))
             agreement.append(float(np.mean(sigma * np.where(model.predict(X) > 0, 1, -1))))
-            parts = functions(model)
+            parts = functions_of(model)
         found = {"fitted": float(np.mean(agreement))}
         match parts:
             case [Hyperplane(width=p)]:
                 found["Massart's limit"] = min(1.0, math.sqrt(2 * log_growth(n, p + 1) / n))
-            case [Expansion(kernel=kernel)] if kernel.psd:
+            case [KernelExpansion(kernel=kernel)] if kernel.psd:
                 # The squares' true mean is the trace, which takes most of the noise out of few draws.
                 squares = np.array([max(0, sigma @ kernel.times(X, X, sigma)) for sigma in signs])
                 limit = math.sqrt(kernel.diagonal(X).sum()) / n

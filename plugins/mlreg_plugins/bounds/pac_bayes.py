@@ -17,9 +17,9 @@ from mlreg import (
     Run,
     Setting,
 )
-from mlreg_plugins.bounds.geometry import Space, duels, is_geometric
-from mlreg_plugins.bounds.training import TrainingBound, on_error
-from mlreg_plugins.solvers.tails import kl_inverse
+from mlreg_plugins.bounds.geometry import FeatureSpace, is_geometric, pairwise_functions
+from mlreg_plugins.bounds.training_bound import TrainingBound, error_certificate
+from mlreg_plugins.toolkit import kl_inverse
 
 _POSTERIORS = 2.0 ** (np.arange(-4, 37) / 4)  # lengths μ: any may be tried, at no cost
 _PRIORS = 2.0 ** (np.arange(0, 37) / 4)  # lengths η, fixed beforehand and paid for
@@ -73,7 +73,7 @@ class PacBayes(TrainingBound, id="pac-bayes"):
         if not is_geometric(run, Classification):
             return None
         counted = run.counted()
-        space, n = Space.of(run, counted), len(counted.rows)
+        space, n = FeatureSpace.of(run, counted), len(counted.rows)
         # A row's loss is at most the sum over its duels.
         cosines = np.concatenate([each for _, each in space.cosines(run.model, counted.rows)])
         cosines, counts = np.unique(np.floor(cosines * _STEPS) / _STEPS, return_counts=True)
@@ -88,18 +88,20 @@ class PacBayes(TrainingBound, id="pac-bayes"):
             for lead in _LEADS:
                 loss = min(1.0, counts @ ndtr(lead - mu * cosines) / n)
                 limits.append(_limit(n, loss, max(0.0, divergence), log_delta) / ndtr(lead))
-        return on_error(cls, run, counted, min(limits))
+        return error_certificate(cls, run, counted, min(limits))
 
 
 def _limit(n: int, loss: float, divergence: float, log_delta: float) -> float:
     return kl_inverse(float(loss), float(divergence + math.log(2 * math.sqrt(n)) - log_delta) / n)
 
 
-def _alike(run: Run, counted: Counted, space: Space) -> Floats:
+def _alike(run: Run, counted: Counted, space: FeatureSpace) -> Floats:
     """The cosine of each duel with that of a fit to the rows set aside, or 0 if they allow none."""
-    own = duels(run.model).values()
+    own = pairwise_functions(run.model).values()
     with suppress(InputError):
         if counted.apart is not None:
-            pairs = zip(own, duels(run.learner.fit(counted.apart)).values(), strict=True)
+            pairs = zip(
+                own, pairwise_functions(run.learner.fit(counted.apart)).values(), strict=True
+            )
             return np.array([space.inner(f, g) / space.norm(f) / space.norm(g) for f, g in pairs])
     return np.zeros(len(own))

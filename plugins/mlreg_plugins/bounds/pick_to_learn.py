@@ -24,13 +24,12 @@ from mlreg import (
     Shape,
 )
 from mlreg.views import Lines, View
-from mlreg_plugins.bounds.training import require_unrefuted
-from mlreg_plugins.bounds.wrappers import Supervised, Wrapped, Wrapper, can_wrap, misses
-from mlreg_plugins.foundation.risk import RiskBound, rate_claim, stated
-from mlreg_plugins.solvers.tails import first_where, log_choose
+from mlreg_plugins.bounds.training_bound import require_unrefuted
+from mlreg_plugins.bounds.wrappers import Supervised, WrappedModel, Wrapper, can_wrap, misses
+from mlreg_plugins.toolkit import RiskBound, first_where, log_choose, rate_claim, risk_certificate
 
 
-class Picked(Wrapped):
+class PickToLearnModel(WrappedModel, stored_as="mlreg_plugins.Picked"):
     """`picked` holds positions among the training rows, of `n` that could be picked. `unmet` counts,
     for each round, the other rows that the model failed on. `tolerance` is for numbers.
     """
@@ -55,11 +54,13 @@ class Picked(Wrapped):
         return [rounds]
 
 
-class PickedClassifier(Picked, Classifier):
+class PickToLearnClassifier(
+    PickToLearnModel, Classifier, stored_as="mlreg_plugins.PickedClassifier"
+):
     pass
 
 
-class PickToLearn(Wrapper[Picked | PickedClassifier], id="pick-to-learn"):
+class PickToLearn(Wrapper[PickToLearnModel | PickToLearnClassifier], id="pick-to-learn"):
     """Pick-to-learn: certifies any learner with no rows held out.
 
     It fits a share of the rows, adds those of the others that the model fails on worst, and fits
@@ -84,7 +85,7 @@ class PickToLearn(Wrapper[Picked | PickedClassifier], id="pick-to-learn"):
         int, Setting("Most fits; rows that the last one fails on count as picked", least=1)
     ] = 100
 
-    def fit(self, data: Supervised) -> Picked | PickedClassifier:
+    def fit(self, data: Supervised) -> PickToLearnModel | PickToLearnClassifier:
         aside = self.split(data, self.start)
         first, rest = np.flatnonzero(aside), np.flatnonzero(~aside)
         # Ties go by the rows' values, so that the picks do not depend on their order.
@@ -117,8 +118,8 @@ class PickToLearn(Wrapper[Picked | PickedClassifier], id="pick-to-learn"):
             "notes": (*inner.notes, *[left] * bool(len(failed))),
         }
         if isinstance(data, Classification):
-            return PickedClassifier(classes=data.classes, **fields)
-        return Picked(**fields)
+            return PickToLearnClassifier(classes=data.classes, **fields)
+        return PickToLearnModel(**fields)
 
     def _tolerance(self, data: Regression, first: Ints) -> float:
         """From the errors of a fit to half the first rows on the other half, in three digits."""
@@ -182,7 +183,10 @@ class PickToLearnBound(RiskBound, id="pick-to-learn-bound"):
 
     @classmethod
     def certify(cls, run: Run) -> Certificate | None:
-        if not (isinstance(run.learner, PickToLearn) and isinstance(model := run.model, Picked)):
+        if not (
+            isinstance(run.learner, PickToLearn)
+            and isinstance(model := run.model, PickToLearnModel)
+        ):
             return None
         counted = run.counted()
         if not model.in_time:
@@ -196,9 +200,11 @@ class PickToLearnBound(RiskBound, id="pick-to-learn-bound"):
         train: Any = run.train
         baseline = fails(train.baseline(), counted.rows, model.tolerance).mean()
         claim = rate_claim(subject, limit, run.delta)
-        return stated(cls, run, claim, assumes, limit, len(model.picked) / model.n, baseline)
+        return risk_certificate(
+            cls, run, claim, assumes, limit, len(model.picked) / model.n, baseline
+        )
 
     @classmethod
     def truth(cls, run: Run, population: Any) -> float:
-        assert isinstance(run.model, Picked)
+        assert isinstance(run.model, PickToLearnModel)
         return float(fails(run.model, population, run.model.tolerance).mean())

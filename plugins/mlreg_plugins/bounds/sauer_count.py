@@ -10,7 +10,7 @@ import mlreg
 from mlreg import Experiment, Floats, InputError, Setting
 from mlreg.views import Lines, Points, Table, View
 from mlreg_plugins.bounds.margin_dimension import widest_margin
-from mlreg_plugins.foundation.sauer import Sauer
+from mlreg_plugins.foundation import Sauer
 
 _MOST_LABELLINGS = 5000
 _TOUCHING = 1e-9

@@ -9,14 +9,15 @@ import numpy as np
 from mlreg import Certificate, Classification, Learner, NotApplicable, Plan, Run, Setting
 from mlreg_plugins.bounds.geometry import fixed_kernel
 from mlreg_plugins.bounds.margins import Rows
-from mlreg_plugins.bounds.training import ASIDE, TrainingBound, on_error, require_two_classes
-from mlreg_plugins.foundation.kernels import Gaussian, Laplacian
-from mlreg_plugins.foundation.losses import HingeLoss
-from mlreg_plugins.foundation.risk import mean_claim
-from mlreg_plugins.foundation.svm import Svm
-from mlreg_plugins.kernel_machines.kernel_machine import KernelMachine
-from mlreg_plugins.kernel_machines.models import DualModel
-from mlreg_plugins.solvers.tails import deviation
+from mlreg_plugins.bounds.training_bound import (
+    ASIDE,
+    TrainingBound,
+    error_certificate,
+    require_two_classes,
+)
+from mlreg_plugins.foundation import Gaussian, HingeLoss, Laplacian, Svm
+from mlreg_plugins.kernel_machines import KernelMachine
+from mlreg_plugins.toolkit import functions_of, hoeffding_width, mean_claim
 
 _ASTRAY = 0.005  # how far the fitted scores may be from those of the exact minimiser
 
@@ -66,15 +67,14 @@ class Stability(TrainingBound, id="stability"):
 
     @classmethod
     def certify(cls, run: Run) -> Certificate | None:
-        learner, model = run.learner, run.model
+        learner = run.learner
         if not isinstance(learner, Svm | KernelMachine) or type(run.train) is not Classification:
             return None
         counted = run.counted()
         require_two_classes(rows := counted.rows)
         if isinstance(learner, Svm) or learner.fit_intercept:
             raise NotApplicable("one row can move an unpenalised intercept by any amount")
-        assert isinstance(model, DualModel) and isinstance(model.learner, KernelMachine)
-        used = model.learner
+        used = learner.adapted(run.train)
         if not isinstance(fixed_kernel(run, used.kernel), Gaussian | Laplacian):
             raise NotApplicable("it needs a bounded kernel: gaussian or laplacian")
         assert used.loss and used.C and run.objectives
@@ -83,11 +83,11 @@ class Stability(TrainingBound, id="stability"):
         # The theorem is about the exact minimiser, whose scores are within √(2·gap) of these.
         if not 2 * (run.objectives.primal - run.objectives.dual) <= _ASTRAY**2:
             raise NotApplicable("the fit is not close enough to the minimiser; lower tol")
-        ramps = np.clip(1 + 2 * _ASTRAY - rows.signs * model.scores(rows.X), 0, 1)
+        ramps = np.clip(1 + 2 * _ASTRAY - rows.signs * functions_of(run.model)[0](rows.X), 0, 1)
         log_delta = math.log(run.delta) - math.log(run.tries())
         beta = 2 * used.C * used.loss.lipschitz
-        return on_error(cls, run, counted, _limit(len(rows), ramps.sum(), beta, log_delta))
+        return error_certificate(cls, run, counted, _limit(len(rows), ramps.sum(), beta, log_delta))
 
 
 def _limit(n: int, loss: float, beta: float, log_delta: float) -> float:
-    return loss / n + beta + (2 * n * beta + 1) * deviation(n, log_delta)
+    return loss / n + beta + (2 * n * beta + 1) * hoeffding_width(n, log_delta)

@@ -19,7 +19,7 @@ from mlreg import (
     Regression,
     Setting,
 )
-from mlreg_plugins.kernel_machines.lssvm import Lssvm
+from mlreg_plugins.kernel_machines import Lssvm
 
 Supervised: TypeAlias = Classification | Regression
 M = TypeVar("M", bound=Model)
@@ -47,7 +47,7 @@ class Wrapper(Learner[Supervised, M]):
         if len(data) < 2:
             raise InputError(f"{self.id} parts the rows in two, so 1 sample is too few.")
         if data.aside is not None:
-            return data.aside
+            return np.asarray(data.aside)
         units = data.units if data.units.any() else np.arange(len(data))
         count = int(units.max()) + 1
         size = min(max(2, round(share * count)), count - 1)
@@ -72,7 +72,7 @@ def can_wrap(learner: Learner[Any, Any]) -> bool:
     return bool({Classification, Regression} & {*learner.tasks()})
 
 
-class Wrapped(Predictor):
+class WrappedModel(Predictor, stored_as="mlreg_plugins.Wrapped"):
     inner: Predictor
 
     def __post_init__(self) -> None:
@@ -99,7 +99,7 @@ def table(model: Classifier, X: Floats, classes: Any) -> Floats:
     return full
 
 
-def shortfalls(scores: Floats) -> Floats:
+def nonconformity(scores: Floats) -> Floats:
     """For each row and class: by how much its strongest rival outscores it."""
     top = np.sort(scores, axis=1)[:, -2:]
     rivals: Floats = np.where(scores == top[:, 1:], top[:, :1], top[:, 1:])
@@ -111,4 +111,4 @@ def misses(model: Predictor, data: Supervised) -> Floats:
     if isinstance(data, Regression):
         return np.asarray(np.abs(model.predict(data.X) - data.y))
     assert isinstance(model, Classifier)
-    return shortfalls(table(model, data.X, data.classes))[np.arange(len(data)), data.y]
+    return nonconformity(table(model, data.X, data.classes))[np.arange(len(data)), data.y]

@@ -2,8 +2,13 @@
 
 import mlreg
 from mlreg_plugins.datasets import bundled, curves, generators, labels, populations
+from mlreg_plugins.datasets.generators import Twonorm
+from mlreg_plugins.datasets.populations import Population
 
-__all__: list[str] = []
+__all__ = [
+    "Population",
+    "Twonorm",
+]
 
 
 @mlreg.hookimpl

@@ -5,7 +5,6 @@ from mlreg_plugins.decisions import examples
 from mlreg_plugins.decisions.arms import Arms
 from mlreg_plugins.decisions.bandit import Bandit, UcbRegret
 from mlreg_plugins.decisions.bayes import BayesDecision
-from mlreg_plugins.decisions.chances import Chances
 from mlreg_plugins.decisions.games import (
     DRAWN,
     GOES_ON,
@@ -16,15 +15,14 @@ from mlreg_plugins.decisions.games import (
     Game,
     TicTacToe,
 )
-from mlreg_plugins.decisions.gym import from_gym
-from mlreg_plugins.decisions.labelled import Decisions
+from mlreg_plugins.decisions.given_probabilities import Chances
+from mlreg_plugins.decisions.known_outcomes import Decisions
 from mlreg_plugins.decisions.matches import NeverLoses, SelfPlay
-from mlreg_plugins.decisions.mazes import maze
-from mlreg_plugins.decisions.mdp import Mdp
+from mlreg_plugins.decisions.mdp import Mdp, from_gym, maze
 from mlreg_plugins.decisions.planning import PolicyIteration, ValueIteration
 from mlreg_plugins.decisions.policy import BellmanResidual
 from mlreg_plugins.decisions.self_play import TdSelfPlay
-from mlreg_plugins.decisions.temporal import QLearning, Sarsa
+from mlreg_plugins.decisions.temporal_difference import QLearning, Sarsa
 
 __all__ = [
     "DRAWN",

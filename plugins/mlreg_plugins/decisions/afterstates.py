@@ -77,7 +77,7 @@ def _descend(
 
 
 @mlreg.jit
-def worth(result: int) -> float:
+def board_value(result: int) -> float:
     return 1.0 if result == WON else 0.0 if result == DRAWN else -1.0
 
 
@@ -119,7 +119,7 @@ def self_play(
                 if own == ILLEGAL:
                     continue
                 if own != GOES_ON:
-                    value = worth(own)
+                    value = board_value(own)
                 elif len(W):
                     value = network(trial, player, W, hidden)
                 else:

@@ -1,7 +1,7 @@
 """A bandit's arms, and the rewards that they give."""
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -13,10 +13,7 @@ from mlreg import (
     Split,
     Task,
 )
-from mlreg_plugins.sheet import Sheet
-
-if TYPE_CHECKING:
-    from mlreg_plugins.decisions.bandit import Play
+from mlreg_plugins.toolkit import TableLoader
 
 
 class Arms(Task, id="arms"):
@@ -54,7 +51,7 @@ class Arms(Task, id="arms"):
     def facts(self) -> dict[str, object]:
         return {"arms": list(self.names)}
 
-    def metrics(self, model: "Play") -> dict[str, float]:
+    def metrics(self, model: Any) -> dict[str, float]:
         return {"regret": float(model.pulls @ self.gaps)}
 
     @classmethod
@@ -63,20 +60,20 @@ class Arms(Task, id="arms"):
 
     @classmethod
     def load(cls, request: Request) -> Split:
-        sheet = Sheet(request)
+        loader = TableLoader(request)
         if request.holdout or request.test is not None or request.options.weights is not None:
             raise InputError(
                 "A bandit draws from all rewards. Leave out --holdout, --test and --weights."
             )
-        by = sheet.role("by")
-        words = [name for name in sheet.offered if not sheet.is_numeric(name)]
-        if by is None and len(words) == 1 and (len(sheet.numeric()) == 1 or sheet.role("column")):
+        by = loader.role("by")
+        words = [name for name in loader.offered if not loader.is_numeric(name)]
+        if by is None and len(words) == 1 and (len(loader.numeric()) == 1 or loader.role("column")):
             by = words[0]
         if by is None:
-            data = cls({name: sheet.numbers(name) for name in sorted(sheet.numeric())})
+            data = cls({name: loader.numbers(name) for name in sorted(loader.numeric())})
         else:
-            x = sheet.numbers(sheet.one("column", lambda: sheet.numeric(by), "rewards"))
-            found = sheet.meaning.categories(by)
+            x = loader.numbers(loader.one("column", lambda: loader.numeric(by), "rewards"))
+            found = loader.meaning.categories(by)
             cuts = np.bincount(found.codes + 1).cumsum()[:-1]
             data = cls(
                 dict(
@@ -87,13 +84,8 @@ class Arms(Task, id="arms"):
                     )
                 )
             )
-        rows, notes = len(sheet.table), (*sheet.notes, *sheet.meaning.notes)
+        rows, notes = len(loader.table), (*loader.notes, *loader.meaning.notes)
         return Split(
             data,
-            Counts(
-                rows=rows,
-                train=rows,
-                fitted=f"{len(data):,} rewards of {len(data.names):,} arms",
-                notes=notes,
-            ),
+            Counts.of(f"{len(data):,} rewards of {len(data.names):,} arms", rows, notes=notes),
         )

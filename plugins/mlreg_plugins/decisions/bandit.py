@@ -27,7 +27,7 @@ from mlreg_plugins.decisions.arms import Arms
 Strategy = Literal["ucb", "thompson", "epsilon-greedy"]
 
 
-class Play(Model):
+class BanditModel(Model, stored_as="mlreg_plugins.Play"):
     """`regrets` has a row for each run, at the rounds in `times`. `pulls` is a mean over the runs."""
 
     pulls: Annotated[Floats, Shape("arms")]
@@ -62,7 +62,7 @@ class Play(Model):
         ]
 
 
-class Bandit(Learner[Arms, Play], id="bandit"):
+class Bandit(Learner[Arms, BanditModel], id="bandit"):
     """Bandit: which arm to pull, when only pulling shows what it pays.
 
     `ucb` pulls the arm whose mean plus √(2 ln t / pulls) is highest. `thompson` pulls each arm with the
@@ -85,7 +85,7 @@ class Bandit(Learner[Arms, Play], id="bandit"):
     seed: Annotated[int, Setting("Seeds the runs", least=0)] = 0
 
     @mlreg.threads()
-    def fit(self, data: Arms) -> Play:
+    def fit(self, data: Arms) -> BanditModel:
         times = np.unique(np.linspace(1, self.rounds, 200).round().astype(np.int64))
         scaled, kind = (
             (data.rewards - data.rewards.min()) / data.width,
@@ -108,7 +108,7 @@ class Bandit(Learner[Arms, Play], id="bandit"):
         pulls, regrets = map(
             np.array, zip(*filter(None, mlreg.parallel(run, range(self.runs))), strict=True)
         )
-        return Play(
+        return BanditModel(
             pulls=pulls.mean(axis=0),
             times=times,
             regrets=regrets,
@@ -186,9 +186,7 @@ class UcbRegret(Bound, id="ucb-regret"):
             raise NotApplicable(f"the bound is for strategy=ucb, not {learner.strategy}")
         limit, regret = cls.of(data, learner.rounds).limit() * data.width, data.score(run.model)
         useful = limit < data.gaps.mean() * learner.rounds
-        return Certificate(
-            id=cls.id,
-            kind=cls.guarantee,
+        return cls.certificate(
             claim=f"On average, {learner.rounds:,} pulls lose at most {at_most(limit)} to the best arm. "
             f"These runs lost {regret:.4g}.",
             assumes=("Each pull is an independent draw from that arm's rewards in the data.",),

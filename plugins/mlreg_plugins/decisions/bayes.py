@@ -17,19 +17,19 @@ from mlreg import (
     Setting,
     views,
 )
-from mlreg_plugins.decisions.chances import Chances, checked
-from mlreg_plugins.decisions.labelled import Acting, Decisions
-from mlreg_plugins.decisions.stakes import Stakes
-from mlreg_plugins.linear.logistic import Logistic
+from mlreg_plugins.decisions.given_probabilities import Chances, checked
+from mlreg_plugins.decisions.known_outcomes import ActionModel, Decisions
+from mlreg_plugins.decisions.loss_table import LossTable
+from mlreg_plugins.linear import Logistic
 
 _USUAL = Logistic()
 
 
-class Decider(Acting):
+class LearnedDecision(ActionModel, stored_as="mlreg_plugins.Decider"):
     classifier: Classifier
 
     def _chances(self, X: Floats) -> Floats:
-        return np.column_stack([*self.classifier.chances(X).values()])
+        return np.column_stack([*self.classifier.probability_columns(X).values()])
 
     def scores(self, X: Floats) -> Floats:
         return np.asarray(self._chances(X) @ -self.stakes.under(self.classifier.classes).T)
@@ -37,8 +37,8 @@ class Decider(Acting):
     def outputs(self, X: Floats) -> dict[str, Array]:
         return self.stakes.decided(-self.scores(X))
 
-    def chances(self, X: Floats) -> dict[str, Array]:
-        return self.classifier.chances(X)
+    def probability_columns(self, X: Floats) -> dict[str, Array]:
+        return self.classifier.probability_columns(X)
 
     def summary(self, data: Decisions) -> dict[str, Any]:
         return self.stakes.summary(self.choices(data.X))
@@ -47,8 +47,8 @@ class Decider(Acting):
         return self.stakes.views()
 
 
-class Ruling(Model):
-    stakes: Stakes
+class DecisionRule(Model, stored_as="mlreg_plugins.Ruling"):
+    stakes: LossTable
 
     def predict(self, P: ArrayLike) -> Array:
         return self.outputs(checked(P, self.stakes))["prediction"]
@@ -63,7 +63,9 @@ class Ruling(Model):
         return self.stakes.views()
 
 
-class BayesDecision(Learner[Decisions | Chances, Decider | Ruling], id="bayes-decision"):
+class BayesDecision(
+    Learner[Decisions | Chances, LearnedDecision | DecisionRule], id="bayes-decision"
+):
     """Bayes's decision: the action with the least expected loss.
 
     The probabilities come from a classifier that is fitted first, or from the data's own columns, such
@@ -83,9 +85,9 @@ class BayesDecision(Learner[Decisions | Chances, Decider | Ruling], id="bayes-de
     weighted = property(lambda self: self.learner.weighted)
     takes_gaps = property(lambda self: self.learner.takes_gaps)
 
-    def fit(self, data: Decisions | Chances) -> Decider | Ruling:
+    def fit(self, data: Decisions | Chances) -> LearnedDecision | DecisionRule:
         if isinstance(data, Chances):
-            return Ruling(stakes=data.stakes)
+            return DecisionRule(stakes=data.stakes)
         if Classification not in self.learner.tasks():
             raise InputError(
                 f"{self.learner.id} is no classifier. Set learner to one, such as logistic."
@@ -93,8 +95,8 @@ class BayesDecision(Learner[Decisions | Chances, Decider | Ruling], id="bayes-de
         data.stakes.under(data.classes)
         rows = Classification(data.X, data.labels, weights=data.weights, columns=data.columns)
         fitted = self.learner.fit(rows)
-        fitted.chances(data.X[:1])  # one that has none says so now
-        return Decider(
+        fitted.probability_columns(data.X[:1])  # one that has none says so now
+        return LearnedDecision(
             columns=data.columns,
             classes=np.array(data.stakes.actions),
             stakes=data.stakes,

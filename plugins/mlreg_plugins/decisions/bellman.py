@@ -4,7 +4,7 @@ import numpy as np
 
 import mlreg
 from mlreg import Bools, Floats, Ints
-from mlreg_plugins.decisions.mdp import Moves
+from mlreg_plugins.decisions.mdp import Transitions
 
 _DIRECT = 1000  # states, up to which a policy's equations are solved by elimination
 
@@ -26,7 +26,7 @@ def _worth(
 
 
 @mlreg.jit
-def greedy(
+def greedy_backup(
     choices: Ints,
     outcomes: Ints,
     nexts: Ints,
@@ -62,7 +62,7 @@ def _followed(
     return after
 
 
-def followed(moves: Moves, discount: float, policy: Ints, V: Floats) -> Floats:
+def policy_backup(moves: Transitions, discount: float, policy: Ints, V: Floats) -> Floats:
     """T_π·V"""
     return _followed(*moves[1:], discount, policy, V)
 
@@ -73,8 +73,8 @@ def centred(V: Floats, after: Floats, discount: float, live: Bools) -> Floats:
     return np.asarray(after + live * discount / (1 - discount) * (step.max() + step.min()) / 2)
 
 
-def evaluated(
-    moves: Moves, discount: float, policy: Ints, V: Floats | None = None, within: float = 0.0
+def policy_values(
+    moves: Transitions, discount: float, policy: Ints, V: Floats | None = None, within: float = 0.0
 ) -> Floats:
     """The policy's value in each state, to `within` or to rounding, if time allows."""
     live, n = policy >= 0, len(policy)
@@ -85,12 +85,12 @@ def evaluated(
         P = np.bincount(cells, moves.chances, n * (n + 1))[: n * n].reshape(n, n)
         return np.asarray(
             np.linalg.solve(
-                np.eye(n) - discount * P, followed(moves, discount, policy, np.zeros(n))
+                np.eye(n) - discount * P, policy_backup(moves, discount, policy, np.zeros(n))
             )
         )
     V, spread = np.zeros(n) if V is None else V, np.inf
     while True:
-        after = followed(moves, discount, policy, V)
+        after = policy_backup(moves, discount, policy, V)
         last, spread = spread, np.ptp(after - V)
         # Only rounding can keep the spread from shrinking.
         if (

@@ -7,10 +7,8 @@ import numpy as np
 from numpy.random import Generator
 
 from mlreg import Array, Setting
-from mlreg_plugins.decisions.mazes import maze
-from mlreg_plugins.decisions.mdp import Mdp
-from mlreg_plugins.decisions.worlds import World
-from mlreg_plugins.drawn import Count, Drawn
+from mlreg_plugins.decisions.mdp import Mdp, MdpDataset, maze
+from mlreg_plugins.toolkit import GeneratedDataset, RowCount
 
 _UMBRELLA = {"umbrella": {"sun": 0.1, "rain": 0.3}, "sunglasses": {"sun": 0.0, "rain": 1.0}}
 _MAZE = """
@@ -24,12 +22,12 @@ S..#......
 """
 
 
-class Umbrella(Drawn, id="umbrella"):
+class Umbrella(GeneratedDataset, id="umbrella"):
     """The morning's pressure and humidity, and the day's weather: for an umbrella or sunglasses."""
 
     task = "decisions"
 
-    rows: Count = 2000
+    rows: RowCount = 2000
 
     def draw(self, rng: Generator) -> dict[str, Array]:
         z = rng.normal(size=(2, self.rows))
@@ -44,7 +42,7 @@ class Umbrella(Drawn, id="umbrella"):
         return {"target": "weather", "losses": _UMBRELLA}
 
 
-class Outlook(Drawn, id="outlook"):
+class Outlook(GeneratedDataset, id="outlook"):
     """A forecaster's honest chances of rain, and what came: for an umbrella or sunglasses."""
 
     task = "chances"
@@ -60,7 +58,7 @@ class Outlook(Drawn, id="outlook"):
         return {"target": "weather", "losses": _UMBRELLA}
 
 
-class Maze(World, id="maze"):
+class Maze(MdpDataset, id="maze"):
     """A small maze with holes, on a floor that is a little slippery."""
 
     slip: Annotated[float, Setting("The chance that a step goes sideways", least=0, most=1)] = 0.1
@@ -69,7 +67,7 @@ class Maze(World, id="maze"):
         return maze(_MAZE, self.slip)
 
 
-class Machine(World, id="machine"):
+class Machine(MdpDataset, id="machine"):
     """A machine earns less as it wears. Each week it is run or replaced."""
 
     price: Annotated[
@@ -86,7 +84,7 @@ class Machine(World, id="machine"):
         return Mdp(*zip(*rows, strict=True), start=0)
 
 
-class Slots(Drawn, id="slots"):
+class Slots(GeneratedDataset, id="slots"):
     """Four slot machines, which pay 1 with the chances 0.2, 0.4, 0.5 and 0.7."""
 
     task = "arms"

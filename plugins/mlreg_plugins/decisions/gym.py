@@ -5,14 +5,9 @@ from typing import Any
 import numpy as np
 
 from mlreg import InputError
-from mlreg_plugins.decisions.mdp import Mdp
 
 
-def from_gym(environment: Any) -> Mdp:
-    """An environment, or its id. Its own table of transitions is used if it has one, with no time limit.
-
-    Any other is learned by stepping through it. So is one in a wrapper that may change what happens.
-    """
+def read(task: Any, environment: Any) -> Any:
     try:
         import gymnasium
     except ImportError:
@@ -37,7 +32,7 @@ def from_gym(environment: Any) -> Mdp:
         inner = inner.env
     if not hasattr(inner, "P") or getattr(inner, "fickle_passenger", False):
         state, action = divmod(np.arange(size), len(actions))
-        made = Mdp.coded(names, actions, state, action, state, 1.0, 0.0)
+        made = task.coded(names, actions, state, action, state, 1.0, 0.0)
         made.simulator = env
         return made
     rows = [
@@ -46,7 +41,7 @@ def from_gym(environment: Any) -> Mdp:
         for a in range(len(actions))
         for chance, after, reward, ends in inner.P[states[s]][actions[a]]
     ]
-    made = Mdp.coded(names, actions, *map(np.array, zip(*rows, strict=True)))
+    made = task.coded(names, actions, *map(np.array, zip(*rows, strict=True)))
     if hasattr(inner, "initial_state_distrib"):
         made.start = np.r_[inner.initial_state_distrib, 0.0]
     return made

@@ -21,6 +21,7 @@ from mlreg import (
 )
 from mlreg_plugins.decisions.afterstates import LONGEST
 from mlreg_plugins.decisions.games import DRAWN, GOES_ON, LOST, WON, Game
+from mlreg_plugins.decisions.position_predictor import PositionPredictor
 
 Mover: TypeAlias = Callable[[Ints, int], int]
 
@@ -28,7 +29,7 @@ _SCORES = {WON: 1, DRAWN: 0, LOST: -1}
 _MOST_BOARDS = 50_000
 
 
-class Search:
+class Minimax:
     """Minimax to a depth, at which unfinished games count as drawn. Ties are broken at random."""
 
     def __init__(self, game: Game, depth: int, seed: int = 0) -> None:
@@ -99,14 +100,12 @@ class SelfPlay(Task, id="self-play"):
 
     @classmethod
     def load(cls, request: Request) -> Split:
-        from mlreg_plugins.decisions.self_play import Openings
-
         if request.source is not None:
             raise InputError("Self-play takes no data. Choose a game with --set game=ID.")
         return Split(
             cls(),
-            Counts(rows=0, train=0, fitted="a player, by games against itself"),
-            preparation=Openings(names=("moves",)),
+            Counts.of("a player, by games against itself", 0),
+            preparation=PositionPredictor(names=("moves",)),
         )
 
     def metrics(self, model: Any) -> dict[str, float]:
@@ -152,6 +151,4 @@ class NeverLoses(Bound, id="never-loses"):
         ]:
             raise NotApplicable(f"some play beats it when it moves {' or '.join(beaten)}")
         claim = "No opponent can beat it, whether it moves first or second: every reply was tried."
-        return Certificate(
-            id=cls.id, kind=cls.guarantee, claim=claim, limit=0.0, observed=0.0, status="holds"
-        )
+        return cls.certificate(claim=claim, limit=0.0, observed=0.0, status="holds")

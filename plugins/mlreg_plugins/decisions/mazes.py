@@ -1,20 +1,17 @@
 """Mazes drawn in text."""
 
+from typing import Any
+
 import numpy as np
 
 from mlreg import InputError
-from mlreg_plugins.decisions.mdp import Mdp
 
 STEPS = {"left": (0, -1), "down": (1, 0), "right": (0, 1), "up": (-1, 0)}
 _SIGNS = "# is a wall, . or a space or F is floor, S a start, G a goal and H a hole"
 _MOST_CELLS = 2_000_000
 
 
-def maze(text: str, slip: float = 0.0) -> Mdp:
-    """A goal pays 1 and a hole −1, and both end the episode. A step into a wall or off the edge stays.
-
-    With the chance `slip`, a step goes to one side or the other instead. States are named like r2c5.
-    """
+def read(task: Any, text: str, slip: float) -> Any:
     if not 0 <= slip <= 1:
         raise InputError(f"slip must be between 0 and 1; got {slip:g}.")
     lines = [
@@ -39,7 +36,7 @@ def maze(text: str, slip: float = 0.0) -> Mdp:
     reached = np.where(reached < 0, live[:, None], reached)
     turns = {turn: p for turn, p in {0: 1 - slip, 1: slip / 2, 3: slip / 2}.items() if p}
     after = reached[:, np.add.outer(range(4), [*turns]) % 4].ravel()
-    made = Mdp.coded(
+    made = task.coded(
         [f"r{row + 1}c{column + 1}" for row, column in cells.tolist()],
         [*STEPS],
         live.repeat(4 * len(turns)),

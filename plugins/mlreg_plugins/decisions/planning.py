@@ -9,8 +9,8 @@ import numpy as np
 import mlreg
 from mlreg import Floats, Ints, Learner, Setting
 from mlreg_plugins.decisions import bellman
-from mlreg_plugins.decisions.mdp import Mdp, Moves
-from mlreg_plugins.decisions.policy import Discount, Policy, Witness, losses
+from mlreg_plugins.decisions.mdp import Mdp, Transitions
+from mlreg_plugins.decisions.policy import Discount, Policy, ValueEstimates, losses
 
 
 class _Round(NamedTuple):
@@ -30,7 +30,7 @@ class Planner(Learner[Mdp, Policy]):
     max_iter: Annotated[int, Setting("Most rounds", least=1)] = 1_000_000
 
     @abstractmethod
-    def rounds(self, moves: Moves, allowed: float) -> Iterator[_Round]: ...
+    def rounds(self, moves: Transitions, allowed: float) -> Iterator[_Round]: ...
 
     def _allowed(self, data: Mdp) -> float:
         return self.tol * float(np.abs(data.known().rewards).max())
@@ -81,8 +81,8 @@ class Planner(Learner[Mdp, Policy]):
             notes=tuple(note for note, holds in notes.items() if holds),
         )
 
-    def witness(self, model: Policy, data: Mdp) -> Witness:
-        return Witness(model.values, model.values, self._allowed(data), everywhere=True)
+    def value_estimates(self, model: Policy, data: Mdp) -> ValueEstimates:
+        return ValueEstimates(model.values, model.values, self._allowed(data), everywhere=True)
 
 
 class ValueIteration(Planner, id="value-iteration"):
@@ -97,10 +97,10 @@ class ValueIteration(Planner, id="value-iteration"):
     )
     formula = r"V(s) \leftarrow \max_a \sum_{s'} P(s' \mid s, a)\,[\,r + \gamma V(s')\,]"
 
-    def rounds(self, moves: Moves, allowed: float) -> Iterator[_Round]:
+    def rounds(self, moves: Transitions, allowed: float) -> Iterator[_Round]:
         V, live, last = np.zeros(len(moves.choices) - 1), np.diff(moves.choices) > 0, np.inf
         while True:
-            after, policy = bellman.greedy(*moves, self.discount, V)
+            after, policy = bellman.greedy_backup(*moves, self.discount, V)
             step = after - V
             high, low = step.max(), step.min()
             loss = float(high - low) / (1 - self.discount)
@@ -125,16 +125,16 @@ class PolicyIteration(Planner, id="policy-iteration"):
     )
     formula = r"\pi(s) \leftarrow \arg\max_a \sum_{s'} P(s' \mid s, a)\,[\,r + \gamma V^\pi(s')\,]"
 
-    def rounds(self, moves: Moves, allowed: float) -> Iterator[_Round]:
+    def rounds(self, moves: Transitions, allowed: float) -> Iterator[_Round]:
         V = np.zeros(len(moves.choices) - 1)
         policy, within = (
-            bellman.greedy(*moves, self.discount, V)[1],
+            bellman.greedy_backup(*moves, self.discount, V)[1],
             allowed * (1 - self.discount) / 8,
         )
         while True:
-            V = bellman.evaluated(moves, self.discount, policy, V, within)
-            best, better = bellman.greedy(*moves, self.discount, V)
-            own = bellman.followed(moves, self.discount, policy, V)
+            V = bellman.policy_values(moves, self.discount, policy, V, within)
+            best, better = bellman.greedy_backup(*moves, self.discount, V)
+            own = bellman.policy_backup(moves, self.discount, policy, V)
             yield _Round(V, policy, float((best - V).max() - (own - V).min()) / (1 - self.discount))
             if not (gains := best - own > 1e-14 * np.abs(V).max()).any():  # a tie must not cycle
                 return

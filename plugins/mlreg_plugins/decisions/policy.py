@@ -1,7 +1,7 @@
 """A policy, and the certificate of how little it loses."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
 
@@ -20,8 +20,8 @@ from mlreg import (
     views,
 )
 from mlreg_plugins.decisions import bellman
-from mlreg_plugins.decisions.mdp import Mdp, Moves
-from mlreg_plugins.sheet import named
+from mlreg_plugins.decisions.mdp import Mdp, Transitions
+from mlreg_plugins.toolkit import quoted
 
 Discount = Annotated[
     float, Setting("What a reward keeps of its worth for each step of delay", least=0, below=1)
@@ -64,14 +64,14 @@ class Policy(Model):
             return self.figures["simulated_value"]
         return float(
             data.start
-            @ bellman.evaluated(data.moves, self.discount, self.choices(data), self.values)
+            @ bellman.policy_values(data.moves, self.discount, self.choices(data), self.values)
         )
 
     def positions(self, states: Sequence[object]) -> Ints:
         places = {name: k for k, name in enumerate(self.states.tolist())}
         if unseen := [name for name in map(str, states) if name not in places]:
             raise InputError(
-                f"The policy knows no state {named(unseen)}. It knows {named([*places])}."
+                f"The policy knows no state {quoted(unseen)}. It knows {quoted([*places])}."
             )
         return np.array([places[str(name)] for name in states], np.int64)
 
@@ -159,7 +159,7 @@ class Policy(Model):
         return np.array([*way], np.int64)
 
 
-class Witness(NamedTuple):
+class ValueEstimates(NamedTuple):
     """Any two guesses: at the best values, and at the policy's. `allowed` is the loss to aim for."""
 
     best: Floats
@@ -168,10 +168,16 @@ class Witness(NamedTuple):
     everywhere: bool
 
 
-def losses(moves: Moves, discount: float, policy: Ints, best: Floats, own: Floats) -> Floats:
+@runtime_checkable
+class EstimatesValues(Protocol):
+    def value_estimates(self, model: Policy, data: Mdp) -> ValueEstimates:
+        """What a learner offers to `bellman-residual`."""
+
+
+def losses(moves: Transitions, discount: float, policy: Ints, best: Floats, own: Floats) -> Floats:
     """For each state, a limit on what the policy loses. Rounding is allowed for."""
-    above = (bellman.greedy(*moves, discount, best)[0] - best).max()
-    below = (bellman.followed(moves, discount, policy, own) - own).min()
+    above = (bellman.greedy_backup(*moves, discount, best)[0] - best).max()
+    below = (bellman.policy_backup(moves, discount, policy, own) - own).min()
     size = np.abs(moves.rewards).max() + max(np.abs(best).max(), np.abs(own).max())
     rounding = 2 * np.finfo(float).eps * (np.diff(moves.outcomes).max() + 3) * size
     return np.asarray(best - own + (above - below + rounding) / (1 - discount))
@@ -209,15 +215,17 @@ class BellmanResidual(Bound, id="bellman-residual"):
 
     @classmethod
     def certify(cls, run: Run) -> Certificate | None:
-        model, data, measure = run.model, run.train, getattr(run.learner, "witness", None)
-        if measure is None or not isinstance(model, Policy) or not isinstance(data, Mdp):
+        learner, model, data = run.learner, run.model, run.train
+        if not (
+            isinstance(learner, EstimatesValues)
+            and isinstance(model, Policy)
+            and isinstance(data, Mdp)
+        ):
             return None
-        best, own, allowed, everywhere = measure(model, data)
+        best, own, allowed, everywhere = learner.value_estimates(model, data)
         each = losses(data.moves, model.discount, model.choices(data), best, own)
         loss = float(each.max() if everywhere else data.start @ each)
-        return Certificate(
-            id=cls.id,
-            kind=cls.guarantee,
+        return cls.certificate(
             claim=f"From {'any state' if everywhere else 'the start'}, the policy earns at most "
             f"{at_most(loss, 2)} less than the best one.",
             limit=allowed,

@@ -7,12 +7,10 @@ from typing import Annotated, Any, Literal
 import numpy as np
 
 import mlreg
-from mlreg import Array, Floats, InputError, Ints, Learner, Model, Setting, Shape, views
-from mlreg_plugins.answering import Answering
+from mlreg import Floats, InputError, Ints, Learner, Model, Setting, Shape, views
 from mlreg_plugins.decisions import afterstates
 from mlreg_plugins.decisions.games import GOES_ON, Game, TicTacToe
-from mlreg_plugins.decisions.matches import Search, SelfPlay, match
-from mlreg_plugins.sheet import Sheet
+from mlreg_plugins.decisions.matches import Minimax, SelfPlay, match
 
 _USUAL = TicTacToe()
 _TABLE_CELLS = 16  # boards up to this size get a table, unless asked otherwise
@@ -44,7 +42,7 @@ class Player(Model):
 
         def worth(result: int, after: Ints) -> float:
             if result != GOES_ON:
-                return afterstates.worth(result)
+                return afterstates.board_value(result)
             if len(self.weights):
                 return afterstates.network(
                     after, player, self.weights, np.empty(self.weights.shape[1])
@@ -75,7 +73,7 @@ class Player(Model):
         }
 
     def views(self, data: SelfPlay) -> Sequence[views.View]:
-        _, board = match(self.game, self.move, Search(self.game, self.depth).move)
+        _, board = match(self.game, self.move, Minimax(self.game, self.depth).move)
         grid = np.atleast_2d(board.reshape(self.game.board.shape))
         cells = [
             [str(k), *({0: "·", 1: "X", -1: "O"}.get(c, c) for c in row)]
@@ -91,32 +89,6 @@ class Player(Model):
             ),
             views.Table("The end of a game as X against the search", header, cells),
         ]
-
-
-class Openings(Answering):
-    """Each row lists the moves so far, counted from 1, with spaces between. A dash is the empty board."""
-
-    def matrix(self, sheet: Sheet) -> Floats:
-        return np.empty((len(sheet.table), 0))
-
-    def answers(self, model: Player, sheet: Sheet, chances: bool | None = None) -> dict[str, Array]:
-        game, [name], replies = model.game, sheet.table.find_all(self.names), []
-        for row, text in enumerate(sheet.texts(name).tolist()):
-            board, player = game.board.flatten(), 1
-            for word in text.replace(",", " ").replace("-", " ").split():
-                after = {
-                    str(m + 1): own
-                    for m, result, own in game.options(board, player)
-                    if result == GOES_ON
-                }
-                if word not in after:
-                    raise InputError(
-                        f"{sheet.table.place(row, name)}: the move {word!r} is illegal, or ends the game."
-                    )
-                board, player = after[word], -player
-            replies.append(max(model.worths(board, player).items(), key=lambda pair: pair[1]))
-        moves, worths = np.array(replies).T
-        return {"prediction": moves.astype(np.int64) + 1, "value": worths}
 
 
 class TdSelfPlay(Learner[SelfPlay, Player], id="td-self-play"):
@@ -198,7 +170,7 @@ class TdSelfPlay(Learner[SelfPlay, Player], id="td-self-play"):
 
 
 def _record(player: Player, seed: int) -> dict[str, float]:
-    game, search = player.game, Search(player.game, player.depth, seed)
+    game, search = player.game, Minimax(player.game, player.depth, seed)
     scores = [match(game, player.move, search.move)[0] for _ in range(_MATCHES)]
     scores += [-match(game, search.move, player.move)[0] for _ in range(_MATCHES)]
     return {

@@ -56,9 +56,7 @@ class DualityGap(Bound, id="duality-gap"):
                 f"The solver {verdict}: the objective, {primal:.8g}, is within {at_most(gap, 2)} "
                 "of the best possible (the duality gap)."
             )
-        return Certificate(
-            id=cls.id,
-            kind=cls.guarantee,
+        return cls.certificate(
             claim=claim,
             assumes=(
                 "The problem is convex; a kernel is as positive semidefinite as it declares.",

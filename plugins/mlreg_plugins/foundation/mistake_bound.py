@@ -20,8 +20,8 @@ from mlreg import (
 from mlreg_plugins.foundation.kernels import Linear
 from mlreg_plugins.foundation.perceptron import Perceptron, PerceptronMachine, PerceptronModel
 from mlreg_plugins.solvers import rowwise, working_set
-from mlreg_plugins.solvers.box import Box
-from mlreg_plugins.solvers.functions import Expansion
+from mlreg_plugins.solvers.svm_dual import DualProblem
+from mlreg_plugins.toolkit import KernelExpansion
 
 _SAMPLE = 2_000  # rows to seek a comparator on. Any comparator gives a valid bound.
 _ROUNDING = 1 + 1e-9  # the bound can be met exactly, so it must not be rounded below the count
@@ -82,9 +82,7 @@ class MistakeBound(Bound, id="mistake-bound"):
             status = "vacuous"
         scope = "however many passes it makes" if model.converged else "in this many passes"
         allowed = f"{math.floor(limit * _ROUNDING):,}" if limit < 1e15 else at_most(limit)
-        return Certificate(
-            id=cls.id,
-            kind=cls.guarantee,
+        return cls.certificate(
             claim=f"The perceptron made {mistakes:,} mistakes. On these rows the theorem allows at "
             f"most {allowed}, {scope}.",
             assumes=("Nothing about how the rows arose or their order.",),
@@ -149,7 +147,7 @@ def _comparator(kernel: _Signed, data: Classification, cost: float) -> tuple[flo
     n, cost = len(sample), cost * len(data) / len(sample)
     Z = np.vstack([np.column_stack([sample.X, sample.signs]), np.zeros(data.width + 1)])
     # Against the origin the margin is halved, so the solution is 2u and the cost is doubled.
-    box = Box.of(np.r_[np.ones(n), -1.0], np.r_[np.full(n, 2 * cost), 4 * n * cost])
+    box = DualProblem.of(np.r_[np.ones(n), -1.0], np.r_[np.full(n, 2 * cost), 4 * n * cost])
     alpha = working_set.solve(kernel, Z, box, 1e-9 if math.isinf(cost) else 1e-2, 100_000).beta[:n]
     used = np.flatnonzero(alpha)
     centres, weights = sample.X[used], (alpha * sample.signs)[used] / 2
@@ -162,7 +160,7 @@ def _own_separator(
 ) -> tuple[float, Floats]:
     """The last iterate of a converged run separates the rows, whatever the search found."""
     f, w, b = machine.function, machine.last[:-1], machine.last[-1]
-    if isinstance(f, Expansion):
+    if isinstance(f, KernelExpansion):
         return _norm(kernel, f.centres, w), data.signs * kernel.scores(data.X, f.centres, w)
     return math.sqrt(w @ w + b * b), data.signs * (data.X @ w + b)
 

@@ -6,11 +6,11 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 
 import mlreg
-from mlreg import Classification, Floats, Ints, Kernel, Learner, Setting, Shape
+from mlreg import Classification, Floats, Ints, Kernel, Learner, NotApplicable, Setting, Shape
 from mlreg.views import Lines, View
 from mlreg_plugins.foundation.kernels import Linear
-from mlreg_plugins.foundation.machines import KernelModel, Machine
 from mlreg_plugins.foundation.perceptron_passes import KernelPasses, Passes, PrimalPasses, State
+from mlreg_plugins.toolkit import OUT_OF_TIME, KernelModel, Machine
 
 _SORTED = "The rows are sorted by class, which misleads a perceptron. Set shuffle=true."
 
@@ -126,7 +126,7 @@ class Perceptron(Learner[Classification, PerceptronModel], id="perceptron"):
         function, last, rounds, mistakes = passes.state()
         notes = []
         if passes.out_of_time and not passes.clean:
-            notes.append("The time limit stopped the fit.")
+            notes.append(OUT_OF_TIME)
         elif not passes.clean:
             notes.append(
                 "The last pass was not free of mistakes: the classes may not be separable."
@@ -142,3 +142,16 @@ class Perceptron(Learner[Classification, PerceptronModel], id="perceptron"):
             converged=passes.clean,
             notes=tuple(notes),
         )
+
+    def support(self, model: PerceptronModel, data: Classification) -> Ints:
+        if not model.converged or self.shuffle or self.averaged:
+            raise NotApplicable(
+                "it needs a perceptron that converged, neither shuffled nor averaged"
+            )
+        found = []
+        for machine, (rows, pair) in zip(model.machines, model.pairs(data), strict=True):
+            passes = KernelPasses(model.kernel, pair, self.fit_intercept, False, None)
+            for _ in machine.mistakes:
+                passes.run(None)
+            found.append(np.arange(len(data))[rows][passes.last[:-1] != 0])
+        return np.concatenate(found)

@@ -12,11 +12,11 @@ import numpy as np
 import mlreg
 from mlreg import Array, Classification, Floats, Ints, Kernel, Out, jit
 from mlreg_plugins.solvers import rowwise
-from mlreg_plugins.solvers.functions import Expansion, Hyperplane
+from mlreg_plugins.toolkit import Hyperplane, KernelExpansion
 
 
 class State(NamedTuple):
-    function: Hyperplane | Expansion
+    function: Hyperplane | KernelExpansion
     last: Floats
     rounds: int
     mistakes: list[int]
@@ -92,7 +92,7 @@ class KernelPasses(Passes):
 
     def begin(self, old: State | None) -> None:
         X, n = self.data.X, len(self.data)
-        if old and isinstance(old.function, Expansion):
+        if old and isinstance(old.function, KernelExpansion):
             self.centres = old.function.centres
             self.f = self.kernel.times(X, self.centres, old.last[:-1]) + old.last[-1]
         else:
@@ -121,7 +121,7 @@ class KernelPasses(Passes):
         w, used = self.weights(), np.flatnonzero(self.last[:-1])
         new = used[len(self.centres) :] - len(self.centres)
         centres = np.concatenate([self.centres, self.data.X[new]])
-        function = Expansion(
+        function = KernelExpansion(
             kernel=self.kernel, centres=centres, weights=w[used], bias=float(w[-1])
         )
         return State(

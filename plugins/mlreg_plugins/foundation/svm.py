@@ -9,14 +9,20 @@ from typing import Annotated, Literal
 import numpy as np
 
 import mlreg
-from mlreg import Classification, Floats, InputError, Kernel, Learner, Objectives, Setting
+from mlreg import Classification, Floats, InputError, Ints, Kernel, Learner, Objectives, Setting
 from mlreg_plugins.foundation.kernels import Gaussian, Linear
 from mlreg_plugins.foundation.svm_model import SvmMachine, SvmModel
-from mlreg_plugins.solvers import calibration, linear, working_set
-from mlreg_plugins.solvers.box import Box, Solution, balanced
-from mlreg_plugins.solvers.functions import Expansion, Hyperplane
-from mlreg_plugins.solvers.gaps import OUT_OF_TIME, require_convex
-from mlreg_plugins.solvers.stored import StoredGram
+from mlreg_plugins.solvers import linear_svm, working_set
+from mlreg_plugins.solvers.stored_gram import StoredGram
+from mlreg_plugins.solvers.svm_dual import DualProblem, Solution, balanced
+from mlreg_plugins.toolkit import (
+    CALIBRATION_FOLDS,
+    OUT_OF_TIME,
+    Hyperplane,
+    KernelExpansion,
+    fit_sharpness,
+    require_convex,
+)
 
 _ADVICE = {
     "out of time": OUT_OF_TIME,
@@ -74,10 +80,10 @@ class Svm(Learner[Classification, SvmModel], id="svm"):
 
     def fit(self, data: Classification) -> SvmModel:
         fit = partial(self._fit, self._kernel(data))
-        with mlreg.part(0, 1 + calibration.FOLDS * self.probability):
+        with mlreg.part(0, 1 + CALIBRATION_FOLDS * self.probability):
             model = fit(data)
         if self.probability:
-            return replace(model, sharpness=calibration.sharpness(fit, data))
+            return replace(model, sharpness=fit_sharpness(fit, data))
         return model
 
     def path(self, data: Classification, learners: Sequence["Svm"]) -> Iterator[SvmModel]:
@@ -127,13 +133,13 @@ class Svm(Learner[Classification, SvmModel], id="svm"):
         costs = self._costs(data)
         rows = np.flatnonzero(costs)
         X = data.X if len(rows) == len(data) else data.X[rows]
-        box, start = Box.of(data.signs[rows], costs[rows]), None
+        box, start = DualProblem.of(data.signs[rows], costs[rows]), None
         # A start pays only when few α are at their bound, for those move when C does.
         if near and not box.hard and np.mean(near.alpha == near.alpha.max()) < 0.15:
             alpha = np.bincount(near.support, near.alpha, len(data))[rows]
             start = balanced(np.clip(box.t * alpha, box.lo, box.hi), box)
         if isinstance(kernel, Linear):
-            X, centre = linear.centred(X)
+            X, centre = linear_svm.centred(X)
         beta, bias, outcome = self._solve(kernel, X, box, start, gram)
         if outcome == "unbounded":
             first, second = data.classes.tolist()
@@ -142,12 +148,12 @@ class Svm(Learner[Classification, SvmModel], id="svm"):
                 "solution. Set a finite C."
             )
         support = np.flatnonzero(beta)
-        function: Hyperplane | Expansion
+        function: Hyperplane | KernelExpansion
         if isinstance(kernel, Linear):
             w = beta @ X
             function = Hyperplane(weights=w, bias=bias - float(w @ centre))
         else:
-            function = Expansion(
+            function = KernelExpansion(
                 kernel=kernel, centres=X[support], weights=beta[support], bias=bias
             )
         return SvmMachine(
@@ -160,11 +166,19 @@ class Svm(Learner[Classification, SvmModel], id="svm"):
         )
 
     def _solve(
-        self, kernel: Kernel, X: Floats, box: Box, start: Floats | None, gram: StoredGram | None
+        self,
+        kernel: Kernel,
+        X: Floats,
+        box: DualProblem,
+        start: Floats | None,
+        gram: StoredGram | None,
     ) -> Solution:
         if mlreg.is_sparse(X) or (isinstance(kernel, Linear) and not (box.hard or self.max_iter)):
-            return linear.solve(kernel, X, box, self.tol)
+            return linear_svm.solve(kernel, X, box, self.tol)
         return working_set.solve(kernel, X, box, self.tol, self.max_iter, start, gram=gram)
+
+    def support(self, model: SvmModel, data: Classification) -> Ints:
+        return model.support(data)
 
     def objectives(self, model: SvmModel, data: Classification) -> Objectives:
         require_convex(self.kernel)

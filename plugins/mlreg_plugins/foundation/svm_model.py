@@ -9,10 +9,8 @@ from numpy.typing import ArrayLike
 
 from mlreg import Classification, Floats, InputError, Ints, Shape
 from mlreg.views import View
-from mlreg_plugins.foundation.machines import KernelModel, Machine
-from mlreg_plugins.solvers.calibration import softmax
-from mlreg_plugins.solvers.functions import Expansion
-from mlreg_plugins.solvers.linear import centred
+from mlreg_plugins.solvers.linear_svm import centred
+from mlreg_plugins.toolkit import KernelExpansion, KernelModel, Machine, softmax
 
 
 class SvmMachine(Machine):
@@ -28,7 +26,7 @@ class SvmMachine(Machine):
             return math.inf, -math.inf
         beta = data.signs[rows] * self.alpha
         scores = f(data.X)
-        if isinstance(f, Expansion):
+        if isinstance(f, KernelExpansion):
             if not (np.array_equal(f.centres, data.X[rows]) and np.array_equal(f.weights, beta)):
                 return math.inf, -math.inf
             norm2 = dual_norm2 = float(beta @ (scores[rows] - f.bias))

@@ -7,15 +7,15 @@ from typing import Annotated, Any
 import numpy as np
 
 from mlreg import Certificate, Floats, NotApplicable, Run, Setting
-from mlreg_plugins.foundation.risk import (
+from mlreg_plugins.toolkit import (
     OUTSIDE,
     ErrorBound,
+    first_where,
     ninth_decile,
     rate_claim,
-    stated,
+    risk_certificate,
     width_claim,
 )
-from mlreg_plugins.solvers.tails import first_where
 
 _MOST_STAKED = 0.9  # of the capital, on one row
 
@@ -59,13 +59,15 @@ class WeightedBound(ErrorBound, id="weighted-bound"):
         if (both := run.absolute_errors) is not None:
             width, baseline = map(bets.width, both)
             claim = width_claim(run, width, ", by weight,")
-            return stated(cls, run, claim, assumes, width, ninth_decile(both[0], weights), baseline)
+            return risk_certificate(
+                cls, run, claim, assumes, width, ninth_decile(both[0], weights), baseline
+            )
         failures = test.failures(run.model, run.train)
         limit = bets.limit(failures.model[rows])
         subject = f"{failures.event}, by weight, on new {run.sampling.unit}"
         observed, baseline = (float(np.average(f[rows], weights=weights)) for f in failures[1:])
         claim = rate_claim(subject, limit, run.delta)
-        return stated(cls, run, claim, assumes, limit, observed, baseline)
+        return risk_certificate(cls, run, claim, assumes, limit, observed, baseline)
 
     @classmethod
     def truth(cls, run: Run, population: Any) -> float:
@@ -105,7 +107,7 @@ class _Bets:
 
 
 def _largest(run: Run) -> float:
-    return float(np.max(run.train.weights))  # type: ignore[attr-defined]
+    return float(np.max(np.asarray(run.train.weights)))
 
 
 def _weights(run: Run, data: Any) -> Floats:

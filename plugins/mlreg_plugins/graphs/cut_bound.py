@@ -18,10 +18,10 @@ from mlreg import (
     Status,
     at_most,
 )
+from mlreg_plugins.graphs.adjacency import Adjacency
 from mlreg_plugins.graphs.graph import Graph
 from mlreg_plugins.graphs.graph_perceptron import NodePerceptron, PseudoInverse
-from mlreg_plugins.graphs.graphtron import Remembered
-from mlreg_plugins.graphs.links import Links
+from mlreg_plugins.graphs.graphtron import GraphtronModel
 from mlreg_plugins.graphs.mincut import Mincut
 
 _ROUNDING = 1 + 1e-7  # the bounds can be met exactly, so they must not be rounded below the count
@@ -88,12 +88,12 @@ class CutBound(Bound, id="cut-bound"):
     @classmethod
     def certify(cls, run: Run) -> Certificate | None:
         model, data = run.model, run.train
-        if not (isinstance(model, NodePerceptron | Remembered) and isinstance(data, Graph)):
+        if not (isinstance(model, NodePerceptron | GraphtronModel) and isinstance(data, Graph)):
             return None
         links = model.links(data)
         sides = Mincut(n_neighbors=model.n_neighbors).fit(data).assigned == 1
         cut = links.weights * links.crossing(sides)
-        if isinstance(model, Remembered):
+        if isinstance(model, GraphtronModel):
             observed = 2 * float(links.weights[model.mistaken[links.edges].all(axis=1)].sum())
             limit = cls(learner="graphtron", cut=float(cut.sum())).limit()
             shown = np.isin(links.edges, data.labelled).all(axis=1)
@@ -112,9 +112,7 @@ class CutBound(Bound, id="cut-bound"):
                 f"theorem allows at most {allowed}"
             )
         status: Status = "vacuous" if idle else "holds"
-        certificate = Certificate(
-            id=cls.id,
-            kind=cls.guarantee,
+        certificate = cls.certificate(
             claim=f"{claim}, since a cut of {cut.sum():.6g} separates the labels.",
             assumes=("Nothing about which nodes were labelled or their order.",),
             limit=limit,
@@ -132,7 +130,7 @@ def _most_mistakes(
     return (resistance + c) * (4 * cut + mean * mean / c)
 
 
-def _limit(model: NodePerceptron, links: Links, sides: Floats, cut: Floats) -> float:
+def _limit(model: NodePerceptron, links: Adjacency, sides: Floats, cut: Floats) -> float:
     """Summed over the components in which it erred."""
     inverse, mistaken = PseudoInverse(links), np.flatnonzero(model.updates)
     lengths = np.zeros(links.nodes)
@@ -143,7 +141,7 @@ def _limit(model: NodePerceptron, links: Links, sides: Floats, cut: Floats) -> f
     return float(limits[np.unique(inverse.parts[mistaken])].sum())
 
 
-def _diagonal(inverse: PseudoInverse, links: Links, nodes: Ints) -> Floats:
+def _diagonal(inverse: PseudoInverse, links: Adjacency, nodes: Ints) -> Floats:
     """Λ⁺ᵢᵢ for these nodes. Where that is too much work, something larger."""
     if len(nodes) * (len(links.edges) + links.nodes) > _AFFORDABLE:
         return _mean_distances(inverse, links)[nodes]
@@ -159,7 +157,7 @@ def _diagonal(inverse: PseudoInverse, links: Links, nodes: Ints) -> Floats:
     return found
 
 
-def _mean_distances(inverse: PseudoInverse, links: Links) -> Floats:
+def _mean_distances(inverse: PseudoInverse, links: Adjacency) -> Floats:
     """Λ⁺ᵢᵢ is at most the mean resistance from i, and no path has less resistance than the graph.
 
     The paths go by way of each component's best connected node.

@@ -16,7 +16,7 @@ import numpy as np
 
 import mlreg
 from mlreg import Array, Floats, Ints, Out, jit
-from mlreg_plugins.graphs.links import Links
+from mlreg_plugins.graphs.adjacency import Adjacency
 
 _CHUNK = 2_000_000  # steps between two looks at the clock
 _NONE = 2**32 - 1
@@ -36,7 +36,7 @@ class Flow(NamedTuple):
     finished: bool
 
 
-def maximum(links: Links, supply: Floats) -> Flow:
+def maximum(links: Adjacency, supply: Floats) -> Flow:
     """`supply` is what each node may take from the source or, if negative, give to the sink."""
     n, arcs = links.nodes, links.arcs
     net = *arcs[:4], np.zeros(len(arcs.heads))

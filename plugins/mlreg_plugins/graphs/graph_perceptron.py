@@ -6,10 +6,11 @@ import numpy as np
 
 import mlreg
 from mlreg import Floats, InputError, Ints, Setting, Shape
+from mlreg_plugins.graphs.adjacency import Adjacency
+from mlreg_plugins.graphs.base import GraphModel, OnlineGraphLearner, by_sign
 from mlreg_plugins.graphs.graph import Graph
-from mlreg_plugins.graphs.grounded import Grounded
-from mlreg_plugins.graphs.labelling import Labelling, Online, by_sign
-from mlreg_plugins.graphs.links import Links
+from mlreg_plugins.graphs.grounded_laplacian import GroundedLaplacian
+from mlreg_plugins.toolkit import OUT_OF_TIME
 
 _TIE = 1e-9  # of the largest score in a component: rounding must not settle a tie
 
@@ -17,11 +18,11 @@ _TIE = 1e-9  # of the largest score in a component: rounding must not settle a t
 class PseudoInverse:
     """Λ⁺ as a product, by one sparse solve. Every component is served by the same solve."""
 
-    def __init__(self, links: Links) -> None:
+    def __init__(self, links: Adjacency) -> None:
         self.roots, self.parts, self.sizes = np.unique(
             links.components, return_inverse=True, return_counts=True
         )
-        self.system = Grounded(links, links.components != np.arange(links.nodes))
+        self.system = GroundedLaplacian(links, links.components != np.arange(links.nodes))
 
     def sums(self, x: Floats) -> Floats:
         """Over each component."""
@@ -60,7 +61,7 @@ class PseudoInverse:
         return found
 
 
-class NodePerceptron(Labelling):
+class NodePerceptron(GraphModel):
     """The score is K·`updates`. `constants` holds c for each component, in order of lowest node."""
 
     updates: Annotated[Ints, Shape("n")]  # mistakes at each node, signed by its label
@@ -72,7 +73,7 @@ class NodePerceptron(Labelling):
         return {"mistakes": mistakes, "epochs": self.passes} | super().summary(data)
 
 
-class GraphPerceptron(Online[NodePerceptron], id="graph-perceptron"):
+class GraphPerceptron(OnlineGraphLearner[NodePerceptron], id="graph-perceptron"):
     """Graph perceptron: label nodes one at a time, and spread each mistake along the edges.
 
     The kernel is Λ⁺ + c, where Λ is the Laplacian, and each component learns apart. A mistake costs
@@ -120,7 +121,7 @@ class GraphPerceptron(Online[NodePerceptron], id="graph-perceptron"):
             step, share = np.zeros(data.nodes), 1 - 0.5 ** (passes - 1) * (1 - due[0] / len(y) / 2)
             step[nodes[due]] = y[due]
             if not mlreg.proceed(share) or (spread := inverse.times(step, share)) is None:
-                note = "The time limit stopped the fit."
+                note = OUT_OF_TIME
                 break
             scores += spread + (c * inverse.sums(step))[parts]
             updates[nodes[due]] += y[due].astype(np.int64)

@@ -5,20 +5,20 @@ from typing import Annotated, Any
 import numpy as np
 
 from mlreg import Array, Bools, Floats, Ints, Out, Shape, jit
+from mlreg_plugins.graphs.base import GraphModel, OnlineGraphLearner, by_sign
 from mlreg_plugins.graphs.graph import Graph
-from mlreg_plugins.graphs.labelling import Labelling, Online, by_sign
 
 _TIE = 1e-12  # of the weight that votes: rounding must not settle a tie
 
 
-class Remembered(Labelling):
+class GraphtronModel(GraphModel, stored_as="mlreg_plugins.Remembered"):
     mistaken: Annotated[Bools, Shape("n")]
 
     def summary(self, data: Graph) -> dict[str, Any]:
         return {"mistakes": int(self.mistaken.sum())} | super().summary(data)
 
 
-class Graphtron(Online[Remembered], id="graphtron"):
+class Graphtron(OnlineGraphLearner[GraphtronModel], id="graphtron"):
     """Graphtron: label each node by a vote of its neighbours on which a mistake was made.
 
     Each labelled node is shown once and then keeps its label. A tie is a mistake. Nothing travels
@@ -31,7 +31,7 @@ class Graphtron(Online[Remembered], id="graphtron"):
     )
     formula = r"\hat y_i = \operatorname{sign} \sum_{j \text{ mistaken}} a_{ij}\, y_j"
 
-    def fit(self, data: Graph) -> Remembered:
+    def fit(self, data: Graph) -> GraphtronModel:
         order, (votes, voters) = self.order(data), np.zeros((2, data.nodes))
         nodes, y = data.labelled[order], self.signs(data)[order]
         mistaken = np.zeros(data.nodes, bool)
@@ -39,7 +39,7 @@ class Graphtron(Online[Remembered], id="graphtron"):
         assigned = by_sign(votes, _TIE * voters)
         assigned[data.labelled] = data.y
         why = "their mistaken neighbours are none, or level"
-        return Remembered(mistaken=mistaken, **self.labelling(data, assigned, why=why))
+        return GraphtronModel(mistaken=mistaken, **self.labelling(data, assigned, why=why))
 
 
 @jit

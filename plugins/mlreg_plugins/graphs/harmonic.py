@@ -8,18 +8,17 @@ import numpy as np
 
 import mlreg
 from mlreg import Bools, Floats, Objectives, Shape
+from mlreg_plugins.graphs.adjacency import Adjacency
+from mlreg_plugins.graphs.base import GraphLearner, GraphModel, leading_class
 from mlreg_plugins.graphs.graph import Graph
-from mlreg_plugins.graphs.grounded import Grounded
-from mlreg_plugins.graphs.labelling import Labelling, OnGraph, leader
-from mlreg_plugins.graphs.links import Links
-from mlreg_plugins.solvers.gaps import OUT_OF_TIME, within
-from mlreg_plugins.solvers.room import require_room
+from mlreg_plugins.graphs.grounded_laplacian import GroundedLaplacian
+from mlreg_plugins.toolkit import OUT_OF_TIME, absolute_gap, require_memory
 
 _TOL = 1e-4  # the most that a share may be off in a fit that has converged
 _ROUNDING = 1e-15
 
 
-class RandomWalks(Labelling):
+class HarmonicModel(GraphModel, stored_as="mlreg_plugins.RandomWalks"):
     """For a walk from each node: the chance that each class is met first, and about how soon."""
 
     met_first: Annotated[Floats, Shape("n", "classes")]
@@ -29,7 +28,7 @@ class RandomWalks(Labelling):
         return self.met_first
 
 
-class Harmonic(OnGraph[RandomWalks], id="harmonic"):
+class Harmonic(GraphLearner[HarmonicModel], id="harmonic"):
     """Harmonic labelling: give each node the class that a random walk from it likeliest meets first.
 
     Each class's share is 1 or 0 at the labelled nodes, and elsewhere the weighted mean of the
@@ -47,12 +46,12 @@ class Harmonic(OnGraph[RandomWalks], id="harmonic"):
     )
 
     @mlreg.threads()
-    def fit(self, data: Graph) -> RandomWalks:
+    def fit(self, data: Graph) -> HarmonicModel:
         links, k = self.links(data), len(data.classes)
-        require_room(
+        require_memory(
             4 * data.nodes * k, "The classes' shares", "Merge classes, or use fewer nodes."
         )
-        system = Grounded(links, free := _free(links, data))
+        system = GroundedLaplacian(links, free := _free(links, data))
         shares = np.zeros((data.nodes, k))
         shares[data.labelled, data.y] = 1
 
@@ -75,38 +74,38 @@ class Harmonic(OnGraph[RandomWalks], id="harmonic"):
         if not np.isfinite(error).all():  # nothing is proved, but shares that miss 1 are wrong
             error = np.abs(shares.sum(axis=1) - 1) + _TOL
         shared = self.labelling(
-            data, leader(shares, 2 * error), note, why="classes are level there"
+            data, leading_class(shares, 2 * error), note, why="classes are level there"
         )
-        return RandomWalks(met_first=shares, steps=steps, converged=converged, **shared)
+        return HarmonicModel(met_first=shares, steps=steps, converged=converged, **shared)
 
-    def objectives(self, model: RandomWalks, data: Graph) -> Objectives:
+    def objectives(self, model: HarmonicModel, data: Graph) -> Objectives:
         """The energy exceeds its least by ½·residual·error, summed over the nodes and classes."""
         links, shares = self.links(data), model.met_first
         if (shares[data.labelled] != (data.y[:, None] == np.arange(len(data.classes)))).any():
-            return within(math.inf, 0, 0)
+            return absolute_gap(math.inf, 0, 0)
         free = _free(links, data)
         energy = sum(links.weights @ np.diff(f[links.edges])[:, 0] ** 2 for f in shares.T) / 2
         error = _error(links, free, shares, model.steps)[free].clip(max=1)
         gap = sum(np.abs(links.laplacian(f)[free]) @ error for f in shares.T) / 2
         # No more is asked than a converged fit implies, and none of it of a fit that is not.
         allowed = 1e-9 * energy + _TOL * 1e-11 * links.degrees.sum() * model.converged
-        return within(float(energy), float(min(gap, energy)), float(allowed))
+        return absolute_gap(float(energy), float(min(gap, energy)), float(allowed))
 
 
-def _free(links: Links, data: Graph) -> Bools:
+def _free(links: Adjacency, data: Graph) -> Bools:
     free = links.reached(data.labelled)
     free[data.labelled] = False
     return free
 
 
-def _least(links: Links, free: Bools, h: Floats) -> float:
+def _least(links: Adjacency, free: Bools, h: Floats) -> float:
     """The least Λh/degree at a free node, less what rounding could have added."""
     with np.errstate(all="ignore"):
         ratios = links.laplacian(h)[free] / links.degrees[free]
         return float(ratios.min(initial=1) - _ROUNDING * np.abs(h).max())
 
 
-def _error(links: Links, free: Bools, shares: Floats, steps: Floats) -> Floats:
+def _error(links: Adjacency, free: Bools, shares: Floats, steps: Floats) -> Floats:
     """How far each node's shares can be from the exact ones.
 
     By the maximum principle: if every residual is at most ρ·degree in size, and Λh ≥ degree at the

@@ -8,15 +8,15 @@ import numpy as np
 
 from mlreg import Array, Floats, Objectives, Setting, Shape
 from mlreg_plugins.graphs import flow
+from mlreg_plugins.graphs.adjacency import Adjacency
+from mlreg_plugins.graphs.base import GraphLearner, GraphModel
 from mlreg_plugins.graphs.graph import Graph
-from mlreg_plugins.graphs.labelling import Labelling, OnGraph
-from mlreg_plugins.graphs.links import Links
-from mlreg_plugins.solvers.gaps import OUT_OF_TIME, within
+from mlreg_plugins.toolkit import OUT_OF_TIME, absolute_gap
 
 _TOL = 1e-10  # of the cut: room for rounding, as the method is exact
 
 
-class LeastCut(Labelling):
+class MincutModel(GraphModel, stored_as="mlreg_plugins.LeastCut"):
     """`flow` runs along each edge towards its second end, in the units of the weights."""
 
     flow: Annotated[Floats, Shape("edges")]
@@ -43,7 +43,7 @@ class LeastCut(Labelling):
         return super().summary(data) | {"flow": _unit(self.gamma) * self.cost_and_flow(data)[1]}
 
 
-class Mincut(OnGraph[LeastCut], id="mincut"):
+class Mincut(GraphLearner[MincutModel], id="mincut"):
     """Minimum cut: label the nodes so that the edges between the two classes weigh least.
 
     Exact for any real weights, by a maximum flow, which is also the certificate. The given labels
@@ -68,18 +68,18 @@ class Mincut(OnGraph[LeastCut], id="mincut"):
         ),
     ] = None
 
-    def fit(self, data: Graph) -> LeastCut:
+    def fit(self, data: Graph) -> MincutModel:
         links, supply = self.links(data), np.zeros(data.nodes)
         supply[data.labelled] = self.signs(data) * _price(self.gamma)
         found = flow.maximum(links, supply)
         notes = _cautions(data, links, found.sides) if found.finished else [OUT_OF_TIME]
         shared = self.labelling(data, (found.sides > 0).astype(np.int64), *notes)
-        return LeastCut(flow=found.along, gamma=self.gamma, converged=found.finished, **shared)
+        return MincutModel(flow=found.along, gamma=self.gamma, converged=found.finished, **shared)
 
-    def objectives(self, model: LeastCut, data: Graph) -> Objectives:
+    def objectives(self, model: MincutModel, data: Graph) -> Objectives:
         cost, carried = (_unit(self.gamma) * value for value in model.cost_and_flow(data))
         offset = 0 if self.gamma is None else len(data.y)
-        return within(cost - offset, cost - carried, _TOL * cost)
+        return absolute_gap(cost - offset, cost - carried, _TOL * cost)
 
     def search_space(self, data: Graph) -> dict[str, Sequence[Any]]:
         """A label gives way to all its neighbours once gamma is above 1/(2·degree)."""
@@ -89,7 +89,7 @@ class Mincut(OnGraph[LeastCut], id="mincut"):
         return space
 
 
-def _cautions(data: Graph, links: Links, sides: Array) -> Iterator[str]:
+def _cautions(data: Graph, links: Adjacency, sides: Array) -> Iterator[str]:
     first, second = map(repr, data.classes.tolist())
     unlabelled = links.reached(data.labelled)
     if tied := np.count_nonzero((sides == 0) & unlabelled):

@@ -17,9 +17,9 @@ from mlreg import (
     at_most,
     confidence,
 )
+from mlreg_plugins.graphs.adjacency import NEIGHBOURS, Adjacency, spanned
 from mlreg_plugins.graphs.graph import Graph
 from mlreg_plugins.graphs.hypergeometric import log_choose, log_tail
-from mlreg_plugins.graphs.links import NEIGHBOURS, Links, spanned
 from mlreg_plugins.graphs.nodes import NodeLabels
 
 _ROUNDING = 1e-9  # of a logarithm, in favour of the larger limit
@@ -139,9 +139,7 @@ class TransductiveBound(Bound, id="transductive-bound"):
             assumes.append(_FIXED)
         baseline = (test or train).metrics(train.baseline())["error"]
         claim = _claim(run.delta, bound.hidden, "unlabelled" if blank else "held-out", limit)
-        return Certificate(
-            id=cls.id,
-            kind=cls.guarantee,
+        return cls.certificate(
             claim=f"{ground} {claim}",
             assumes=(*assumes, *[_UNSEEN] * bool(test and blank), _THESE),
             limit=limit,
@@ -180,7 +178,7 @@ def spanning_tree(data: Graph) -> Ints:
     It owes nothing to the labels, the order of the nodes or the learner's settings: ties are broken
     at random, and a table is always joined to the usual number of neighbours.
     """
-    links, rng = Links.of(data, NEIGHBOURS), np.random.default_rng([*b"tree"])
+    links, rng = Adjacency.of(data, NEIGHBOURS), np.random.default_rng([*b"tree"])
     order = np.lexsort((rng.random(len(links.edges)), -links.weights))
     path = rng.permutation(data.nodes)
     offered = np.vstack([links.edges[order], np.column_stack([path[:-1], path[1:]])])

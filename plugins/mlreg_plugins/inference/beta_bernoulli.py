@@ -10,10 +10,10 @@ from mlreg import Array, Floats, InputError, Learner, Setting, Shape
 from mlreg.views import Lines, View
 from mlreg_plugins.inference.joint import JointModel
 from mlreg_plugins.inference.tasks import Flips
-from mlreg_plugins.solvers.tails import beta_quantile
+from mlreg_plugins.toolkit import beta_quantile
 
 
-class Coin(JointModel):
+class BetaPosterior(JointModel, stored_as="mlreg_plugins.Coin"):
     """Both arrays are for the other outcome and then the positive one. It reads no new values."""
 
     outcomes: tuple[str, ...]
@@ -26,9 +26,9 @@ class Coin(JointModel):
 
     def outputs(self, X: Floats) -> dict[str, Array]:
         likelier = self.outcomes[int(self.posterior.argmax())]
-        return {"prediction": np.full(len(X), likelier)} | self.chances(X)
+        return {"prediction": np.full(len(X), likelier)} | self.probability_columns(X)
 
-    def chances(self, X: Floats) -> dict[str, Array]:
+    def probability_columns(self, X: Floats) -> dict[str, Array]:
         pairs = zip(self.outcomes, self.posterior / self.posterior.sum(), strict=True)
         return {f"probability_{name}": np.full(len(X), share) for name, share in pairs}
 
@@ -80,7 +80,7 @@ def _peak(a: float, b: float) -> float | None:
     return None if max(a, b) < 1 or a == b else float(a > b)
 
 
-class BetaBernoulli(Learner[Flips, Coin], id="beta-bernoulli"):
+class BetaBernoulli(Learner[Flips, BetaPosterior], id="beta-bernoulli"):
     """Beta-Bernoulli: what two-valued outcomes say about their chance.
 
     With a Beta(a, b) prior, k positives in n trials give the posterior Beta(a + k, b + n − k). Its
@@ -100,11 +100,11 @@ class BetaBernoulli(Learner[Flips, Coin], id="beta-bernoulli"):
     a: Annotated[float, Setting("The prior's count of positives", least=1e-9, most=1e9)] = 1.0
     b: Annotated[float, Setting("The prior's count of the others", least=1e-9, most=1e9)] = 1.0
 
-    def fit(self, data: Flips) -> Coin:
+    def fit(self, data: Flips) -> BetaPosterior:
         positive, unused = data.x == 1, False if data.weights is None else data.weights == 0
         if not (positive | (data.x == 0) | unused).all():
             raise InputError("Flips must be 1 for the positive outcome and 0 for the other.")
-        return Coin(
+        return BetaPosterior(
             columns=data.columns,
             outcomes=data.outcomes_named,
             prior=np.array([self.b, self.a]),

@@ -20,8 +20,8 @@ from mlreg import (
     jit,
 )
 from mlreg.views import Lines, View
-from mlreg_plugins.inference.claims import SampleBound, percent
 from mlreg_plugins.inference.joint import JointModel
+from mlreg_plugins.inference.sample_bound import SampleBound, percent
 from mlreg_plugins.inference.tasks import Values
 
 _KINDS = "higher values", "lower values", "more spread", "less spread"
@@ -43,7 +43,7 @@ def martingale(p: Floats, delta: float) -> tuple[Floats, int, int, int]:
     return capital, *_bet(p, 1 / delta, min(1e6 / delta, 1e300), capital)
 
 
-class Watch(JointModel):
+class ChangeAlertModel(JointModel, stored_as="mlreg_plugins.Watch"):
     """The sequence so far. `alarm` and `onset` are positions in it, or −1."""
 
     about_new_rows: ClassVar = ("These rows were taken to follow the fitted ones.",)
@@ -95,7 +95,7 @@ class Watch(JointModel):
         ]
 
 
-class ChangeAlert(Learner[Values, Watch], id="change-alert"):
+class ChangeAlert(Learner[Values, ChangeAlertModel], id="change-alert"):
     """Change alert: warns when a sequence stops being exchangeable, with few false alarms.
 
     Each value's rank among those so far gives a p-value. While the values are exchangeable, these
@@ -118,9 +118,9 @@ class ChangeAlert(Learner[Values, Watch], id="change-alert"):
 
     seed: Annotated[int, Setting("For the places among ties", least=0)] = 0
 
-    def fit(self, data: Values) -> Watch:
+    def fit(self, data: Values) -> ChangeAlertModel:
         capital, alarm, bet, onset = martingale(p_values(data.x, self.seed), data.delta)
-        return Watch(
+        return ChangeAlertModel(
             columns=data.columns,
             seen=data.x,
             capital=capital,
@@ -205,7 +205,7 @@ class FalseAlarms(SampleBound, id="false-alarms"):
     @classmethod
     def certify(cls, run: Run) -> Certificate | None:
         model, data = run.model, run.train
-        if not (isinstance(model, Watch) and isinstance(data, Values)):
+        if not (isinstance(model, ChangeAlertModel) and isinstance(data, Values)):
             return None
         if run.sampling.unit != "rows":
             raise NotApplicable("rows in dependent groups can raise the alarm with no change")

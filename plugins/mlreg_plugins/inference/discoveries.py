@@ -8,9 +8,9 @@ import numpy as np
 
 from mlreg import Array, Certificate, Floats, InputError, Learner, NotApplicable, Run, Setting
 from mlreg.views import Lines, View
-from mlreg_plugins.inference.claims import SampleBound, percent
 from mlreg_plugins.inference.joint import JointModel
 from mlreg_plugins.inference.p_values import PValues, no_chance
+from mlreg_plugins.inference.sample_bound import SampleBound, percent
 
 Dependence = Annotated[
     Literal["independent", "any"], Setting("What may be assumed of the tests' dependence")

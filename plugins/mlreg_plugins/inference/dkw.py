@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from mlreg import Certificate, Run, at_most, confidence
-from mlreg_plugins.inference.claims import INDEPENDENT, Delta, SampleBound, Size
 from mlreg_plugins.inference.ecdf import Ecdf, half_width
-from mlreg_plugins.inference.histogram import Bins, Histogram
-from mlreg_plugins.inference.steps import Steps
+from mlreg_plugins.inference.histogram import Histogram, HistogramModel
+from mlreg_plugins.inference.sample_bound import INDEPENDENT, Delta, SampleBound, Size
+from mlreg_plugins.inference.step_function import StepFunction
 from mlreg_plugins.inference.tasks import Values
 
 
@@ -55,8 +55,8 @@ class Dkw(SampleBound, id="dkw"):
     @classmethod
     def truth(cls, run: Run, population: Values) -> float:
         assert isinstance(run.train, Values)
-        own, source = Steps.of(run.train.x), Steps.of(population.x)
-        if isinstance(run.model, Bins):
+        own, source = StepFunction.of(run.train.x), StepFunction.of(population.x)
+        if isinstance(run.model, HistogramModel):
             edges = run.model.edges
             ends = np.r_[np.nextafter(edges[:-1], -np.inf), edges[-1]]
             return float(np.ptp(own.at(ends) - source.at(ends)))

@@ -7,7 +7,7 @@ import numpy as np
 
 from mlreg import Array, Floats, InputError, Learner, Predictor
 from mlreg.views import Lines, View
-from mlreg_plugins.inference.steps import Steps
+from mlreg_plugins.inference.step_function import StepFunction
 from mlreg_plugins.inference.tasks import Values
 
 _SHARES = 0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99
@@ -18,10 +18,10 @@ def half_width(n: int, delta: float) -> float:
     return float(np.sqrt((np.log(2) - np.log(delta)) / (2 * n)))
 
 
-class Distribution(Predictor):
+class EcdfModel(Predictor, stored_as="mlreg_plugins.Distribution"):
     """Predicts the share of values at or below x. `reach` is None where no band is valid."""
 
-    steps: Steps
+    steps: StepFunction
     reach: float | None
 
     def scores(self, X: Floats) -> Floats:
@@ -32,7 +32,7 @@ class Distribution(Predictor):
             raise InputError("This model has no band: its rows had weights or were dependent.")
         return np.maximum(shares - self.reach, 0), np.minimum(shares + self.reach, 1)
 
-    def chances(self, X: Floats) -> dict[str, Array]:
+    def probability_columns(self, X: Floats) -> dict[str, Array]:
         return dict(zip(("lower", "upper"), self._band(self.scores(X)), strict=True))
 
     def summary(self, data: Values) -> dict[str, Any]:
@@ -53,7 +53,7 @@ class Distribution(Predictor):
         return [Lines("Distribution function", *axes, {"sample": (x, shares)}, bands=bands)]
 
 
-class Ecdf(Learner[Values, Distribution], id="ecdf"):
+class Ecdf(Learner[Values, EcdfModel], id="ecdf"):
     """Empirical distribution function: the sample's, in a band that holds the true one everywhere.
 
     F(x) is the share of the n values at or below x. The band reaches ε = √(ln(2/delta) / 2n) above
@@ -69,6 +69,8 @@ class Ecdf(Learner[Values, Distribution], id="ecdf"):
     holdout = 0
     example = "waits"
 
-    def fit(self, data: Values) -> Distribution:
+    def fit(self, data: Values) -> EcdfModel:
         reach = half_width(len(data), data.delta) if data.plain else None
-        return Distribution(columns=data.columns, steps=Steps.of(data.x, data.weights), reach=reach)
+        return EcdfModel(
+            columns=data.columns, steps=StepFunction.of(data.x, data.weights), reach=reach
+        )

@@ -6,12 +6,12 @@ import numpy as np
 from numpy.random import Generator
 
 from mlreg import Array, Setting
-from mlreg_plugins.drawn import Count, Drawn
+from mlreg_plugins.toolkit import GeneratedDataset, RowCount
 
 Shift = Annotated[float, Setting("The change, in standard deviations", least=-100, most=100)]
 
 
-class Waits(Drawn, id="waits"):
+class Waits(GeneratedDataset, id="waits"):
     """Waiting times, from a gamma law with a scale of 2 minutes."""
 
     task = "values"
@@ -24,7 +24,7 @@ class Waits(Drawn, id="waits"):
         return {"minutes": rng.gamma(self.shape, 2, self.rows)}
 
 
-class Shifting(Drawn, id="shift"):
+class Shifting(GeneratedDataset, id="shift"):
     """Normal readings, whose mean moves after three fifths of the rows."""
 
     task = "values"
@@ -35,23 +35,23 @@ class Shifting(Drawn, id="shift"):
         return {"reading": rng.normal(self.shift * (np.arange(self.rows) >= 0.6 * self.rows))}
 
 
-class Cloud(Drawn, id="cloud"):
+class Cloud(GeneratedDataset, id="cloud"):
     """Points in the plane: one column normal and the other exponential, independently."""
 
     task = "measurements"
 
-    rows: Count = 2000
+    rows: RowCount = 2000
 
     def draw(self, rng: Generator) -> dict[str, Array]:
         return {"x1": rng.normal(size=self.rows), "x2": rng.exponential(size=self.rows)}
 
 
-class TwoArms(Drawn, id="two-arms"):
+class TwoArms(GeneratedDataset, id="two-arms"):
     """A trial with a normal response, in which each row is treated or not at random."""
 
     task = "two-samples"
 
-    rows: Count = 200
+    rows: RowCount = 200
     shift: Shift = 0.7
 
     def draw(self, rng: Generator) -> dict[str, Array]:
@@ -60,7 +60,7 @@ class TwoArms(Drawn, id="two-arms"):
         return {"arm": arms, "response": rng.normal(self.shift * treated)}
 
 
-class Screen(Drawn, id="screen"):
+class Screen(GeneratedDataset, id="screen"):
     """P-values of independent one-sided tests. Only the first rows have an effect to find."""
 
     task = "p-values"
@@ -74,12 +74,12 @@ class Screen(Drawn, id="screen"):
         return {"p": ndtr(-rng.normal(self.shift * (np.arange(self.rows) < self.effects)))}
 
 
-class Tosses(Drawn, id="coin"):
+class Tosses(GeneratedDataset, id="coin"):
     """Tosses of a bent coin, with 1 for heads."""
 
     task = "flips"
 
-    rows: Count = 30
+    rows: RowCount = 30
     chance: Annotated[float, Setting("The chance of heads", least=0, most=1)] = 0.7
 
     def draw(self, rng: Generator) -> dict[str, Array]:

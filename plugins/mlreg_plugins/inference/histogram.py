@@ -8,13 +8,13 @@ import numpy as np
 
 from mlreg import Floats, Learner, Out, Predictor, Setting, Shape, jit
 from mlreg.views import Lines, View
-from mlreg_plugins.inference.claims import spans
+from mlreg_plugins.inference.sample_bound import spans
 from mlreg_plugins.inference.tasks import Values
 
 _MOST_CHOSEN = 500
 
 
-class Bins(Predictor):
+class HistogramModel(Predictor, stored_as="mlreg_plugins.Bins"):
     """Predicts the density. A bin holds its left edge, and the last one its right edge too."""
 
     edges: Annotated[Floats, Shape("edges")]
@@ -53,7 +53,7 @@ class Bins(Predictor):
         return [Lines("Histogram", self.columns.names[0], "density", series, bands=bands)]
 
 
-class Histogram(Learner[Values, Bins], id="histogram"):
+class Histogram(Learner[Values, HistogramModel], id="histogram"):
     """Histogram: a density that is level within bins of equal width.
 
     Unless `bins` is set, the width is the smaller of Sturges's, range/(log₂n + 1), and Freedman and
@@ -74,14 +74,14 @@ class Histogram(Learner[Values, Bins], id="histogram"):
         int | None, Setting("Bins between the least and the largest value", least=1, most=100_000)
     ] = None
 
-    def fit(self, data: Values) -> Bins:
+    def fit(self, data: Values) -> HistogramModel:
         x, weights = data.x, np.ones(1)
         if data.weights is not None:
             x, weights = x[data.weights > 0], data.weights[data.weights > 0]
         edges = np.unique(self._edges(x))  # bins narrower than a float's last digit fall together
         totals = np.zeros(len(edges) - 1)
         _count(x, weights, edges, totals)
-        return Bins(columns=data.columns, edges=edges, totals=totals)
+        return HistogramModel(columns=data.columns, edges=edges, totals=totals)
 
     def _edges(self, x: Floats) -> Floats:
         low, high = float(x.min()), float(x.max())

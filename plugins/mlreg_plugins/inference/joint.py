@@ -17,5 +17,5 @@ class JointModel(Model):
     def predict(self, X: ArrayLike) -> Array:
         return self.outputs(self.columns.rows(X))["prediction"]
 
-    def chances(self, X: Floats) -> dict[str, Array]:
+    def probability_columns(self, X: Floats) -> dict[str, Array]:
         raise InputError("This model gives no probabilities.")

@@ -9,12 +9,12 @@ import numpy as np
 
 from mlreg import Array, Certificate, Floats, InputError, Learner, Predictor, Run, Setting
 from mlreg.views import Lines, View
-from mlreg_plugins.inference.claims import SampleBound, Size, between, percent
-from mlreg_plugins.inference.steps import Steps
+from mlreg_plugins.inference.sample_bound import SampleBound, Size, between, percent
+from mlreg_plugins.inference.step_function import StepFunction
 from mlreg_plugins.inference.tasks import Values
 
 
-class Centre(Predictor):
+class LocationModel(Predictor, stored_as="mlreg_plugins.Centre"):
     """Predicts one number. `window` is where the next value will lie, if the rows can tell."""
 
     centre: float
@@ -27,7 +27,7 @@ class Centre(Predictor):
     def scores(self, X: Floats) -> Floats:
         return np.full(len(X), self.centre)
 
-    def chances(self, X: Floats) -> dict[str, Array]:
+    def probability_columns(self, X: Floats) -> dict[str, Array]:
         if not self.window:
             raise InputError("This model has no interval: its rows had weights or were dependent.")
         return {"lower": np.full(len(X), self.window[0]), "upper": np.full(len(X), self.window[1])}
@@ -37,7 +37,7 @@ class Centre(Predictor):
         return {"mean": self.mean, "median": self.median, "mode": self.mode} | ends
 
     def views(self, data: Values) -> Sequence[View]:
-        steps = Steps.of(data.x, data.weights)
+        steps = StepFunction.of(data.x, data.weights)
         masses, offsets = np.diff(steps.shares, prepend=0), steps.values - self.mean
         variance = masses @ offsets**2
 
@@ -67,7 +67,7 @@ class Centre(Predictor):
         ]
 
 
-class Location(Learner[Values, Centre], id="location"):
+class Location(Learner[Values, LocationModel], id="location"):
     """Location: the mean, median and mode, and the interval in which the next value will lie.
 
     Each is the constant of least loss: squared, absolute and zero-one. The interval leaves out as
@@ -85,8 +85,8 @@ class Location(Learner[Values, Centre], id="location"):
 
     centre: Annotated[Literal["mean", "median", "mode"], Setting("Which to predict")] = "mean"
 
-    def fit(self, data: Values) -> Centre:
-        steps, n = Steps.of(data.x, data.weights), len(data)
+    def fit(self, data: Values) -> LocationModel:
+        steps, n = StepFunction.of(data.x, data.weights), len(data)
         middle = steps.quantile([0.5, np.nextafter(0.5, 1)])
         found = {
             "mean": float(np.average(data.x, weights=data.weights)),
@@ -101,10 +101,10 @@ class Location(Learner[Values, Centre], id="location"):
         needed = math.ceil(2 / Fraction(repr(data.delta))) - 1
         few = f"An interval that misses with a chance of {data.delta:g} takes {needed:,} rows."
         notes = (few,) * (data.plain and n < needed)
-        return Centre(columns=data.columns, centre=centre, notes=notes, **rest)
+        return LocationModel(columns=data.columns, centre=centre, notes=notes, **rest)
 
 
-def _mode(steps: Steps, rows: int) -> float | None:
+def _mode(steps: StepFunction, rows: int) -> float | None:
     """The least of the commonest values; None if these rows are several and all distinct."""
     if len(steps.values) == rows > 1:
         return None
@@ -138,7 +138,7 @@ class NextPoint(SampleBound, id="next-point"):
 
     @classmethod
     def certify(cls, run: Run) -> Certificate | None:
-        if not (isinstance(run.model, Centre) and isinstance(run.train, Values)):
+        if not (isinstance(run.model, LocationModel) and isinstance(run.train, Values)):
             return None
         bound = cls(n=len(run.train), trim=run.model.trim)
         return cls.issued(

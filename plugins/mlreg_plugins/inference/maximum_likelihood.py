@@ -8,8 +8,8 @@ import numpy as np
 
 from mlreg import Floats, InputError, Learner, NotApplicable, Predictor, Record, Setting, proceed
 from mlreg.views import Lines, View
+from mlreg_plugins.inference.distributions import COUNTS, DENSITIES, LAWS, SUPPORTS
 from mlreg_plugins.inference.histogram import Histogram
-from mlreg_plugins.inference.laws import COUNTS, DENSITIES, LAWS, SUPPORTS
 from mlreg_plugins.inference.tasks import Values
 
 Family = Literal[
@@ -35,7 +35,7 @@ _TAKEN = {
 }
 
 
-class FittedLaw(Record):
+class FittedDistribution(Record, stored_as="mlreg_plugins.FittedLaw"):
     family: str
     estimate: tuple[float, ...]
     log_likelihood: float
@@ -61,10 +61,10 @@ class FittedLaw(Record):
         return density
 
 
-class RankedLaws(Predictor):
+class RankedDistributions(Predictor, stored_as="mlreg_plugins.RankedLaws"):
     """Predicts the density of the best family, which is first, or for counts the probability."""
 
-    ranked: tuple[FittedLaw, ...]
+    ranked: tuple[FittedDistribution, ...]
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -76,7 +76,7 @@ class RankedLaws(Predictor):
     def summary(self, data: Values) -> dict[str, Any]:
         best = self.ranked[0]
 
-        def row(law: FittedLaw) -> dict[str, Any]:
+        def row(law: FittedDistribution) -> dict[str, Any]:
             return {
                 "log-likelihood": law.log_likelihood,
                 "AIC above the best": law.aic - best.aic,
@@ -102,7 +102,7 @@ class RankedLaws(Predictor):
         return [Lines("The best families", *axes, series, bands=bands)]
 
 
-class MaximumLikelihood(Learner[Values, RankedLaws], id="maximum-likelihood"):
+class MaximumLikelihood(Learner[Values, RankedDistributions], id="maximum-likelihood"):
     """Maximum likelihood: fits the usual families of distributions and ranks them by AIC.
 
     AIC is 2·parameters − 2·log-likelihood. It says which family is best, not that any is good.
@@ -120,7 +120,7 @@ class MaximumLikelihood(Learner[Values, RankedLaws], id="maximum-likelihood"):
 
     family: Annotated[Family, Setting("One family, or all of a kind")] = "auto"
 
-    def fit(self, data: Values) -> RankedLaws:
+    def fit(self, data: Values) -> RankedDistributions:
         x, family, notes = np.ascontiguousarray(data.x), self.family, list(data.doubts)
         if family == "auto":
             whole = bool(SUPPORTS["whole numbers from 0"](x).all())
@@ -138,10 +138,10 @@ class MaximumLikelihood(Learner[Values, RankedLaws], id="maximum-likelihood"):
         if not found:
             raise InputError(" ".join(reasons))
         ranked = tuple(sorted(found, key=lambda law: law.aic))
-        return RankedLaws(columns=data.columns, ranked=ranked, notes=(*notes, *reasons))
+        return RankedDistributions(columns=data.columns, ranked=ranked, notes=(*notes, *reasons))
 
 
-def _fitted(name: str, x: Floats) -> FittedLaw:
+def _fitted(name: str, x: Floats) -> FittedDistribution:
     law = LAWS[name]
     if not SUPPORTS[law.support](x).all():
         raise NotApplicable(f"not all values are {law.support}")
@@ -154,4 +154,4 @@ def _fitted(name: str, x: Floats) -> FittedLaw:
         total = float(law.log(x, *estimate).sum())
     if not math.isfinite(total):
         raise NotApplicable("the values span too many powers of ten")
-    return FittedLaw(family=name, estimate=estimate, log_likelihood=total)
+    return FittedDistribution(family=name, estimate=estimate, log_likelihood=total)

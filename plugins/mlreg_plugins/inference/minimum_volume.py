@@ -25,15 +25,22 @@ from mlreg import (
     proceed,
 )
 from mlreg.views import Lines, View
-from mlreg_plugins.inference.claims import INDEPENDENT, Delta, SampleBound, Size, between, percent
 from mlreg_plugins.inference.histogram import Histogram
+from mlreg_plugins.inference.sample_bound import (
+    INDEPENDENT,
+    Delta,
+    SampleBound,
+    Size,
+    between,
+    percent,
+)
 from mlreg_plugins.inference.tasks import Measurements, Values
-from mlreg_plugins.solvers.tails import binomial_limit
+from mlreg_plugins.toolkit import binomial_limit
 
 _SWEEPS = 3
 
 
-class Enclosure(Predictor):
+class BoxModel(Predictor, stored_as="mlreg_plugins.Enclosure"):
     """A closed box, sought among those that leave out at most `spare` rows; −1 for all space.
 
     A score is how far a row is beyond the box, so it is above 0 for a row outside.
@@ -79,7 +86,7 @@ class Enclosure(Predictor):
         return [Lines(title, names[0], names[1], box, points=points)]
 
 
-class MinimumVolume(Learner[Measurements, Enclosure], id="minimum-volume"):
+class MinimumVolume(Learner[Measurements, BoxModel], id="minimum-volume"):
     """Minimum-volume set: the smallest interval or box that provably holds a given mass.
 
     `box-mass` says how many rows a box may leave out and still hold `mass`. For one column the
@@ -97,7 +104,7 @@ class MinimumVolume(Learner[Measurements, Enclosure], id="minimum-volume"):
 
     mass: Annotated[float, Setting("The share of the source to hold", above=0, below=1)] = 0.9
 
-    def fit(self, data: Measurements) -> Enclosure:
+    def fit(self, data: Measurements) -> BoxModel:
         n, p = data.X.shape
 
         def too_many(outside: int) -> bool:
@@ -116,7 +123,7 @@ class MinimumVolume(Learner[Measurements, Enclosure], id="minimum-volume"):
             low, high = np.array([_shortest(np.sort(data.x), n - spare)]).T
         else:
             low, high = _slid(data.X, _peeled(data.X, spare), n - spare)
-        return Enclosure(columns=data.columns, low=low, high=high, spare=spare, notes=notes)
+        return BoxModel(columns=data.columns, low=low, high=high, spare=spare, notes=notes)
 
 
 def _shortest(rising: Floats, count: int) -> tuple[float, float]:
@@ -211,7 +218,7 @@ class BoxMass(SampleBound, id="box-mass"):
     @classmethod
     def certify(cls, run: Run) -> Certificate | None:
         model, data = run.model, run.train
-        if not (isinstance(model, Enclosure) and isinstance(data, Measurements)):
+        if not (isinstance(model, BoxModel) and isinstance(data, Measurements)):
             return None
         if model.spare < 0:
             claim = "The rows are too few to rule out any place, so the set is the whole space."
@@ -225,7 +232,7 @@ class BoxMass(SampleBound, id="box-mass"):
 
     @classmethod
     def truth(cls, run: Run, population: Measurements) -> float:
-        assert isinstance(run.model, Enclosure)
+        assert isinstance(run.model, BoxModel)
         return float(np.mean(run.model.scores(population.X) > 0))
 
     @classmethod

@@ -7,18 +7,17 @@ from typing import Any
 import numpy as np
 
 from mlreg import Array, Bools, Floats, InputError, Request, Rows, Split
-from mlreg_plugins.answering import Answering
 from mlreg_plugins.inference.tasks import Observed
-from mlreg_plugins.sheet import Sheet
+from mlreg_plugins.toolkit import TableLoader, TablePredictor
 
 _P_NAME = re.compile(r"(.*[\W_])?p[\W_]?(val(ue)?s?)?", re.IGNORECASE)
 _ADJUSTED = re.compile(r"adj|fdr|corr", re.IGNORECASE)
 _BELOW = re.compile(r"^(<=?|≤) ?(?=[\d.,])")
 
 
-class PValueAnswering(Answering):
+class PValuePredictor(TablePredictor, stored_as="mlreg_plugins.PValueAnswering"):
     @staticmethod
-    def opened(request: Request) -> Sheet:
+    def opened(request: Request) -> TableLoader:
         """With <0.001 read as 0.001. A p-value that is rounded up is still valid."""
         table = request.meaning.table
         limits = {
@@ -27,10 +26,10 @@ class PValueAnswering(Answering):
             if any(map(_BELOW.match, column.words))
         }
         if not limits:
-            return Sheet(request)
-        sheet = Sheet(request, replace(table, columns={**table.columns, **limits}))
-        sheet.notes.append("A p-value that is given as below a number was taken as that number.")
-        return sheet
+            return TableLoader(request)
+        loader = TableLoader(request, replace(table, columns={**table.columns, **limits}))
+        loader.notes.append("A p-value that is given as below a number was taken as that number.")
+        return loader
 
 
 class PValues(Observed, id="p-values"):
@@ -40,35 +39,35 @@ class PValues(Observed, id="p-values"):
     labels: Array | None = None  # what each test is called
 
     @classmethod
-    def candidates(cls, sheet: Sheet) -> list[str]:
+    def candidates(cls, loader: TableLoader) -> list[str]:
         """Columns that are named like raw p-values, or else all that lie between 0 and 1."""
-        numeric = sheet.numeric()
+        numeric = loader.numeric()
         called = [n for n in numeric if _P_NAME.fullmatch(n) and not _ADJUSTED.search(n)]
-        return called or [n for n in numeric if not no_chance(sheet.numbers(n)).any()]
+        return called or [n for n in numeric if not no_chance(loader.numbers(n)).any()]
 
     @classmethod
     def load(cls, request: Request) -> Split:
-        sheet = PValueAnswering.opened(request)
-        name = sheet.one("column", lambda: cls.candidates(sheet), "numbers from 0 to 1")
-        p, fill = sheet.numbers(name), 1.0 if sheet.options.missing == "impute" else None
+        loader = PValuePredictor.opened(request)
+        name = loader.one("column", lambda: cls.candidates(loader), "numbers from 0 to 1")
+        p, fill = loader.numbers(name), 1.0 if loader.options.missing == "impute" else None
         if (faulty := no_chance(p)).any():
-            place = sheet.table.place(row := int(faulty.argmax()), name)
+            place = loader.table.place(row := int(faulty.argmax()), name)
             raise InputError(f"{place}: a p-value is from 0 to 1; got {p[row]:g}.")
         if fill and (blank := np.count_nonzero(np.isnan(p))):
-            sheet.notes.append(
+            loader.notes.append(
                 f"Missing p-values count as tests that found nothing: {blank:,}. If those tests "
                 "were never tried, give --missing drop."
             )
-        prepared = PValueAnswering(names=(name,), fill=fill)
-        data, rows = cls.of(sheet, {name: prepared.column(sheet, name)})
-        words = (n for n in sheet.table.columns if n != name and not sheet.is_numeric(n))
-        labels = {"name": sheet.texts(label)} if (label := next(words, None)) else {}
+        prepared = PValuePredictor(names=(name,), fill=fill)
+        data, rows = cls.of(loader, {name: prepared.column(loader, name)})
+        words = (n for n in loader.table.columns if n != name and not loader.is_numeric(n))
+        labels = {"name": loader.texts(label)} if (label := next(words, None)) else {}
         data.labels = labels["name"][rows] if labels else None
 
         def answers(model: Any) -> dict[str, Array]:
-            return labels | {"p_value": p} | prepared.answers(model, sheet)
+            return labels | {"p_value": p} | prepared.answers(model, loader)
 
-        return sheet.split(data, rows, prepared, answers)
+        return loader.split(data, rows, prepared, answers)
 
 
 def no_chance(p: Floats) -> Bools:

@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mlreg import Array, Bools, Columns, Floats, InputError, Request, Role, Rows, Split
-from mlreg_plugins.answering import Answering, with_blanks
-from mlreg_plugins.sheet import Sheet, named
+from mlreg_plugins.toolkit import TableLoader, TablePredictor, quoted, with_blanks
 
 COLUMN = Role("column", "The column to study, if several could be meant", required=False)
 
@@ -53,28 +52,28 @@ class Observed(Rows):
         return {"column": names[0]} if len(names) == 1 else {"columns": list(names)}
 
     @classmethod
-    def candidates(cls, sheet: Sheet) -> list[str]:
-        return sheet.numeric()
+    def candidates(cls, loader: TableLoader) -> list[str]:
+        return loader.numeric()
 
     @classmethod
     def guesses(cls, request: Request) -> list[dict[str, str]]:
-        found = cls.candidates(Sheet(request))
+        found = cls.candidates(TableLoader(request))
         if "column" in request.roles:
             return [{}] * (request.meaning.table.find(request.roles["column"]) in found)
         return [{"column": name} for name in found]
 
     @classmethod
-    def of(cls, sheet: Sheet, columns: dict[str, Floats], **rest: Any) -> tuple[Self, Bools]:
+    def of(cls, loader: TableLoader, columns: dict[str, Floats], **rest: Any) -> tuple[Self, Bools]:
         """The complete rows of these columns, and which they are."""
-        rows, p = sheet.complete(columns), len(columns)
+        rows, p = loader.complete(columns), len(columns)
         data = cls(
             np.column_stack([*columns.values()])[rows],
-            weights=sheet.weights(rows),
+            weights=loader.weights(rows),
             columns=Columns(names=tuple(columns), shift=np.zeros(p), scale=np.ones(p)),
-            **sheet.terms(rows, [*columns]),
+            **loader.terms(rows, [*columns]),
             **rest,
         )
-        data.row_numbers = sheet.table.lines[rows]
+        data.row_numbers = loader.table.lines[rows]
         return data, rows
 
 
@@ -83,18 +82,18 @@ class Values(Observed, id="values"):
 
     @classmethod
     def load(cls, request: Request) -> Split:
-        sheet = Sheet(request)
-        name = sheet.one("column", sheet.numeric, "numbers")
-        data, rows = cls.of(sheet, {name: sheet.numbers(name)})
-        prepared = Answering(names=(name,))
+        loader = TableLoader(request)
+        name = loader.one("column", loader.numeric, "numbers")
+        data, rows = cls.of(loader, {name: loader.numbers(name)})
+        prepared = TablePredictor(names=(name,))
 
         def answers(model: Any) -> dict[str, Array]:
             """A model of a sequence takes new rows for later ones, so it has its own say on these."""
             if hasattr(model, "own_outputs"):
                 return with_blanks(model.own_outputs(), rows)
-            return prepared.answers(model, sheet)
+            return prepared.answers(model, loader)
 
-        return sheet.split(data, rows, prepared, answers)
+        return loader.split(data, rows, prepared, answers)
 
 
 class Measurements(Observed, id="measurements"):
@@ -106,16 +105,18 @@ class Measurements(Observed, id="measurements"):
 
     @classmethod
     def load(cls, request: Request) -> Split:
-        sheet = Sheet(request)
-        given = sheet.role("column")
-        names = [given] if given else sheet.offered if sheet.options.features else sheet.numeric()
+        loader = TableLoader(request)
+        given = loader.role("column")
+        names = (
+            [given] if given else loader.offered if loader.options.features else loader.numeric()
+        )
         if not names:
-            raise InputError(f"No column holds numbers: {named([*sheet.table.columns])}.")
-        others = [name for name in sheet.table.columns if name not in names]
-        if others and not (given or sheet.options.features):
-            sheet.notes.append(f"Columns left out: {named(others)}.")
-        data, rows = cls.of(sheet, {name: sheet.numbers(name) for name in names})
-        return sheet.split(data, rows, Answering(names=tuple(names)))
+            raise InputError(f"No column holds numbers: {quoted([*loader.table.columns])}.")
+        others = [name for name in loader.table.columns if name not in names]
+        if others and not (given or loader.options.features):
+            loader.notes.append(f"Columns left out: {quoted(others)}.")
+        data, rows = cls.of(loader, {name: loader.numbers(name) for name in names})
+        return loader.split(data, rows, TablePredictor(names=tuple(names)))
 
 
 class Flips(Observed, id="flips"):
@@ -134,25 +135,25 @@ class Flips(Observed, id="flips"):
         return super().facts() | {"positive": self.outcomes_named[1]}
 
     @classmethod
-    def candidates(cls, sheet: Sheet) -> list[str]:
-        counts = {name: sheet.distinct(name) for name in sheet.offered}
+    def candidates(cls, loader: TableLoader) -> list[str]:
+        counts = {name: loader.distinct(name) for name in loader.offered}
         return [n for n in counts if counts[n] == 2] or [n for n in counts if counts[n] == 1]
 
     @classmethod
     def load(cls, request: Request) -> Split:
-        sheet = Sheet(request)
-        name = sheet.one("column", lambda: cls.candidates(sheet), "two outcomes")
-        if not 0 < (count := sheet.distinct(name)) <= 2:
+        loader = TableLoader(request)
+        name = loader.one("column", lambda: cls.candidates(loader), "two outcomes")
+        if not 0 < (count := loader.distinct(name)) <= 2:
             raise InputError(f"The column {name!r} has {count:,} outcomes, and two are needed.")
-        found = sheet.meaning.categories(name)
+        found = loader.meaning.categories(name)
         levels = list(found.levels)
-        sheet.notes += found.notes(name, sheet.options.match_case, True)
+        loader.notes += found.notes(name, loader.options.match_case, True)
         asked = request.roles.get("positive")
         if asked is None and count == 1:
             asked = _OPPOSITES.get(found.keys[0].casefold())
-        positive = count - 1 if asked is None else sheet.level(name, asked, count == 2)
+        positive = count - 1 if asked is None else loader.level(name, asked, count == 2)
         if count == 1:
             levels.append(str(asked) if positive else f"not {levels[0]}")
         x = np.where(found.codes < 0, np.nan, found.codes == positive)
-        data, rows = cls.of(sheet, {name: x}, outcomes=(levels[1 - positive], levels[positive]))
-        return sheet.split(data, rows, Answering(names=()))
+        data, rows = cls.of(loader, {name: x}, outcomes=(levels[1 - positive], levels[positive]))
+        return loader.split(data, rows, TablePredictor(names=()))

@@ -22,8 +22,8 @@ from mlreg import (
     jit,
 )
 from mlreg.views import Lines, View
-from mlreg_plugins.inference.claims import SampleBound, percent
-from mlreg_plugins.inference.steps import Steps
+from mlreg_plugins.inference.sample_bound import SampleBound, percent
+from mlreg_plugins.inference.step_function import StepFunction
 from mlreg_plugins.inference.two_samples import TwoSamples
 
 Method = Annotated[
@@ -35,14 +35,14 @@ _MOST_CELLS = 2e9  # of the exact count: about a second
 _TINY = 1e-290  # a smaller chance is rounded up to this
 
 
-class Contrast(Predictor):
+class TwoSampleModel(Predictor, stored_as="mlreg_plugins.Contrast"):
     """Predicts the first sample's share at or below x, less the second's.
 
     `p_value` is None where the rows of a sample were not independent.
     """
 
-    first: Steps
-    second: Steps
+    first: StepFunction
+    second: StepFunction
     names: tuple[str, ...]
     gap: float
     place: float
@@ -52,7 +52,7 @@ class Contrast(Predictor):
     def scores(self, X: Floats) -> Floats:
         return self.first.at(X[:, 0]) - self.second.at(X[:, 0])
 
-    def chances(self, X: Floats) -> dict[str, Array]:
+    def probability_columns(self, X: Floats) -> dict[str, Array]:
         pairs = zip(self.names, (self.first, self.second), strict=True)
         return {f"share_{name}": steps.at(X[:, 0]) for name, steps in pairs}
 
@@ -74,7 +74,7 @@ class Contrast(Predictor):
         return [Lines("The two samples", self.columns.names[0], "share at or below", series)]
 
 
-class TwoSample(Learner[TwoSamples, Contrast], id="two-sample"):
+class TwoSample(Learner[TwoSamples, TwoSampleModel], id="two-sample"):
     """Two-sample test: whether two samples come from one distribution.
 
     The statistic is the widest gap between their distribution functions, and they are said to
@@ -93,7 +93,7 @@ class TwoSample(Learner[TwoSamples, Contrast], id="two-sample"):
 
     method: Method = "exact"
 
-    def fit(self, data: TwoSamples) -> Contrast:
+    def fit(self, data: TwoSamples) -> TwoSampleModel:
         a, b = np.sort(data.x[~data.second]), np.sort(data.x[data.second])
         n, m, ends = len(a), len(b), np.zeros(len(data), bool)
         if not (n and m):
@@ -101,9 +101,9 @@ class TwoSample(Learner[TwoSamples, Contrast], id="two-sample"):
         gap, place, tied = _widest(a, b, ends)
         exact = self.method == "exact" and _affordable(n, m, gap, tied)
         p = _dealt(n, m, gap, ends) if exact else _banded(n, m, gap / (n * m))
-        first, second = (Steps.of_sorted(x, np.arange(1.0, len(x) + 1)) for x in (a, b))
+        first, second = (StepFunction.of_sorted(x, np.arange(1.0, len(x) + 1)) for x in (a, b))
         slow = "The exact count would take too long, so the p-value is the larger one of the bands."
-        return Contrast(
+        return TwoSampleModel(
             columns=data.columns,
             first=first,
             second=second,
@@ -202,7 +202,7 @@ class TwoSampleLevel(SampleBound, id="two-sample-level"):
     @classmethod
     def certify(cls, run: Run) -> Certificate | None:
         model, data = run.model, run.train
-        if not (isinstance(model, Contrast) and isinstance(data, TwoSamples)):
+        if not (isinstance(model, TwoSampleModel) and isinstance(data, TwoSamples)):
             return None
         unpaired = getattr(run.learner, "method", "exact") == "exact"
         p, pair = model.p_value or 1.0, "The samples {!r} and {!r}".format(*model.names)

@@ -21,8 +21,9 @@ from mlreg import (
     Split,
 )
 from mlreg.views import Lines, View
-from mlreg_plugins.foundation.svm import Svm
+from mlreg_plugins.foundation import Svm
 from mlreg_plugins.kernel_machines.partly_labelled import PartlyLabelled
+from mlreg_plugins.toolkit import OUT_OF_TIME
 
 _RANDOM_RUNS = 3
 _CHOSEN = (
@@ -68,8 +69,8 @@ class ActiveModel(Classifier):
     def outputs(self, X: Floats) -> dict[str, Array]:
         return super().outputs(X) | {"margin": _margins(self.inner, X)}
 
-    def chances(self, X: Floats) -> dict[str, Array]:
-        return self.inner.chances(X)
+    def probability_columns(self, X: Floats) -> dict[str, Array]:
+        return self.inner.probability_columns(X)
 
     def summary(self, data: PartlyLabelled) -> dict[str, Any]:
         if not len(self.asked):
@@ -138,7 +139,7 @@ class ActiveLearning(Learner[Pool, ActiveModel], id="active-learning"):
             asked=asked,
             curves=curves,
             converged=model.converged and in_time,
-            notes=(note, *model.notes, *["The time limit stopped the fit."] * (not in_time)),
+            notes=(note, *model.notes, *[OUT_OF_TIME] * (not in_time)),
         )
 
     def _simulated(self, data: Pool) -> tuple[Classifier, Ints, dict[str, Floats]]:

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Self
 import numpy as np
 
 from mlreg import Floats, InputError, Kernel, Points, Rows, Setting
-from mlreg_plugins.foundation.kernels import Gaussian
+from mlreg_plugins.foundation import Gaussian
 
 # The one-column spline kernel at s ≥ t, both measured from the middle: Σ [a, b]·sᵃ·tᵇ.
 _LINE = np.diag([1.0, 1, 0, 0, 0])

@@ -11,7 +11,7 @@ from mlreg import Floats, Kernel, Record, Shape
 _ANCHORS = 200
 
 
-class Margin(Record):
+class CentredKernel(Record, stored_as="mlreg_plugins.Margin"):
     """One column's kernel, centred so that its functions have mean 0 over the `anchors`.
 
     With m(x) the mean of k(x, anchor), that is k(x, z) − m(x) − m(z) + the mean of m. A product
@@ -46,7 +46,7 @@ class Term(Kernel):
     kernels: tuple[Kernel, ...] = ()
 
     @classmethod
-    def of(cls, margins: Sequence[Margin], columns: Sequence[int]) -> Self:
+    def of(cls, margins: Sequence[CentredKernel], columns: Sequence[int]) -> Self:
         return cls(kernels=tuple(margins[j].kernel for j in columns))
 
     def tile(self, A: Floats, B: Floats) -> Floats:
@@ -67,7 +67,7 @@ class Term(Kernel):
         return product
 
 
-class Factor:
+class PivotedCholesky:
     """K ≈ LᵀL by pivoted Cholesky, to a rank that grows on demand.
 
     Row r of L holds the values of a function of norm 1, orthogonal to those before it, that is a sum

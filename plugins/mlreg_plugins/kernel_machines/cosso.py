@@ -11,12 +11,11 @@ import numpy as np
 import mlreg
 from mlreg import Floats, Kernel, Learner, Objectives, Regression, Setting
 from mlreg_plugins.kernel_machines.anova_kernels import SplineKernel
-from mlreg_plugins.kernel_machines.anova_terms import Factor, Margin, Term
+from mlreg_plugins.kernel_machines.anova_terms import CentredKernel, PivotedCholesky, Term
 from mlreg_plugins.kernel_machines.cosso_model import AnovaEffect, CossoModel
 from mlreg_plugins.kernel_machines.group_lasso import Groups
 from mlreg_plugins.kernel_machines.models import flat_note
-from mlreg_plugins.solvers.gaps import OUT_OF_TIME, relative, require_convex
-from mlreg_plugins.solvers.room import require_room
+from mlreg_plugins.toolkit import OUT_OF_TIME, relative_gap, require_convex, require_memory
 
 _FIRST_RANK = 16
 
@@ -77,7 +76,7 @@ class Cosso(Learner[Regression, CossoModel], id="cosso"):
     def objectives(self, model: CossoModel, data: Regression) -> Objectives:
         require_convex(self.kernel)
         primal, dual, _ = model.objectives(data)
-        return relative(primal, primal - dual, self.tol)
+        return relative_gap(primal, primal - dual, self.tol)
 
 
 class _Problem:
@@ -91,10 +90,10 @@ class _Problem:
         )
         self.terms: list[tuple[int, ...]] = [(j,) for j in varied]
         self.terms += combinations(varied, 2) if settings.interactions else ()
-        self.margins = tuple(Margin.of(settings.kernel, x) for x in data.X.T)
+        self.margins = tuple(CentredKernel.of(settings.kernel, x) for x in data.X.T)
         lifted = [margin.lifted(x) for margin, x in zip(self.margins, data.X.T, strict=True)]
         self.factors = [
-            Factor(Term.of(self.margins, columns), np.hstack([lifted[j] for j in columns]))
+            PivotedCholesky(Term.of(self.margins, columns), np.hstack([lifted[j] for j in columns]))
             for columns in self.terms
         ]
         self.intercept = float(data.y[0] + np.mean(data.y - data.y[0]))  # exact if y is constant
@@ -134,7 +133,7 @@ class _Problem:
 
     def _require_room(self, features: int) -> None:
         n = len(self.data)
-        require_room(
+        require_memory(
             4 * n * features + 4 * min(n, features) ** 2,
             f"COSSO on {n:,} rows, with {features:,} features for its effects,",
             "Use fewer rows or columns, no interactions, or a larger alpha or tol.",

@@ -8,8 +8,8 @@ import numpy as np
 
 from mlreg import Floats, Predictor, Record, Regression, Shape
 from mlreg.views import HeatMap, View
-from mlreg_plugins.kernel_machines.anova_terms import Margin, Term
-from mlreg_plugins.solvers.effects import effect_plots
+from mlreg_plugins.kernel_machines.anova_terms import CentredKernel, Term
+from mlreg_plugins.toolkit import effect_plots
 
 _MOST_MAPS = 12
 
@@ -25,7 +25,7 @@ class AnovaEffect(Record):
 
 
 class CossoModel(Predictor):
-    margins: tuple[Margin, ...]
+    margins: tuple[CentredKernel, ...]
     effects: tuple[AnovaEffect, ...]
     intercept: float
     alpha: float

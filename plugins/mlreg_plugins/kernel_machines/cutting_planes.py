@@ -12,7 +12,7 @@ from mlreg import Floats
 _AMBITION = 0.6
 
 
-def lowest(cuts: Floats) -> tuple[Floats, Floats]:
+def lower_bound(cuts: Floats) -> tuple[Floats, Floats]:
     """The weights at which the highest cut is lowest, and the mixture of cuts that proves it."""
     from scipy.optimize import linprog
 
@@ -30,7 +30,7 @@ def lowest(cuts: Floats) -> tuple[Floats, Floats]:
     return _shares(found.x[:m]), _shares(-found["ineqlin"].marginals)
 
 
-def towards(cuts: Floats, best: Floats, corner: Floats) -> Floats:
+def level_step(cuts: Floats, best: Floats, corner: Floats) -> Floats:
     """The next weights. `corner` is where the cuts are lowest."""
     from scipy.optimize import nnls
 

@@ -13,10 +13,10 @@ import numpy as np
 from mlreg import Floats, Hat, InputError
 from mlreg_plugins.kernel_machines.gram import Gram
 from mlreg_plugins.kernel_machines.solution import DualSolution
-from mlreg_plugins.solvers.least_squares import Solved, Squares
+from mlreg_plugins.solvers.least_squares import LeastSquaresProblem, LeastSquaresSolution
 
 
-class Factor:
+class Cholesky:
     """H = RᵀR. It takes over the array that it is given. Raises LinAlgError unless H is definite."""
 
     def __init__(self, K: Floats, ridge: Floats | float, intercept: bool) -> None:
@@ -27,8 +27,8 @@ class Factor:
         self.intercept = intercept
 
     @classmethod
-    def of(cls, gram: Gram, price: float, cure: str) -> "Factor":
-        gram.require_room(2, cure)
+    def of(cls, gram: Gram, price: float, cure: str) -> "Cholesky":
+        gram.require_memory(2, cure)
         try:
             return cls(gram.spare(), 1 / (price * gram.weights), gram.intercept)
         except np.linalg.LinAlgError:
@@ -89,7 +89,7 @@ def by_columns(gram: Gram) -> bool:
 
 def solve(gram: Gram, Y: Floats, price: float, cure: str) -> list[DualSolution]:
     if not by_columns(gram):
-        factor = Factor.of(gram, price, cure)
+        factor = Cholesky.of(gram, price, cure)
         return [gram.solution(*factor.solve(y)) for y in Y]
     means = Y[:, :1] + np.average(Y - Y[:, :1], axis=1, weights=gram.weights, keepdims=True)
     means *= gram.intercept
@@ -100,9 +100,11 @@ def solve(gram: Gram, Y: Floats, price: float, cure: str) -> list[DualSolution]:
     return solutions
 
 
-def _ridge(gram: Gram, Y: Floats, price: float) -> Solved:
+def _ridge(gram: Gram, Y: Floats, price: float) -> LeastSquaresSolution:
     root = np.sqrt(gram.weights)[:, None]
-    return Squares(root * gram.X, root * Y.T).solve(np.full(gram.X.shape[1], price**-0.5))
+    return LeastSquaresProblem(root * gram.X, root * Y.T).solve(
+        np.full(gram.X.shape[1], price**-0.5)
+    )
 
 
 def hat(gram: Gram, y: Floats, fitted: Floats, price: float) -> Hat:
@@ -112,12 +114,12 @@ def hat(gram: Gram, y: Floats, fitted: Floats, price: float) -> Hat:
         L = gram.X @ _ridge(gram, np.zeros((1, n)), price).root()
         L = np.hstack([L, np.full((n, int(gram.intercept)), w.sum() ** -0.5)])
         return Hat(y, fitted, np.einsum("ij,ij->i", L, w * L), lambda: (L, w * L), True)
-    gram.require_room(3, "Choose by cross-validation, with --criterion cv.")
-    factor = Factor.of(gram, price, "")
+    gram.require_memory(3, "Choose by cross-validation, with --criterion cv.")
+    factor = Cholesky.of(gram, price, "")
     u = factor.p / math.sqrt(factor.p.sum()) * gram.intercept
 
     def factors() -> tuple[Floats, Floats]:
-        gram.require_room(7, "Choose by another criterion.")
+        gram.require_memory(7, "Choose by another criterion.")
         return np.eye(n) - (factor.divide(np.eye(n)) - np.outer(u, u)) / (price * w), np.eye(n)
 
     diagonal = 1 - (factor.inverse_diagonal() - u * u) / (price * gram.weights)

@@ -13,16 +13,16 @@ import numpy as np
 
 import mlreg
 from mlreg import Floats, Kernel, Regression
-from mlreg_plugins.kernel_machines.direct import Factor, singular
+from mlreg_plugins.kernel_machines.direct import Cholesky, singular
 from mlreg_plugins.kernel_machines.gram import Gram
-from mlreg_plugins.solvers.box import Outcome
+from mlreg_plugins.toolkit import Outcome
 
 _LEAST, _MOST = 1e-9, 1e6  # λ, as a share of k(x, x). Below the least, rounding in K would show
 _REACH = math.log(1e6)  # how far a kernel's setting may go from its default
 _GRID_ROWS, _STEPS, _NUDGE = 400, 100, 1e-3
 
 
-class Best(NamedTuple):
+class Hyperparameters(NamedTuple):
     kernel: Kernel
     amplitude: float
     noise: float
@@ -39,7 +39,7 @@ class Prior:
     noise: float | None
     mean: float | None
 
-    def best(self, data: Regression) -> Best:
+    def best(self, data: Regression) -> Hyperparameters:
         """For targets that differ from the mean."""
         search = _Search(self, data)
         outcome: Outcome = "optimal"
@@ -49,11 +49,13 @@ class Prior:
         gram, ratio = search.gram(theta), math.exp(theta[0])
         amplitude = self.amplitude or search.solved(gram, ratio).amplitude
         floored = bool(theta[0] <= search.bounds[0][0] < search.bounds[0][1])
-        return Best(gram.kernel, amplitude, self.noise or ratio * amplitude, floored, outcome)
+        return Hyperparameters(
+            gram.kernel, amplitude, self.noise or ratio * amplitude, floored, outcome
+        )
 
 
 class _Solved(NamedTuple):
-    factor: Factor
+    factor: Cholesky
     beta: Floats
     misfit: float
     amplitude: float
@@ -92,7 +94,7 @@ class _Search:
 
     def solved(self, gram: Gram, ratio: float, data: Regression | None = None) -> _Solved:
         prior = self.prior
-        factor, y = Factor.of(gram, 1 / ratio, ""), (data or self.data).y - (prior.mean or 0.0)
+        factor, y = Cholesky.of(gram, 1 / ratio, ""), (data or self.data).y - (prior.mean or 0.0)
         beta, b = factor.solve(y)
         misfit = float((y - b) @ beta)
         amplitude = prior.amplitude or (prior.noise / ratio if prior.noise else misfit / len(y))

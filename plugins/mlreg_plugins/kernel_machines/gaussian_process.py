@@ -10,24 +10,24 @@ import numpy as np
 
 import mlreg
 from mlreg import Floats, Hat, Points, Regression, Setting, Shape
-from mlreg_plugins.foundation.kernels import Gaussian
+from mlreg_plugins.foundation import Gaussian
 from mlreg_plugins.kernel_machines import direct
-from mlreg_plugins.kernel_machines.evidence import Best, Prior
+from mlreg_plugins.kernel_machines.evidence import Hyperparameters, Prior
 from mlreg_plugins.kernel_machines.gram import Gram
 from mlreg_plugins.kernel_machines.models import AnyKernel, DualModel, KernelLearner
-from mlreg_plugins.solvers.bands import Banded
+from mlreg_plugins.toolkit import IntervalPredictor, out_of_time
 
 _CURE = "Use lssvm, which gives the same mean without storing it, or fewer rows."
 _NO_NOISE = "The targets show no noise, or rows are copies, so alpha is as low as float64 allows."
 _FAULTS = {
     "optimal": "",
-    "out of time": "The time limit stopped the search before the evidence was at a maximum.",
+    "out of time": out_of_time("the evidence is not at its maximum"),
     "out of steps": "The search stopped before the evidence was at a maximum. Set alpha higher.",
     "out of precision": "alpha is too small for float64 beside the amplitude. Set it higher.",
 }
 
 
-class ProcessPosterior(Banded, DualModel):
+class ProcessPosterior(IntervalPredictor, DualModel):
     """The covariance of the targets at `rows` is amplitude·(K + ratio·I)."""
 
     rows: Annotated[Floats, Shape("n", "columns")]
@@ -37,10 +37,10 @@ class ProcessPosterior(Banded, DualModel):
     log_evidence: float
 
     @cached_property
-    def _factored(self) -> tuple[Gram, direct.Factor]:
+    def _factored(self) -> tuple[Gram, direct.Cholesky]:
         """Made again at first need, so that a model file holds no n×n matrix."""
         gram = Gram(self.learner.kernel, Points(self.rows), self.levelled)
-        return gram, direct.Factor.of(gram, 1 / self.ratio, _CURE)
+        return gram, direct.Cholesky.of(gram, 1 / self.ratio, _CURE)
 
     def variances(self, X: Floats) -> Floats:
         """k(x, x) − kᵀH⁻¹k, plus (1 − kᵀp)²/Σp for the doubt about an estimated mean."""
@@ -93,7 +93,7 @@ class GaussianProcess(KernelLearner[Regression, ProcessPosterior], id="gaussian-
         gram = Gram(best.kernel, data, intercept=self.mean is None)
         ratio = best.noise / best.amplitude if best.amplitude else 1.0
         with gram.threads():
-            factor = direct.Factor.of(gram, 1 / ratio, _CURE)
+            factor = direct.Cholesky.of(gram, 1 / ratio, _CURE)
             beta, b = factor.solve(y)
             misfit, left = (
                 float((y - b) @ beta),
@@ -115,14 +115,14 @@ class GaussianProcess(KernelLearner[Regression, ProcessPosterior], id="gaussian-
             freedom=math.inf if best.noise else 0.0,
         )
 
-    def _best(self, data: Regression) -> Best:
+    def _best(self, data: Regression) -> Hyperparameters:
         gram = Gram(self.adapted(data).kernel, data, intercept=False)
         given = self.alpha and self.amplitude and gram.kernel == self.kernel
-        gram.require_room((2 if given else 3) + (not self.kernel.psd), _CURE)
+        gram.require_memory((2 if given else 3) + (not self.kernel.psd), _CURE)
         gram.require_semidefinite()
         level = data.y[0] if self.mean is None else self.mean
         if (data.y == level).all() and not (self.alpha or self.amplitude):
-            return Best(gram.kernel, 0.0, 0.0, False, "optimal")
+            return Hyperparameters(gram.kernel, 0.0, 0.0, False, "optimal")
         with gram.threads():
             return Prior(self.kernel, self.amplitude, self.alpha, self.mean).best(data)
 

@@ -7,11 +7,9 @@ import numpy as np
 
 import mlreg
 from mlreg import Floats, InputError, Kernel, Rows
-from mlreg_plugins.foundation.kernels import Linear
+from mlreg_plugins.foundation import Linear
 from mlreg_plugins.kernel_machines.solution import ADVICE, DualSolution, sums_to_zero
-from mlreg_plugins.solvers.box import Outcome
-from mlreg_plugins.solvers.functions import Expansion, Hyperplane
-from mlreg_plugins.solvers.room import require_room
+from mlreg_plugins.toolkit import Hyperplane, KernelExpansion, Outcome, require_memory
 
 _TILE = 384
 _FEW = 1_000  # rows, for which BLAS's threads cost more than they save
@@ -40,8 +38,8 @@ class Gram:
     def threads(self) -> AbstractContextManager[None]:
         return mlreg.threads() if len(self) <= _FEW else nullcontext()
 
-    def require_room(self, copies: int, cure: str) -> None:
-        require_room(copies * len(self) ** 2, f"The kernel matrix of {len(self):,} rows", cure)
+    def require_memory(self, copies: int, cure: str) -> None:
+        require_memory(copies * len(self) ** 2, f"The kernel matrix of {len(self):,} rows", cure)
 
     @cached_property
     def matrix(self) -> Floats:
@@ -113,11 +111,11 @@ class Gram:
         """Of f = Σβᵢk(xᵢ, ·) + bias. β is its own dual point unless another is given."""
         dual = self.balanced(beta if dual is None else dual)
         used = np.flatnonzero((beta != 0) | (dual != 0))
-        function: Hyperplane | Expansion
+        function: Hyperplane | KernelExpansion
         if self.linear:
             function = self.hyperplane(beta @ self.X, bias)
         else:
-            function = Expansion(
+            function = KernelExpansion(
                 kernel=self.kernel, centres=self.X[used], weights=beta[used], bias=float(bias)
             )
         return DualSolution(

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mlreg import Floats, InputError, Ints, Regression
-from mlreg_plugins.foundation.kernels import Laplacian
+from mlreg_plugins.foundation import Laplacian
 from mlreg_plugins.kernel_machines.gram import Gram
 from mlreg_plugins.kernel_machines.models import AnyKernel, DualModel, KernelLearner
 
@@ -29,7 +29,7 @@ class Interpolation(KernelLearner[Regression, DualModel], id="interpolation"):
 
         learner, (first, y) = self.adapted(data), distinct(data)
         gram = Gram(learner.kernel, data.take(first), intercept=False)
-        gram.require_room(3, "Use kernel-ridge with a small alpha, which does not store it.")
+        gram.require_memory(3, "Use kernel-ridge with a small alpha, which does not store it.")
         gram.require_semidefinite()
         with gram.threads():  # pivoting finds rows that span K, and they may carry all the others
             R, order, rank, _ = lapack.dpstrf(gram.matrix.T)

@@ -12,11 +12,11 @@ import numpy as np
 
 import mlreg
 from mlreg import Floats
-from mlreg_plugins.kernel_machines.direct import Factor, singular
+from mlreg_plugins.kernel_machines.direct import Cholesky, singular
 from mlreg_plugins.kernel_machines.gram import Gram
 from mlreg_plugins.kernel_machines.solution import DualSolution
 from mlreg_plugins.solvers import least_squares
-from mlreg_plugins.solvers.box import Outcome
+from mlreg_plugins.toolkit import Outcome
 
 _MOST_STEPS = 1_000  # in one run
 _ROUGH_STEPS = 100
@@ -42,7 +42,7 @@ class _System:
         self.scale = 1 / (left + np.maximum(1 / self.costs, 1e-10 * self.largest))
         inner = least_squares.gram(self.F.T, self.scale) if len(self.F) else np.zeros((0, 0))
         try:
-            self.inner = Factor(inner, 1.0, intercept=False)
+            self.inner = Cholesky(inner, 1.0, intercept=False)
         except np.linalg.LinAlgError:
             raise singular(gram) from None
         self.p = self.woodbury(np.ones(len(gram)))

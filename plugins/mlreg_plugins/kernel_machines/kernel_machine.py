@@ -6,14 +6,13 @@ from typing import Annotated, Any, Self
 
 import mlreg
 from mlreg import Classification, Floats, InputError, Loss, Regression, Setting
-from mlreg_plugins.foundation.kernels import Gaussian
-from mlreg_plugins.foundation.losses import LogisticLoss, SquaredLoss
-from mlreg_plugins.kernel_machines import newton, tangents
+from mlreg_plugins.foundation import Gaussian, LogisticLoss, SquaredLoss
+from mlreg_plugins.kernel_machines import loss_tangents, newton
 from mlreg_plugins.kernel_machines.gram import Gram
 from mlreg_plugins.kernel_machines.models import AnyKernel, DualModel, Supervised, Tol
 from mlreg_plugins.kernel_machines.regularised import Regularised
 from mlreg_plugins.kernel_machines.solution import DualSolution
-from mlreg_plugins.solvers.targets import loss_unit
+from mlreg_plugins.toolkit import loss_unit
 
 
 class KernelMachine(Regularised[Classification | Regression, DualModel], id="kernel-machine"):
@@ -72,7 +71,7 @@ class KernelMachine(Regularised[Classification | Regression, DualModel], id="ker
 
     def solve(self, gram: Gram, Y: Floats, near: Sequence[Floats]) -> Sequence[DualSolution]:
         assert self.loss
-        gram.require_room(2, "Use svm, svr or lssvm, which do not store it.")
+        gram.require_memory(2, "Use svm, svr or lssvm, which do not store it.")
         gram.require_semidefinite()
         solutions = []
         for k, y in enumerate(Y):
@@ -83,7 +82,7 @@ class KernelMachine(Regularised[Classification | Regression, DualModel], id="ker
 
     def terms(self, y: Floats, f: Floats, costs: Floats, alpha: Floats) -> tuple[Floats, Floats]:
         assert self.loss
-        return costs * self.loss.value(y, f), tangents.slack(self.loss, y, f, costs, alpha)
+        return costs * self.loss.value(y, f), loss_tangents.slack(self.loss, y, f, costs, alpha)
 
     def figures(self, model: DualModel, data: Any) -> dict[str, Any]:
         support = {row for each in model.solutions for row in each.support.tolist()}

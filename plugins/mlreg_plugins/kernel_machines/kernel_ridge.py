@@ -6,10 +6,10 @@ from typing import Annotated
 import numpy as np
 
 from mlreg import Regression, Setting
-from mlreg_plugins.foundation.kernels import Gaussian
+from mlreg_plugins.foundation import Gaussian
 from mlreg_plugins.kernel_machines.models import AnyKernel, DualModel, Tol
-from mlreg_plugins.kernel_machines.squares import KernelSquares, Solver
-from mlreg_plugins.solvers.targets import spread
+from mlreg_plugins.kernel_machines.squared_loss import KernelSquares, Solver
+from mlreg_plugins.toolkit import target_scale
 
 
 class KernelRidge(KernelSquares[Regression, DualModel], id="kernel-ridge"):
@@ -50,6 +50,6 @@ class KernelRidge(KernelSquares[Regression, DualModel], id="kernel-ridge"):
         return 2 * self.alpha
 
     def remarks(self, data: Regression) -> Sequence[str]:
-        if abs(np.average(data.y, weights=data.weights)) < spread(data.y, data.weights):
+        if abs(np.average(data.y, weights=data.weights)) < target_scale(data.y, data.weights):
             return ()
         return ["The targets lie far from 0, and kernel-ridge has no intercept. lssvm has one."]

@@ -3,9 +3,9 @@
 from typing import Annotated
 
 from mlreg import Classification, Regression, Setting
-from mlreg_plugins.foundation.kernels import Gaussian
+from mlreg_plugins.foundation import Gaussian
 from mlreg_plugins.kernel_machines.models import AnyKernel, DualModel, Tol
-from mlreg_plugins.kernel_machines.squares import KernelSquares, Solver
+from mlreg_plugins.kernel_machines.squared_loss import KernelSquares, Solver
 
 
 class Lssvm(KernelSquares[Classification | Regression, DualModel], id="lssvm"):

@@ -8,7 +8,7 @@ from typing import Annotated, Self
 import numpy as np
 
 from mlreg import Array, Classification, Floats, InputError, Kernel, Record, Shape
-from mlreg_plugins.foundation.kernels import Linear
+from mlreg_plugins.foundation import Linear
 
 SAMPLE = 1000  # rows on which a kernel's variance and alignment are measured
 _MOST_STORED = 3e7  # kernel values
@@ -61,7 +61,7 @@ class Candidate(Record):
         return self.scale * self.kernel.times(self.own(A), self.own(B), v, rough=rough)
 
 
-class Mixture(Kernel):
+class KernelMixture(Kernel):
     """Σ weights[j]·candidates[j]."""
 
     candidates: tuple[Candidate, ...] = ()
@@ -104,7 +104,7 @@ class Grams:
     def mixed(self, weights: Floats) -> tuple[Kernel, Floats]:
         """A kernel, and the rows to give it."""
         if self.stored is None:
-            return Mixture.of(self.candidates, weights), self.X
+            return KernelMixture.of(self.candidates, weights), self.X
         positions = np.arange(len(self.X), dtype=np.float64)[:, None]
         return _Stored(K=np.tensordot(weights, self.stored, 1)), positions
 

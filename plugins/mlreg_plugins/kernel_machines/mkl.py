@@ -11,14 +11,14 @@ import numpy as np
 
 import mlreg
 from mlreg import Classification, Floats, InputError, Kernel, Learner, Objectives, Setting
-from mlreg_plugins.foundation.kernels import Gaussian, KernelSum, Linear
+from mlreg_plugins.foundation import Gaussian, KernelSum, Linear
 from mlreg_plugins.kernel_machines import cutting_planes
 from mlreg_plugins.kernel_machines.mixtures import Candidate, Grams
 from mlreg_plugins.kernel_machines.mkl_model import MklMachine, MklModel
 from mlreg_plugins.kernel_machines.models import flat_note
 from mlreg_plugins.solvers import working_set
-from mlreg_plugins.solvers.box import Box, balanced
-from mlreg_plugins.solvers.gaps import OUT_OF_TIME, relative, require_convex
+from mlreg_plugins.solvers.svm_dual import DualProblem, balanced
+from mlreg_plugins.toolkit import OUT_OF_TIME, relative_gap, require_convex
 
 _ROUNDS = 400
 _MOST_KERNELS = 1000
@@ -97,7 +97,10 @@ class Mkl(Learner[Classification, MklModel], id="mkl"):
 
     def _separate(self, candidates: tuple[Candidate, ...], data: Classification) -> MklMachine:
         """Each SVM gives a model, and a cut below the objective as a function of the weights."""
-        grams, box = Grams(candidates, data.X), Box.of(data.signs, np.full(len(data), self.C))
+        grams, box = (
+            Grams(candidates, data.X),
+            DualProblem.of(data.signs, np.full(len(data), self.C)),
+        )
         weights, beta = np.full(len(candidates), 1 / len(candidates)), None
         betas, cuts, least, gap = [], [], math.inf, 1.0
         note, rounds = (_SHORT, _ROUNDS) if self.kernel.psd else (_INDEFINITE, _ROUNDS // 10)
@@ -113,7 +116,7 @@ class Mkl(Learner[Classification, MklModel], id="mkl"):
                 least, best = value, _Best(weights, beta, bias)
             betas.append(beta)
             cuts.append(box.t @ beta - squares / 2)
-            corner, shares = cutting_planes.lowest(scaled := np.array(cuts) / least)
+            corner, shares = cutting_planes.lower_bound(scaled := np.array(cuts) / least)
             if (gap := min(1 - (shares @ scaled).min(), 1)) <= 0.9 * self.tol:
                 break
             if not mlreg.proceed(math.log(gap) / math.log(self.tol)):
@@ -121,7 +124,7 @@ class Mkl(Learner[Classification, MklModel], id="mkl"):
                 break
             if outcome != "optimal":
                 break
-            weights = cutting_planes.towards(scaled, best.weights, corner)
+            weights = cutting_planes.level_step(scaled, best.weights, corner)
         machine = MklMachine(
             width=data.width,
             candidates=candidates,
@@ -142,7 +145,7 @@ class Mkl(Learner[Classification, MklModel], id="mkl"):
         require_convex(self.kernel)
         pairs = zip(model.machines, model.pairs(data), strict=True)
         each = [machine.objectives(pair, self.C) for machine, (_, pair) in pairs]
-        return relative(sum(p for p, _ in each), sum(p - d for p, d in each), self.tol)
+        return relative_gap(sum(p for p, _ in each), sum(p - d for p, d in each), self.tol)
 
 
 def _summands(kernel: Kernel) -> Iterator[Kernel]:

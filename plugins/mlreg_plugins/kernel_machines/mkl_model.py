@@ -6,9 +6,10 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from mlreg import Array, Classification, Floats, OneVsOne, Separator, Shape
+from mlreg import Array, Classification, Floats, Shape
 from mlreg.views import Table, View
-from mlreg_plugins.kernel_machines.mixtures import SAMPLE, Candidate, Mixture
+from mlreg_plugins.kernel_machines.mixtures import SAMPLE, Candidate, KernelMixture
+from mlreg_plugins.toolkit import BinaryClassifier, OneVsOne
 
 
 def _squares(candidates: Sequence[Candidate], X: Floats, beta: Floats) -> Floats:
@@ -17,7 +18,7 @@ def _squares(candidates: Sequence[Candidate], X: Floats, beta: Floats) -> Floats
     return np.array([beta @ each.times(X, X, beta) for each in candidates])
 
 
-class MklMachine(Separator):
+class MklMachine(BinaryClassifier):
     """f = Σⱼ weights[j]·Σᵢ beta[i]·kⱼ(centres[i], ·) + bias.
 
     `alpha` is a dual point, with a value for each training row. It mixes those of several SVMs,
@@ -39,7 +40,8 @@ class MklMachine(Separator):
 
     def scores(self, X: Floats) -> Floats:
         return (
-            Mixture.of(self.candidates, self.weights).times(X, self.centres, self.beta) + self.bias
+            KernelMixture.of(self.candidates, self.weights).times(X, self.centres, self.beta)
+            + self.bias
         )
 
     def objectives(self, data: Classification, C: float) -> tuple[float, float]:

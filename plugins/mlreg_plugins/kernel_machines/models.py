@@ -20,6 +20,7 @@ from mlreg import (
 )
 from mlreg.views import View
 from mlreg_plugins.kernel_machines.solution import DualSolution
+from mlreg_plugins.toolkit import ScoreFunction
 
 Supervised: TypeAlias = Classification | Regression
 D = TypeVar("D", bound=Rows)
@@ -81,6 +82,9 @@ class DualModel(Predictor):
             notes=(*faults, *remarks),
             **rest,
         )
+
+    def score_functions(self) -> list[ScoreFunction]:
+        return [solution.function for solution in self.solutions]
 
     def scores(self, X: Floats) -> Floats:
         each = [solution.function(X) for solution in self.solutions]

@@ -11,11 +11,11 @@ import numpy as np
 
 import mlreg
 from mlreg import Floats, Loss
-from mlreg_plugins.kernel_machines.direct import Factor, singular
+from mlreg_plugins.kernel_machines.direct import Cholesky, singular
 from mlreg_plugins.kernel_machines.gram import Gram
+from mlreg_plugins.kernel_machines.loss_tangents import slack, smoothed_slope
 from mlreg_plugins.kernel_machines.solution import DualSolution
-from mlreg_plugins.kernel_machines.tangents import slack, smoothed_slope
-from mlreg_plugins.solvers.targets import spread
+from mlreg_plugins.toolkit import target_scale
 
 _STEPS, _PATIENCE = 400, 15  # in all, and with the tightest envelope but no better gap
 _TINY, _POLISH = 64, 5  # so few rows get more steps than tol asks for, since they cost nothing
@@ -57,7 +57,7 @@ class _State:
     ) -> None:
         self.gram, self.K, self.loss, self.y, self.costs = gram, gram.matrix, loss, y, costs
         self.largest = float(self.K.diagonal().max()) or 1.0
-        self.unit = 1.0 if loss.margin else spread(y, costs)
+        self.unit = 1.0 if loss.margin else target_scale(y, costs)
         self.beta = np.zeros(len(y)) if start is None else start
         self.Kb, self.bias = self.K @ self.beta, 0.0
         if gram.intercept:
@@ -120,7 +120,7 @@ class _State:
         ridge = np.maximum(1 / curvature[rows], 1e-14 * len(rows) * self.largest)
         wanted, d[rows] = d[rows] * ridge, 0.0
         try:
-            factor = Factor(self.K[np.ix_(rows, rows)], ridge, self.gram.intercept)
+            factor = Cholesky(self.K[np.ix_(rows, rows)], ridge, self.gram.intercept)
         except np.linalg.LinAlgError:
             raise singular(self.gram) from None
         d[rows] = factor.divide(wanted - (self.K @ d)[rows])

@@ -8,13 +8,13 @@ import numpy as np
 
 from mlreg import Array, Classification, Classifier, Floats, InputError, Objectives, Points, Setting
 from mlreg.views import Lines, View
-from mlreg_plugins.foundation.kernels import Gaussian
+from mlreg_plugins.foundation import Gaussian
 from mlreg_plugins.kernel_machines.gram import Gram
 from mlreg_plugins.kernel_machines.models import AnyKernel, DualModel, KernelLearner, MaxIter, Tol
 from mlreg_plugins.kernel_machines.solution import DualSolution
 from mlreg_plugins.solvers import working_set
-from mlreg_plugins.solvers.box import Box, balanced
-from mlreg_plugins.solvers.gaps import relative, require_convex
+from mlreg_plugins.solvers.svm_dual import DualProblem, balanced
+from mlreg_plugins.toolkit import relative_gap, require_convex
 
 _LISTED = 10
 
@@ -78,7 +78,7 @@ class OneClassSvm(KernelLearner[Points, OutlierModel], id="one-class-svm"):
         size = 1 / max(abs(float(K.mean())), 1e-6 * largest)
         order = np.argsort(gram.kernel.times(gram.X, few, np.ones(len(few))), kind="stable")
         start, zeros = np.zeros(len(gram)), np.zeros(len(gram))
-        box = Box(zeros, zeros, size * np.minimum(costs, 2), size)  # no α is above 1 anyway
+        box = DualProblem(zeros, zeros, size * np.minimum(costs, 2), size)  # no α is above 1 anyway
         start[order] = np.clip(size - np.cumsum(box.hi[order]) + box.hi[order], 0, box.hi[order])
         beta, bias, outcome = working_set.solve(
             gram.kernel, gram.X, box, 0.9 * self.tol, self.max_iter, start
@@ -108,7 +108,7 @@ class OneClassSvm(KernelLearner[Points, OutlierModel], id="one-class-svm"):
 
     def objectives(self, model: OutlierModel, data: Points) -> Objectives:
         require_convex(self.kernel)
-        return relative(*self.adapted(data)._measured(model.solutions[0], data), self.tol)
+        return relative_gap(*self.adapted(data)._measured(model.solutions[0], data), self.tol)
 
     def _measured(self, found: DualSolution, data: Points) -> tuple[float, float]:
         """P and P − D. The function is w·φ(x) − ρ."""

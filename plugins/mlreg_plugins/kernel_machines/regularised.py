@@ -25,9 +25,7 @@ from mlreg_plugins.kernel_machines.models import (
     Supervised,
 )
 from mlreg_plugins.kernel_machines.solution import DualSolution, sums_to_zero
-from mlreg_plugins.solvers.gaps import relative, require_convex
-from mlreg_plugins.solvers.room import require_room
-from mlreg_plugins.solvers.targets import targets
+from mlreg_plugins.toolkit import numeric_targets, relative_gap, require_convex, require_memory
 
 D = TypeVar("D", bound=Supervised)
 M = TypeVar("M", bound=DualModel)
@@ -58,11 +56,11 @@ class Regularised(KernelLearner[D, M]):
 
     def path(self, data: D, learners: Sequence[Self]) -> Iterator[M]:
         """Fits with one kernel share its matrix, and each may start from the one before."""
-        Y, gram = targets(data), None
+        Y, gram = numeric_targets(data), None
         near: list[Floats] = []
         if isinstance(data, Classification):
             data.require_two_classes()
-            require_room(
+            require_memory(
                 Y.size * data.width, f"A model of {len(data.classes):,} classes", "Use svm."
             )
         for learner in (each.adapted(data) for each in learners):
@@ -102,9 +100,9 @@ class Regularised(KernelLearner[D, M]):
         require_convex(self.kernel)
         learner = self.adapted(data)
         with mlreg.threads():
-            pairs = zip(model.solutions, targets(data), strict=True)
+            pairs = zip(model.solutions, numeric_targets(data), strict=True)
             primal, gap = np.sum([learner.measured(*each, data) for each in pairs], axis=0).tolist()
-        return relative(self.unit * primal, self.unit * gap, self.tol)
+        return relative_gap(self.unit * primal, self.unit * gap, self.tol)
 
     @property
     def unit(self) -> float:

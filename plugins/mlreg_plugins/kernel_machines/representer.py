@@ -9,8 +9,7 @@ from mlreg import Bound, Certificate, Floats, Kernel, Regression, Rows, Run, Set
 from mlreg_plugins.kernel_machines.interpolation import MISS, Interpolation, distinct, miss
 from mlreg_plugins.kernel_machines.models import DualModel, KernelLearner
 from mlreg_plugins.kernel_machines.solution import DualSolution
-from mlreg_plugins.solvers.functions import Hyperplane
-from mlreg_plugins.solvers.gaps import require_convex
+from mlreg_plugins.toolkit import Hyperplane, require_convex
 
 
 class Representer(Bound, id="representer"):
@@ -60,9 +59,7 @@ class Representer(Bound, id="representer"):
         claim += "any other function with the same values there has a larger norm."
         if not observed <= MISS:
             claim = "The fit is not a sum of kernels at the training rows, or misses its targets."
-        return Certificate(
-            id=cls.id,
-            kind=cls.guarantee,
+        return cls.certificate(
             claim=claim,
             assumes=("The kernel is positive semidefinite. An intercept is held fixed.",),
             limit=MISS,

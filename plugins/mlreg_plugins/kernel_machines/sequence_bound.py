@@ -6,8 +6,7 @@ from typing import Annotated
 import numpy as np
 
 from mlreg import Bound, Certificate, NotApplicable, Run, Setting, Status, at_most
-from mlreg_plugins.foundation.kernels import Linear
-from mlreg_plugins.foundation.mistake_bound import MistakeBound
+from mlreg_plugins.foundation import Linear, MistakeBound
 from mlreg_plugins.kernel_machines.sequences import Sequences
 from mlreg_plugins.kernel_machines.structured_perceptron import ChainWeights, StructuredModel
 
@@ -66,9 +65,7 @@ class SequenceMistakeBound(Bound, id="sequence-mistake-bound"):
         mistakes = int(model.mistakes.sum())
         status: Status = "holds" if forever or limit < model.rounds else "vacuous"
         allowed = f"{math.floor(limit):,}" if limit < 1e15 else at_most(limit)
-        return Certificate(
-            id=cls.id,
-            kind=cls.guarantee,
+        return cls.certificate(
             claim=f"The perceptron made {mistakes:,} mistakes, each on one sequence. On these "
             f"sequences the theorem allows at most {allowed}, "
             f"{'however many passes it makes' if forever else 'in this many passes'}.",

@@ -47,7 +47,7 @@ class Tagger(Model):
         said: Array = self.classes[self.paths(rows[order], bounds)[order.argsort()]]
         return said
 
-    def chances(self, X: Floats) -> dict[str, Array]:
+    def probability_columns(self, X: Floats) -> dict[str, Array]:
         raise InputError("This model gives no probabilities.")
 
 
@@ -96,10 +96,10 @@ class Sequences(Classification, id="sequences"):
         apart: Ints = self.sequence + copy * (self.sequence.max() + 1)
         return apart
 
-    def said(self, model: Classifier | Tagger) -> Array:
+    def predicted(self, model: Classifier | Tagger) -> Array:
         if isinstance(model, Tagger):
             return model.predict(self.X, self._copies())
-        return super().said(model)
+        return super().predicted(model)
 
     def failures(self, model: Classifier, train: Self) -> Failures:
         """Worded so that nobody takes it for the share of sequences that hold an error."""

@@ -7,9 +7,8 @@ from typing import Annotated, Self
 import numpy as np
 
 from mlreg import Floats, Ints, Kernel, Record, Shape
-from mlreg_plugins.foundation.kernels import Linear
-from mlreg_plugins.solvers.functions import Expansion, Hyperplane
-from mlreg_plugins.solvers.gaps import OUT_OF_TIME, ROUNDING
+from mlreg_plugins.foundation import Linear
+from mlreg_plugins.toolkit import GAP_ROUNDING, OUT_OF_TIME, Hyperplane, KernelExpansion
 
 ADVICE = {
     "optimal": "",
@@ -25,7 +24,7 @@ class DualSolution(Record):
     At an optimum w = Σαᵢφ(xᵢ). `note` says why the solver stopped short of one, if it did.
     """
 
-    function: Hyperplane | Expansion
+    function: Hyperplane | KernelExpansion
     support: Annotated[Ints, Shape("m")]
     dual: Annotated[Floats, Shape("m")]
     note: str = ""
@@ -41,7 +40,7 @@ class DualSolution(Record):
 
     def judged(self, primal: float, gap: float, tol: float) -> Self:
         """A fit has converged if its certificate will say so, whatever the solver believes."""
-        reached = abs(gap) + 2 * ROUNDING * abs(primal) <= 0.95 * tol * abs(primal) < math.inf
+        reached = abs(gap) + 2 * GAP_ROUNDING * abs(primal) <= 0.95 * tol * abs(primal) < math.inf
         return replace(self, note="" if reached else self.note or ADVICE["out of precision"])
 
     def alpha(self, rows: int) -> Floats:

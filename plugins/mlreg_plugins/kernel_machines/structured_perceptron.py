@@ -8,10 +8,10 @@ import numpy as np
 import mlreg
 from mlreg import Floats, InputError, Ints, Kernel, Learner, Record, Setting, Shape
 from mlreg.views import Lines, Table, View
-from mlreg_plugins.foundation.kernels import Linear
+from mlreg_plugins.foundation import Linear
 from mlreg_plugins.kernel_machines import viterbi
 from mlreg_plugins.kernel_machines.sequences import Sequences, Tagger
-from mlreg_plugins.solvers.room import require_room
+from mlreg_plugins.toolkit import OUT_OF_TIME, require_memory
 
 _MOST_CLASSES = 1000
 _SHOWN = 80  # rows
@@ -169,13 +169,13 @@ class StructuredPerceptron(Learner[Sequences, StructuredModel], id="structured-p
             mistakes=np.array(mistakes),
             rounds=rounds,
             converged=clean,
-            notes=() if clean else (note if in_time else "The time limit stopped the fit.",),
+            notes=() if clean else (note if in_time else OUT_OF_TIME,),
         )
 
 
 def _gram(kernel: Kernel, X: Floats) -> Floats:
     n = len(X)
-    require_room(
+    require_memory(
         n * n, f"The kernel's values for {n:,} rows", "Use fewer rows, or the linear kernel."
     )
     K = np.empty((n, n))

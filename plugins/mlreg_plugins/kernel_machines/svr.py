@@ -8,14 +8,14 @@ import numpy as np
 
 from mlreg import Floats, Regression, Setting
 from mlreg.views import Lines, View
-from mlreg_plugins.foundation.kernels import Gaussian
+from mlreg_plugins.foundation import Gaussian
 from mlreg_plugins.kernel_machines.gram import Gram
 from mlreg_plugins.kernel_machines.models import AnyKernel, DualModel, MaxIter, Tol
 from mlreg_plugins.kernel_machines.regularised import Regularised
 from mlreg_plugins.kernel_machines.solution import DualSolution
-from mlreg_plugins.solvers import linear, working_set
-from mlreg_plugins.solvers.box import Box
-from mlreg_plugins.solvers.targets import spread
+from mlreg_plugins.solvers import linear_svm, working_set
+from mlreg_plugins.solvers.svm_dual import DualProblem
+from mlreg_plugins.toolkit import target_scale
 
 
 class Svr(Regularised[Regression, DualModel], id="svr"):
@@ -55,12 +55,12 @@ class Svr(Regularised[Regression, DualModel], id="svr"):
     fit_intercept = True
 
     def adapted(self, data: Regression) -> Self:
-        size = spread(data.y, data.weights)
+        size = target_scale(data.y, data.weights)
         epsilon = size / 10 if self.epsilon is None else self.epsilon
         return replace(super().adapted(data), C=self.C or size, epsilon=epsilon)
 
     def search_space(self, data: Any) -> dict[str, Sequence[Any]]:
-        space, size = super().search_space(data), spread(data.y, data.weights)
+        space, size = super().search_space(data), target_scale(data.y, data.weights)
         for name, shares in ("C", (0.1, 1, 10, 100)), ("epsilon", (0.4, 0.1)):
             if getattr(self, name) is None:
                 space[name] = [float(f"{share * size:.2g}") for share in shares]
@@ -79,13 +79,13 @@ class Svr(Regularised[Regression, DualModel], id="svr"):
         [y], n = Y, len(gram)
         if np.ptp(y) <= 2 * self.tube:
             return [gram.solution(np.zeros(n), (y.min() + y.max()) / 2)]
-        middle, size = float(np.median(y)), spread(y, gram.weights)
+        middle, size = float(np.median(y)), target_scale(y, gram.weights)
         costs, sides = self.price * gram.weights, np.tile([1.0, -1.0], n)
         edges = (np.repeat(y - middle, 2) - self.tube * sides) / size
-        box = replace(Box.of(sides, np.repeat(costs / size, 2)), t=edges)
+        box = replace(DualProblem.of(sides, np.repeat(costs / size, 2)), t=edges)
         X = np.repeat(gram.X, 2, axis=0)
         if gram.linear and not self.max_iter:
-            pairs, bias, outcome = linear.solve(gram.kernel, X, box, 0.9 * self.tol)
+            pairs, bias, outcome = linear_svm.solve(gram.kernel, X, box, 0.9 * self.tol)
         else:
             pairs, bias, outcome = working_set.solve(
                 gram.kernel, X, box, 0.9 * self.tol, self.max_iter, copies=2

@@ -10,12 +10,10 @@ import numpy as np
 import mlreg
 from mlreg import Classification, Floats, Kernel, Learner, Objectives, Setting, Shape
 from mlreg.views import View
-from mlreg_plugins.foundation.kernels import Gaussian
-from mlreg_plugins.foundation.machines import KernelModel, Machine
-from mlreg_plugins.foundation.svm import Svm
-from mlreg_plugins.foundation.svm_model import SvmMachine
+from mlreg_plugins.foundation import Gaussian, Svm
 from mlreg_plugins.kernel_machines.mkl import Price
 from mlreg_plugins.kernel_machines.partly_labelled import PartlyLabelled
+from mlreg_plugins.toolkit import KernelModel, Machine
 
 _STAGES = (1 / 256, 1 / 64, 1 / 16, 1 / 4, 1)  # shares of the unlabelled rows' full price
 _FREED_AT = (0, 1 / 16)  # for each descent, the stage from which the class shares have any slack
@@ -127,7 +125,7 @@ class TransductiveSvm(Learner[PartlyLabelled, TransductiveModel], id="transducti
         return found if settled else replace(found, converged=False, notes=(_RESTLESS,))
 
     @staticmethod
-    def _machine(svm: SvmMachine, descent: list[float], changed: Any = 0) -> TransductiveMachine:
+    def _machine(svm: Machine, descent: list[float], changed: Any = 0) -> TransductiveMachine:
         return TransductiveMachine(
             width=svm.width,
             function=svm.function,

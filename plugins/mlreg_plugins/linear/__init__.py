@@ -2,9 +2,10 @@
 
 import mlreg
 from mlreg_plugins.linear.bases import PiecewiseBasis, PolynomialBasis, SplineBasis, WaveletBasis
-from mlreg_plugins.linear.basis import Basis
+from mlreg_plugins.linear.basis import Basis, BasisSetting
 from mlreg_plugins.linear.bayesian import BayesianLinear
 from mlreg_plugins.linear.best_subset import BestSubset
+from mlreg_plugins.linear.design import MOST_TERMS, ColumnBasis, Design
 from mlreg_plugins.linear.discriminant import Lda, Qda
 from mlreg_plugins.linear.lasso import Lasso
 from mlreg_plugins.linear.least_squares import LeastSquares
@@ -13,9 +14,13 @@ from mlreg_plugins.linear.ridge import Ridge
 from mlreg_plugins.linear.sgd import Sgd
 
 __all__ = [
+    "MOST_TERMS",
     "Basis",
+    "BasisSetting",
     "BayesianLinear",
     "BestSubset",
+    "ColumnBasis",
+    "Design",
     "Lasso",
     "Lda",
     "LeastSquares",

@@ -9,17 +9,19 @@ import numpy as np
 from mlreg import Floats, Hat, InputError, Learner, NotApplicable, Objectives, Regression, Setting
 from mlreg.views import Lines, View
 from mlreg_plugins.linear.basis import BasisSetting
-from mlreg_plugins.linear.centred import PRECISIONS, Centred
+from mlreg_plugins.linear.centred import PRECISIONS, CentredProblem
+from mlreg_plugins.linear.covariance import WithIntervals, with_bias
 from mlreg_plugins.linear.residuals import Residuals
 from mlreg_plugins.linear.spectrum import Spectrum
-from mlreg_plugins.linear.uncertain import Uncertain, with_bias
-from mlreg_plugins.solvers import sandwich
-from mlreg_plugins.solvers.least_squares import require_square
+from mlreg_plugins.toolkit import StandardErrors, require_factorisation, standard_errors
 
 _DECADES = np.arange(-14, 6.1, 0.25)  # of alpha that are searched, about the largest s²
 
 
-class Posterior(Uncertain):
+class BayesianLinearModel(
+    WithIntervals,
+    stored_as="mlreg_plugins.Posterior",
+):
     """Its standard errors are posterior deviations, and its limits are credible ones. For uneven
     noise or clusters they are those of the sandwich.
     """
@@ -31,13 +33,13 @@ class Posterior(Uncertain):
         figures = {
             "alpha": self.alpha,
             "noise": self.noise,
-            "effective_parameters": Spectrum(Centred(self.design, data)).freedom(self.alpha),
+            "effective_parameters": Spectrum(CentredProblem(self.design, data)).freedom(self.alpha),
             "log_evidence": self.log_evidence,
         }
         return figures | super().summary(data) | self._inference(self.freedom, tests=False)
 
     def views(self, data: Regression) -> Sequence[View]:
-        problem = Centred(self.design, data)
+        problem = CentredProblem(self.design, data)
         spectrum, alphas = Spectrum(problem), self.alpha * np.logspace(-3, 3, 61, dtype=np.float64)
         curve = np.array([log_evidence(problem, spectrum, alpha, None) for alpha in alphas])
         own = {"this fit": (np.array([self.alpha]), np.array([self.log_evidence]))}
@@ -46,7 +48,7 @@ class Posterior(Uncertain):
         return [*super().views(data), evidence]
 
 
-class BayesianLinear(Learner[Regression, Posterior], id="bayesian-linear"):
+class BayesianLinear(Learner[Regression, BayesianLinearModel], id="bayesian-linear"):
     """Bayesian linear regression: a posterior for the weights, and a band for new rows.
 
     The model is y = w·φ(x) + b + e, with normal e of deviation `noise`. The prior is flat for b, and
@@ -78,27 +80,27 @@ class BayesianLinear(Learner[Regression, Posterior], id="bayesian-linear"):
         Setting("A row's standard deviation, in the target's units", least=1e-100, most=1e100),
     ] = None
     basis: BasisSetting = None
-    standard_errors: sandwich.StandardErrors = "auto"
+    standard_errors: StandardErrors = "auto"
 
-    def fit(self, data: Regression) -> Posterior:
-        problem = Centred.of(self.basis, data)
+    def fit(self, data: Regression) -> BayesianLinearModel:
+        problem = CentredProblem.of(self.basis, data)
         if self.noise is None and not problem.total:
             raise InputError("The target does not vary, or has one sample only. Set noise.")
         m = len(problem.design)
-        require_square(m, "Use ridge, or gaussian-process with the linear kernel.")
+        require_factorisation(m, "Use ridge, or gaussian-process with the linear kernel.")
         spectrum, notes = Spectrum(problem), [PRECISIONS] * (data.weights is not None)
         alpha = self.alpha or self._likeliest(problem, spectrum, notes)
         noise = self.noise or _noise(problem, spectrum, alpha)
         fields, root = problem.fields(spectrum.weights(alpha)), _root(spectrum, alpha)
         Z = with_bias(problem.mass, problem.means, root)[0]
-        if sandwich.withheld(self.standard_errors, data := data.with_a_say()):
+        if standard_errors.withheld(self.standard_errors, data := data.without_zero_weights()):
             fields["root"] = Z[None, :, :0]
         else:
             residuals = Residuals(problem, fields["weights"], fields["bias"][0], Z)
             uneven = m < len(data) and residuals.unevenness(noise).rejects(root)
             fields |= residuals.fields(self.standard_errors, data, noise, uneven, prior=True)
             notes += fields["inference"].notes if "inference" in fields else ()
-        model = Posterior(
+        model = BayesianLinearModel(
             **fields,
             alpha=alpha,
             noise=noise,
@@ -108,7 +110,7 @@ class BayesianLinear(Learner[Regression, Posterior], id="bayesian-linear"):
         )
         return problem.checked(model, alpha)
 
-    def _likeliest(self, problem: Centred, spectrum: Spectrum, notes: list[str]) -> float:
+    def _likeliest(self, problem: CentredProblem, spectrum: Spectrum, notes: list[str]) -> float:
         from scipy.optimize import minimize_scalar
 
         unit = float(spectrum.s.max(initial=0)) ** 2 or 1.0
@@ -127,16 +129,16 @@ class BayesianLinear(Learner[Regression, Posterior], id="bayesian-linear"):
         best = minimize_scalar(cost, bounds=(start - 0.25, start + 0.25), options={"xatol": 1e-8})
         return unit * math.pow(10, best.x)
 
-    def log_evidence(self, model: Posterior, data: Regression) -> float:
+    def log_evidence(self, model: BayesianLinearModel, data: Regression) -> float:
         return model.log_evidence
 
-    def objectives(self, model: Posterior, data: Regression) -> Objectives:
-        return Centred(model.design, data).objectives(model, model.alpha)
+    def objectives(self, model: BayesianLinearModel, data: Regression) -> Objectives:
+        return CentredProblem(model.design, data).objectives(model, model.alpha)
 
-    def hat(self, model: Posterior, data: Regression) -> Hat:
+    def hat(self, model: BayesianLinearModel, data: Regression) -> Hat:
         if self.alpha is None:
             raise NotApplicable("alpha is fitted to the targets, so the fit is not linear in them")
-        problem = Centred(model.design, data)
+        problem = CentredProblem(model.design, data)
         return problem.hat(model, problem.A @ _root(Spectrum(problem), model.alpha))
 
 
@@ -146,12 +148,14 @@ def _root(spectrum: Spectrum, alpha: float) -> Floats:
     return np.asarray(V / np.sqrt(np.pad(spectrum.s**2, (0, len(V) - len(spectrum.s))) + alpha))
 
 
-def _noise(problem: Centred, spectrum: Spectrum, alpha: float) -> float:
+def _noise(problem: CentredProblem, spectrum: Spectrum, alpha: float) -> float:
     """The one of highest evidence."""
     return math.sqrt(spectrum.least(alpha) / max(len(problem.A) - 1, 1))
 
 
-def log_evidence(problem: Centred, spectrum: Spectrum, alpha: float, noise: float | None) -> float:
+def log_evidence(
+    problem: CentredProblem, spectrum: Spectrum, alpha: float, noise: float | None
+) -> float:
     """ln ∫∫ p(y | w, b)·p(w) dw db. With no noise given, at the best one."""
     if not (variance := (noise or _noise(problem, spectrum, alpha)) ** 2):
         return math.nan

@@ -11,9 +11,10 @@ from mlreg import Floats, Ints, Learner, Likelihood, Regression, Setting, Shape
 from mlreg.views import Cell, Lines, Table, View
 from mlreg_plugins.linear import subsets
 from mlreg_plugins.linear.basis import BasisSetting
-from mlreg_plugins.linear.centred import Centred
-from mlreg_plugins.linear.models import Affine
-from mlreg_plugins.solvers.least_squares import Squares
+from mlreg_plugins.linear.centred import CentredProblem
+from mlreg_plugins.linear.models import LinearModel
+from mlreg_plugins.solvers.least_squares import LeastSquaresProblem
+from mlreg_plugins.toolkit import out_of_time
 
 _MOST_EXACT = 40  # terms
 _PAST_THE_BEST = 20  # steps forward without a better BIC
@@ -23,7 +24,7 @@ _STEPWISE = (
 )
 
 
-class SubsetModel(Affine):
+class SubsetModel(LinearModel):
     """`members[k]` marks the terms of the best subset of size k that was found, and `rss[k]` is its."""
 
     members: Annotated[mlreg.Bools, Shape("sizes", "design")]
@@ -80,7 +81,7 @@ class BestSubset(Learner[Regression, SubsetModel], id="best-subset"):
     def search_space(self, data: Regression) -> dict[str, Sequence[Any]]:
         space = super().search_space(data)
         if self.size is None:
-            terms = len(Centred.of(self.basis, data).design)
+            terms = len(CentredProblem.of(self.basis, data).design)
             space["size"] = range(1 + min(terms, len(data) // 2, _MOST_EXACT))
         return space
 
@@ -89,21 +90,21 @@ class BestSubset(Learner[Regression, SubsetModel], id="best-subset"):
 
     def path(self, data: Regression, learners: Sequence["BestSubset"]) -> Iterator[SubsetModel]:
         """One search serves every size."""
-        for problem, run in Centred.along(learners, data):
+        for problem, run in CentredProblem.along(learners, data):
             sizes = [each.size for each in run]
             with mlreg.threads():
                 found = _search(problem, None if None in sizes else max(sizes))
             yield from (each._model(problem, found) for each in run)
 
-    def _model(self, problem: Centred, found: _Found) -> SubsetModel:
+    def _model(self, problem: CentredProblem, found: _Found) -> SubsetModel:
         size, m = self.size, len(problem.design)
         if size is None:
             size = int(np.argmin([_bic(problem, each) for each in found.subsets]))
         selected = np.sort(found.subsets[min(size, len(found.subsets) - 1)].terms)
         w = np.zeros((m, 1))
         if len(selected):
-            w[selected] = Squares(problem.A[:, selected], problem.Y).solve().weights
-        late = "The time limit stopped the search, so a better subset may exist."
+            w[selected] = LeastSquaresProblem(problem.A[:, selected], problem.Y).solve().weights
+        late = out_of_time("a better subset may exist")
         advice = [late] if not found.in_time else [] if found.exact else [_STEPWISE]
         if found.in_time and len(selected) < size:
             advice.append(
@@ -120,10 +121,10 @@ class BestSubset(Learner[Regression, SubsetModel], id="best-subset"):
         )
 
     def likelihood(self, model: SubsetModel, data: Regression) -> Likelihood:
-        return Centred(model.design, data).likelihood(model, len(model.selected))
+        return CentredProblem(model.design, data).likelihood(model, len(model.selected))
 
 
-def _bic(problem: Centred, subset: subsets.Subset) -> float:
+def _bic(problem: CentredProblem, subset: subsets.Subset) -> float:
     """Among many terms some fit by chance, and then each must pay for being named (Chen and Chen)."""
     (n, m), size = problem.A.shape, len(subset.terms)
     if size > (n // 2 if 2 * m > n else n) or not problem.total:
@@ -132,7 +133,7 @@ def _bic(problem: Centred, subset: subsets.Subset) -> float:
     return float(n * math.log(max(subset.rss / problem.total, 1e-24)) + price * size)
 
 
-def _search(problem: Centred, most: int | None) -> _Found:
+def _search(problem: CentredProblem, most: int | None) -> _Found:
     """Forward steps, which branch and bound then improves on if the terms are few."""
     (n, m), found = problem.A.shape, []
     T = problem.squares.triangle if m < n else np.hstack([problem.A, problem.Y])

@@ -12,15 +12,20 @@ import numpy as np
 import mlreg
 from mlreg import Classification, Floats, Hat, Likelihood, Objectives, Regression
 from mlreg_plugins.linear.basis import Basis
+from mlreg_plugins.linear.cross_products import Products, products
 from mlreg_plugins.linear.design import Design
-from mlreg_plugins.linear.models import Affine
-from mlreg_plugins.linear.products import Products, products
-from mlreg_plugins.linear.sparse_columns import Shifted
-from mlreg_plugins.solvers.gaps import within
-from mlreg_plugins.solvers.least_squares import Solved, Squares, is_large, row_blocks, solve_normal
-from mlreg_plugins.solvers.targets import targets
+from mlreg_plugins.linear.models import LinearModel
+from mlreg_plugins.linear.sparse_columns import CentredSparse
+from mlreg_plugins.solvers.least_squares import (
+    LeastSquaresProblem,
+    LeastSquaresSolution,
+    is_large,
+    row_blocks,
+    solve_normal,
+)
+from mlreg_plugins.toolkit import absolute_gap, numeric_targets
 
-M = TypeVar("M", bound=Affine)
+M = TypeVar("M", bound=LinearModel)
 
 EPS = float(np.finfo(np.float64).eps)
 TOL = 1e-10  # the gap that a direct solve may leave, as a share of the target's sum of squares
@@ -34,7 +39,7 @@ def rounding(design: Design, means: Floats, mass: float) -> Floats:
     return 2 * EPS * math.sqrt(mass) * np.abs(shift + design.centre + means)
 
 
-class Centred:
+class CentredProblem:
     """A and Y are the terms and targets less their means, each row times the root of its weight.
 
     For any W, the best intercept leaves the weighted residuals Y − AW. With `summed`, a long table
@@ -45,9 +50,9 @@ class Centred:
     def __init__(
         self, design: Design, data: Regression | Classification, summed: bool = False
     ) -> None:
-        data = data.with_a_say()
+        data = data.without_zero_weights()
         self.design, self.columns = design, data.columns
-        self.targets = targets(data).T
+        self.targets = numeric_targets(data).T
         self.weights = np.ones(len(data)) if data.weights is None else data.weights
         self.mass = float(self.weights.sum())
         self._X, self._weighted = data.X, data.weights is not None
@@ -67,7 +72,7 @@ class Centred:
             self.means = self.products.means
         elif data.columns.sparse:
             self.means = self.weights @ data.X / self.mass
-            self.A = cast(Floats, Shifted(data.X, np.sqrt(self.weights), self.means))
+            self.A = cast(Floats, CentredSparse(data.X, np.sqrt(self.weights), self.means))
         else:
             self.A = design(data.X)
             self.means = self._centre(self.A)
@@ -103,13 +108,13 @@ class Centred:
     @classmethod
     def of(
         cls, basis: Basis | None, data: Regression | Classification, summed: bool = False
-    ) -> "Centred":
+    ) -> "CentredProblem":
         return cls(Design.of(basis, data), data, summed)
 
     @classmethod
     def along(
         cls, learners: Sequence[Any], data: Regression, summed: bool = False
-    ) -> Iterator[tuple["Centred", Any]]:
+    ) -> Iterator[tuple["CentredProblem", Any]]:
         """Each run of learners that share a basis, with their problem."""
         for basis, run in groupby(learners, lambda learner: learner.basis):
             yield cls.of(basis, data, summed), list(run)
@@ -119,11 +124,11 @@ class Centred:
         return rounding(self.design, self.means, self.mass)
 
     @cached_property
-    def squares(self) -> Squares:
-        return Squares(self.A, self.Y, self.noise)
+    def squares(self) -> LeastSquaresProblem:
+        return LeastSquaresProblem(self.A, self.Y, self.noise)
 
     @mlreg.threads()
-    def solve(self, E: Floats | None = None) -> Solved:
+    def solve(self, E: Floats | None = None) -> LeastSquaresSolution:
         """Least squares, with the penalty ‖EW‖² for a diagonal E."""
         if not self.products:
             return self.squares.solve(E)
@@ -152,21 +157,21 @@ class Centred:
         return float(np.vdot(self.Y, self.Y))
 
     def fields(self, W: Floats) -> dict[str, Any]:
-        """Those of an `Affine` with these weights and the best intercept."""
+        """Those of an `LinearModel` with these weights and the best intercept."""
         W = W.reshape(len(self.design), len(self.level))
         bias = self.level - self.means @ W
         return {"columns": self.columns, "design": self.design, "weights": W, "bias": bias}
 
-    def residuals(self, model: Affine) -> tuple[Floats, float]:
+    def residuals(self, model: LinearModel) -> tuple[Floats, float]:
         """Y − AW, and what the model's intercept adds to their squares by not being the best."""
         miss = model.bias - (self.level - self.means @ model.weights)
         return self.Y - self.A @ model.weights, self.mass * float(miss @ miss)
 
-    def rss(self, model: Affine) -> float:
+    def rss(self, model: LinearModel) -> float:
         residuals, miss = self.residuals(model)
         return float(np.vdot(residuals, residuals)) + miss
 
-    def gap(self, model: Affine, alpha: float) -> float:
+    def gap(self, model: LinearModel, alpha: float) -> float:
         """For ridge, with the residuals as the dual point; if that says little, with the best ones."""
         residuals, miss = self.residuals(model)
         descent = self.A.T @ residuals - alpha * model.weights
@@ -183,12 +188,12 @@ class Centred:
         advice = "alpha is too small for float64 to settle the weights. Standardise, or raise it."
         return replace(model, converged=False, notes=(*model.notes, advice))
 
-    def objectives(self, model: Affine, alpha: float) -> Objectives:
+    def objectives(self, model: LinearModel, alpha: float) -> Objectives:
         """Those of ridge."""
         primal = self.rss(model) + alpha * float(np.vdot(model.weights, model.weights))
-        return within(primal, self.gap(model, alpha), TOL * self.total)
+        return absolute_gap(primal, self.gap(model, alpha), TOL * self.total)
 
-    def hat(self, model: Affine, L: Floats) -> Hat:
+    def hat(self, model: LinearModel, L: Floats) -> Hat:
         """For a fit whose smoother matrix is that of the mean plus LLᵀ, on rows of equal weight."""
         y, fitted = self.targets, self.A @ model.weights + self.level
         if y.shape[1] == 1:
@@ -200,7 +205,7 @@ class Centred:
 
         return Hat(y, fitted, 1 / len(L) + np.einsum("ij,ij->i", L, L), factors, penalised=True)
 
-    def likelihood(self, model: Affine, terms: int) -> Likelihood:
+    def likelihood(self, model: LinearModel, terms: int) -> Likelihood:
         logs = float(np.log(self.weights).sum())
         return gaussian(self.rss(model), self.total, len(self.Y), logs, terms)
 

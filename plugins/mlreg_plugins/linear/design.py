@@ -12,7 +12,7 @@ import mlreg
 from mlreg import Columns, Floats, InputError, Ints, Record, Rows, Shape
 from mlreg_plugins.linear.bases import PolynomialBasis
 from mlreg_plugins.linear.basis import Basis, Term
-from mlreg_plugins.solvers.room import require_room
+from mlreg_plugins.toolkit import require_memory
 
 MOST_TERMS = 20_000
 
@@ -20,7 +20,7 @@ _SMALLER = "Make the basis smaller, or name fewer --features."
 _STRAIGHT = PolynomialBasis(degree=1)
 
 
-class Functions(Record):
+class ColumnBasis(Record, stored_as="mlreg_plugins.Functions"):
     """A basis on one column, each function divided by its size so that penalties treat them alike."""
 
     basis: Basis
@@ -33,7 +33,7 @@ class Functions(Record):
         basis = basis if ((x.min() < x) & (x < x.max())).any() else _STRAIGHT
         landmarks = basis.landmarks(x)
         count = len(basis.names("", landmarks))
-        require_room(3 * count * len(x), f"The {count:,} terms of {basis.id}", _SMALLER)
+        require_memory(3 * count * len(x), f"The {count:,} terms of {basis.id}", _SMALLER)
         V = basis.values(x, landmarks)
         V = V - V[0]  # so that a constant function has a size of exactly 0
         shares = np.full(len(x), 1 / len(x)) if weights is None else weights / weights.sum()
@@ -55,7 +55,7 @@ class Design(Record):
 
     columns: Columns
     basis: Basis | None
-    functions: tuple[Functions, ...]
+    functions: tuple[ColumnBasis, ...]
     centre: Annotated[Floats, Shape("m")]
 
     def __post_init__(self) -> None:
@@ -66,7 +66,7 @@ class Design(Record):
 
     @classmethod
     def of(cls, basis: Basis | None, data: Rows, centred: bool = True) -> Self:
-        data, columns = data.with_a_say(), data.columns
+        data, columns = data.without_zero_weights(), data.columns
         if columns.sparse:
             return cls(columns=columns, basis=None, functions=(), centre=np.zeros(data.width))
         if basis is None:
@@ -75,11 +75,11 @@ class Design(Record):
             centre = some[len(some) // 2] if centred else np.zeros(data.width)
             return cls(columns=columns, basis=None, functions=(), centre=centre)
         in_file = (columns.shift[j] + columns.scale[j] * x for j, x in enumerate(data.X.T))
-        functions = tuple(Functions.of(basis, x, data.weights) for x in in_file)
+        functions = tuple(ColumnBasis.of(basis, x, data.weights) for x in in_file)
         size = len(_terms(basis, functions))
         if size > MOST_TERMS:
             raise InputError(f"{basis.id} would make more than {MOST_TERMS:,} terms. {_SMALLER}")
-        require_room(size * len(data), f"The {size:,} terms of {basis.id}", _SMALLER)
+        require_memory(size * len(data), f"The {size:,} terms of {basis.id}", _SMALLER)
         return cls(columns=columns, basis=basis, functions=functions, centre=np.zeros(size))
 
     def __len__(self) -> int:
@@ -196,6 +196,6 @@ def nearly_centred(X: Floats) -> bool:
     return len(X) > 2_000 and bool((np.abs(some.mean(axis=0)) < some.std(axis=0) / 2).all())
 
 
-def _terms(basis: Basis, functions: tuple[Functions, ...]) -> list[Term]:
+def _terms(basis: Basis, functions: tuple[ColumnBasis, ...]) -> list[Term]:
     sizes = [len(f.sizes) for f in functions]
     return list(islice(basis.terms(sizes), MOST_TERMS + 1))

@@ -10,11 +10,11 @@ import mlreg
 from mlreg import Classification, Floats, Ints, Learner, Setting, Shape
 from mlreg.views import Points, View
 from mlreg_plugins.linear.basis import BasisSetting
-from mlreg_plugins.linear.centred import Centred, rounding
+from mlreg_plugins.linear.centred import CentredProblem, rounding
 from mlreg_plugins.linear.design import Design
-from mlreg_plugins.linear.models import AffineClassifier, Designed, LogOdds
-from mlreg_plugins.solvers.least_squares import DEPENDENT, Squares, require_square, row_blocks
-from mlreg_plugins.solvers.room import require_room
+from mlreg_plugins.linear.models import DesignModel, LinearClassifier, LogOdds
+from mlreg_plugins.solvers.least_squares import DEPENDENT, LeastSquaresProblem, row_blocks
+from mlreg_plugins.toolkit import require_factorisation, require_memory
 
 _FALLBACK = 0.1
 
@@ -29,7 +29,7 @@ Shrinkage = Annotated[
 ]
 
 
-class Gaussians(Designed, LogOdds):
+class DiscriminantModel(DesignModel, LogOdds):
     """Each class is a normal law of the terms. `fitted` is how many of them it covers."""
 
     shares: Annotated[Floats, Shape("classes")]
@@ -50,9 +50,9 @@ class Gaussians(Designed, LogOdds):
         return figures
 
 
-class LdaModel(AffineClassifier, Gaussians):
+class LdaModel(LinearClassifier, DiscriminantModel):
     def summary(self, data: Classification) -> dict[str, Any]:
-        return Gaussians.summary(self, data) | AffineClassifier.summary(self, data)
+        return DiscriminantModel.summary(self, data) | LinearClassifier.summary(self, data)
 
     def views(self, data: Classification) -> Sequence[View]:
         if len(self.classes) == 2 or min(self.fitted, data.width) <= 2:
@@ -68,7 +68,7 @@ class LdaModel(AffineClassifier, Gaussians):
         return [Points("Fisher's discriminants", "first", "second", series), *super().views(data)]
 
 
-class QdaModel(Gaussians):
+class QdaModel(DiscriminantModel):
     """A class's score is its offset less ½‖(terms − mean)·whitener‖²."""
 
     whiteners: Annotated[Floats, Shape("classes", "design", "fitted")]
@@ -98,11 +98,11 @@ class _Discriminant:
     @mlreg.threads()
     def __init__(self, learner: "Lda | Qda", data: Classification) -> None:
         data.require_two_classes()
-        data, pooled = data.with_a_say(), isinstance(learner, Lda)
+        data, pooled = data.without_zero_weights(), isinstance(learner, Lda)
         design, k = Design.of(learner.basis, data), len(data.classes)
         m, masses = len(design), np.bincount(data.y, data.weights)
-        require_square(m, "Use fewer columns, or logistic.")
-        require_room(0 if pooled else 2 * k * m * m, f"{k:,} covariances", "Use lda.")
+        require_factorisation(m, "Use fewer columns, or logistic.")
+        require_memory(0 if pooled else 2 * k * m * m, f"{k:,} covariances", "Use lda.")
         whole = np.empty((len(data), m))
         within = np.split(whole, np.cumsum(np.bincount(data.y))[:-1])
         self.means = np.array(mlreg.parallel(lambda c: _fill(design, data, c, within[c]), range(k)))
@@ -118,7 +118,7 @@ class _Discriminant:
         shrinkage, kept = learner.shrinkage or 0.0, np.arange(m)
         spreads = self._spreads(kept, shrinkage)
         if spreads is None and not shrinkage:
-            kept = Centred(design, data).solve().kept
+            kept = CentredProblem(design, data).solve().kept
             if spreads := self._spreads(kept, 0):
                 notes = design.deficiency(kept, len(data))
         if spreads is None:
@@ -156,7 +156,7 @@ class _Discriminant:
                 size = size if size > 1e-12 * whole else whole
                 E = np.full(len(kept), math.sqrt(size * shrinkage / (1 - shrinkage)))
             B = A if len(kept) == A.shape[1] else A[:, kept]
-            solved = Squares(B, np.empty((len(A), 0)), self.floor[kept]).solve(E)
+            solved = LeastSquaresProblem(B, np.empty((len(A), 0)), self.floor[kept]).solve(E)
             if len(solved.kept) < len(kept):
                 return None
             Z, unit = np.zeros((A.shape[1], len(kept))), math.sqrt(mass / (1 - shrinkage))

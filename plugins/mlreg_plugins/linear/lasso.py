@@ -10,11 +10,11 @@ import mlreg
 from mlreg import Learner, Likelihood, Objectives, Regression, Setting
 from mlreg.views import View
 from mlreg_plugins.linear.basis import BasisSetting
-from mlreg_plugins.linear.centred import Centred
-from mlreg_plugins.linear.lasso_solver import Shrinker, SparseShrinker, allowed, gap
-from mlreg_plugins.linear.models import Affine
-from mlreg_plugins.linear.paths import ladder, path_plot
-from mlreg_plugins.solvers.gaps import OUT_OF_TIME, within
+from mlreg_plugins.linear.centred import CentredProblem
+from mlreg_plugins.linear.lasso_solver import LassoSolver, SparseLassoSolver, allowed, gap
+from mlreg_plugins.linear.models import LinearModel
+from mlreg_plugins.linear.paths import path_plot, penalty_grid
+from mlreg_plugins.toolkit import OUT_OF_TIME, absolute_gap
 
 _USUAL = 1 / 20  # of the alpha that sets every weight to 0
 _ADVICE = {
@@ -23,7 +23,7 @@ _ADVICE = {
 }
 
 
-class LassoModel(Affine):
+class LassoModel(LinearModel):
     alpha: float
 
     def summary(self, data: Regression) -> dict[str, Any]:
@@ -33,7 +33,7 @@ class LassoModel(Affine):
     def views(self, data: Regression) -> Sequence[View]:
         if data.columns.sparse:  # a path of so many weights would take longer than the fit
             return super().views(data)
-        problem = Centred(self.design, data)
+        problem = CentredProblem(self.design, data)
         high, low = _span(problem)
         alphas = np.geomspace(max(high, self.alpha), min(low, self.alpha), 50, dtype=np.float64)
         fits = Lasso()._along(problem, [Lasso(alpha=alpha, tol=1e-6) for alpha in alphas])
@@ -78,7 +78,7 @@ class Lasso(Learner[Regression, LassoModel], id="lasso"):
     def search_space(self, data: Regression) -> dict[str, Sequence[Any]]:
         space = super().search_space(data)
         if self.alpha is None:
-            space["alpha"] = ladder(*_span(Centred.of(self.basis, data)), 30)
+            space["alpha"] = penalty_grid(*_span(CentredProblem.of(self.basis, data)), 30)
         return space
 
     def fit(self, data: Regression) -> LassoModel:
@@ -86,12 +86,14 @@ class Lasso(Learner[Regression, LassoModel], id="lasso"):
 
     def path(self, data: Regression, learners: Sequence["Lasso"]) -> Iterator[LassoModel]:
         """Each fit starts from the one before, and they share the products of the terms."""
-        for problem, run in Centred.along(learners, data, summed=len(learners) > 3):
+        for problem, run in CentredProblem.along(learners, data, summed=len(learners) > 3):
             yield from self._along(problem, run)
 
     @staticmethod
-    def _along(problem: Centred, learners: Sequence["Lasso"]) -> Iterator[LassoModel]:
-        solver = (SparseShrinker if problem.columns.sparse else Shrinker)(problem, len(learners))
+    def _along(problem: CentredProblem, learners: Sequence["Lasso"]) -> Iterator[LassoModel]:
+        solver = (SparseLassoSolver if problem.columns.sparse else LassoSolver)(
+            problem, len(learners)
+        )
         for lasso in learners:
             alpha = lasso.alpha or _USUAL * solver.largest / problem.mass or 1.0
             outcome = solver.solve(alpha * problem.mass, lasso.tol)
@@ -105,22 +107,24 @@ class Lasso(Learner[Regression, LassoModel], id="lasso"):
             yield model
 
     def objectives(self, model: LassoModel, data: Regression) -> Objectives:
-        return self._objectives(Centred(model.design, data), model)
+        return self._objectives(CentredProblem(model.design, data), model)
 
     @mlreg.threads()
-    def _objectives(self, problem: Centred, model: LassoModel) -> Objectives:
+    def _objectives(self, problem: CentredProblem, model: LassoModel) -> Objectives:
         n, w, (residuals, miss) = problem.mass, model.weights[:, 0], problem.residuals(model)
         price, rss = (self.alpha or model.alpha) * n, float(np.vdot(residuals, residuals))
         primal, found = gap(w, residuals[:, 0] @ problem.A, rss, price)
         most = allowed(primal, problem.total, self.tol)
-        return within((primal + miss / 2) / n, (found + miss / 2) / n, most / n)
+        return absolute_gap((primal + miss / 2) / n, (found + miss / 2) / n, most / n)
 
     def likelihood(self, model: LassoModel, data: Regression) -> Likelihood:
         """The count of non-zero weights is unbiased for the fit's degrees of freedom."""
-        return Centred(model.design, data).likelihood(model, int(np.count_nonzero(model.weights)))
+        return CentredProblem(model.design, data).likelihood(
+            model, int(np.count_nonzero(model.weights))
+        )
 
 
-def _span(problem: Centred) -> tuple[float, float]:
+def _span(problem: CentredProblem) -> tuple[float, float]:
     """From the alpha that allows no weight, to one that is nearly least squares."""
     high = float(np.abs(problem.Y.T @ problem.A).max()) / problem.mass or 1.0
     return high, high * (1e-4 if len(problem.A) > 2 * len(problem.design) else 1e-2)

@@ -6,18 +6,16 @@ their product with the residuals shows that they may be needed.
 """
 
 import math
-from typing import Literal, cast
+from typing import cast
 
 import numpy as np
 
 import mlreg
 from mlreg import Floats, Ints, Out, jit
-from mlreg_plugins.linear.centred import EPS, Centred
-from mlreg_plugins.linear.sparse_columns import Descent, Shifted
+from mlreg_plugins.linear.centred import EPS, CentredProblem
+from mlreg_plugins.linear.sparse_columns import CentredSparse, Descent
 from mlreg_plugins.solvers.least_squares import gram, row_blocks
-from mlreg_plugins.solvers.room import require_room
-
-Outcome = Literal["optimal", "out of time", "out of precision"]
+from mlreg_plugins.toolkit import Outcome, require_memory
 
 _STRIDE = 0.6  # a price is reached through others, each at least this share of the one before
 _PATIENCE = 30  # rounds that may bring no gain
@@ -35,11 +33,11 @@ def allowed(primal: float, total: float, tol: float) -> float:
     return tol * primal + 64 * EPS * total
 
 
-class Shrinker:
+class LassoSolver:
     """`w`, `G`, `c` = Aᵀ·residuals and `b` = Aᵀy are over the pool; `products` is c for all."""
 
     @mlreg.threads()
-    def __init__(self, problem: Centred, fits: int) -> None:
+    def __init__(self, problem: CentredProblem, fits: int) -> None:
         self.problem, self.y, self.total = problem, problem.Y[:, 0], problem.total
         known, (n, m) = problem.products, problem.shape
         self.moments = self.products = known.moments[:, 0] if known else self._times(self.y)
@@ -114,7 +112,7 @@ class Shrinker:
             return 0
         new = np.sort(new[np.argsort(-urge[new])[: max(50, np.count_nonzero(self.w))]])
         size, n = old + len(new), len(self.y)
-        require_room(size * (3 * size + 2 * n), f"A lasso on {size:,} terms", "Raise alpha.")
+        require_memory(size * (3 * size + 2 * n), f"A lasso on {size:,} terms", "Raise alpha.")
         if size > len(self.rows):
             self.rows = np.vstack([self.rows[:old], np.empty((size, n))])
         self.rows[old:size] = self.problem.A[:, new].T
@@ -165,11 +163,14 @@ class Shrinker:
                 return
 
 
-class SparseShrinker:
+class SparseLassoSolver:
     """For sparse columns, of which too many may be needed for a Gram matrix."""
 
-    def __init__(self, problem: Centred, fits: int) -> None:
-        self.descent, self.total = Descent(cast(Shifted, problem.A), problem.Y[:, 0]), problem.total
+    def __init__(self, problem: CentredProblem, fits: int) -> None:
+        self.descent, self.total = (
+            Descent(cast(CentredSparse, problem.A), problem.Y[:, 0]),
+            problem.total,
+        )
         self.largest = float(np.abs(problem.Y[:, 0] @ problem.A).max())
 
     def weights(self) -> Floats:

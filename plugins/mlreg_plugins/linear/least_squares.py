@@ -22,29 +22,33 @@ from mlreg import (
     Shape,
 )
 from mlreg_plugins.linear.basis import BasisSetting
-from mlreg_plugins.linear.centred import PRECISIONS, TOL, Centred, gaussian
+from mlreg_plugins.linear.centred import PRECISIONS, TOL, CentredProblem, gaussian
+from mlreg_plugins.linear.covariance import WithIntervals, with_bias
 from mlreg_plugins.linear.design import Design
-from mlreg_plugins.linear.models import Affine, AffineClassifier
+from mlreg_plugins.linear.models import LinearClassifier, LinearModel
 from mlreg_plugins.linear.residuals import Residuals
-from mlreg_plugins.linear.tally import Tally
-from mlreg_plugins.linear.uncertain import Uncertain, with_bias
-from mlreg_plugins.solvers import sandwich
-from mlreg_plugins.solvers.gaps import within
-from mlreg_plugins.solvers.least_squares import Solved
-from mlreg_plugins.solvers.unevenness import Unevenness
+from mlreg_plugins.linear.sufficient_statistics import SufficientStatistics
+from mlreg_plugins.solvers.least_squares import LeastSquaresSolution
+from mlreg_plugins.toolkit import (
+    ErrorEstimate,
+    StandardErrors,
+    WhiteTest,
+    absolute_gap,
+    standard_errors,
+)
 
 _ILL_CONDITIONED = 1e9
 
 
-class Tallied(Affine):
-    tally: Tally
+class UpdatableModel(LinearModel, stored_as="mlreg_plugins.Tallied"):
+    tally: SufficientStatistics
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.require(len(self.tally.means) == len(self.design) + len(self.bias), "wrong tally")
 
 
-class LeastSquaresModel(Tallied, Uncertain):
+class LeastSquaresModel(UpdatableModel, WithIntervals):
     """`kept` holds the terms that were fitted. Each of the others repeats earlier ones.
 
     For `update`, it keeps the test of its noise, in units of `unit`, and the `spread` of the robust
@@ -52,7 +56,7 @@ class LeastSquaresModel(Tallied, Uncertain):
     """
 
     kept: Annotated[Ints, Shape("fitted", below="design")]
-    unevenness: Unevenness | None = None
+    unevenness: WhiteTest | None = None
     unit: float = 0.0
     spread: Floats | None = None
 
@@ -73,7 +77,9 @@ class LeastSquaresModel(Tallied, Uncertain):
         elif self.inference and self.inference.form != "classical":
             own = self.inference.freedoms
             own = own[1 + self.kept] if len(own) else np.full(terms, self.freedom)
-            f, p = sandwich.wald(self.weights[self.kept, 0], self.root[0, 1 + self.kept], own)
+            f, p = standard_errors.wald(
+                self.weights[self.kept, 0], self.root[0, 1 + self.kept], own
+            )
         return (
             figures
             | self._inference(self.freedom)
@@ -88,7 +94,7 @@ class LeastSquaresModel(Tallied, Uncertain):
         )
 
 
-class LeastSquaresClassifier(Tallied, AffineClassifier):
+class LeastSquaresClassifier(UpdatableModel, LinearClassifier):
     pass
 
 
@@ -120,18 +126,18 @@ class LeastSquares(Learner[Regression | Classification, Fit], id="least-squares"
     cumulative = None
 
     basis: BasisSetting = None
-    standard_errors: sandwich.StandardErrors = "auto"
+    standard_errors: StandardErrors = "auto"
 
     @mlreg.threads()
     def fit(self, data: Regression | Classification) -> Fit:
         if isinstance(data, Classification):
             data.require_two_classes()
-        problem = Centred.of(self.basis, data, summed=True)
+        problem = CentredProblem.of(self.basis, data, summed=True)
         solved = problem.solve()
-        model = self._model(problem.design, data, Tally.of(problem, solved), solved)
+        model = self._model(problem.design, data, SufficientStatistics.of(problem, solved), solved)
         if not (isinstance(model, LeastSquaresModel) and isinstance(data, Regression)):
             return model
-        if sandwich.withheld(self.standard_errors, data := data.with_a_say()):
+        if standard_errors.withheld(self.standard_errors, data := data.without_zero_weights()):
             return _without_errors(model, data)
         if _is_exact(model) or self.standard_errors == "classical":
             return model
@@ -151,7 +157,7 @@ class LeastSquares(Learner[Regression | Classification, Fit], id="least-squares"
         if isinstance(model, LeastSquaresClassifier) != isinstance(data, Classification):
             raise InputError("The new rows are of another task than the model's.")
         data = data.matching(model)
-        tally = model.tally + Tally.of(problem := Centred(model.design, data))
+        tally = model.tally + SufficientStatistics.of(problem := CentredProblem(model.design, data))
         new = self._model(model.design, data, tally, tally.solve(model.design))
         if not (isinstance(new, LeastSquaresModel) and isinstance(model, LeastSquaresModel)):
             return new
@@ -170,7 +176,7 @@ class LeastSquares(Learner[Regression | Classification, Fit], id="least-squares"
         return self._with_errors(new, model, problem)
 
     def _with_errors(
-        self, new: LeastSquaresModel, old: LeastSquaresModel, batch: Centred
+        self, new: LeastSquaresModel, old: LeastSquaresModel, batch: CentredProblem
     ) -> LeastSquaresModel:
         """Each batch adds its residuals from the fit to the rows so far."""
         Z, unit = new.root[0] / new.noise, old.unit or new.noise
@@ -185,17 +191,21 @@ class LeastSquares(Learner[Regression | Classification, Fit], id="least-squares"
         earlier = (L @ Z).T @ before
         earlier = earlier * (old.noise or new.noise) if old.spread is None else earlier @ old.spread
         own = new.noise * residuals.spread(new.noise)
-        spread = sandwich.root(earlier @ earlier.T + own @ own.T)
+        spread = standard_errors.root(earlier @ earlier.T + own @ own.T)
         new = replace(new, unevenness=test, unit=unit, spread=spread)
         if self.standard_errors == "auto" and not test.rejects(Z[1:, 1:]):
             return new
-        reason = sandwich.UNEVEN if self.standard_errors == "auto" else ""
-        inference = sandwich.Inference(form="robust", reason=reason, freedoms=np.zeros(0))
+        reason = standard_errors.UNEVEN if self.standard_errors == "auto" else ""
+        inference = ErrorEstimate(form="robust", reason=reason, freedoms=np.zeros(0))
         notes = (*new.notes, *inference.notes)
         return replace(new, root=(Z @ spread)[None], inference=inference, notes=notes)
 
     def _model(
-        self, design: Design, data: Regression | Classification, tally: Tally, solved: Solved
+        self,
+        design: Design,
+        data: Regression | Classification,
+        tally: SufficientStatistics,
+        solved: LeastSquaresSolution,
     ) -> Fit:
         root, (means, level) = solved.root(), np.split(tally.means, [len(design)])
         notes, W = _notes(design, tally.rows, solved, root), solved.weights
@@ -223,7 +233,7 @@ class LeastSquares(Learner[Regression | Classification, Fit], id="least-squares"
 
     def objectives(self, model: Fit, data: Regression | Classification) -> Objectives:
         """The dual point is what is left of the residuals once every term is projected out."""
-        problem = Centred(model.design, data)
+        problem = CentredProblem(model.design, data)
         if model.tally.rows > len(problem.Y):
             raise NotApplicable("the model has also learned from other rows")
         solved = problem.squares.solve()
@@ -232,16 +242,16 @@ class LeastSquares(Learner[Regression | Classification, Fit], id="least-squares"
             raise NotApplicable("some terms repeat others, or too nearly for float64 to tell")
         residuals, miss = problem.residuals(model)
         gap = solved.excess(problem.A.T @ residuals) + miss
-        return within(problem.rss(model), gap, TOL * problem.total)
+        return absolute_gap(problem.rss(model), gap, TOL * problem.total)
 
     def hat(self, model: Fit, data: Regression | Classification) -> Hat:
-        problem = Centred(model.design, data)
+        problem = CentredProblem(model.design, data)
         return problem.hat(model, problem.A @ problem.squares.solve().root())
 
     def likelihood(self, model: Fit, data: Regression | Classification) -> Likelihood:
         if isinstance(model, LeastSquaresClassifier):
             raise NotApplicable("least squares gives classes no likelihood; logistic does")
-        return Centred(model.design, data).likelihood(model, len(model.kept))
+        return CentredProblem(model.design, data).likelihood(model, len(model.kept))
 
 
 def _is_exact(model: LeastSquaresModel) -> bool:
@@ -262,18 +272,18 @@ def _without_errors(
 ) -> LeastSquaresModel:
     inference = None
     if clustered or data.clusters is not None:  # for the next update to know
-        inference = sandwich.Inference(form="clustered", freedoms=np.zeros(0))
+        inference = ErrorEstimate(form="clustered", freedoms=np.zeros(0))
     root = model.root[:, :, :0]
     return replace(model, root=root, inference=inference, notes=(*model.notes, *notes))
 
 
-def _condition(solved: Solved, root: Floats) -> float:
+def _condition(solved: LeastSquaresSolution, root: Floats) -> float:
     """The most that the other terms inflate a term's standard error."""
     lengths = np.hypot.reduce(solved.R, axis=0, initial=0)
     return float(np.linalg.norm(root[solved.kept] * lengths[:, None], axis=1).max(initial=1))
 
 
-def _notes(design: Design, rows: int, solved: Solved, root: Floats) -> list[str]:
+def _notes(design: Design, rows: int, solved: LeastSquaresSolution, root: Floats) -> list[str]:
     notes = design.deficiency(solved.kept, rows)
     if (condition := _condition(solved, root)) > _ILL_CONDITIONED:
         notes.append(

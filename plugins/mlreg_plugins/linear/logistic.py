@@ -11,23 +11,29 @@ import numpy as np
 import mlreg
 from mlreg import Classification, Floats, Ints, Learner, Likelihood, Objectives, Setting, Shape
 from mlreg.views import Lines, View
-from mlreg_plugins.linear import logistic_proofs as proofs
+from mlreg_plugins.linear import logistic_optimality as proofs
 from mlreg_plugins.linear.basis import BasisSetting
-from mlreg_plugins.linear.centred import Centred
+from mlreg_plugins.linear.centred import CentredProblem
+from mlreg_plugins.linear.covariance import WithCovariance
 from mlreg_plugins.linear.design import Design, nearly_centred
-from mlreg_plugins.linear.models import AffineClassifier, LogOdds
-from mlreg_plugins.linear.uncertain import Estimated
-from mlreg_plugins.solvers import irls, sandwich
-from mlreg_plugins.solvers.gaps import within
-from mlreg_plugins.solvers.least_squares import divided, require_square
-from mlreg_plugins.solvers.room import require_room
-from mlreg_plugins.solvers.unevenness import some_rows, uneven_at_the_ends
+from mlreg_plugins.linear.models import LinearClassifier, LogOdds
+from mlreg_plugins.solvers import irls
+from mlreg_plugins.solvers.least_squares import solve_triangular
+from mlreg_plugins.toolkit import (
+    StandardErrors,
+    absolute_gap,
+    require_factorisation,
+    require_memory,
+    sampled_rows,
+    standard_errors,
+    uneven_in_the_tails,
+)
 
 _MOST_NEWTON = 4_000  # parameters of a penalised fit whose Hessian may be factorised
 _FALLBACK = 1.0
 
 
-class LogisticModel(Estimated, AffineClassifier, LogOdds):
+class LogisticModel(WithCovariance, LinearClassifier, LogOdds):
     """`kept` holds the terms that were fitted. Each of the others repeats earlier ones."""
 
     C: float
@@ -97,7 +103,7 @@ class Logistic(Learner[Classification, LogisticModel], id="logistic"):
         1e-9
     )
 
-    standard_errors: sandwich.StandardErrors = "auto"
+    standard_errors: StandardErrors = "auto"
 
     reports_errors = property(lambda self: self.C in (None, math.inf))
     takes_sparse = property(lambda self: self.basis is None and math.inf != self.C)
@@ -105,7 +111,7 @@ class Logistic(Learner[Classification, LogisticModel], id="logistic"):
     @mlreg.threads()
     def fit(self, data: Classification) -> LogisticModel:
         data.require_two_classes()
-        data = data.with_a_say()
+        data = data.without_zero_weights()
         design = Design.of(self.basis, data, centred=not nearly_centred(data.X))
         if self.C is not None:
             return self._fit(design, data, self.C)
@@ -123,33 +129,37 @@ class Logistic(Learner[Classification, LogisticModel], id="logistic"):
     def _fit(self, design: Design, data: Classification, C: float) -> LogisticModel:
         kept, notes, free = np.arange(len(design)), [], math.isinf(C)
         if free:
-            require_square(len(design) * (len(data.classes) - 1), "Set a finite C.")
-            kept = Centred(design, data).squares.solve().kept
+            require_factorisation(len(design) * (len(data.classes) - 1), "Set a finite C.")
+            kept = CentredProblem(design, data).squares.solve().kept
             notes = design.deficiency(kept, len(data))
         deviance = _deviance(design, data, kept, C)
         step, outcome = self._descend(deviance)
         M = deviance.M if len(data.classes) > 2 else deviance.M[:, 1:]
         places, W = np.r_[0, 1 + kept], np.zeros((len(design) + 1, M.shape[1]))
         W[places] = step.point.B @ M
-        exact = free and outcome == "optimal" and not sandwich.withheld(self.standard_errors, data)
+        exact = (
+            free
+            and outcome == "optimal"
+            and not standard_errors.withheld(self.standard_errors, data)
+        )
         root, inference = np.zeros((M.shape[1], len(W), step.point.B.size * exact)), None
         if root.size and step.R is not None:
-            Z = divided(step.R, np.eye(len(step.R))).reshape(len(M), len(places), -1)
+            Z = solve_triangular(step.R, np.eye(len(step.R))).reshape(len(M), len(places), -1)
             root[-len(M) :, places] = Z
-            form, reason = sandwich.for_a_likelihood(self.standard_errors, data)
-            some = some_rows(len(data))
+            form, reason = standard_errors.form_for_likelihood(self.standard_errors, data)
+            some = sampled_rows(len(data))
             p = step.point.chances[1:, some]
             misses = (data.y[some] == np.arange(1, len(p) + 1)[:, None]) - p
-            if form is None and uneven_at_the_ends(deviance.A[some], misses, p * (1 - p)):
-                form, reason = "robust", sandwich.UNEVEN
+            if form is None and uneven_in_the_tails(deviance.A[some], misses, p * (1 - p)):
+                form, reason = "robust", standard_errors.UNEVEN
             if form not in (None, "classical"):
                 reported = np.vstack([*map(design.in_file_units, root)])
                 rows = _rows(deviance, step.point.chances, Z)
-                R, inference = sandwich.estimated(form, reason, data, *rows, reported)
+                R, inference = standard_errors.estimated(form, reason, data, *rows, reported)
                 root = root @ R
-            notes += sandwich.remarks(inference, data)
+            notes += standard_errors.notes_on(inference, data)
         if outcome == "separated":
-            culprits = kept[proofs.culprits(deviance, step)]
+            culprits = kept[proofs.separating_terms(deviance, step)]
             named = f"by {design.named(culprits)}" if 0 < len(culprits) < 4 else "by the terms"
             cause = f"Some classes are separated {named}, wholly or in part: without a penalty, "
             notes.insert(0, f"{cause}no finite weights are best.{proofs.CURE}")
@@ -213,7 +223,7 @@ class Logistic(Learner[Classification, LogisticModel], id="logistic"):
         # Weights whose sum over the classes is not 0 pay more than the same scores need.
         spare = float(np.square(model.weights.sum(axis=1)).sum()) / len(model.classes) / model.C / 2
         spare *= len(model.classes) > 2
-        return within(point.value + spare, gap + spare, allowed)
+        return absolute_gap(point.value + spare, gap + spare, allowed)
 
     def likelihood(self, model: LogisticModel, data: Classification) -> Likelihood:
         """With a penalty, the parameters are the effective ones."""
@@ -222,14 +232,16 @@ class Logistic(Learner[Classification, LogisticModel], id="logistic"):
         deviance, point = self._at(model, data)
         parameters = float(point.B.size)
         if math.isfinite(model.C):
-            require_square(point.B.size, "Tune by cv.")
+            require_factorisation(point.B.size, "Tune by cv.")
             parts = deviance.hessian(point.chances), deviance.information(point.chances)
             parameters = float(np.trace(np.linalg.solve(*parts)))
         log = math.nan if model.separated else model.log_likelihood(data)
         return Likelihood(log, parameters, max(round(deviance.weights.sum()), 1))
 
     def _at(self, model: LogisticModel, data: Classification) -> tuple[irls.Deviance, irls.Point]:
-        deviance = _deviance(model.design, data.with_a_say(), model.kept, self.C or model.C)
+        deviance = _deviance(
+            model.design, data.without_zero_weights(), model.kept, self.C or model.C
+        )
         B = np.vstack([model.bias, model.weights[model.kept]])
         if len(model.classes) > 2:
             B = (B - B[:, :1]) @ deviance.M.T
@@ -239,7 +251,7 @@ class Logistic(Learner[Classification, LogisticModel], id="logistic"):
 def _rows(deviance: irls.Deviance, chances: Floats, Z: Floats) -> tuple[Floats, Floats]:
     """Each row's score and curvature for the sandwich. Z has a slice for each class but the first."""
     size = 2 * chances.size * Z.shape[2]
-    require_room(size, "The robust standard errors", "Set standard_errors=classical.")
+    require_memory(size, "The robust standard errors", "Set standard_errors=classical.")
     along = np.stack([own[0] + deviance.A @ own[1:] for own in Z], axis=1)
     if len(Z) == 1:
         misses, deviations = deviance.y - chances[1], np.sqrt(chances.prod(axis=0))

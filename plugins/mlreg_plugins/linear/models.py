@@ -10,11 +10,10 @@ from numpy.typing import ArrayLike
 from mlreg import Classification, Classifier, Floats, Predictor, Shape
 from mlreg.views import View
 from mlreg_plugins.linear.design import Design
-from mlreg_plugins.solvers.calibration import softmax
-from mlreg_plugins.solvers.effects import effect_plots
+from mlreg_plugins.toolkit import Hyperplane, ScoreFunction, effect_plots, softmax
 
 
-class Designed(Predictor):
+class DesignModel(Predictor):
     """A model of the terms that `design` makes of a row."""
 
     design: Design
@@ -25,7 +24,7 @@ class Designed(Predictor):
         self.require(same, "its design has other columns")
 
 
-class Affine(Designed):
+class LinearModel(DesignModel, stored_as="mlreg_plugins.Affine"):
     """scores = design(X)·weights + bias. One column of them is given as a vector."""
 
     weights: Annotated[Floats, Shape("design", "outputs")]
@@ -41,6 +40,13 @@ class Affine(Designed):
     def scores(self, X: Floats) -> Floats:
         F = self.design.mapped(X, lambda A: A @ self.weights) + self.bias
         return F[:, 0] if len(self.bias) == 1 else F
+
+    def score_functions(self) -> list[ScoreFunction]:
+        if self.design.basis:
+            return []
+        biases = self.bias - self.design.centre @ self.weights
+        pairs = zip(self.weights.T, biases.tolist(), strict=True)
+        return [Hyperplane(weights=w, bias=b) for w, b in pairs]
 
     def coefficients(self) -> Floats:
         """The intercept and then each of `design.names`, in the file's units, for each output."""
@@ -84,7 +90,7 @@ class Affine(Designed):
         )
 
 
-class AffineClassifier(Affine, Classifier):
+class LinearClassifier(LinearModel, Classifier, stored_as="mlreg_plugins.AffineClassifier"):
     def _outputs(self) -> int:
         return 1 if len(self.classes) == 2 else len(self.classes)
 
@@ -92,7 +98,7 @@ class AffineClassifier(Affine, Classifier):
         if len(self.classes) == 2:
             return super()._tabled(values, key)
         each = {
-            str(label): Affine._tabled(self, column[:, None], key)
+            str(label): LinearModel._tabled(self, column[:, None], key)
             for label, column in zip(self.classes.tolist(), values.T, strict=True)
         }
         return {k: {c: own[k] for c, own in each.items()} for k in next(iter(each.values()))}

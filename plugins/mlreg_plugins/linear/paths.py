@@ -4,17 +4,17 @@ import numpy as np
 
 from mlreg import Floats
 from mlreg.views import Lines
-from mlreg_plugins.linear.models import Affine
+from mlreg_plugins.linear.models import LinearModel
 
 _DRAWN = 10
 
 
-def ladder(high: float, low: float, steps: int) -> list[float]:
+def penalty_grid(high: float, low: float, steps: int) -> list[float]:
     """Evenly spaced on a logarithmic scale, in few digits, the strongest penalty first."""
     return [*dict.fromkeys(float(f"{alpha:.2g}") for alpha in np.geomspace(high, low, steps))]
 
 
-def path_plot(model: Affine, alpha: float, alphas: Floats, W: Floats) -> Lines:
+def path_plot(model: LinearModel, alpha: float, alphas: Floats, W: Floats) -> Lines:
     """W has a row of weights for each of `alphas`. The model's own are marked at `alpha`."""
     own = model.weights[:, 0]
     drawn = np.lexsort([-np.abs(W).sum(axis=0), -np.abs(own)])[:_DRAWN]

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from mlreg import Floats, Regression
-from mlreg_plugins.linear.centred import Centred
-from mlreg_plugins.linear.uncertain import LEAST
-from mlreg_plugins.solvers import sandwich
-from mlreg_plugins.solvers.unevenness import Unevenness
+from mlreg_plugins.linear.centred import CentredProblem
+from mlreg_plugins.linear.covariance import LEAST
+from mlreg_plugins.toolkit import WhiteTest, standard_errors
 
 _FEW = 100  # rows for each term
 
@@ -18,12 +17,12 @@ _FEW = 100  # rows for each term
 class Residuals:
     """Of the weights W and the bias, whose covariance is ZZᵀ for even noise of variance 1."""
 
-    def __init__(self, problem: Centred, W: Floats, bias: float, Z: Floats) -> None:
+    def __init__(self, problem: CentredProblem, W: Floats, bias: float, Z: Floats) -> None:
         self.problem, self.Z, self.roots = problem, Z, np.sqrt(problem.weights)
         miss = problem.level[0] - problem.means @ W[:, 0] - bias  # not 0 for a batch of a stream
         self.values: Floats = problem.left(W) + miss * self.roots
 
-    def unevenness(self, unit: float) -> Unevenness:
+    def unevenness(self, unit: float) -> WhiteTest:
         """`unit` is a usual size of a residual."""
         problem = self.problem
         fitted = (problem.Y[:, 0] - self.values) / unit
@@ -33,7 +32,7 @@ class Residuals:
         ):  # a fit leans towards rows far out, and hides their noise
             squared /= np.maximum(1 - np.einsum("ij,ij->i", self.whitened, self.whitened), 1e-8)
         more = [fitted, fitted**2, problem.weights]
-        return Unevenness.of(*problem.terms(), squared, more)
+        return WhiteTest.of(*problem.terms(), squared, more)
 
     @cached_property
     def whitened(self) -> Floats:
@@ -44,28 +43,28 @@ class Residuals:
     def spread(self, noise: float) -> Floats:
         """R such that Z·R is the root of HC3's covariance, over the noise."""
         U = self.whitened
-        return sandwich.root(
-            sandwich.jackknife(U * (self.values / noise)[:, None], U[:, None], None)
+        return standard_errors.root(
+            standard_errors.jackknife(U * (self.values / noise)[:, None], U[:, None], None)
         )
 
     def fields(
         self, asked: str, data: Regression, noise: float, uneven: bool, prior: bool = False
     ) -> dict[str, Any]:
-        """Those of an `Uncertain`. What a `prior` adds to the information counts as even noise."""
-        design, form = self.problem.design, sandwich.settled(asked, data)
+        """Those of an `WithIntervals`. What a `prior` adds to the information counts as even noise."""
+        design, form = self.problem.design, standard_errors.chosen_form(asked, data)
         if form == "classical" or (form is None and not uneven):
             return {"root": noise * self.Z[None]}
         U = self.whitened
-        R, inference = sandwich.estimated(
+        R, inference = standard_errors.estimated(
             form or "robust",
-            "" if form else sandwich.UNEVEN,
-            data.weighing(None),
+            "" if form else standard_errors.UNEVEN,
+            data.with_weights(None),
             U * (self.values / noise)[:, None],
             U[:, None],
             design.in_file_units(self.Z),
         )
         if prior:
-            R = sandwich.root(R @ R.T + np.eye(len(R)) - U.T @ U)
+            R = standard_errors.root(R @ R.T + np.eye(len(R)) - U.T @ U)
         found = {"root": noise * (self.Z @ R)[None], "inference": inference}
         weighted = data.weights is not None
         return found | ({"noise_weights": self._sizes(noise)} if uneven and not weighted else {})

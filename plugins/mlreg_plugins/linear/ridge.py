@@ -10,22 +10,23 @@ from mlreg import Floats, Hat, Learner, Objectives, Regression, Setting
 from mlreg.views import View
 from mlreg_plugins.linear.basis import BasisSetting
 from mlreg_plugins.linear.bayesian import log_evidence
-from mlreg_plugins.linear.centred import Centred
-from mlreg_plugins.linear.models import Affine
-from mlreg_plugins.linear.paths import ladder, path_plot
+from mlreg_plugins.linear.centred import CentredProblem
+from mlreg_plugins.linear.models import LinearModel
+from mlreg_plugins.linear.paths import path_plot, penalty_grid
 from mlreg_plugins.linear.spectrum import Spectrum
-from mlreg_plugins.solvers.least_squares import cholesky, divided, gram, require_square
+from mlreg_plugins.solvers.least_squares import cholesky, gram, solve_triangular
+from mlreg_plugins.toolkit import require_factorisation
 
 
-class RidgeModel(Affine):
+class RidgeModel(LinearModel):
     alpha: float
 
     def summary(self, data: Regression) -> dict[str, Any]:
-        freedom = Spectrum(Centred(self.design, data)).freedom(self.alpha)
+        freedom = Spectrum(CentredProblem(self.design, data)).freedom(self.alpha)
         return {"effective_parameters": freedom} | super().summary(data)
 
     def views(self, data: Regression) -> Sequence[View]:
-        spectrum = Spectrum(Centred(self.design, data))
+        spectrum = Spectrum(CentredProblem(self.design, data))
         high = 100 * max(float(spectrum.s.max(initial=0)) ** 2, self.alpha)
         alphas = np.geomspace(min(1e-7 * high, self.alpha / 10), high, 60, dtype=np.float64)
         W = np.array([*map(spectrum.weights, alphas)])
@@ -55,12 +56,12 @@ class Ridge(Learner[Regression, RidgeModel], id="ridge"):
     def search_space(self, data: Regression) -> dict[str, Sequence[Any]]:
         space = super().search_space(data)
         if self.alpha == Ridge.alpha:
-            usual = Centred.of(self.basis, data).usual_square
-            space["alpha"] = ladder(usual * max(100, data.width), usual * 1e-6, 25)
+            usual = CentredProblem.of(self.basis, data).usual_square
+            space["alpha"] = penalty_grid(usual * max(100, data.width), usual * 1e-6, 25)
         return space
 
     def fit(self, data: Regression) -> RidgeModel:
-        problem = Centred.of(self.basis, data, summed=True)
+        problem = CentredProblem.of(self.basis, data, summed=True)
         n, m = problem.shape
         E = np.full(m, math.sqrt(self.alpha))
         w = problem.solve(E).weights if m < n else self._wide(problem)
@@ -68,30 +69,32 @@ class Ridge(Learner[Regression, RidgeModel], id="ridge"):
         safe = m < n and self.alpha > 1e-12 * m * problem.usual_square  # far above rounding
         return model if safe else problem.checked(model, self.alpha)
 
-    def _wide(self, problem: Centred) -> Floats:
+    def _wide(self, problem: CentredProblem) -> Floats:
         """w = Aᵀ(AAᵀ + alpha·I)⁻¹y needs a matrix of the rows only."""
-        require_square(len(problem.A), "Use fewer columns, or sgd.")
+        require_factorisation(len(problem.A), "Use fewer columns, or sgd.")
         K = gram(problem.A.T)
         K[np.diag_indices_from(K)] += self.alpha
         if (R := cholesky(K, 1e9)) is None:
             return Spectrum(problem).weights(self.alpha)
-        return divided(R, divided(R, problem.Y[:, 0], transposed=True)) @ problem.A
+        return (
+            solve_triangular(R, solve_triangular(R, problem.Y[:, 0], transposed=True)) @ problem.A
+        )
 
     def path(self, data: Regression, learners: Sequence["Ridge"]) -> Iterator[RidgeModel]:
-        for problem, run in Centred.along(learners, data):
+        for problem, run in CentredProblem.along(learners, data):
             spectrum = Spectrum(problem)
             for ridge in run:
                 yield RidgeModel(**problem.fields(spectrum.weights(ridge.alpha)), alpha=ridge.alpha)
 
     def objectives(self, model: RidgeModel, data: Regression) -> Objectives:
-        return Centred(model.design, data).objectives(model, self.alpha)
+        return CentredProblem(model.design, data).objectives(model, self.alpha)
 
     def hat(self, model: RidgeModel, data: Regression) -> Hat:
-        problem = Centred(model.design, data)
+        problem = CentredProblem(model.design, data)
         spectrum = Spectrum(problem)
         return problem.hat(model, problem.A @ (spectrum.V / np.sqrt(spectrum.s**2 + self.alpha)))
 
     def log_evidence(self, model: RidgeModel, data: Regression) -> float:
         """That of `bayesian-linear` with this alpha, whose posterior mean the fit is."""
-        problem = Centred(model.design, data)
+        problem = CentredProblem(model.design, data)
         return log_evidence(problem, Spectrum(problem), self.alpha, None)

@@ -9,19 +9,19 @@ import numpy as np
 import mlreg
 from mlreg import Classification, Floats, InputError, Learner, Loss, Regression, Setting, Shape
 from mlreg.views import Lines, View
-from mlreg_plugins.foundation.losses import HingeLoss, SquaredLoss
+from mlreg_plugins.foundation import HingeLoss, SquaredLoss
 from mlreg_plugins.linear import sgd_steps
 from mlreg_plugins.linear.basis import BasisSetting
 from mlreg_plugins.linear.design import Design
-from mlreg_plugins.linear.models import Affine, AffineClassifier
-from mlreg_plugins.solvers.targets import loss_unit, targets
+from mlreg_plugins.linear.models import LinearClassifier, LinearModel
+from mlreg_plugins.toolkit import OUT_OF_TIME, loss_unit, numeric_targets
 
 Data = Regression | Classification
 
 _USUAL = 1e-4
 
 
-class SgdModel(Affine):
+class SgdModel(LinearModel):
     """`state` is all that more passes need. `history` has rows of passes made and objective."""
 
     loss: Loss
@@ -44,7 +44,7 @@ class SgdModel(Affine):
         return [Lines("Descent", "pass", "objective", series, log_x=True), *super().views(data)]
 
 
-class SgdClassifier(SgdModel, AffineClassifier):
+class SgdClassifier(SgdModel, LinearClassifier):
     pass
 
 
@@ -119,7 +119,7 @@ class Sgd(Learner[Data, SgdModel], id="sgd"):
             calm = np.abs(earlier[-1:] - now) <= self.tol * now + 1e-9 * history[0, 1]
             converged = bool(calm.any() and in_time)
             advice = "The objective had not settled: more epochs or a larger alpha would help."
-            notes = () if converged else (advice if in_time else "The time limit stopped the fit.",)
+            notes = () if converged else (advice if in_time else OUT_OF_TIME,)
             yield _model(data, design, loss, self.alpha, state, history, converged, notes)
             if converged or not in_time:
                 return
@@ -173,7 +173,7 @@ class Sgd(Learner[Data, SgdModel], id="sgd"):
 
 def _arrays(design: Design, data: Data) -> tuple[Floats, Floats]:
     """The terms, and a row of targets for each output."""
-    return design(data.X) if design.basis else data.X, targets(data)
+    return design(data.X) if design.basis else data.X, numeric_targets(data)
 
 
 def _model(

@@ -10,7 +10,7 @@ from mlreg import Array, Floats, Ints, Out
 from mlreg_plugins.solvers import rowwise
 
 
-class Shifted:
+class CentredSparse:
     """diag(roots)·(X − means) for a sparse X, as far as products go. It is never formed."""
 
     __array_ufunc__ = None  # so that NumPy leaves `v @ self` to this class
@@ -35,7 +35,7 @@ class Descent:
     The residuals are `partial` + `shift`·roots. A step then touches only its column's own rows.
     """
 
-    def __init__(self, A: Shifted, y: Floats) -> None:
+    def __init__(self, A: CentredSparse, y: Floats) -> None:
         self.A, self.y, self.w = A, y, np.zeros(A.shape[1])
         columns = A.X.T.tocsr()
         columns.data = columns.data * A.roots[columns.indices]

@@ -3,8 +3,8 @@
 import numpy as np
 
 from mlreg import Floats
-from mlreg_plugins.linear.centred import EPS, Centred
-from mlreg_plugins.solvers.least_squares import require_square
+from mlreg_plugins.linear.centred import EPS, CentredProblem
+from mlreg_plugins.toolkit import require_factorisation
 
 
 class Spectrum:
@@ -13,9 +13,9 @@ class Spectrum:
     `rest` is the sum of squares of y that no weights can fit.
     """
 
-    def __init__(self, problem: Centred) -> None:
+    def __init__(self, problem: CentredProblem) -> None:
         n, m = problem.A.shape
-        require_square(min(n, m), "Use fewer columns, or sgd.")
+        require_factorisation(min(n, m), "Use fewer columns, or sgd.")
         T = problem.squares.triangle if n > m else np.hstack([problem.A, problem.Y])
         U, s, Vt = np.linalg.svd(T[:, :m], full_matrices=False)
         real = s > 8 * EPS * s.max(initial=0)

@@ -23,8 +23,7 @@ from mlreg import (
 )
 from mlreg_plugins.networks import propagation
 from mlreg_plugins.networks.propagation import Activation
-from mlreg_plugins.solvers.calibration import softmax
-from mlreg_plugins.solvers.room import require_room
+from mlreg_plugins.toolkit import require_memory, softmax
 
 _ASIDE, _FEWEST = 0.1, 50  # the share of the rows that early stopping takes, if there are so many
 
@@ -160,7 +159,7 @@ class Mlp(Learner[Classification | Regression, NetworkClassifier | Network], id=
         if isinstance(data, Classification):
             data.require_two_classes()
         widths, rng = self._widths(data), np.random.default_rng([self.seed, start])
-        require_room(4 * propagation.size(widths), "The network", "Use fewer units.")
+        require_memory(4 * propagation.size(widths), "The network", "Use fewer units.")
         centre, level, spread = _moments(data)
         X, y = (data.X - centre).astype(np.float32), (data.y - level) / spread
         weights = np.ones(len(X)) if data.weights is None else data.weights

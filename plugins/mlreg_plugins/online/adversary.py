@@ -8,7 +8,7 @@ import numpy as np
 
 from mlreg import Classification, Experiment, Floats, InputError, Learner, Setting, proceed
 from mlreg.views import Figures, Lines, View
-from mlreg_plugins.foundation.perceptron import Perceptron
+from mlreg_plugins.foundation import Perceptron
 from mlreg_plugins.online.tasks import Advice, ExpertLosses
 
 _MOST_BITS = 16

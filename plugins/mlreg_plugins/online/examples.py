@@ -7,12 +7,12 @@ import numpy as np
 from numpy.random import Generator
 
 from mlreg import Array, InputError, Setting
-from mlreg_plugins.drawn import Count, Drawn
+from mlreg_plugins.toolkit import GeneratedDataset, RowCount
 
 Experts = Annotated[int, Setting("Experts", least=1, most=1000)]
 
 
-class Experted(Drawn):
+class ExpertDataset(GeneratedDataset):
     experts: Experts = 8
 
     def roles(self) -> Mapping[str, Any]:
@@ -29,7 +29,7 @@ def _named(X: Array) -> dict[str, Array]:
     return {f"expert{k + 1}": column for k, column in enumerate(X.T)}
 
 
-class Tipsters(Experted, id="tipsters"):
+class Tipsters(ExpertDataset, id="tipsters"):
     """Experts who call a fair coin. The best errs with a given chance, and the worst half the time."""
 
     task = "advice"
@@ -41,12 +41,12 @@ class Tipsters(Experted, id="tipsters"):
         return _named(y[:, None] ^ (rng.random(errors.shape) < errors)) | {"outcome": y}
 
 
-class Oracle(Experted, id="oracle"):
+class Oracle(ExpertDataset, id="oracle"):
     """Experts who guess at random, and one among them who is always right."""
 
     task = "advice"
 
-    rows: Count = 20
+    rows: RowCount = 20
     experts: Experts = 32
 
     def draw(self, rng: Generator) -> dict[str, Array]:
@@ -55,7 +55,7 @@ class Oracle(Experted, id="oracle"):
         return _named(X) | {"outcome": X[:, ranks[0].argmin()]}
 
 
-class Forecasters(Experted, id="forecasters"):
+class Forecasters(ExpertDataset, id="forecasters"):
     """Experts who forecast a wave, each with noise of its own size."""
 
     task = "forecasts"
@@ -65,7 +65,7 @@ class Forecasters(Experted, id="forecasters"):
         return _named(rng.normal(y[:, None], self._spread(rng, 0.1, 1))) | {"outcome": y}
 
 
-class Routes(Experted, id="routes"):
+class Routes(ExpertDataset, id="routes"):
     """Experts' losses between 0 and 1, with means from 0.3 to 0.6."""
 
     task = "losses"
@@ -75,12 +75,12 @@ class Routes(Experted, id="routes"):
         return _named(rng.beta(4 * means, 4 * (1 - means)))
 
 
-class Corridor(Drawn, id="corridor"):
+class Corridor(GeneratedDataset, id="corridor"):
     """Two classes in a square, on either side of an empty, slanting corridor."""
 
     task = "classification"
 
-    rows: Count = 2000
+    rows: RowCount = 2000
     margin: Annotated[float, Setting("Half the corridor's width", least=0, most=0.9)] = 0.2
 
     def roles(self) -> Mapping[str, Any]:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -12,8 +12,8 @@ from mlreg_plugins.online.regret import Beta, Eta, ExpertRegret, tuned_eta
 from mlreg_plugins.online.tasks import Advice, ExpertLosses, Forecasts, Rounds
 
 
-class Playing:
-    cumulative = None
+class ExpertUpdates:
+    cumulative: ClassVar[tuple[str, ...] | None] = None
 
     def update(self, model: Panel, data: Rounds) -> Panel:
         """Plays on. An eta that was left to the data falls as the rounds add up."""
@@ -39,7 +39,7 @@ class Playing:
         )
 
 
-class Halving(Playing, Learner[Advice, Panel], id="halving"):
+class Halving(ExpertUpdates, Learner[Advice, Panel], id="halving"):
     """Halving: follows the vote of the experts who have never erred.
 
     When none is left, those with the fewest mistakes vote. A drawn vote goes to the first label.
@@ -59,7 +59,7 @@ class Halving(Playing, Learner[Advice, Panel], id="halving"):
         return _played(data, math.inf, *notes, algorithm="halving")
 
 
-class WeightedMajority(Playing, Learner[Advice, Panel], id="weighted-majority"):
+class WeightedMajority(ExpertUpdates, Learner[Advice, Panel], id="weighted-majority"):
     """Weighted majority: a vote in which each mistake multiplies an expert's weight by beta.
 
     A drawn vote goes to the first label.
@@ -79,7 +79,7 @@ class WeightedMajority(Playing, Learner[Advice, Panel], id="weighted-majority"):
         return _played(data, -math.log(self.beta), algorithm="weighted-majority", beta=self.beta)
 
 
-class Hedge(Playing, Learner[Advice | Forecasts | ExpertLosses, Panel], id="hedge"):
+class Hedge(ExpertUpdates, Learner[Advice | Forecasts | ExpertLosses, Panel], id="hedge"):
     """Hedge: spreads its trust over the experts, and loses little more than the best.
 
     An expert's weight is proportional to exp(−eta·its past loss), and Hedge's loss in a round is the

@@ -12,7 +12,7 @@ from mlreg import Array, Bools, Floats, InputError, Ints, Model, Out, Shape, jit
 from mlreg.views import Lines, View
 from mlreg_plugins.online.regret import ExpertRegret
 from mlreg_plugins.online.tasks import Rounds
-from mlreg_plugins.sheet import named
+from mlreg_plugins.toolkit import quoted
 
 _DRAWN = 6  # experts
 _NEGLIGIBLE = 700.0  # exp(−700) is near the least float
@@ -69,7 +69,7 @@ class Panel(Model):
         rows, given = np.asarray(X), [*map(str, getattr(X, "columns", ()))]
         if given and self.names != mlreg.Columns.of(None, len(self.names)).names:
             if absent := [name for name in self.names if name not in given]:
-                raise InputError(f"X lacks experts that the model uses: {named(absent)}.")
+                raise InputError(f"X lacks experts that the model uses: {quoted(absent)}.")
             rows = rows[:, [*map(given.index, self.names)]]
         if len(self.classes):
             matches = rows[..., None] == self.classes
@@ -78,7 +78,7 @@ class Panel(Model):
             rows = matches.argmax(axis=-1)
         return self.outputs(mlreg.Points(rows).X)["prediction"]
 
-    def chances(self, X: Floats) -> dict[str, Array]:
+    def probability_columns(self, X: Floats) -> dict[str, Array]:
         """The weight behind each label, or for losses alone each expert's weight."""
         weights = self.weights()
         if self.task == "losses":

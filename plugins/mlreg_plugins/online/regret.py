@@ -2,10 +2,12 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, Any, Literal
 
 import numpy as np
 
+import mlreg
 from mlreg import Bound, Certificate, NotApplicable, Run, Setting, Status, at_most
 from mlreg_plugins.online.tasks import Advice, ExpertLosses, Forecasts, Rounds
 
@@ -119,9 +121,7 @@ class ExpertRegret(Bound, id="expert-regret"):
                 f"allows at most {math.floor(limit):,}."
             )
         status: Status = "holds" if limit < most else "vacuous"
-        return Certificate(
-            id=cls.id,
-            kind=cls.guarantee,
+        return cls.certificate(
             claim=claim,
             assumes=("Nothing about how the rounds arose or their order.",),
             limit=limit,
@@ -134,8 +134,6 @@ class ExpertRegret(Bound, id="expert-regret"):
         """Any advice on a few rounds, for each of the three learners."""
         from hypothesis import strategies as st
 
-        from mlreg_plugins.online.experts import Halving, Hedge, WeightedMajority
-
         def case(rows: list[list[int]], learner: Any) -> tuple[ExpertRegret, float, object]:
             table = np.array(rows)
             model = learner.fit(Advice(table[:, 1:], table[:, 0]))
@@ -147,8 +145,8 @@ class ExpertRegret(Bound, id="expert-regret"):
             return st.lists(row, min_size=1, max_size=20)
 
         learners = st.one_of(
-            st.just(Halving()),
-            st.builds(WeightedMajority, beta=st.floats(0.01, 0.99)),
-            st.builds(Hedge, eta=st.none() | st.floats(0.01, 10)),
+            st.just(mlreg.get("halving")),
+            st.builds(partial(mlreg.get, "weighted-majority"), beta=st.floats(0.01, 0.99)),
+            st.builds(partial(mlreg.get, "hedge"), eta=st.none() | st.floats(0.01, 10)),
         )
         return st.builds(case, st.integers(2, 7).flatmap(rounds), learners)

@@ -9,11 +9,12 @@ import numpy as np
 import mlreg
 from mlreg import Classification, Classifier, Floats, Ints, Learner, Out, Setting, Shape, jit
 from mlreg.views import Lines, View
+from mlreg_plugins.toolkit import OUT_OF_TIME
 
 _SORTED = "The rows are sorted by class, which misleads a perceptron. Set shuffle=true."
 
 
-class Asker(Classifier):
+class SelectiveModel(Classifier, stored_as="mlreg_plugins.Asker"):
     """`weights` has a row for each class, with the bias last.
 
     `asked` and `wrong` are rounds, `chosen` the rows whose labels were asked for. `estimate` sums
@@ -61,7 +62,7 @@ class Asker(Classifier):
         ]
 
 
-class SelectiveSampling(Learner[Classification, Asker], id="selective-sampling"):
+class SelectiveSampling(Learner[Classification, SelectiveModel], id="selective-sampling"):
     """Selective sampling: a perceptron that asks for a label mostly when it is unsure.
 
     It passes once over the rows. With a lead m of the best class's score over the next, it asks with
@@ -89,7 +90,7 @@ class SelectiveSampling(Learner[Classification, Asker], id="selective-sampling")
     shuffle: Annotated[bool, Setting("Take the rows in a random order")] = False
     seed: Annotated[int, Setting("For the choice to ask, and for shuffle", least=0)] = 0
 
-    def fit(self, data: Classification) -> Asker:
+    def fit(self, data: Classification) -> SelectiveModel:
         data.require_two_classes()
         n, rng = len(data), np.random.default_rng([self.seed, *b"asks"])
         b = self.b or (float(np.einsum("ij,ij->", data.X, data.X)) / n + 1) / 10
@@ -103,7 +104,7 @@ class SelectiveSampling(Learner[Classification, Asker], id="selective-sampling")
             if not mlreg.proceed((done := part.stop) / n):
                 break
         notes = [_SORTED] * (data.sorted_by_class and not self.shuffle)
-        return Asker(
+        return SelectiveModel(
             columns=data.columns,
             classes=data.classes,
             weights=w - lag / done if self.averaged else w,
@@ -114,7 +115,7 @@ class SelectiveSampling(Learner[Classification, Asker], id="selective-sampling")
             wrong=np.flatnonzero(marks > 1),
             estimate=estimate,
             converged=done == n,
-            notes=(*notes, *["The time limit stopped the fit."] * (done < n)),
+            notes=(*notes, *[OUT_OF_TIME] * (done < n)),
         )
 
     def search_space(self, data: Any) -> dict[str, Sequence[Any]]:

@@ -6,7 +6,7 @@ from typing import Annotated
 import numpy as np
 
 from mlreg import Bound, Certificate, Classification, Floats, Ints, Run, Setting, Status, at_most
-from mlreg_plugins.online.selective import Asker
+from mlreg_plugins.online.selective import SelectiveModel
 
 _SAMPLE = 5_000  # rows to seek a comparator on. Any comparator gives a valid bound.
 
@@ -51,7 +51,7 @@ class SelectiveMistakes(Bound, id="selective-mistakes"):
     @classmethod
     def certify(cls, run: Run) -> Certificate | None:
         model, data = run.model, run.train
-        if not (isinstance(model, Asker) and isinstance(data, Classification)):
+        if not (isinstance(model, SelectiveModel) and isinstance(data, Classification)):
             return None
         radius = math.sqrt(np.einsum("ij,ij->i", data.X, data.X).max() + 1)
         U = _comparator(data.thinned(_SAMPLE), (model.b + radius**2 / 2) / len(data))
@@ -67,9 +67,7 @@ class SelectiveMistakes(Bound, id="selective-mistakes"):
         )
         limit = min(bound.limit() for bound in bounds)
         status: Status = "holds" if limit < model.rounds else "vacuous"
-        return Certificate(
-            id=cls.id,
-            kind=cls.guarantee,
+        return cls.certificate(
             claim=f"It asked for {len(model.asked):,} of {model.rounds:,} labels and made "
             f"{len(model.wrong):,} mistakes. On average over its coins, the theorem allows at most "
             f"{at_most(limit, 4)}.",

@@ -10,8 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mlreg import Array, Floats, InputError, Points, Regression, Request, Role, Split, Task
-from mlreg_plugins.answering import Answering, filled, with_blanks
-from mlreg_plugins.sheet import Sheet, named
+from mlreg_plugins.toolkit import TableLoader, TablePredictor, complete_rows, quoted, with_blanks
 
 _TARGET = Role("target", "The column to predict")
 _FEW = 20  # values that may well be labels
@@ -50,11 +49,11 @@ class Rounds(Task):
     def continued(
         cls, request: Request, preparation: Any, model: Any, notes: list[str]
     ) -> Self | None:
-        sheet = Sheet(request)
-        X, target = preparation.matrix(sheet), sheet.role("target") if cls.roles else None
-        y = np.zeros(len(X)) if target is None else preparation.column(sheet, target)
-        rows = sheet.complete(dict(zip(preparation.names, X.T, strict=True)) | {target or "": y})
-        notes += sheet.notes
+        loader = TableLoader(request)
+        X, target = preparation.matrix(loader), loader.role("target") if cls.roles else None
+        y = np.zeros(len(X)) if target is None else preparation.column(loader, target)
+        rows = loader.complete(dict(zip(preparation.names, X.T, strict=True)) | {target or "": y})
+        notes += loader.notes
         return cls.made(X[rows], y[rows], preparation)
 
     def cost_of(self, said: Floats) -> Floats | None:
@@ -63,15 +62,15 @@ class Rounds(Task):
 
     @classmethod
     @abstractmethod
-    def experts(cls, sheet: Sheet) -> list[str]:
+    def experts(cls, loader: TableLoader) -> list[str]:
         """The columns that could be experts."""
 
     @classmethod
-    def read(cls, sheet: Sheet, names: list[str]) -> tuple[Answering, Floats]:
+    def read(cls, loader: TableLoader, names: list[str]) -> tuple[TablePredictor, Floats]:
         """What reads the experts, and the outcomes with NaN for none."""
-        target = sheet.role("target") if cls.roles else None
-        y = np.zeros(len(sheet.table)) if target is None else sheet.numbers(target)
-        return Answering(names=tuple(names)), y
+        target = loader.role("target") if cls.roles else None
+        y = np.zeros(len(loader.table)) if target is None else loader.numbers(target)
+        return TablePredictor(names=tuple(names)), y
 
     @classmethod
     @abstractmethod
@@ -81,49 +80,49 @@ class Rounds(Task):
     def guesses(cls, request: Request) -> list[dict[str, str]]:
         """Most tables could be read as experts, so a target is not guessed."""
         with suppress(InputError):
-            if cls.suits(request) and len(cls.experts(Sheet(request))) > 1:
+            if cls.suits(request) and len(cls.experts(TableLoader(request))) > 1:
                 return [{}]
         return []
 
     @classmethod
     def load(cls, request: Request) -> Split:
-        sheet = Sheet(request)
-        if sheet.options.weights is not None:
+        loader = TableLoader(request)
+        if loader.options.weights is not None:
             raise InputError("Rounds cannot have weights. Leave them out.")
-        target = sheet.role("target") if cls.roles else None
-        if target in [*map(sheet.table.find, sheet.options.features)]:
+        target = loader.role("target") if cls.roles else None
+        if target in [*map(loader.table.find, loader.options.features)]:
             raise InputError(f"The column {target!r} cannot be an expert too. Change --features.")
-        if not (names := sheet.offered if sheet.options.features else cls.experts(sheet)):
+        if not (names := loader.offered if loader.options.features else cls.experts(loader)):
             raise InputError(f"No column is an expert. {cls.summary().partition(':')[0]}.")
-        others = [name for name in sheet.table.columns if name not in (*names, target)]
-        if others and not sheet.options.features:
-            sheet.notes.append(f"Columns not taken for experts: {named(others)}.")
-        prepared, y = cls.read(sheet, names)
-        X = prepared.matrix(sheet)
-        rows = sheet.complete(dict(zip(names, X.T, strict=True)) | {target or "": y})
+        others = [name for name in loader.table.columns if name not in (*names, target)]
+        if others and not loader.options.features:
+            loader.notes.append(f"Columns not taken for experts: {quoted(others)}.")
+        prepared, y = cls.read(loader, names)
+        X = prepared.matrix(loader)
+        rows = loader.complete(dict(zip(names, X.T, strict=True)) | {target or "": y})
 
         def answers(model: Any) -> dict[str, Array]:
             """A round without an outcome gets the word of the weights as they stood then."""
-            known = filled(X)
+            known = complete_rows(X)
             said = model.replayed(X[known], rows[known], data)
             return with_blanks(said, known) | with_blanks({"loss": model.losses}, rows)
 
         data = cls.made(X[rows], y[rows], prepared)
-        return sheet.split(data, rows, prepared, answers)
+        return loader.split(data, rows, prepared, answers)
 
 
-class LabelAnswering(Answering):
+class AdvicePredictor(TablePredictor, stored_as="mlreg_plugins.LabelAnswering"):
     """Reads labels as their positions in `classes`, however they are typed."""
 
     classes: tuple[str, ...]
     keys: tuple[str, ...]
 
-    def column(self, sheet: Sheet, name: str) -> Floats:
-        found, own = sheet.meaning.categories(name), {key: k for k, key in enumerate(self.keys)}
+    def column(self, loader: TableLoader, name: str) -> Floats:
+        found, own = loader.meaning.categories(name), {key: k for k, key in enumerate(self.keys)}
         for key, level in zip(found.keys, found.levels, strict=True):
             if key not in own:
                 raise InputError(
-                    f"{name!r} has {level!r}, and the labels are {named(self.classes)}."
+                    f"{name!r} has {level!r}, and the labels are {quoted(self.classes)}."
                 )
         positions: Floats = np.array([*(own[key] for key in found.keys), np.nan])[found.codes]
         return positions
@@ -163,43 +162,47 @@ class Advice(Rounds, id="advice"):
     def suits(cls, request: Request) -> bool:
         if not super().suits(request):
             return False
-        sheet = Sheet(request)
-        values = _values(sheet)
+        loader = TableLoader(request)
+        values = _values(loader)
         return values is None or len(values) <= 2 or _may_be_labels(values)
 
     @classmethod
-    def experts(cls, sheet: Sheet) -> list[str]:
+    def experts(cls, loader: TableLoader) -> list[str]:
         """Those with few values, of which one is an outcome, unless all outcomes are the same."""
-        target = sheet.table.find(sheet.request.roles["target"])
-        outcomes = set(sheet.meaning.categories(target).keys)
+        target = loader.table.find(loader.request.roles["target"])
+        outcomes = set(loader.meaning.categories(target).keys)
         few = max(_FEW, 2 * len(outcomes))
         return [
             name
-            for name in sheet.offered
-            if name != target and sheet.meaning.kind(name) != "date" and sheet.distinct(name) <= few
-            if len(outcomes) == 1 or outcomes & set(sheet.meaning.categories(name).keys)
+            for name in loader.offered
+            if name != target
+            and loader.meaning.kind(name) != "date"
+            and loader.distinct(name) <= few
+            if len(outcomes) == 1 or outcomes & set(loader.meaning.categories(name).keys)
         ]
 
     @classmethod
-    def read(cls, sheet: Sheet, names: list[str]) -> tuple[Answering, Floats]:
-        target = sheet.table.find(sheet.request.roles["target"])
-        if sheet.options.match_case:
+    def read(cls, loader: TableLoader, names: list[str]) -> tuple[TablePredictor, Floats]:
+        target = loader.table.find(loader.request.roles["target"])
+        if loader.options.match_case:
             raise InputError("Experts' labels are matched in any case. Leave out --match-case.")
-        if sheet.is_numeric(target) and sheet.distinct(target) > max(_FEW, len(sheet.table) / 5):
+        if loader.is_numeric(target) and loader.distinct(target) > max(_FEW, len(loader.table) / 5):
             raise InputError(f"The target {target!r} holds numbers, not labels. hedge takes those.")
         labels: dict[str, str] = {}
         for name in target, *names:
-            found = sheet.meaning.categories(name)
+            found = loader.meaning.categories(name)
             labels = dict(zip(found.keys, found.levels, strict=True)) | labels
-        outcomes = sheet.meaning.categories(target).keys
+        outcomes = loader.meaning.categories(target).keys
         if len(outcomes) > 1 and (odd := [v for k, v in labels.items() if k not in outcomes]):
-            sheet.notes.append(f"Advice that is never the outcome, so always wrong: {named(odd)}.")
+            loader.notes.append(
+                f"Advice that is never the outcome, so always wrong: {quoted(odd)}."
+            )
         keys, classes = zip(*sorted(labels.items()), strict=True)
-        prepared = LabelAnswering(names=tuple(names), classes=classes, keys=keys)
-        return prepared, prepared.column(sheet, target)
+        prepared = AdvicePredictor(names=tuple(names), classes=classes, keys=keys)
+        return prepared, prepared.column(loader, target)
 
     @classmethod
-    def made(cls, X: Floats, y: Floats, prepared: LabelAnswering) -> Self:
+    def made(cls, X: Floats, y: Floats, prepared: AdvicePredictor) -> Self:
         data = cls.__new__(cls)  # the labels are positions already
         data._keep(X, y, np.array(prepared.classes), prepared.names)
         return data
@@ -224,15 +227,15 @@ class Forecasts(Rounds, id="forecasts"):
 
     @classmethod
     def suits(cls, request: Request) -> bool:
-        values = _values(Sheet(request)) if super().suits(request) else None
+        values = _values(TableLoader(request)) if super().suits(request) else None
         return values is not None and len(values) > 2
 
     @classmethod
-    def experts(cls, sheet: Sheet) -> list[str]:
-        return sheet.numeric(sheet.role("target"))
+    def experts(cls, loader: TableLoader) -> list[str]:
+        return loader.numeric(loader.role("target"))
 
     @classmethod
-    def made(cls, X: Floats, y: Floats, prepared: Answering) -> Self:
+    def made(cls, X: Floats, y: Floats, prepared: TablePredictor) -> Self:
         return cls(X, y, prepared.names)
 
 
@@ -252,29 +255,29 @@ class ExpertLosses(Rounds, id="losses"):
     @classmethod
     def guesses(cls, request: Request) -> list[dict[str, str]]:
         """Any numbers could be losses, so only those from 0 to 1 are offered."""
-        sheet, found = Sheet(request), super().guesses(request)
-        numbers = map(sheet.numbers, cls.experts(sheet))
+        loader, found = TableLoader(request), super().guesses(request)
+        numbers = map(loader.numbers, cls.experts(loader))
         return found * (bool(found) and not any(((x < 0) | (x > 1)).any() for x in numbers))
 
     @classmethod
-    def experts(cls, sheet: Sheet) -> list[str]:
-        return sheet.numeric()
+    def experts(cls, loader: TableLoader) -> list[str]:
+        return loader.numeric()
 
     @classmethod
-    def read(cls, sheet: Sheet, names: list[str]) -> tuple[Answering, Floats]:
-        sheet.notes.append("Took the columns for losses. If they are predictions, give --target.")
-        return super().read(sheet, names)
+    def read(cls, loader: TableLoader, names: list[str]) -> tuple[TablePredictor, Floats]:
+        loader.notes.append("Took the columns for losses. If they are predictions, give --target.")
+        return super().read(loader, names)
 
     @classmethod
-    def made(cls, X: Floats, y: Floats, prepared: Answering) -> Self:
+    def made(cls, X: Floats, y: Floats, prepared: TablePredictor) -> Self:
         return cls(X, prepared.names)
 
 
-def _values(sheet: Sheet) -> Floats | None:
+def _values(loader: TableLoader) -> Floats | None:
     """The distinct numbers of the target and the experts; None if the target holds none."""
-    if not sheet.is_numeric(target := sheet.table.find(sheet.request.roles["target"])):
+    if not loader.is_numeric(target := loader.table.find(loader.request.roles["target"])):
         return None
-    values: Floats = np.unique([sheet.numbers(name) for name in (target, *sheet.numeric(target))])
+    values: Floats = np.unique([loader.numbers(name) for name in (target, *loader.numeric(target))])
     return values.compress(~np.isnan(values))
 
 

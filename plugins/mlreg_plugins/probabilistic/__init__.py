@@ -2,30 +2,24 @@
 
 import mlreg
 from mlreg_plugins.probabilistic import densities, examples
-from mlreg_plugins.probabilistic.belief_network import BeliefNetwork
 from mlreg_plugins.probabilistic.densities import Density
-from mlreg_plugins.probabilistic.emissions import Bells, Dice
 from mlreg_plugins.probabilistic.field import MarkovField
 from mlreg_plugins.probabilistic.field_task import Field
-from mlreg_plugins.probabilistic.hmm import HiddenChain, Hmm
+from mlreg_plugins.probabilistic.hmm import Hmm
 from mlreg_plugins.probabilistic.markov import MarkovChain
 from mlreg_plugins.probabilistic.mcmc import Gibbs, Metropolis, Slice
 from mlreg_plugins.probabilistic.network import BayesianNetwork
 from mlreg_plugins.probabilistic.proposals import Importance, Rejection
+from mlreg_plugins.probabilistic.sequence_tasks import Readings, Symbols
 from mlreg_plugins.probabilistic.target import Target
-from mlreg_plugins.probabilistic.tracks import Readings, Symbols
 from mlreg_plugins.probabilistic.variables import Variables
 from mlreg_plugins.probabilistic.variational import EvidenceBound, Variational
 
 __all__ = [
     "BayesianNetwork",
-    "BeliefNetwork",
-    "Bells",
     "Density",
-    "Dice",
     "Field",
     "Gibbs",
-    "HiddenChain",
     "Hmm",
     "Importance",
     "MarkovChain",

@@ -14,8 +14,7 @@ from mlreg import Array, Floats, InputError, Ints, Model, views
 from mlreg_plugins.probabilistic import factors
 from mlreg_plugins.probabilistic.factors import Factor
 from mlreg_plugins.probabilistic.variables import Variables
-from mlreg_plugins.sheet import named
-from mlreg_plugins.solvers.chances import distributions, logs
+from mlreg_plugins.toolkit import checked_probabilities, log_probabilities, quoted
 
 _SHOWN = 256  # cells of a table in a summary
 
@@ -25,7 +24,7 @@ def position_of(typed: object, among: Sequence[str], what: str) -> int:
         return among.index(str(typed))
     near = [k for k, own in enumerate(among) if own.casefold() == str(typed).strip().casefold()]
     if len(near) != 1:
-        raise InputError(f"{what} has no {str(typed)!r}. It has {named(among)}.")
+        raise InputError(f"{what} has no {str(typed)!r}. It has {quoted(among)}.")
     return near[0]
 
 
@@ -42,7 +41,7 @@ def generations_of(names: Sequence[str], parents: Sequence[Sequence[int]]) -> li
 
 
 def _checked(table: ArrayLike, name: str) -> Floats:
-    own = distributions(np.array(table, float), lambda _: f"The chances of {name!r}")
+    own = checked_probabilities(np.array(table, float), lambda _: f"The chances of {name!r}")
     own.flags.writeable = False
     return own
 
@@ -147,7 +146,9 @@ class BeliefNetwork(Model):
     def _given(self, family: tuple[int, ...], seen: set[int], codes: Ints) -> Floats:
         axes = [a for a, u in enumerate(family) if u in seen]
         table = np.moveaxis(self.tables[family[-1]], axes, range(len(axes)))
-        return logs(table[tuple(codes[:, family[a]] for a in axes)] if axes else table[None])
+        return log_probabilities(
+            table[tuple(codes[:, family[a]] for a in axes)] if axes else table[None]
+        )
 
     def log_likelihood(self, data: Variables) -> float:
         """Of what was observed, with the gaps summed out."""

@@ -10,9 +10,14 @@ from numpy.random import Generator
 
 import mlreg
 from mlreg import Floats, InputError, Ints, Out, Record, Shape
-from mlreg_plugins.probabilistic.tracks import Readings, Symbols
-from mlreg_plugins.solvers.chances import distributions, logs, shares
-from mlreg_plugins.solvers.turns import FLOOR, rounding
+from mlreg_plugins.probabilistic.sequence_tasks import Readings, Symbols
+from mlreg_plugins.toolkit import (
+    VARIANCE_FLOOR,
+    checked_probabilities,
+    log_probabilities,
+    normalised_counts,
+    rounding_variance,
+)
 
 _BLOCK = 256
 
@@ -23,7 +28,7 @@ class Emissions(Record):
         """The states."""
 
     @abstractmethod
-    def logs(self, data: Any) -> Floats:
+    def log_probabilities(self, data: Any) -> Floats:
         """ln p(step | state), in a new array. A gap gives 0."""
 
     @abstractmethod
@@ -56,7 +61,7 @@ def by_state(names: tuple[str, ...], table: Floats) -> dict[str, dict[str, float
     }
 
 
-class Dice(Emissions):
+class CategoricalEmissions(Emissions, stored_as="mlreg_plugins.Dice"):
     """`chances[j]` is state j's distribution over the alphabet."""
 
     alphabet: tuple[str, ...]
@@ -64,30 +69,37 @@ class Dice(Emissions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        vars(self)["chances"] = distributions(self.chances, lambda j: f"State {j}'s emissions")
+        vars(self)["chances"] = checked_probabilities(
+            self.chances, lambda j: f"State {j}'s emissions"
+        )
         super().__post_init__()
 
     @classmethod
     def pooled(cls, data: Symbols) -> Self:
         counts = np.bincount(data.values[data.known], minlength=len(data.alphabet))
-        return cls(alphabet=data.alphabet, chances=shares(counts[None].astype(float)))
+        return cls(alphabet=data.alphabet, chances=normalised_counts(counts[None].astype(float)))
 
     def __len__(self) -> int:
         return len(self.chances)
 
-    def logs(self, data: Symbols) -> Floats:
+    def log_probabilities(self, data: Symbols) -> Floats:
         if not isinstance(data, Symbols):
             raise InputError("This model takes Symbols.")
-        return np.vstack([logs(self.chances.T), np.zeros(len(self))]).take(
+        return np.vstack([log_probabilities(self.chances.T), np.zeros(len(self))]).take(
             data.codes(self.alphabet), 0
         )
 
     def refitted(self, data: Symbols, G: Floats) -> Self:
-        return replace(self, chances=shares(_tally(data.values, G, len(self.alphabet)).T))
+        return replace(
+            self, chances=normalised_counts(_tally(data.values, G, len(self.alphabet)).T)
+        )
 
     def drawn(self, data: Symbols, states: int, rng: Generator) -> Self:
         return replace(
-            self, chances=shares(self.chances * rng.exponential(size=(states, len(self.alphabet))))
+            self,
+            chances=normalised_counts(
+                self.chances * rng.exponential(size=(states, len(self.alphabet)))
+            ),
         )
 
     def in_order(self) -> tuple[Self, Ints]:
@@ -111,7 +123,7 @@ def _tally(codes: Ints, G: Floats, symbols: int) -> Floats:
     return counts
 
 
-class Bells(Emissions):
+class GaussianEmissions(Emissions, stored_as="mlreg_plugins.Bells"):
     """A Gaussian for each state. No covariance is narrower than `floor`, a deviation for each column."""
 
     names: tuple[str, ...]
@@ -123,8 +135,10 @@ class Bells(Emissions):
     @classmethod
     def pooled(cls, data: Readings, full: bool) -> Self:
         X, p = data.values[data.known], len(data.names)
-        floors = np.maximum(FLOOR * np.var(X - X[0], axis=0), [*map(rounding, X.T)])
-        floor = np.sqrt(np.where(floors > 0, floors, FLOOR))
+        floors = np.maximum(
+            VARIANCE_FLOOR * np.var(X - X[0], axis=0), [*map(rounding_variance, X.T)]
+        )
+        floor = np.sqrt(np.where(floors > 0, floors, VARIANCE_FLOOR))
         start = cls(
             names=data.names, means=X[:1], covariances=np.eye(p)[None], floor=floor, full=full
         )
@@ -137,7 +151,7 @@ class Bells(Emissions):
     def deviations(self) -> Floats:
         return np.sqrt(np.diagonal(self.covariances, axis1=1, axis2=2))
 
-    def logs(self, data: Readings) -> Floats:
+    def log_probabilities(self, data: Readings) -> Floats:
         if not isinstance(data, Readings) or len(data.names) != len(self.names):
             raise InputError(f"This model takes Readings with {len(self.names)} columns.")
         unit = self.deviations
@@ -181,7 +195,7 @@ class Bells(Emissions):
         X = data.values[rng.choice(np.flatnonzero(data.known), 2000)]
         chosen, nearest = [], np.full(len(X), 1e300)
         for _ in range(states):
-            chosen.append(X[rng.choice(len(X), p=shares(nearest))])
+            chosen.append(X[rng.choice(len(X), p=normalised_counts(nearest))])
             nearest = np.minimum(nearest, np.square((X - chosen[-1]) / self.deviations).sum(axis=1))
         return replace(self, means=np.array(chosen), covariances=self.covariances.repeat(states, 0))
 
@@ -242,10 +256,7 @@ def _moments(
     """About the old means, which keeps large offsets from cancelling. The lower triangle only."""
     p, k = means.shape
     mass, first, second = np.zeros(k), np.zeros((p, k)), np.zeros((p, p, k))
-    T, shares = (
-        np.empty((p, _BLOCK)),
-        np.empty((k, _BLOCK)),
-    )  # steps last, so that the sums vectorise
+    T, shares = np.empty((p, _BLOCK)), np.empty((k, _BLOCK))  # steps last: the sums vectorise
     for start in range(0, len(X), _BLOCK):
         size = 0
         for t in range(start, min(start + _BLOCK, len(X))):

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from mlreg import Array, Floats, Ints, Setting
-from mlreg_plugins.drawn import Count, Drawn
+from mlreg_plugins.toolkit import GeneratedDataset, RowCount
 
 
 def _walk(A: Floats, steps: int, rng: Generator) -> Ints:
@@ -17,24 +17,24 @@ def _walk(A: Floats, steps: int, rng: Generator) -> Ints:
     return np.array(states[1:])
 
 
-class Days(Drawn, id="days"):
+class Days(GeneratedDataset, id="days"):
     """Days of sun, cloud and rain. Each tends to be like the last."""
 
     task = "symbols"
 
-    rows: Count = 1000
+    rows: RowCount = 1000
 
     def draw(self, rng: Generator) -> dict[str, Array]:
         A = np.array([[0.8, 0.15, 0.05], [0.25, 0.5, 0.25], [0.1, 0.3, 0.6]])
         return {"weather": np.array(["sun", "cloud", "rain"])[_walk(A, self.rows, rng)]}
 
 
-class Casino(Drawn, id="casino"):
+class Casino(GeneratedDataset, id="casino"):
     """Throws of a die that is now and then swapped for one that shows six half the time."""
 
     task = "symbols"
 
-    rows: Count = 1500
+    rows: RowCount = 1500
 
     def draw(self, rng: Generator) -> dict[str, Array]:
         loaded = _walk(np.array([[0.97, 0.03], [0.06, 0.94]]), self.rows, rng)
@@ -43,7 +43,7 @@ class Casino(Drawn, id="casino"):
         }
 
 
-class Moods(Drawn, id="moods"):
+class Moods(GeneratedDataset, id="moods"):
     """A market's daily change, which switches between a calm rise and a wild fall."""
 
     task = "readings"
@@ -53,12 +53,12 @@ class Moods(Drawn, id="moods"):
         return {"change": rng.normal(0.3 - 1.3 * wild, 0.6 + 1.4 * wild)}
 
 
-class Lawn(Drawn, id="lawn"):
+class Lawn(GeneratedDataset, id="lawn"):
     """Clouds bring rain and stop the sprinkler, and either of those wets the lawn."""
 
     task = "variables"
 
-    rows: Count = 2000
+    rows: RowCount = 2000
 
     def draw(self, rng: Generator) -> dict[str, Array]:
         u = rng.random((4, self.rows))
@@ -76,7 +76,7 @@ class Lawn(Drawn, id="lawn"):
         return {"edges": arrows}
 
 
-class NoisyPicture(Drawn, id="noisy-picture"):
+class NoisyPicture(GeneratedDataset, id="noisy-picture"):
     """A ring and a cross in black and white, with some of the pixels flipped."""
 
     task = "field"

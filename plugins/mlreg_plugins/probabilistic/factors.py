@@ -25,12 +25,14 @@ class TooLarge(InputError):
     pass
 
 
-class Plan(NamedTuple):
+class EliminationOrder(NamedTuple):
     order: list[int]
     cells: int  # of the largest table on the way
 
 
-def plan(scopes: Sequence[Sequence[int]], sizes: Mapping[int, int], kept: Sequence[int]) -> Plan:
+def plan(
+    scopes: Sequence[Sequence[int]], sizes: Mapping[int, int], kept: Sequence[int]
+) -> EliminationOrder:
     """Always eliminate the variable that makes the smallest table. Raises TooLarge before any is made."""
     near: dict[int, set[int]] = {}
     for scope in scopes:
@@ -58,7 +60,7 @@ def plan(scopes: Sequence[Sequence[int]], sizes: Mapping[int, int], kept: Sequen
             f"The query is too large for exact inference: it needs a table of {most:.3g} cells or more, "
             f"and the limit is {MOST_CELLS:,}. Ask about fewer variables, or use fewer edges."
         )
-    return Plan(order, most)
+    return EliminationOrder(order, most)
 
 
 def _product(factors: Sequence[Factor], scope: Sequence[int]) -> Floats:

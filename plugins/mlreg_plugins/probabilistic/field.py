@@ -21,12 +21,12 @@ from mlreg_plugins.probabilistic import factors
 from mlreg_plugins.probabilistic.factors import Factor
 from mlreg_plugins.probabilistic.field_task import Field
 from mlreg_plugins.probabilistic.trellis import normalised
-from mlreg_plugins.solvers.room import require_room
+from mlreg_plugins.toolkit import require_memory
 
 _EXACT_NODES = 100
 
 
-class Beliefs(Model):
+class FieldModel(Model, stored_as="mlreg_plugins.Beliefs"):
     """`marginals` has a row for each node. `bounds` holds mean field's lower bound after each sweep."""
 
     labels: tuple[str, ...]
@@ -83,7 +83,7 @@ class Beliefs(Model):
         ]
 
 
-class MarkovField(Learner[Field, Beliefs], id="markov-field"):
+class MarkovField(Learner[Field, FieldModel], id="markov-field"):
     """Markov field: cleans noisy labels, as neighbours tend to agree.
 
     In Potts's model each edge whose ends agree multiplies a labelling's weight by e^coupling, and a label
@@ -114,9 +114,9 @@ class MarkovField(Learner[Field, Beliefs], id="markov-field"):
     max_iter: Annotated[int, Setting("Most sweeps over the field", least=1)] = 1000
     tol: Annotated[float, Setting("The change in a chance at which to stop", above=0)] = 1e-6
 
-    def fit(self, data: Field) -> Beliefs:
+    def fit(self, data: Field) -> FieldModel:
         k = len(data.labels)
-        require_room(
+        require_memory(
             k * (2 * len(data.edges) + 3 * len(data)), "The messages", "Use a smaller field."
         )
         unary, trace = self._unary(data), np.empty(0)
@@ -124,7 +124,7 @@ class MarkovField(Learner[Field, Beliefs], id="markov-field"):
             try:
                 joints = np.array([self._summed(data, unary, (v,)) for v in range(len(data))])
                 total = float(factors.log_sum(joints, 1)[0])
-                return Beliefs(
+                return FieldModel(
                     labels=data.labels,
                     marginals=normalised(joints),
                     method="exact",
@@ -169,12 +169,12 @@ class MarkovField(Learner[Field, Beliefs], id="markov-field"):
                 break
         return count, settled
 
-    def _propagated(self, data: Field, unary: Floats) -> Beliefs:
+    def _propagated(self, data: Field, unary: Floats) -> FieldModel:
         messages, beliefs = np.zeros((len(data.edges), 2, len(data.labels))), unary.copy()
         sweeps, settled = self._swept(
             lambda: _propagate(data.edges, self.coupling, messages, beliefs)
         )
-        return Beliefs(
+        return FieldModel(
             labels=data.labels,
             marginals=normalised(beliefs),
             method="belief-propagation",
@@ -186,7 +186,7 @@ class MarkovField(Learner[Field, Beliefs], id="markov-field"):
             ),
         )
 
-    def _mean_field(self, data: Field, unary: Floats) -> Beliefs:
+    def _mean_field(self, data: Field, unary: Floats) -> FieldModel:
         ends = np.vstack([data.edges, data.edges[:, ::-1]])
         near = ends[ends[:, 0].argsort(kind="stable"), 1]
         starts = np.r_[0, np.bincount(ends[:, 0], minlength=len(data)).cumsum()]
@@ -199,7 +199,7 @@ class MarkovField(Learner[Field, Beliefs], id="markov-field"):
             return change
 
         sweeps, settled = self._swept(sweep)
-        return Beliefs(
+        return FieldModel(
             labels=data.labels,
             marginals=q,
             method="mean-field",
@@ -215,7 +215,7 @@ class MarkovField(Learner[Field, Beliefs], id="markov-field"):
             + self.coupling * agreement
         )
 
-    def evidence_bound(self, model: Beliefs, data: Field) -> tuple[float, float | None] | None:
+    def evidence_bound(self, model: FieldModel, data: Field) -> tuple[float, float | None] | None:
         if model.method != "mean-field":
             return None
         try:

@@ -1,7 +1,7 @@
 """Noisy labels on a grid or a graph: the data of a Markov field."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,10 +16,7 @@ from mlreg import (
     Table,
     Task,
 )
-from mlreg_plugins.sheet import Sheet
-
-if TYPE_CHECKING:
-    from mlreg_plugins.probabilistic.field import Beliefs
+from mlreg_plugins.toolkit import TableLoader
 
 _MOST_LABELS = 32
 
@@ -63,29 +60,24 @@ class Field(Task, id="field"):
 
     @classmethod
     def guesses(cls, request: Request) -> list[dict[str, str]]:
-        sheet = Sheet(request)
-        kinds = {tuple(sheet.meaning.categories(name).keys) for name in sheet.offered[:20]}
-        return [{}] * (len(sheet.offered) >= 8 and len({key for own in kinds for key in own}) <= 4)
+        loader = TableLoader(request)
+        kinds = {tuple(loader.meaning.categories(name).keys) for name in loader.offered[:20]}
+        return [{}] * (len(loader.offered) >= 8 and len({key for own in kinds for key in own}) <= 4)
 
     @classmethod
     def load(cls, request: Request) -> Split:
-        sheet, names = (sheet := Sheet(request)), sheet.offered
+        loader, names = (loader := TableLoader(request)), loader.offered
         if request.holdout or request.test is not None or request.options.weights is not None:
             raise InputError(
                 "A picture is cleaned whole. Leave out --holdout, --test and --weights."
             )
-        cells = Table.of({"label": np.column_stack([*map(sheet.texts, names)]).ravel().tolist()})
+        cells = Table.of({"label": np.column_stack([*map(loader.texts, names)]).ravel().tolist()})
         found = request.meaning_of(cells).categories("label")
         data = cls._grid(found.codes.reshape(-1, len(names)), found.levels)
-        rows = len(sheet.table)
-        counts = Counts(
-            rows=rows,
-            train=rows,
-            fitted=f"a picture of {rows:,} × {len(names):,}",
-            notes=tuple(sheet.notes),
-        )
+        rows = len(loader.table)
+        counts = Counts.of(f"a picture of {rows:,} × {len(names):,}", rows, notes=loader.notes)
 
-        def answers(model: "Beliefs") -> list[Predictions]:
+        def answers(model: Any) -> list[Predictions]:
             return [Predictions(dict(zip(names, model.cleaned.reshape(data.shape).T, strict=True)))]
 
         return Split(data, counts, answers=answers)

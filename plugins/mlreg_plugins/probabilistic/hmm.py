@@ -10,18 +10,27 @@ import numpy as np
 import mlreg
 from mlreg import Array, Floats, InputError, Ints, Learner, Likelihood, Setting, Shape, views
 from mlreg_plugins.probabilistic import trellis
-from mlreg_plugins.probabilistic.emissions import Bells, Dice, Emissions
-from mlreg_plugins.probabilistic.tracks import Readings, SequenceModel, Symbols, Tracks
-from mlreg_plugins.solvers.chances import distributions, logs, shares
-from mlreg_plugins.solvers.room import require_room
-from mlreg_plugins.solvers.turns import Step
+from mlreg_plugins.probabilistic.emissions import CategoricalEmissions, Emissions, GaussianEmissions
+from mlreg_plugins.probabilistic.sequence_tasks import (
+    Readings,
+    SequenceModel,
+    SequenceTask,
+    Symbols,
+)
+from mlreg_plugins.toolkit import (
+    NextStep,
+    checked_probabilities,
+    log_probabilities,
+    normalised_counts,
+    require_memory,
+)
 
 _TRIAL, _TRIAL_TOL = 150, 1e-6  # what each start gets
 _TRIAL_STEPS = 20_000  # of the data, on which starts are compared
 _DRAWN = 300
 
 
-class HiddenChain(SequenceModel):
+class HmmModel(SequenceModel, stored_as="mlreg_plugins.HiddenChain"):
     """`transitions[i, j]` is the chance of state j right after state i."""
 
     start: Annotated[Floats, Shape("emissions")]
@@ -32,8 +41,8 @@ class HiddenChain(SequenceModel):
     def __post_init__(self) -> None:
         super().__post_init__()
         vars(self).update(
-            start=distributions(self.start, lambda _: "The chances of the first state"),
-            transitions=distributions(
+            start=checked_probabilities(self.start, lambda _: "The chances of the first state"),
+            transitions=checked_probabilities(
                 self.transitions, lambda j: f"The transitions from state {j}"
             ),
         )
@@ -43,43 +52,45 @@ class HiddenChain(SequenceModel):
     def alphabet(self) -> tuple[str, ...]:
         return getattr(self.emissions, "alphabet", ())
 
-    def _forward(self, E: Floats, data: Tracks) -> tuple[Floats, Floats]:
-        return trellis.forward(E, data.bounds, logs(self.start), self.transitions)
+    def _forward(self, E: Floats, data: SequenceTask) -> tuple[Floats, Floats]:
+        return trellis.forward(E, data.bounds, log_probabilities(self.start), self.transitions)
 
-    def surprises(self, data: Tracks) -> Floats:
-        return 0 - self._forward(self.emissions.logs(data), data)[1]
+    def surprises(self, data: SequenceTask) -> Floats:
+        return 0 - self._forward(self.emissions.log_probabilities(data), data)[1]
 
-    def _possible(self, data: Tracks) -> tuple[Floats, Floats, Floats]:
-        prior, gains = self._forward(E := self.emissions.logs(data), data)
+    def _possible(self, data: SequenceTask) -> tuple[Floats, Floats, Floats]:
+        prior, gains = self._forward(E := self.emissions.log_probabilities(data), data)
         if not (sound := gains > -np.inf).all():
             raise InputError(
                 f"Step {sound.argmin() + 1:,} is impossible in this model, so no path fits."
             )
         return E, prior, gains
 
-    def path(self, data: Tracks) -> Ints:
+    def path(self, data: SequenceTask) -> Ints:
         """The likeliest states, as a whole."""
         E = self._possible(data)[0]
-        return trellis.viterbi(E, data.bounds, logs(self.start), logs(self.transitions))
+        return trellis.viterbi(
+            E, data.bounds, log_probabilities(self.start), log_probabilities(self.transitions)
+        )
 
-    def probabilities(self, data: Tracks) -> Floats:
+    def probabilities(self, data: SequenceTask) -> Floats:
         """Of each state at each step, given all steps of the sequence."""
         E, prior, _ = self._possible(data)
         return trellis.normalised(prior + E + trellis.backward(E, data.bounds, self.transitions))
 
-    def outputs(self, data: Tracks, chances: bool) -> dict[str, Array]:
+    def outputs(self, data: SequenceTask, chances: bool) -> dict[str, Array]:
         """`filtered` uses no later step, and `forecast` only earlier ones."""
         E, prior, gains = self._possible(data)
         found = {"prediction": self.path(data), "surprise": np.where(data.known, 0 - gains, np.nan)}
         if chances:
             found |= {f"probability_{k}": own for k, own in enumerate(self.probabilities(data).T)}
             found |= {f"filtered_{k}": own for k, own in enumerate(trellis.normalised(prior + E).T)}
-        if chances and isinstance(self.emissions, Dice):
+        if chances and isinstance(self.emissions, CategoricalEmissions):
             forecast = (np.exp(prior) @ self.emissions.chances).T
             found |= {f"forecast_{x}": own for x, own in zip(self.alphabet, forecast, strict=True)}
         return found
 
-    def summary(self, data: Tracks) -> dict[str, Any]:
+    def summary(self, data: SequenceTask) -> dict[str, Any]:
         states = range(len(self.start))
         return {
             "log_likelihood": self.log_likelihood(data),
@@ -91,7 +102,7 @@ class HiddenChain(SequenceModel):
             },
         } | self.emissions.summary()
 
-    def views(self, data: Tracks) -> Sequence[views.View]:
+    def views(self, data: SequenceTask) -> Sequence[views.View]:
         steps = np.arange(1.0, min(len(data), _DRAWN) + 1)
         path, chances = self.path(data)[:_DRAWN], self.probabilities(data)[:_DRAWN]
         y, known = data.values[:_DRAWN].reshape(len(steps), -1)[:, 0] * 1.0, data.known[:_DRAWN]
@@ -113,12 +124,12 @@ class HiddenChain(SequenceModel):
 
 
 class _State(NamedTuple):
-    model: HiddenChain
+    model: HmmModel
     log: float  # for a step
     gain: float  # of the next iteration
 
 
-class Hmm(Learner[Readings | Symbols, HiddenChain], id="hmm"):
+class Hmm(Learner[Readings | Symbols, HmmModel], id="hmm"):
     """Hidden Markov model: unseen states that follow a Markov chain, and emit symbols or numbers.
 
     Baum-Welch is EM: forward and backward passes share each step among the states, and each state takes
@@ -148,10 +159,10 @@ class Hmm(Learner[Readings | Symbols, HiddenChain], id="hmm"):
     seed: Annotated[int, Setting("Seeds the starts", least=0)] = 0
 
     @mlreg.threads()
-    def fit(self, data: Readings | Symbols) -> HiddenChain:
+    def fit(self, data: Readings | Symbols) -> HmmModel:
         return self._reported(self._end(data, self._best(data)[1], self.max_iter, self.tol))
 
-    def steps(self, data: Readings | Symbols) -> Iterator[HiddenChain]:
+    def steps(self, data: Readings | Symbols) -> Iterator[HmmModel]:
         """From the start that ends best."""
         start, tried = self._best(data)
         for state in islice(
@@ -162,23 +173,23 @@ class Hmm(Learner[Readings | Symbols, HiddenChain], id="hmm"):
         for state in self._until(data, tried, self.max_iter, self.tol):
             yield self._reported(state)
 
-    def _best(self, data: Readings | Symbols) -> tuple[HiddenChain, HiddenChain]:
+    def _best(self, data: Readings | Symbols) -> tuple[HmmModel, HmmModel]:
         """The start that does best in a short run, and where that run took it."""
         k = self.n_states
-        require_room(4 * len(data) * k, "The passes", "Use fewer states or steps.")
+        require_memory(4 * len(data) * k, "The passes", "Use fewer states or steps.")
         if k > (steps := int(data.known.sum())):
             raise InputError(f"{k} states are too many for {steps:,} steps. Lower n_states.")
         whole: Emissions = (
-            Dice.pooled(data)
+            CategoricalEmissions.pooled(data)
             if isinstance(data, Symbols)
-            else Bells.pooled(data, self.covariance == "full")
+            else GaussianEmissions.pooled(data, self.covariance == "full")
         )
 
-        def start(attempt: int) -> HiddenChain:
+        def start(attempt: int) -> HmmModel:
             rng = np.random.default_rng([self.seed, attempt])
             sticky = 4 * k * np.eye(k) * (attempt % 2 == 0)  # states that last, or that alternate
-            A = shares(rng.uniform(0.5, 1.5, (k, k)) + sticky)
-            return HiddenChain(
+            A = normalised_counts(rng.uniform(0.5, 1.5, (k, k)) + sticky)
+            return HmmModel(
                 start=np.full(k, 1 / k), transitions=A, emissions=whole.drawn(data, k, rng)
             )
 
@@ -198,16 +209,16 @@ class Hmm(Learner[Readings | Symbols, HiddenChain], id="hmm"):
         # A symbol that the trial never met would be impossible for good.
         return starts[best], ends[best].model if some is data else _mended(ends[best].model, whole)
 
-    def _climb(self, data: Tracks, model: HiddenChain) -> Iterator[_State]:
+    def _climb(self, data: SequenceTask, model: HmmModel) -> Iterator[_State]:
         G, steps = np.empty((len(data), self.n_states)), int(data.known.sum())
 
-        def iterate(model: HiddenChain) -> tuple[float, HiddenChain]:
+        def iterate(model: HmmModel) -> tuple[float, HmmModel]:
             start, A = (np.maximum(own, trellis.LEAST) for own in (model.start, model.transitions))
-            tops = trellis.lower(E := model.emissions.logs(data))
+            tops = trellis.lower(E := model.emissions.log_probabilities(data))
             log, flows = trellis.expect(data.bounds, start, A, np.exp(E, out=E), G)
-            return (log + tops) / steps, HiddenChain(
+            return (log + tops) / steps, HmmModel(
                 start=np.maximum(G[data.bounds[:-1]].mean(axis=0), trellis.LEAST),
-                transitions=np.maximum(shares(flows), trellis.LEAST),
+                transitions=np.maximum(normalised_counts(flows), trellis.LEAST),
                 emissions=model.emissions.refitted(data, G),
                 iterations=model.iterations + 1,
             )
@@ -218,19 +229,21 @@ class Hmm(Learner[Readings | Symbols, HiddenChain], id="hmm"):
             yield _State(model, log, higher - log)
             model, log, better = better, higher, best
 
-    def _until(self, data: Tracks, start: HiddenChain, most: int, tol: float) -> Iterator[_State]:
+    def _until(
+        self, data: SequenceTask, start: HmmModel, most: int, tol: float
+    ) -> Iterator[_State]:
         for state in self._climb(data, start):
             yield state
             done = state.model.iterations
             if state.gain < tol or done >= most or not mlreg.proceed(done / most):
                 return
 
-    def _end(self, data: Tracks, start: HiddenChain, most: int, tol: float) -> _State:
+    def _end(self, data: SequenceTask, start: HmmModel, most: int, tol: float) -> _State:
         for state in self._until(data, start, most, tol):  # noqa: B007 (only the last is kept)
             pass
         return state
 
-    def _reported(self, state: _State) -> HiddenChain:
+    def _reported(self, state: _State) -> HmmModel:
         model, converged = state.model, state.gain <= self.tol
         emissions, order = model.emissions.in_order()
         notes = {
@@ -248,23 +261,23 @@ class Hmm(Learner[Readings | Symbols, HiddenChain], id="hmm"):
             notes=tuple(note for note, holds in notes.items() if holds),
         )
 
-    def one_more(self, model: HiddenChain, data: Tracks) -> Step:
+    def next_step(self, model: HmmModel, data: SequenceTask) -> NextStep:
         before = model.log_likelihood(data)
         after = next(islice(self._climb(data, model), 1, None)).model.log_likelihood(data)
         allowed = (self.tol + 1e-12) * int(data.known.sum()) + 1e-12 * abs(before)
-        return Step("log-likelihood", before, after - before, allowed)
+        return NextStep("log-likelihood", before, after - before, allowed)
 
-    def likelihood(self, model: HiddenChain, data: Tracks) -> Likelihood:
+    def likelihood(self, model: HmmModel, data: SequenceTask) -> Likelihood:
         if model.emissions.collapsed:
             raise mlreg.NotApplicable("a state has collapsed, so the likelihood has no maximum")
         free = self.n_states**2 - 1 + model.emissions.parameters
         return Likelihood(model.log_likelihood(data), free, int(data.known.sum()))
 
 
-def _mended(model: HiddenChain, whole: Emissions) -> HiddenChain:
+def _mended(model: HmmModel, whole: Emissions) -> HmmModel:
     """Chances that fell to nothing on a part of the data get room to grow on the rest."""
     emissions, k = model.emissions, len(model.start)
-    if isinstance(emissions, Dice) and isinstance(whole, Dice):
+    if isinstance(emissions, CategoricalEmissions) and isinstance(whole, CategoricalEmissions):
         emissions = replace(emissions, chances=0.999 * emissions.chances + 0.001 * whole.chances)
     start, A = (0.999 * own + 0.001 / k for own in (model.start, model.transitions))
     return replace(model, start=start, transitions=A, emissions=emissions)

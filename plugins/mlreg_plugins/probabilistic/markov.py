@@ -7,14 +7,13 @@ from typing import Annotated, Any
 import numpy as np
 
 from mlreg import Array, Floats, Ints, Learner, Likelihood, Record, Setting, Shape, views
-from mlreg_plugins.probabilistic.tracks import SequenceModel, Symbols
-from mlreg_plugins.solvers.chances import logs
-from mlreg_plugins.solvers.room import require_room
+from mlreg_plugins.probabilistic.sequence_tasks import SequenceModel, Symbols
+from mlreg_plugins.toolkit import log_probabilities, require_memory
 
 _SHOWN = 200  # contexts in a summary
 
 
-class Level(Record):
+class ContextCounts(Record, stored_as="mlreg_plugins.Level"):
     """What was seen after the contexts of one length. With m symbols, both keys are sorted:
 
     a context is m·(the position of its shorter end, a level down) + its oldest symbol,
@@ -39,9 +38,9 @@ def _depths(codes: Ints, bounds: Ints) -> Ints:
     return np.arange(len(codes)) - np.maximum.accumulate(starts)
 
 
-class Chain(SequenceModel):
+class MarkovChainModel(SequenceModel, stored_as="mlreg_plugins.Chain"):
     alphabet: tuple[str, ...]
-    levels: tuple[Level, ...]
+    levels: tuple[ContextCounts, ...]
     alpha: float
 
     def __post_init__(self) -> None:
@@ -84,12 +83,12 @@ class Chain(SequenceModel):
         codes, chances = data.codes(self.alphabet), np.ones(len(data))
         for j, steps, at in self._contexts(data):
             chances[steps] = self._chance(j, at, codes[steps])
-        return np.where(codes < 0, 0, 0 - logs(chances))
+        return np.where(codes < 0, 0, 0 - log_probabilities(chances))
 
     def probabilities(self, data: Symbols) -> Floats:
         """Of each symbol at each step, given the steps before it."""
         m = len(self.alphabet)
-        require_room(4 * len(data) * m, "The probabilities", "Ask for fewer rows at a time.")
+        require_memory(4 * len(data) * m, "The probabilities", "Ask for fewer rows at a time.")
         chances = np.empty((len(data), m))
         for j, steps, at in self._contexts(data):
             chances[steps] = self._chance(j, at[:, None], np.arange(m))
@@ -167,7 +166,7 @@ class Chain(SequenceModel):
         ]
 
 
-class MarkovChain(Learner[Symbols, Chain], id="markov-chain"):
+class MarkovChain(Learner[Symbols, MarkovChainModel], id="markov-chain"):
     """Markov chain: the chance of each symbol, given the last few.
 
     Each chance is a share of what followed that context. At the start of a sequence, after a gap and in a
@@ -186,27 +185,31 @@ class MarkovChain(Learner[Symbols, Chain], id="markov-chain"):
     ] = 1
     alpha: Annotated[float, Setting("Added to every count", least=0, most=1e9)] = 0.0
 
-    def fit(self, data: Symbols) -> Chain:
+    def fit(self, data: Symbols) -> MarkovChainModel:
         codes, m = data.values, len(data.alphabet)
-        require_room(
+        require_memory(
             3 * self.order * min(len(data), m ** (self.order + 1)), "The counts", "Lower the order."
         )
         depths, steps = _depths(codes, data.bounds), np.flatnonzero(codes >= 0)
-        keys, levels = np.zeros(len(steps), np.int64), list[Level]()
+        keys, levels = np.zeros(len(steps), np.int64), list[ContextCounts]()
         while len(steps) and len(levels) <= self.order:
             contexts, at = _ranked(keys)
             pairs, which = _ranked(m * at + codes[steps])
             levels.append(
-                Level(contexts=contexts, pairs=pairs, counts=np.bincount(which).astype(float))
+                ContextCounts(
+                    contexts=contexts, pairs=pairs, counts=np.bincount(which).astype(float)
+                )
             )
             on = depths[steps] >= len(levels)
             steps = steps[on]
             keys = m * at[on] + codes[steps - len(levels)]
         short = f"No sequence is long enough for more than order {len(levels) - 1}."
         notes = (short,) * (len(levels) <= self.order)
-        return Chain(alphabet=data.alphabet, levels=tuple(levels), alpha=self.alpha, notes=notes)
+        return MarkovChainModel(
+            alphabet=data.alphabet, levels=tuple(levels), alpha=self.alpha, notes=notes
+        )
 
-    def likelihood(self, model: Chain, data: Symbols) -> Likelihood:
+    def likelihood(self, model: MarkovChainModel, data: Symbols) -> Likelihood:
         m = len(data.alphabet)
         return Likelihood(
             model.log_likelihood(data), float(m**self.order * (m - 1)), int(data.known.sum())

@@ -10,11 +10,10 @@ from numpy.random import Generator
 
 import mlreg
 from mlreg import Bools, Floats, InputError, Learner, Setting
-from mlreg_plugins.probabilistic import diagnostics, moves
+from mlreg_plugins.probabilistic import diagnostics, mcmc_steps
 from mlreg_plugins.probabilistic.draws import FIRST, Draws
 from mlreg_plugins.probabilistic.target import Target
-from mlreg_plugins.sheet import named
-from mlreg_plugins.solvers.room import require_room
+from mlreg_plugins.toolkit import out_of_time, quoted, require_memory
 
 Seed = Annotated[int, Setting("Another seed gives other draws", least=0)]
 
@@ -22,7 +21,7 @@ _WINDOWS = 0.02, 0.02, 0.03, 0.03, 0.05, 0.1, 0.15, 0.2, 0.3, 0.05, 0.05  # shar
 _R_HAT, _ENOUGH = 1.01, 400
 
 
-class Leg(NamedTuple):
+class ChainSegment(NamedTuple):
     """A stretch of one chain: its states, the count of what its sampler counts, and its first
     proposals.
     """
@@ -47,7 +46,9 @@ class ChainSampler(Learner[Target, Draws]):
     seed: Seed = 0
 
     @abstractmethod
-    def leg(self, data: Target, x: Floats, steps: int, root: Floats, rng: Generator) -> Leg:
+    def leg(
+        self, data: Target, x: Floats, steps: int, root: Floats, rng: Generator
+    ) -> ChainSegment:
         """`root` is a Cholesky factor of the covariance to move by."""
 
     def figures(self, data: Target, count: float) -> dict[str, float]:
@@ -62,10 +63,10 @@ class ChainSampler(Learner[Target, Draws]):
         return []
 
     @mlreg.threads()
-    def run(self, data: Target) -> tuple[Floats, float, Leg]:
+    def run(self, data: Target) -> tuple[Floats, float, ChainSegment]:
         """The kept states of each chain, the count for each step, and the first leg."""
         warmup = self.draws // 2 if self.warmup is None else self.warmup
-        require_room(
+        require_memory(
             4 * self.chains * max(self.draws, warmup) * len(data), "The draws", "Ask for fewer."
         )
         rngs = np.random.default_rng(self.seed).spawn(self.chains)
@@ -75,8 +76,8 @@ class ChainSampler(Learner[Target, Draws]):
             1.0,
         )
 
-        def advance(steps: int) -> tuple[list[Leg], float]:
-            def one(k: int) -> Leg:
+        def advance(steps: int) -> tuple[list[ChainSegment], float]:
+            def one(k: int) -> ChainSegment:
                 leg = self.leg(data, places[k], steps, size * root, rngs[k])
                 if leg.tally < 0:
                     raise data.fault(leg.states[0])
@@ -115,12 +116,12 @@ class ChainSampler(Learner[Target, Draws]):
         with mlreg.threads():
             sizes, r_hats = np.array(mlreg.parallel(judged, range(len(data)))).T
         poor = (r_hats > _R_HAT) | (sizes < _ENOUGH)
-        notes = self.remarks(data) + ["The time limit cut the chains short."] * (
+        notes = self.remarks(data) + [out_of_time("the chains are short")] * (
             draws.shape[1] < self.draws
         )
         if poor.any():
             notes.append(
-                f"The chains mix poorly in {named(np.array(data.names)[poor].tolist())}: R-hat reaches "
+                f"The chains mix poorly in {quoted(np.array(data.names)[poor].tolist())}: R-hat reaches "
                 f"{r_hats.max():.3f} (at most {_R_HAT} is good), and the effective size falls to "
                 f"{sizes.min():,.0f} (at least {_ENOUGH}). Do not trust the means or their errors. Take "
                 "more draws, or another sampler."
@@ -147,7 +148,7 @@ def _near(data: Target, rng: Generator) -> Floats:
     return data.start
 
 
-def _shape(legs: list[Leg], root: Floats) -> Floats | None:
+def _shape(legs: list[ChainSegment], root: Floats) -> Floats | None:
     """The covariance within the chains, drawn toward the last one while there are few distinct states."""
     centred = np.vstack([leg.states - leg.states.mean(axis=0) for leg in legs])
     moved = sum(np.diff(leg.states, axis=0).any(axis=1).sum() for leg in legs)
@@ -166,8 +167,8 @@ def _room(x: Floats, steps: int) -> Floats:
     return out
 
 
-def _all_taken(out: Floats, count: float) -> Leg:
-    return Leg(out, count, out[:FIRST], np.ones(len(out[:FIRST]), bool))
+def _all_taken(out: Floats, count: float) -> ChainSegment:
+    return ChainSegment(out, count, out[:FIRST], np.ones(len(out[:FIRST]), bool))
 
 
 class Metropolis(ChainSampler, id="metropolis"):
@@ -184,15 +185,17 @@ class Metropolis(ChainSampler, id="metropolis"):
         float | None, Setting("The deviation of a jump; learned if none", above=0, most=1e100)
     ] = None
 
-    def leg(self, data: Target, x: Floats, steps: int, root: Floats, rng: Generator) -> Leg:
+    def leg(
+        self, data: Target, x: Floats, steps: int, root: Floats, rng: Generator
+    ) -> ChainSegment:
         noise, out = rng.standard_normal((steps, len(x))), _room(x, steps)
         jumps = (
             noise @ (2.38 / math.sqrt(len(x)) * root.T) if self.step is None else self.step * noise
         )
         jumps = jumps.round() if data.discrete else jumps
-        count = data.run(moves.metropolis, jumps, rng.standard_exponential(steps), out)
+        count = data.run(mcmc_steps.metropolis, jumps, rng.standard_exponential(steps), out)
         tried = out[: min(FIRST, steps)] + jumps[:FIRST]
-        return Leg(out, count, tried, (tried == out[1 : FIRST + 1]).all(axis=1))
+        return ChainSegment(out, count, tried, (tried == out[1 : FIRST + 1]).all(axis=1))
 
     def stretch(self, data: Target, count: float) -> float:
         """For a Gaussian in many dimensions, a length ℓ is accepted at the rate 2Φ(−ℓ/2)."""
@@ -205,12 +208,12 @@ class Metropolis(ChainSampler, id="metropolis"):
         return {"acceptance": count}
 
 
-def _sliced(data: Target, x: Floats, steps: int, axes: Floats, rng: Generator) -> Leg:
+def _sliced(data: Target, x: Floats, steps: int, axes: Floats, rng: Generator) -> ChainSegment:
     out, misses = _room(x, steps), np.full((min(FIRST // 2, steps), len(x)), np.nan)
-    count = data.run(moves.slices, axes, rng, out, misses)
+    count = data.run(mcmc_steps.slices, axes, rng, out, misses)
     tried = np.stack([misses, out[: len(misses)]], axis=1).reshape(-1, len(x))
     real = ~np.isnan(tried[:, 0])
-    return Leg(out, count, tried[real], (np.arange(len(tried)) % 2 == 1)[real])
+    return ChainSegment(out, count, tried[real], (np.arange(len(tried)) % 2 == 1)[real])
 
 
 class Slice(ChainSampler, id="slice"):
@@ -225,7 +228,9 @@ class Slice(ChainSampler, id="slice"):
 
     draws: Annotated[int, Setting("Kept from each chain", least=20, most=10**8)] = 2500
 
-    def leg(self, data: Target, x: Floats, steps: int, root: Floats, rng: Generator) -> Leg:
+    def leg(
+        self, data: Target, x: Floats, steps: int, root: Floats, rng: Generator
+    ) -> ChainSegment:
         data.require_continuous(self.id)
         return _sliced(data, x, steps, 3 * root.T, rng)
 
@@ -246,10 +251,14 @@ class Gibbs(ChainSampler, id="gibbs"):
 
     draws: Annotated[int, Setting("Kept from each chain", least=20, most=10**8)] = 5000
 
-    def leg(self, data: Target, x: Floats, steps: int, root: Floats, rng: Generator) -> Leg:
+    def leg(
+        self, data: Target, x: Floats, steps: int, root: Floats, rng: Generator
+    ) -> ChainSegment:
         out = _room(x, steps)
         if data.discrete:
-            if (count := data.run(moves.discrete_turns, rng.random((steps, len(x))), out)) == -2:
+            if (
+                count := data.run(mcmc_steps.discrete_gibbs, rng.random((steps, len(x))), out)
+            ) == -2:
                 raise InputError(
                     "gibbs takes discrete unknowns with at most 1,000 values. Use metropolis."
                 )
@@ -258,7 +267,7 @@ class Gibbs(ChainSampler, id="gibbs"):
             widths = 3 / np.linalg.norm(np.linalg.inv(root), axis=0)  # deviations, given the others
             leg = _sliced(data, x, steps, np.diag(widths), rng)
             return _all_taken(leg.states, leg.tally)
-        moves.gaussian_turns(
+        mcmc_steps.gaussian_gibbs(
             data.conditional, data.theta, rng.standard_normal((steps, len(x))), out
         )
         corners = [

@@ -12,8 +12,7 @@ from mlreg import Floats, InputError, Ints, Learner, Likelihood, Setting
 from mlreg_plugins.probabilistic import factors
 from mlreg_plugins.probabilistic.belief_network import BeliefNetwork, generations_of, position_of
 from mlreg_plugins.probabilistic.variables import Variables
-from mlreg_plugins.sheet import named
-from mlreg_plugins.solvers.chances import shares
+from mlreg_plugins.toolkit import normalised_counts, quoted
 
 
 class BayesianNetwork(Learner[Variables, BeliefNetwork], id="bayesian-network"):
@@ -58,7 +57,7 @@ class BayesianNetwork(Learner[Variables, BeliefNetwork], id="bayesian-network"):
             n for n, own in zip(data.names, counts, strict=True) if not own.sum(axis=-1).all()
         ]:
             notes.append(
-                f"Some cases of their parents are in no row, and get equal chances: {named(bare)}."
+                f"Some cases of their parents are in no row, and get equal chances: {quoted(bare)}."
             )
         if (data.codes < 0).any():
             notes.append(
@@ -68,7 +67,7 @@ class BayesianNetwork(Learner[Variables, BeliefNetwork], id="bayesian-network"):
             names=data.names,
             levels=data.levels,
             parents=tuple(parents),
-            tables=tuple(shares(own + self.alpha) for own in counts),
+            tables=tuple(normalised_counts(own + self.alpha) for own in counts),
             query=query,
             evidence=tuple(map(_observation, self.evidence)),
             notes=tuple(notes),

@@ -12,7 +12,7 @@ from mlreg_plugins.probabilistic import diagnostics
 from mlreg_plugins.probabilistic.draws import FIRST, Draws
 from mlreg_plugins.probabilistic.mcmc import Seed, Slice
 from mlreg_plugins.probabilistic.target import Target
-from mlreg_plugins.solvers.room import require_room
+from mlreg_plugins.toolkit import out_of_time, require_memory
 
 _FREEDOM = 4
 _BATCH = 2**14
@@ -53,7 +53,7 @@ def pilot(data: Target, seed: int) -> Floats:
     return states
 
 
-class Proposing(Learner[Target, Draws]):
+class ProposalSampler(Learner[Target, Draws]):
     holdout = 0
     example = "banana"
 
@@ -71,7 +71,7 @@ class Proposing(Learner[Target, Draws]):
     def proposal(self, data: Target) -> tuple[Student, Floats]:
         """The proposal, and points of the target's own."""
         data.require_continuous(self.id)
-        require_room(6 * self.draws * len(data), "The draws", "Ask for fewer.")
+        require_memory(6 * self.draws * len(data), "The draws", "Ask for fewer.")
         if self.scale is not None:
             return Student(data.start, self.scale * np.eye(len(data))), data.start[None]
         seen = pilot(data, self.seed)
@@ -96,7 +96,7 @@ def _evidence(ratios: Floats) -> dict[str, float]:
     }
 
 
-class Rejection(Proposing, id="rejection"):
+class Rejection(ProposalSampler, id="rejection"):
     """Rejection sampling: propose from q, and keep a point with the chance p/(M·q).
 
     The kept draws are exact and independent if M·q is nowhere below p. No search can prove that, so every
@@ -167,7 +167,7 @@ def _highest(data: Target, proposal: Student, X: Floats) -> float:
     )
 
 
-class Importance(Proposing, id="importance"):
+class Importance(ProposalSampler, id="importance"):
     """Importance sampling: draw from q, and weigh each point by p/q.
 
     The mean weight estimates the density's integral, the evidence. When a few points carry most of the
@@ -201,7 +201,7 @@ class Importance(Proposing, id="importance"):
             f"The weights are degenerate: the draws count as {size:,.0f}, and the tail's shape is "
             f"{shape:.2f} (below 0.7 is good). Do not trust the means or their errors. Change scale, or "
             "use slice.": size < min(100, len(X) / 10) or (shape > 0.7 and size < 0.99 * len(X)),
-            "The time limit cut the draws short.": len(X) < self.draws,
+            out_of_time("there are fewer draws"): len(X) < self.draws,
         }
         return Draws(
             names=data.names,

@@ -134,7 +134,7 @@ class Target(Task, id="target"):
             raise InputError(
                 "A sampler holds nothing out. Leave out --holdout, --split and --test."
             )
-        counts = Counts(rows=0, train=0, fitted="a density")
+        counts = Counts.of("a density", 0)
         if "log_density" in roles:
             if "start" not in roles:
                 raise InputError("--log-density needs --start, a point such as 0,0.")

@@ -24,12 +24,13 @@ from mlreg import (
 from mlreg_plugins.probabilistic.mcmc import Seed
 from mlreg_plugins.probabilistic.proposals import pilot
 from mlreg_plugins.probabilistic.target import Target
+from mlreg_plugins.toolkit import LowerBounded
 
 _MOST_CELLS, _MOST_UNKNOWNS = 2**22, 4
 _REACH = 0.5  # of the range of a short chain, added on each side
 
 
-class Factorised(Model):
+class MeanField(Model, stored_as="mlreg_plugins.Factorised"):
     """Two products of one factor for each unknown, on the grid `axes`.
 
     `reverse` is mean field's, which minimises KL(q‖p). `forward` holds p's margins, which minimise
@@ -134,7 +135,7 @@ def _total(log: Floats) -> float:
     return float(log.max() + np.log(np.exp(log - log.max()).sum()))
 
 
-class Variational(Learner[Target, Factorised], id="variational"):
+class Variational(Learner[Target, MeanField], id="variational"):
     """Mean field: the product of independent factors that is nearest to a density, in KL(q‖p).
 
     Each factor in turn becomes the exponential of the log density's mean under the others. It is shown
@@ -153,7 +154,7 @@ class Variational(Learner[Target, Factorised], id="variational"):
     tol: Annotated[float, Setting("The gain in the bound at which to stop", above=0)] = 1e-10
     seed: Seed = 0
 
-    def fit(self, data: Target) -> Factorised:
+    def fit(self, data: Target) -> MeanField:
         axes = self._axes(data)
         if not (log := _grid(data, axes)).max() > -math.inf:
             raise InputError("The density is 0 all over the grid. Raise points.")
@@ -176,7 +177,7 @@ class Variational(Learner[Target, Factorised], id="variational"):
             > 1e-4,
             "The grid is coarse for these factors. Raise points.": coarse,
         }
-        return Factorised(
+        return MeanField(
             names=data.names,
             axes=axes,
             reverse=np.array(q),
@@ -202,7 +203,7 @@ class Variational(Learner[Target, Factorised], id="variational"):
         reach = _REACH * np.ptp(seen, axis=0)
         return np.linspace(seen.min(axis=0) - reach, seen.max(axis=0) + reach, points).T
 
-    def evidence_bound(self, model: Factorised, data: Target) -> tuple[float, float | None]:
+    def evidence_bound(self, model: MeanField, data: Target) -> tuple[float, float | None]:
         log = _grid(data, model.axes)
         return _bound(log, [*model.reverse]), _total(log)
 
@@ -235,16 +236,15 @@ class EvidenceBound(Bound, id="evidence-bound"):
 
     @classmethod
     def certify(cls, run: Run) -> Certificate | None:
-        measure = getattr(run.learner, "evidence_bound", None)
-        if measure is None or (found := measure(run.model, run.train)) is None:
+        if not isinstance(run.learner, LowerBounded):
+            return None
+        if (found := run.learner.evidence_bound(run.model, run.train)) is None:
             return None
         bound, exact = found
         bound -= 1e-11 * (1 + abs(bound))  # rounding
         least = at_most(-bound, 7)
         beside = "" if exact is None else f" Summed in full, it is {exact:.7g}."
-        return Certificate(
-            id=cls.id,
-            kind=cls.guarantee,
+        return cls.certificate(
             claim=(
                 "The log evidence is at least "
                 f"{least[1:] if least[0] == '-' else f'-{least}'}.{beside}"

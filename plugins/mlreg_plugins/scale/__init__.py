@@ -1,7 +1,7 @@
 """Kernel learners for more rows than an exact one can take."""
 
 import mlreg
-from mlreg_plugins.scale.sketches import Nystrom, RandomFeatures
+from mlreg_plugins.scale.approximations import Nystrom, RandomFeatures
 
 __all__ = ["Nystrom", "RandomFeatures"]
 

@@ -3,8 +3,8 @@
 import mlreg
 from mlreg_plugins.selection.bias_variance import BiasVariance
 from mlreg_plugins.selection.curves import LearningCurve, ValidationCurve
+from mlreg_plugins.selection.information_criteria import Aic, Bic, Evidence, Gcv, Mdl
 from mlreg_plugins.selection.loss_rank import LossRank
-from mlreg_plugins.selection.penalties import Aic, Bic, Evidence, Gcv, Mdl
 from mlreg_plugins.selection.resampling import Bootstrap, CrossValidation, LeaveOneOut
 from mlreg_plugins.selection.silhouette import Silhouette
 

@@ -8,10 +8,11 @@ import numpy as np
 from mlreg import Array, Classification, Floats, Fold, InputError, Regression, Sample, Setting
 from mlreg.views import View
 from mlreg_plugins.kernel_machines import Sequences
-from mlreg_plugins.selection.studies import OfSetting
+from mlreg_plugins.selection.studies import SettingStudy
+from mlreg_plugins.toolkit import curve_views
 
 
-class BiasVariance(OfSetting, id="bias-variance"):
+class BiasVariance(SettingStudy, id="bias-variance"):
     """How much of the error is the learner's bias, and how much its variance.
 
     A third of the rows is scored by fits to samples drawn with replacement from the rest. Their main
@@ -41,7 +42,9 @@ class BiasVariance(OfSetting, id="bias-variance"):
         self.require_scores(search, parts)
         curves = dict(zip(("error", "bias and noise", "variance"), parts.T, strict=True))
         return [
-            *self.shown("Bias and variance", name, values, sample.data.metric, curves),
+            *curve_views(
+                f"Bias and variance of {self.learner.id}", name, values, sample.data.metric, curves
+            ),
             *self.cautions(search),
         ]
 

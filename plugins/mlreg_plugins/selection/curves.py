@@ -10,12 +10,13 @@ import mlreg
 from mlreg import Cut, Floats, Fold, InputError, Sample, Search, Setting
 from mlreg.views import View
 from mlreg_plugins.selection import scores
-from mlreg_plugins.selection.studies import OfLearner, OfSetting
+from mlreg_plugins.selection.studies import LearnerStudy, SettingStudy
+from mlreg_plugins.toolkit import curve_views
 
 _CURVES = "training", "cross-validated"
 
 
-class ValidationCurve(OfSetting, id="validation-curve"):
+class ValidationCurve(SettingStudy, id="validation-curve"):
     """Training and cross-validated error as one setting makes the learner more flexible.
 
     Where the two part, the learner has begun to fit noise.
@@ -29,12 +30,14 @@ class ValidationCurve(OfSetting, id="validation-curve"):
         self.require_scores(search, both)
         curves = dict(zip(_CURVES, both, strict=True))
         return [
-            *self.shown("Validation curve", name, values, sample.data.metric, curves),
+            *curve_views(
+                f"Validation curve of {self.learner.id}", name, values, sample.data.metric, curves
+            ),
             *self.cautions(search),
         ]
 
 
-class LearningCurve(OfLearner, id="learning-curve"):
+class LearningCurve(LearnerStudy, id="learning-curve"):
     """Training and cross-validated error as the learner is given more rows.
 
     If the test error is still falling at the right, more rows would help.
@@ -57,7 +60,13 @@ class LearningCurve(OfLearner, id="learning-curve"):
         self.require_scores(search, both := np.array([*points.values()]).T)
         curves = dict(zip(_CURVES, both, strict=True))
         return [
-            *self.shown("Learning curve", "rows", [*points], sample.data.metric, curves),
+            *curve_views(
+                f"Learning curve of {self.learner.id}",
+                "rows",
+                [*points],
+                sample.data.metric,
+                curves,
+            ),
             *self.cautions(search),
         ]
 

@@ -10,12 +10,12 @@ import numpy as np
 from mlreg import Floats, Fold, Hat, NotApplicable
 from mlreg.views import Table, View
 from mlreg_plugins.selection import scores
-from mlreg_plugins.selection.penalties import OfSmoother
+from mlreg_plugins.selection.information_criteria import SmootherCriterion
 
 _MOST_ROWS = 5_000  # for a smoother matrix of full rank, whose singular values take n³ steps
 
 
-class LossRank(OfSmoother, id="loss-rank"):
+class LossRank(SmootherCriterion, id="loss-rank"):
     """Loss rank: prefers the method that would fit few other targets as well as it fits these.
 
     For fitted values M·y, the targets that fit at least as well as y fill an ellipsoid. With

@@ -37,7 +37,7 @@ class Silhouette(Criterion, id="silhouette"):
 
     def rank(self, search: Search, sample: Sample) -> Ranking:
         data: Any = sample.data
-        some = data.with_a_say().thinned(_MOST)
+        some = data.without_zero_weights().thinned(_MOST)
 
         def measure(learner: Any, model: Any, fold: Fold) -> float:
             return silhouette(some.X, model.predict(some.X), some.weights)

@@ -1,30 +1,17 @@
 """What the experiments on a learner share."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from typing import Annotated, Any
 
 import numpy as np
 
 from mlreg import Floats, InputError, Learner, Sample, Search, Setting, Study
-from mlreg.views import Lines, Table, View, spans_decades
-from mlreg_plugins.foundation.svm import Svm
+from mlreg.views import Table, View
+from mlreg_plugins.foundation import Svm
 
 
-class OfLearner(Study):
+class LearnerStudy(Study):
     learner: Annotated[Learner[Any, Any], Setting("The learner to study")] = Svm()
-
-    def shown(
-        self, title: str, axis: str, at: Sequence[Any], measure: str, curves: Mapping[str, Floats]
-    ) -> Iterator[View]:
-        """The curves as a picture, where the axis is one of numbers, and as a table."""
-        title = f"{title} of {self.learner.id}"
-        if all(type(value) in (int, float) for value in at) and np.isfinite(at).all():
-            x, order = np.array(at, np.float64), np.argsort(at)
-            series = {name: (x[order], y[order]) for name, y in curves.items()}
-            yield Lines(title, axis, measure, series, log_x=spans_decades(x))
-        rows = zip(at, *(y.tolist() for y in curves.values()), strict=True)
-        cells = [[value, *(None if np.isnan(y) else y for y in ys)] for value, *ys in rows]
-        yield Table(f"{title}: {measure}", [axis, *curves], cells)
 
     def cautions(self, search: Search) -> Iterator[View]:
         notes = [*search.notes, *search.refusals[:1]]
@@ -42,7 +29,7 @@ class OfLearner(Study):
             )
 
 
-class OfSetting(OfLearner):
+class SettingStudy(LearnerStudy):
     setting: Annotated[
         str | None, Setting("The learner's setting to vary; none is the first that tuning would")
     ] = None

@@ -9,8 +9,8 @@ from mlreg_plugins.signals.orthogonality import Orthogonality
 from mlreg_plugins.signals.polynomial import Arx, BoxJenkins, Fir, OutputError
 from mlreg_plugins.signals.regret import LmsRegret, RlsRegret
 from mlreg_plugins.signals.series import Series
+from mlreg_plugins.signals.signal_tasks import Recording, Signal
 from mlreg_plugins.signals.state_space import StateSpace
-from mlreg_plugins.signals.streams import Recording, Signal
 
 __all__ = [
     "Arx",

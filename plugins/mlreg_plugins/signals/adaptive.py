@@ -4,15 +4,13 @@ import math
 from abc import abstractmethod
 from collections.abc import Generator
 from dataclasses import field, replace
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 
 import mlreg
 from mlreg import Floats, Model, Record, Shape
-
-if TYPE_CHECKING:
-    from mlreg_plugins.signals.streams import Signal
+from mlreg_plugins.toolkit import out_of_time
 
 _FRAMES = 1000
 
@@ -35,7 +33,7 @@ class Trace(Record):
         self.require(self.sums.shape[1] == 6 and self.span > 0, "its frames are malformed")
 
     @classmethod
-    def empty(cls, data: "Signal", block: int = 1) -> Self:
+    def empty(cls, data: Any, block: int = 1) -> Self:
         """Frames are whole blocks, and a quarter of a second at least."""
         least = max(len(data) / _FRAMES, (data.rate or 0) / 4, min(len(data) / 100, 50))
         span = block * math.ceil(least / block)
@@ -58,11 +56,11 @@ def decibels(before: Floats, after: Floats) -> Floats:
         return 10 * np.log10(np.divide(before, after))
 
 
-class Adaptive(Model):
+class AdaptiveModel(Model):
     trace: Trace = Trace()
 
     @abstractmethod
-    def run(self, data: "Signal") -> Generator[Floats, None, Self]:
+    def run(self, data: Any) -> Generator[Floats, None, Self]:
         """Yield the errors a batch at a time, each made before its sample was learned from.
 
         Returns the model that has learned from all of them, or from those that there was time for.
@@ -72,7 +70,7 @@ class Adaptive(Model):
     def restarted(self) -> Self:
         """As it was before it had learned anything."""
 
-    def after(self, data: "Signal", *how: Any) -> Self:
+    def after(self, data: Any, *how: Any) -> Self:
         running = self.run(data, *how)
         while True:
             try:
@@ -80,8 +78,8 @@ class Adaptive(Model):
             except StopIteration as end:
                 return end.value  # type: ignore[no-any-return]
 
-    def trace_on(self, data: "Signal") -> Trace:
+    def trace_on(self, data: Any) -> Trace:
         return self.trace if self.trace.mark == data.mark else self.after(data).trace
 
 
-OUT_OF_TIME = "The time limit came first: the scores cover the start of the signal only."
+CUT_SHORT = out_of_time("the scores cover the start of the signal only")

@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
@@ -45,7 +45,7 @@ def columns(values: ArrayLike, name: str) -> Floats:
         raise InputError(str(error).replace("X", name, 1)) from None
 
 
-class Held(Channels):
+class ArrayChannels(Channels):
     def __init__(self, values: ArrayLike, name: str) -> None:
         self.values = columns(values, name)
         self.length, self.width = self.values.shape
@@ -54,7 +54,7 @@ class Held(Channels):
         return self.values[start:end]
 
 
-class Stored(Channels):
+class FileChannels(Channels):
     """Some channels of a sound file, or all. Full scale is ±1, however the file keeps them."""
 
     def __init__(self, path: str | os.PathLike[str], which: slice = slice(None)) -> None:
@@ -106,11 +106,11 @@ def sound(source: Any, name: str) -> Channels:
     if isinstance(source, Channels):
         return source
     if isinstance(source, str | os.PathLike):
-        return Stored(source)
+        return FileChannels(source)
     given = np.asarray(source)
     if given.dtype.kind in "iu" and given.itemsize < 8:
         given = given / 2.0 ** (8 * given.itemsize - 1) - (given.dtype.kind == "u")
-    return Held(given, name)
+    return ArrayChannels(given, name)
 
 
 def write_wav(
@@ -134,3 +134,14 @@ def write_wav(
                     raise InputError("A WAV file holds at most 4 GB. Split the recording.")
     except soundfile.LibsndfileError as error:
         raise InputError(f"Cannot write the sound: {error.error_string}") from None
+
+
+def lagged(values: Floats, lags: Sequence[int], first: int) -> Floats:
+    """For the samples from `first` on: each column at each of these lags."""
+    A = np.empty((values.shape[1], len(lags), len(values) - first))
+    for k, lag in enumerate(lags):
+        A[:, k] = values[first - lag : len(values) - lag].T
+    return A.reshape(-1, len(values) - first).T
+
+
+MOST_DELAY = 10**6

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlreg_plugins.signals.streams import Recording
+from mlreg_plugins.signals.signal_tasks import Recording
 
 _STRETCHES = 12
 _CLEAR = 8.0  # standard deviations. The largest of a million normal values is near 5.

@@ -14,7 +14,7 @@ _WRONG_ROOM = -0.5  # the correlation of error and estimate below which the esti
 
 
 @dataclass
-class Judge:
+class DoubleTalkDetector:
     """Judges batch after batch. `played` is the reference's mean power."""
 
     size: int

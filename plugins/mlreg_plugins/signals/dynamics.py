@@ -2,18 +2,14 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from mlreg import Floats, InputError, Model, Shape, views
 from mlreg_plugins.signals import residuals, responses
-from mlreg_plugins.signals.channels import columns
-from mlreg_plugins.signals.lags import MOST_DELAY
-
-if TYPE_CHECKING:
-    from mlreg_plugins.signals.series import Series
+from mlreg_plugins.signals.channels import MOST_DELAY, columns
 
 _Z95 = 1.959963984540054
 
@@ -79,20 +75,20 @@ class Dynamics(Model):
             )
         return y, u
 
-    def _errors(self, data: "Series") -> Floats:
+    def _errors(self, data: Any) -> Floats:
         """One step ahead, for the last of the training samples."""
-        return (data.y - self._ahead(data.y, data.u, 1))[self.lags :]
+        return np.asarray(data.y - self._ahead(data.y, data.u, 1))[self.lags :]
 
     def _noise_terms(self) -> int:
         """How many of the fitted numbers make the errors look whiter than they are."""
         return 0
 
-    def summary(self, data: "Series") -> dict[str, Any]:
+    def summary(self, data: Any) -> dict[str, Any]:
         errors = self._errors(data)
         tests = residuals.tests(errors, data.u[-len(errors) :], self.outputs, self._noise_terms())
         return ({"residual_tests": tests} if tests else {}) | self._outlook(data)
 
-    def _outlook(self, data: "Series") -> dict[str, Any]:
+    def _outlook(self, data: Any) -> dict[str, Any]:
         if self.inputs:
             return {}
         each = {"forecast": self.forecast(data.y, data.ahead).reshape(data.ahead, -1)}
@@ -103,7 +99,7 @@ class Dynamics(Model):
         rows = [f"{name}, " * several + f"{k} ahead" for k in steps for name in self.outputs]
         return {"forecast": {k: dict(zip(rows, v.ravel(), strict=True)) for k, v in each.items()}}
 
-    def _forecasts(self, data: "Series") -> Iterator[views.View]:
+    def _forecasts(self, data: Any) -> Iterator[views.View]:
         if self.inputs:
             return
         shown, times = (
@@ -120,7 +116,7 @@ class Dynamics(Model):
                 bands = {"forecast": (later, told[:, k] - half, told[:, k] + half)}
             yield views.Lines(f"Forecast of {name}", "sample", name, series, bands=bands)
 
-    def views(self, data: "Series") -> Sequence[views.View]:
+    def views(self, data: Any) -> Sequence[views.View]:
         return [*self._forecasts(data)]
 
 
@@ -202,10 +198,10 @@ class LinearDynamics(Dynamics):
             for j, source in enumerate(self.inputs)
         }
 
-    def summary(self, data: "Series") -> dict[str, Any]:
+    def summary(self, data: Any) -> dict[str, Any]:
         return responses.figures(self._paths(), self.poles()) | super().summary(data)
 
-    def views(self, data: "Series") -> Sequence[views.View]:
+    def views(self, data: Any) -> Sequence[views.View]:
         return [*super().views(data), *responses.pictures(self._paths(), self.poles())]
 
 

@@ -11,15 +11,15 @@ from numpy.lib.stride_tricks import sliding_window_view
 import mlreg
 from mlreg import Floats, InputError, Learner, Setting, Shape, views
 from mlreg_plugins.signals import delay, echo_blocks, fourier
-from mlreg_plugins.signals.adaptive import OUT_OF_TIME, Adaptive, Trace
-from mlreg_plugins.signals.double_talk import Judge
-from mlreg_plugins.signals.streams import Recording, Signal
+from mlreg_plugins.signals.adaptive import CUT_SHORT, AdaptiveModel, Trace
+from mlreg_plugins.signals.double_talk import DoubleTalkDetector
+from mlreg_plugins.signals.signal_tasks import Recording, Signal
 
 _SECONDS, _BLOCK_SECONDS, _MARGIN_SECONDS = 0.256, 0.032, 0.004
 _DECAY = 120  # dB a second: before it has heard anything, the filter expects an RT60 of 0.5 s
 
 
-class Room(Adaptive):
+class EchoModel(AdaptiveModel, stored_as="mlreg_plugins.Room"):
     """`response[i, j, k]` is what microphone i hears of loudspeaker j after `delay + k` samples.
 
     `played` is the loudspeakers' mean power, and `gain` the power of the response that is expected.
@@ -58,7 +58,7 @@ class Room(Adaptive):
         if self.response.any():  # it trusts what it has learned, and the quick filter checks that
             P[:, 0] *= 1e-3
         S, levels = np.zeros((microphones, 2, size + 1)), np.zeros((microphones, 2))
-        trace, judge, done = Trace.empty(data, size), Judge(size, self.played), 0
+        trace, judge, done = Trace.empty(data, size), DoubleTalkDetector(size, self.played), 0
 
         for start, x, d in data.batches(taps, self.delay):
             x = np.pad(x, [(0, -len(x) % size), (0, 0)])
@@ -97,7 +97,7 @@ class Room(Adaptive):
         return [data.heard(self), views.Lines("The room's response", "ms", "gain", paths)]
 
 
-class EchoCanceller(Learner[Recording, Room], id="echo-canceller"):
+class EchoCanceller(Learner[Recording, EchoModel], id="echo-canceller"):
     """Echo canceller: takes the loudspeaker's sound out of a microphone's.
 
     The microphone hears d = h∗x + s: the reference x through the room h, and the near end s. It
@@ -125,12 +125,12 @@ class EchoCanceller(Learner[Recording, Room], id="echo-canceller"):
         float, Setting("Seconds to search for the delay, early or late", least=0.05, most=10)
     ] = 1.0
 
-    def fit(self, data: Recording) -> Room:
+    def fit(self, data: Recording) -> EchoModel:
         taps = self.taps or round(_SECONDS * data.rate)
         block = 2 ** round(math.log2(min(_BLOCK_SECONDS * data.rate, taps)))
         played, heard = _powers(data)
         lag, clear = self._delay(data)
-        untrained = Room(
+        untrained = EchoModel(
             response=np.zeros((data.target.width, data.reference.width, -(-taps // block) * block)),
             delay=lag,
             rate=data.rate,
@@ -167,8 +167,8 @@ def _powers(data: Recording) -> tuple[float, float]:
     return played, heard
 
 
-def _doubts(room: Room) -> tuple[str, ...]:
-    notes = [OUT_OF_TIME] * (not room.converged)
+def _doubts(room: EchoModel) -> tuple[str, ...]:
+    notes = [CUT_SHORT] * (not room.converged)
     samples, *_, talk = room.trace.sums.sum(axis=0)
     if talk > 0.8 * samples:
         notes.append(

@@ -10,16 +10,17 @@ from numpy.typing import ArrayLike
 
 import mlreg
 from mlreg import Floats, InputError, Model, Predictor, Regression, Shape, views
-from mlreg_plugins.signals.adaptive import OUT_OF_TIME, Adaptive, Trace
+from mlreg_plugins.signals.adaptive import CUT_SHORT, AdaptiveModel, Trace
 from mlreg_plugins.signals.channels import columns
-from mlreg_plugins.signals.rules import Rounds, UpdateRule, rounds
-from mlreg_plugins.signals.streams import Recording, Signal
+from mlreg_plugins.signals.signal_tasks import Recording, Signal
+from mlreg_plugins.signals.update_rules import Rounds, UpdateRule, rounds
+from mlreg_plugins.toolkit import out_of_time
 
 _WILD = 100.0  # times the targets' squares: errors so large mean that the weights are running away
 _MOST_LISTED = 64
 
 
-class Adapted(Model):
+class FilterWeights(Model, stored_as="mlreg_plugins.Adapted"):
     """The weights are in the order of a round's input. `seen` counts the rounds so far."""
 
     rule: UpdateRule
@@ -60,7 +61,7 @@ class Adapted(Model):
         return dict(zip(names, (self.rule.step, self.rule.floor), strict=False))
 
 
-class RunningRegression(Adapted, Predictor):
+class RunningRegression(FilterWeights, Predictor):
     """The last weight is the intercept."""
 
     def __post_init__(self) -> None:
@@ -78,7 +79,7 @@ class RunningRegression(Adapted, Predictor):
             if not mlreg.proceed(done / len(data)):
                 break
         whole = done == len(data)
-        notes = () if whole else (f"The time limit came after {done:,} rows.",)
+        notes = () if whole else (out_of_time(f"it has learned {done:,} rows"),)
         return replace(
             self, weights=weights, root=root, seen=self.seen + done, converged=whole, notes=notes
         )
@@ -89,7 +90,7 @@ class RunningRegression(Adapted, Predictor):
         )
 
 
-class AdaptiveFilter(Adapted, Adaptive):
+class AdaptiveFilter(FilterWeights, AdaptiveModel):
     """`past` holds the last samples of the input, which an update's first windows reach back to."""
 
     names: tuple[str, ...]
@@ -130,7 +131,7 @@ class AdaptiveFilter(Adapted, Adaptive):
             yield errors.T
             if not mlreg.proceed(done / len(data)):
                 break
-        notes = (OUT_OF_TIME,) * (done < len(data)) + (
+        notes = (CUT_SHORT,) * (done < len(data)) + (
             f"{self.rule.kind} cannot tell when the near end speaks. That upsets the filter, and "
             "lowers erle_db. echo-canceller allows for it.",
         ) * isinstance(data, Recording)

@@ -9,8 +9,8 @@ import numpy as np
 
 from mlreg import InputError, Learner, Regression, Setting, Task
 from mlreg_plugins.signals.filter_models import AdaptiveFilter, RunningRegression
-from mlreg_plugins.signals.rules import Rounds, UpdateRule, rounds
-from mlreg_plugins.signals.streams import Recording, Signal
+from mlreg_plugins.signals.signal_tasks import Recording, Signal
+from mlreg_plugins.signals.update_rules import Rounds, UpdateRule, rounds
 
 Running: TypeAlias = RunningRegression | AdaptiveFilter
 

@@ -2,20 +2,18 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, NamedTuple, TypeAlias
+from typing import Annotated, NamedTuple, TypeAlias
 
 import numpy as np
 
 from mlreg import Floats, InputError, Setting
-from mlreg_plugins.solvers.least_squares import Squares, triangle
-from mlreg_plugins.solvers.room import require_room
-
-if TYPE_CHECKING:
-    from mlreg_plugins.signals.series import Series
+from mlreg_plugins.signals.channels import MOST_DELAY, lagged
+from mlreg_plugins.signals.series import Series
+from mlreg_plugins.solvers.least_squares import LeastSquaresProblem, qr_triangle
+from mlreg_plugins.toolkit import require_memory
 
 Poles: TypeAlias = Annotated[int, Setting("Past outputs, or poles", least=0, most=500)]
 Terms: TypeAlias = Annotated[int, Setting("Samples of each input", least=1, most=2000)]
-MOST_DELAY = 10**6
 
 Delay: TypeAlias = Annotated[
     int | None,
@@ -28,14 +26,6 @@ _AT_ONCE = (
     "The output moves with the input of the same sample, which was not used. If the input acts at "
     "once, set delay=0; if it is a controller's answer to the output, do not."
 )
-
-
-def lagged(values: Floats, lags: Sequence[int], first: int) -> Floats:
-    """For the samples from `first` on: each column at each of these lags."""
-    A = np.empty((values.shape[1], len(lags), len(values) - first))
-    for k, lag in enumerate(lags):
-        A[:, k] = values[first - lag : len(values) - lag].T
-    return A.reshape(-1, len(values) - first).T
 
 
 class Lags(NamedTuple):
@@ -55,7 +45,7 @@ class Lags(NamedTuple):
     def matrix(self, Z: Floats, intercept: bool = False) -> Floats:
         """A row for each sample that has all its lags."""
         n, first, width = len(Z), self.reach, self.count(Z.shape[1] - 1) + intercept
-        require_room(3 * n * width, f"{width:,} lags of {n:,} samples", "Use lower orders.")
+        require_memory(3 * n * width, f"{width:,} lags of {n:,} samples", "Use lower orders.")
         own = [(0, k) for k in range(1, self.na + 1)]
         own += [(j, self.delay + k) for j in range(1, Z.shape[1]) for k in range(self.nb)]
         A = np.empty((width, n - first))
@@ -70,19 +60,19 @@ class Lags(NamedTuple):
         return [f"{name}[t{f'-{lag}' * bool(lag)}]" for name, lag in each]
 
 
-def require_varied(data: "Series") -> None:
+def require_varied(data: Series) -> None:
     for kind, names, values in ("output", data.outputs, data.y), ("input", data.inputs, data.u):
         for name, own in zip(names, values.T, strict=True):
             if (own == own[0]).all():
                 raise InputError(f"The {kind} {name!r} is constant, so it shows no dynamics.")
 
 
-def require_one_output(data: "Series", by: str) -> None:
+def require_one_output(data: Series, by: str) -> None:
     if len(data.outputs) > 1:
         raise InputError(f"{by} models one output. For several at once, use state-space.")
 
 
-def require_samples(data: "Series", lost: int, parameters: int) -> None:
+def require_samples(data: Series, lost: int, parameters: int) -> None:
     if len(data) - lost <= parameters:
         raise InputError(
             f"{len(data):,} samples are too few for these orders: the lags take {lost:,}, and more "
@@ -90,7 +80,7 @@ def require_samples(data: "Series", lost: int, parameters: int) -> None:
         )
 
 
-def found_delay(data: "Series") -> tuple[int, list[str]]:
+def found_delay(data: Series) -> tuple[int, list[str]]:
     """The newest lag of the inputs that a long ARX model cannot do without, by the BIC.
 
     Lag 0 is never chosen. Under feedback it would be, with the output as the cause.
@@ -103,8 +93,10 @@ def found_delay(data: "Series") -> tuple[int, list[str]]:
     first = [np.ones((len(Z) - longest, 1)), lagged(Z[:, :1], range(1, own + 1), longest)]
     A, y = np.hstack([*first, *oldest_first]), Z[longest:, :1]
     # Lags that repeat others must explain nothing, so a faint penalty keeps them apart.
-    R = np.vstack([Squares(A, y).triangle, 1e-7 * np.diag(np.r_[np.linalg.norm(A, axis=0), 0])])
-    left = np.square(triangle(R)[::-1, -1]).cumsum()[::inputs][: longest + 1]
+    R = np.vstack(
+        [LeastSquaresProblem(A, y).triangle, 1e-7 * np.diag(np.r_[np.linalg.norm(A, axis=0), 0])]
+    )
+    left = np.square(qr_triangle(R)[::-1, -1]).cumsum()[::inputs][: longest + 1]
     costs = len(y) * np.log(left + 1e-12 * np.vdot(y, y) + 1e-300)
     costs -= np.arange(len(costs)) * inputs * math.log(len(y))
     if costs[0] < costs[1:].min() - 2:
@@ -114,7 +106,7 @@ def found_delay(data: "Series") -> tuple[int, list[str]]:
     return delay, [f"Found a delay of {delay}, and took it as known."]
 
 
-def delays(data: "Series") -> list[int | None]:
+def delays(data: Series) -> list[int | None]:
     """For tuning. Under feedback 0 would fit best and be wrong: None then keeps the advice on it."""
     usual, notes = found_delay(data)
     if notes == [_AT_ONCE]:
@@ -122,7 +114,7 @@ def delays(data: "Series") -> list[int | None]:
     return [k for k in (usual + 1, usual, usual - 1) if k >= 1]
 
 
-def _has_feedback(data: "Series") -> bool:
+def _has_feedback(data: Series) -> bool:
     """Granger's test, by the BIC: whether past outputs help to predict an input."""
     U, y = (each[:_MOST_SEARCHED] - each.mean(axis=0) for each in (data.u, data.y[:, :1]))
     own = max(1, min(_LONGEST, len(U) // 8 // U.shape[1], 300 // U.shape[1]))
@@ -130,7 +122,7 @@ def _has_feedback(data: "Series") -> bool:
     A = np.hstack([ones, lagged(U, range(1, own + 1), own), lagged(y, range(1, order + 1), own)])
     U = U[own:]
     without, whole = (
-        np.square(U - B @ Squares(B, U).solve().weights).sum(axis=0)
+        np.square(U - B @ LeastSquaresProblem(B, U).solve().weights).sum(axis=0)
         + 1e-12 * np.square(U).sum(axis=0)
         for B in (A[:, :-order], A)
     )

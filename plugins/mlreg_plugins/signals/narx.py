@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from mlreg import Columns, Floats, InputError, Learner, Predictor, Regression, Setting, Shape
-from mlreg_plugins.kernel_machines.lssvm import Lssvm
+from mlreg_plugins.kernel_machines import Lssvm
 from mlreg_plugins.signals import lags
 from mlreg_plugins.signals.dynamics import Dynamics
 from mlreg_plugins.signals.lags import Delay, Lags, Poles, Terms

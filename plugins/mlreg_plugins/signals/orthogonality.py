@@ -48,9 +48,7 @@ class Orthogonality(Bound, id="orthogonality"):
             )
         if not model.converged:
             status, claim = "vacuous", f"This is no stationary point: {squares}, and could fall."
-        return Certificate(
-            id=cls.id,
-            kind=cls.guarantee,
+        return cls.certificate(
             claim=claim,
             limit=found.allowed,
             observed=found.gain,

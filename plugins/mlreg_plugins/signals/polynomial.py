@@ -12,12 +12,10 @@ from mlreg import Floats, InputError, Learner, Likelihood, Setting
 from mlreg_plugins.signals import lags, residuals
 from mlreg_plugins.signals.lags import Delay, Intercept, Lags, Poles, Terms
 from mlreg_plugins.signals.polynomial_model import Polynomials
-from mlreg_plugins.signals.prediction_error import BRINK, Problem, steadied
+from mlreg_plugins.signals.prediction_error import BRINK, Problem, stabilised
 from mlreg_plugins.signals.series import Series
-from mlreg_plugins.solvers import sandwich
-from mlreg_plugins.solvers.gaps import OUT_OF_TIME
-from mlreg_plugins.solvers.least_squares import Solved, Squares
-from mlreg_plugins.solvers.unevenness import Unevenness
+from mlreg_plugins.solvers.least_squares import LeastSquaresProblem, LeastSquaresSolution
+from mlreg_plugins.toolkit import OUT_OF_TIME, ErrorEstimate, WhiteTest, standard_errors
 
 _TESTED = 20_000  # samples, for uneven noise
 _COLOURED = (
@@ -55,7 +53,9 @@ class _Polynomial(Learner[Series, Polynomials]):
     ] = "auto"
 
     @abstractmethod
-    def _solved(self, problem: Problem) -> tuple[Floats, Floats, Solved | None, list[str]]:
+    def _solved(
+        self, problem: Problem
+    ) -> tuple[Floats, Floats, LeastSquaresSolution | None, list[str]]:
         """The parameters, the errors, their slopes' factor if they are stationary, and notes."""
 
     def _order(self, name: str) -> int:
@@ -124,21 +124,21 @@ class _Polynomial(Learner[Series, Polynomials]):
 
     def _covariance(
         self, J: Floats, errors: Floats, Z: Floats, white: bool
-    ) -> tuple[Floats, sandwich.Inference | None]:
+    ) -> tuple[Floats, ErrorEstimate | None]:
         """Its root, from the classical one. The errors have the variance 1."""
         form, reason = self.standard_errors, ""
         if form == "auto" and white:
             step = len(J) // _TESTED + 1
             some, times = J[::step], np.arange(0.0, len(J), step, dtype=np.float64)
-            test = Unevenness.of(some, np.zeros(J.shape[1]), errors[::step] ** 2, [times])
+            test = WhiteTest.of(some, np.zeros(J.shape[1]), errors[::step] ** 2, [times])
             uneven = test.rejects(Z * math.sqrt(step))
-            form, reason = ("robust", sandwich.UNEVEN) if uneven else ("classical", "")
+            form, reason = ("robust", standard_errors.UNEVEN) if uneven else ("classical", "")
         if form == "classical":
             return Z, None
         U, count = J @ Z, min(len(J), max(10, round(len(J) ** (1 / 3))))
         blocks = None if form == "robust" else np.arange(len(J)) * count // len(J)
-        R = sandwich.root(sandwich.jackknife(U * errors[:, None], U[:, None], blocks))
-        return Z @ R, sandwich.Inference(
+        R = standard_errors.root(standard_errors.jackknife(U * errors[:, None], U[:, None], blocks))
+        return Z @ R, ErrorEstimate(
             form="robust" if blocks is None else "clustered",
             reason=reason if blocks is None else "blocks of time",
             clusters=0 if blocks is None else count,
@@ -176,8 +176,10 @@ class Fir(_Polynomial, id="fir"):
 
     nb: Terms = 20
 
-    def _solved(self, problem: Problem) -> tuple[Floats, Floats, Solved | None, list[str]]:
-        solved = Squares(problem.A, problem.y[:, None]).solve()
+    def _solved(
+        self, problem: Problem
+    ) -> tuple[Floats, Floats, LeastSquaresSolution | None, list[str]]:
+        solved = LeastSquaresProblem(problem.A, problem.y[:, None]).solve()
         return solved.weights[:, 0], problem.y - problem.A @ solved.weights[:, 0], solved, []
 
 
@@ -201,10 +203,12 @@ class Arx(Fir, id="arx"):
     nb: Terms = 2
     stable: Annotated[bool, Setting("Draw any pole outside the unit circle in to it")] = True
 
-    def _solved(self, problem: Problem) -> tuple[Floats, Floats, Solved | None, list[str]]:
+    def _solved(
+        self, problem: Problem
+    ) -> tuple[Floats, Floats, LeastSquaresSolution | None, list[str]]:
         theta, e, solved, _ = super()._solved(problem)
         a, past, rest = (
-            steadied(theta[: self.na], 1),
+            stabilised(theta[: self.na], 1),
             problem.A[:, : self.na],
             problem.A[:, self.na :],
         )
@@ -212,8 +216,12 @@ class Arx(Fir, id="arx"):
             return theta, e, solved, []
         if not self.stable:
             return theta, e, solved, [UNSTABLE]
-        y = problem.y - past @ (a := steadied(a))
-        b = Squares(rest, y[:, None]).solve().weights[:, 0] if rest.size else np.zeros(0)
+        y = problem.y - past @ (a := stabilised(a))
+        b = (
+            LeastSquaresProblem(rest, y[:, None]).solve().weights[:, 0]
+            if rest.size
+            else np.zeros(0)
+        )
         note = (
             "Least squares gave an unstable model, as a trend can. Its poles were drawn in to the unit "
             "circle, and the rest was fitted again. stable=false keeps them."
@@ -242,7 +250,9 @@ class OutputError(_Polynomial, id="output-error"):
     def _regressors(self, problem: Problem, theta: Floats) -> Floats:
         return problem.regressors(theta)
 
-    def _solved(self, problem: Problem) -> tuple[Floats, Floats, Solved | None, list[str]]:
+    def _solved(
+        self, problem: Problem
+    ) -> tuple[Floats, Floats, LeastSquaresSolution | None, list[str]]:
         theta, found = problem.solve()
         if found.level:
             return theta, found.errors, found.solved, []

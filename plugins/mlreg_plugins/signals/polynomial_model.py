@@ -8,9 +8,9 @@ import numpy as np
 from mlreg import Array, Floats, Shape
 from mlreg_plugins.signals.dynamics import LinearDynamics
 from mlreg_plugins.signals.lags import Lags
-from mlreg_plugins.signals.prediction_error import Problem, Slope, monic, slope, through
+from mlreg_plugins.signals.prediction_error import Linearisation, Problem, filtered, monic, slope
 from mlreg_plugins.signals.series import Series
-from mlreg_plugins.solvers.sandwich import Inference
+from mlreg_plugins.toolkit import ErrorEstimate
 
 
 class Polynomials(LinearDynamics):
@@ -26,7 +26,7 @@ class Polynomials(LinearDynamics):
     shared: bool
     theta: Annotated[Floats, Shape("parameters")]
     root: Annotated[Floats, Shape("parameters", "rank")]
-    inference: Inference | None = None  # None stands for the classical one
+    inference: ErrorEstimate | None = None  # None stands for the classical one
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -72,12 +72,12 @@ class Polynomials(LinearDynamics):
         if self.shared:
             return r
         C, D = self.noise_transfer()
-        return through(D, np.convolve(C, monic(-self.theta[: self.na])), r)
+        return filtered(D, np.convolve(C, monic(-self.theta[: self.na])), r)
 
     def _coloured(self, e: Floats) -> Floats:
-        return through(*self.noise_transfer(), e)
+        return filtered(*self.noise_transfer(), e)
 
-    def slope(self, data: Series) -> Slope:
+    def slope(self, data: Series) -> Linearisation:
         """Measured afresh on the training data."""
         Z = np.hstack([data.y, data.u]) - self.centre
         problem = Problem(Z, self._lags, self.fit_intercept, self.nc, self.nd)
@@ -128,5 +128,5 @@ class Polynomials(LinearDynamics):
                 figures |= {f"intercept{own}": constant[k]} if constant else {}
                 figures[key] = {name: pair[k] for name, pair in estimates.items()}
         if self.root.size:
-            figures |= (self.inference or Inference.classical()).figures()
+            figures |= (self.inference or ErrorEstimate.classical()).figures()
         return figures | super().summary(data)

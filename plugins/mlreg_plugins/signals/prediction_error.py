@@ -12,9 +12,14 @@ import numpy as np
 
 import mlreg
 from mlreg import Floats, Out
-from mlreg_plugins.signals.lags import Lags, lagged
+from mlreg_plugins.signals.channels import lagged
+from mlreg_plugins.signals.lags import Lags
 from mlreg_plugins.signals.responses import radius
-from mlreg_plugins.solvers.least_squares import Solved, Squares, triangle
+from mlreg_plugins.solvers.least_squares import (
+    LeastSquaresProblem,
+    LeastSquaresSolution,
+    qr_triangle,
+)
 
 TOLERANCE = 1e-10  # of the squared errors: what a step may still promise
 EDGE = 0.9999  # the farthest that a root may lie from 0
@@ -24,7 +29,7 @@ _ROUNDING = 1e-24  # of the output's squares
 _TRIAL, _STEPS = 10, 200
 
 
-def through(numerator: Floats, denominator: Floats, values: Floats) -> Floats:
+def filtered(numerator: Floats, denominator: Floats, values: Floats) -> Floats:
     from scipy.signal import lfilter
 
     if not values.size:
@@ -38,7 +43,7 @@ def monic(terms: Floats) -> Floats:
     return np.concatenate([[1.0], terms])
 
 
-def steadied(a: Floats, edge: float = EDGE) -> Floats:
+def stabilised(a: Floats, edge: float = EDGE) -> Floats:
     """For 1 − Σ a·q⁻ᵏ: the same, with any root beyond the edge drawn in to it."""
     roots = np.roots(monic(-a))
     if radius(roots) <= edge:
@@ -46,11 +51,11 @@ def steadied(a: Floats, edge: float = EDGE) -> Floats:
     return -np.poly(roots / np.maximum(np.abs(roots) / edge, 1)).real[1:].astype(np.float64)
 
 
-class Slope(NamedTuple):
+class Linearisation(NamedTuple):
     """The errors, and their least-squares fit by their own slopes in the parameters."""
 
     errors: Floats
-    solved: Solved
+    solved: LeastSquaresSolution
     gain: float  # the squared length of that fit: what a Gauss-Newton step promises
     allowed: float
 
@@ -59,10 +64,12 @@ class Slope(NamedTuple):
         return self.gain <= self.allowed
 
 
-def slope(errors: Floats, J: Floats, y: Floats) -> Slope:
-    solved = Squares(J, errors[:, None]).solve()
+def slope(errors: Floats, J: Floats, y: Floats) -> Linearisation:
+    solved = LeastSquaresProblem(J, errors[:, None]).solve()
     gain = float(np.square(solved.R @ solved.weights[solved.kept]).sum())
-    return Slope(errors, solved, gain, float(TOLERANCE * errors @ errors + _ROUNDING * y @ y))
+    return Linearisation(
+        errors, solved, gain, float(TOLERANCE * errors @ errors + _ROUNDING * y @ y)
+    )
 
 
 class Problem:
@@ -93,7 +100,7 @@ class Problem:
     def regressors(self, theta: Floats) -> Floats:
         return self._system(theta)[:, :-1]
 
-    def slope(self, theta: Floats) -> Slope:
+    def slope(self, theta: Floats) -> Linearisation:
         J = self._system(theta)
         return slope(J[:, -1], J[:, :-1], self.y)
 
@@ -101,7 +108,7 @@ class Problem:
         """Whether all roots of F and C are. The predictor is stable if they are within 1."""
         return all(_inside(each, edge) for each in self._parts(theta)[:2])
 
-    def solve(self) -> tuple[Floats, Slope]:
+    def solve(self) -> tuple[Floats, Linearisation]:
         """Each start gets a few steps. From the best on, they go on until one ends stationary."""
         ends, starts = [], (self._descended(start, _TRIAL) for start in self._starts())
         for start in sorted(starts, key=lambda theta: np.square(self.errors(theta)).sum()):
@@ -114,7 +121,7 @@ class Problem:
         """Levenberg and Marquardt's method, which here refuses any step to an unstable predictor."""
         damping, crawls, floor = 1e-6, 0, _ROUNDING * (self.y @ self.y)
         for count in range(steps):
-            T = triangle(self._system(theta))
+            T = qr_triangle(self._system(theta))
             sizes = np.sqrt(np.square(T).sum(axis=0)) + 1e-300
             U, values, V = np.linalg.svd(T[:-1, :-1] / sizes[:-1])
             along, before = T[:-1, -1] @ U * (values > 1e-13), sizes[-1] ** 2
@@ -148,18 +155,20 @@ class Problem:
         white = np.ones(1)
         if self.nc + self.nd and len(self.Z) - long.reach > 2 * long.count(inputs):
             A = long.matrix(self.Z, self.fit_intercept)
-            white = monic(-Squares(A, self.Z[long.reach :, :1]).solve().weights[:order, 0])
+            white = monic(
+                -LeastSquaresProblem(A, self.Z[long.reach :, :1]).solve().weights[:order, 0]
+            )
         for _ in range(5):
             linear = self._filtered_fit(white, monic(-linear[:na]))
         yield self._with_noise(linear)
 
     def _filtered_fit(self, numerator: Floats, denominator: Floats) -> Floats:
-        both = through(numerator, np.ones(1), np.column_stack([self.A, self.y]))[
+        both = filtered(numerator, np.ones(1), np.column_stack([self.A, self.y]))[
             len(numerator) - 1 :
         ]
-        both = through(np.ones(1), denominator, both)
-        linear: Floats = Squares(both[:, :-1], both[:, -1:]).solve().weights[:, 0]
-        linear[: self.lags.na] = steadied(linear[: self.lags.na], 0.99)
+        both = filtered(np.ones(1), denominator, both)
+        linear: Floats = LeastSquaresProblem(both[:, :-1], both[:, -1:]).solve().weights[:, 0]
+        linear[: self.lags.na] = stabilised(linear[: self.lags.na], 0.99)
         return linear
 
     def _with_noise(self, linear: Floats) -> Floats:
@@ -168,7 +177,9 @@ class Problem:
         if self.nd:
             v, first = self._signals(theta)[0][:, None], len(linear) + self.nc
             past = lagged(v, range(1, self.nd + 1), self.nd)
-            theta[first : first + self.nd] = Squares(past, v[self.nd :]).solve().weights[:, 0]
+            theta[first : first + self.nd] = (
+                LeastSquaresProblem(past, v[self.nd :]).solve().weights[:, 0]
+            )
         return theta
 
 

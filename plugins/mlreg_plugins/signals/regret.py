@@ -8,9 +8,9 @@ import numpy as np
 
 import mlreg
 from mlreg import Bound, Certificate, Floats, NotApplicable, Out, Run, Setting, Status, at_most
-from mlreg_plugins.signals.filter_models import Adapted
-from mlreg_plugins.signals.rules import Rounds
-from mlreg_plugins.solvers.least_squares import divided, triangle
+from mlreg_plugins.signals.filter_models import FilterWeights
+from mlreg_plugins.signals.update_rules import Rounds
+from mlreg_plugins.solvers.least_squares import qr_triangle, solve_triangular
 
 _ROUNDING = 1 + 1e-9  # the bounds can be met exactly
 _AFFORDABLE = (
@@ -58,7 +58,7 @@ class LmsRegret(Bound, id="lms-regret"):
 
     @classmethod
     def certify(cls, run: Run) -> Certificate | None:
-        if not isinstance(model := run.model, Adapted) or model.rule.kind == "rls":
+        if not isinstance(model := run.model, FilterWeights) or model.rule.kind == "rls":
             return None
         step, width = model.rule.step, model.weights.shape[1]
         comparators = [model.weights]
@@ -103,7 +103,7 @@ class RlsRegret(Bound, id="rls-regret"):
 
     @classmethod
     def certify(cls, run: Run) -> Certificate | None:
-        if not isinstance(model := run.model, Adapted) or model.rule.kind != "rls":
+        if not isinstance(model := run.model, FilterWeights) or model.rule.kind != "rls":
             return None
         if model.rule.forgetting < 1:
             raise NotApplicable("it is proved only with no forgetting")
@@ -125,7 +125,7 @@ class _Replay(NamedTuple):
     error: float
 
 
-def _replayed(model: Adapted, data: Any, comparators: list[Floats]) -> _Replay:
+def _replayed(model: FilterWeights, data: Any, comparators: list[Floats]) -> _Replay:
     fresh, seen = model.restarted(), 0
     weights, root = fresh.weights.copy(), fresh.root.copy()
     sums, most = np.zeros(2 + len(comparators)), np.zeros(2)
@@ -144,7 +144,7 @@ def _replayed(model: Adapted, data: Any, comparators: list[Floats]) -> _Replay:
     return _Replay(own, silent, losses, *np.sqrt(most).tolist())
 
 
-def _seen(model: Adapted, data: Any) -> Iterator[Rounds]:
+def _seen(model: FilterWeights, data: Any) -> Iterator[Rounds]:
     """The batches that there was time for."""
     left = model.seen
     for batch in model.batches(data):
@@ -154,7 +154,7 @@ def _seen(model: Adapted, data: Any) -> Iterator[Rounds]:
         yield batch
 
 
-def _ridge(model: Adapted, data: Any, alpha: float) -> tuple[Floats, Floats]:
+def _ridge(model: FilterWeights, data: Any, alpha: float) -> tuple[Floats, Floats]:
     """The ridge fit, and R with RᵀR = XᵀX + alpha·I."""
     outputs, width = model.weights.shape
     T = math.sqrt(alpha) * np.eye(width, width + outputs)
@@ -162,12 +162,12 @@ def _ridge(model: Adapted, data: Any, alpha: float) -> tuple[Floats, Floats]:
         scales = np.sqrt(model.rule.emphasis(batch))[:, None]
         for rows in mlreg.blocks(len(scales), max(4 * width, 4096)):
             more = np.hstack([batch.inputs[rows], batch.targets[rows]]) * scales[rows]
-            T = triangle(np.vstack([T, more]))[:width]
-    return divided(T[:, :width], T[:, width:]).T, T[:, :width]
+            T = qr_triangle(np.vstack([T, more]))[:width]
+    return solve_triangular(T[:, :width], T[:, width:]).T, T[:, :width]
 
 
 def _certificate(
-    bound: type[Bound], model: Adapted, found: _Replay, limit: float, loss: float
+    bound: type[Bound], model: FilterWeights, found: _Replay, limit: float, loss: float
 ) -> Certificate:
     limit *= _ROUNDING
     status: Status = "holds" if limit < found.silent else "vacuous"

@@ -7,8 +7,8 @@ from itertools import islice, product
 import numpy as np
 
 from mlreg import Floats, views
-from mlreg_plugins.signals.lags import lagged
-from mlreg_plugins.solvers.least_squares import Squares
+from mlreg_plugins.signals.channels import lagged
+from mlreg_plugins.solvers.least_squares import LeastSquaresProblem
 
 _LAGS, _MOST_SAMPLES, _MOST_DRAWN = 20, 100_000, 8
 
@@ -48,7 +48,7 @@ def independence(e: Floats, u: Floats) -> dict[str, float]:
     if not u.size or not (lags := min(_LAGS, len(e) // 8 // u.shape[1], 200 // u.shape[1])):
         return {}
     A, e = lagged(u, range(1, lags + 1), lags), _unit(e[lags:])
-    found = Squares(A := A - A.mean(axis=0), e[:, None]).solve()
+    found = LeastSquaresProblem(A := A - A.mean(axis=0), e[:, None]).solve()
     share = float(np.square(A @ found.weights).sum())
     return _test(len(e) * share, len(found.kept)) if len(found.kept) else {}
 

@@ -4,18 +4,21 @@ import copy
 import math
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from mlreg import (
+    Counts,
     Cut,
     Failures,
     Floats,
     Fold,
     InputError,
     NotApplicable,
+    Predictions,
     Request,
     Role,
     Sample,
@@ -23,10 +26,12 @@ from mlreg import (
     Task,
     views,
 )
-from mlreg_plugins.signals import residuals, series_files
+from mlreg_plugins.signals import residuals
 from mlreg_plugins.signals.channels import columns
 from mlreg_plugins.signals.dynamics import Dynamics, Persistence
-from mlreg_plugins.signals.log import DEPENDENT, TIME, Log
+from mlreg_plugins.signals.forecasting import SeriesPredictor, forecasts
+from mlreg_plugins.signals.series_table import DEPENDENT, IN_TIME, TIME, SeriesTable
+from mlreg_plugins.toolkit import quoted
 
 _MOST_AHEAD = 1000
 _DRAWN = 150  # samples
@@ -90,13 +95,62 @@ class Series(Task, id="series"):
     def guesses(cls, request: Request) -> list[dict[str, str]]:
         """Any table might be a series, so only one with a column of times is offered as one."""
         with suppress(InputError):
-            if (log := Log(request)).clock:
+            if (log := SeriesTable(request)).clock:
                 return [{}] if log.outputs else [{"target": name} for name in reversed(log.inputs)]
         return []
 
     @classmethod
     def load(cls, request: Request) -> Split:
-        return series_files.load(cls, request)
+        log = SeriesTable(request)
+        if (rows := log.measured(log.outputs)) < 3:
+            raise InputError(
+                f"{quoted(log.outputs)} has {rows} values, which are too few for a series."
+            )
+        end = _training_rows(log, rows)
+        idle = [name for name in log.inputs if not np.ptp(log.matrix([name], rows)[:end])]
+        if idle and idle == log.inputs:
+            raise InputError(
+                f"The input is constant, so its effect cannot be learned: {quoted(idle)}. To forecast "
+                f"from the output's past alone, give --features {','.join(log.outputs)}."
+            )
+        inputs = [name for name in log.inputs if name not in idle]
+        log.notes += [f"Inputs left out as constant: {quoted(idle)}."] * bool(idle)
+        if spare := len(log.table) - rows:
+            log.notes.append(
+                f"Rows at the end with no output, which --predictions forecasts: {spare:,}."
+            )
+
+        def series(loader: SeriesTable) -> Series:
+            count = loader.measured(own := loader.table.find_all(log.outputs))
+            y, u = loader.matrix(own, count), loader.matrix(loader.table.find_all(inputs), count)
+            return cls(
+                y, u, outputs=log.outputs, inputs=inputs, ahead=request.roles.get("ahead", 5)
+            )
+
+        whole = series(log)
+        train, test = whole.stretch(0, end), whole.stretch(0, rows, end) if end < rows else None
+        fitted = f"the first {end:,} of {rows:,} samples" if test else f"all {rows:,} samples"
+        if request.test is not None:
+            test = series(SeriesTable(replace(request, source=request.test)))
+            fitted += f"; {len(test):,} more given apart"
+        held = len(test) - test.start if test else 0
+        fitted += f"; the last {held:,} held out" if end < rows else ""
+        counts = Counts.of(fitted, end, held, spare, notes=log.remarks)
+
+        def answers(model: Dynamics) -> list[Predictions]:
+            part = np.repeat(["train", "test", "unused"], [end, rows - end, spare])
+            told = forecasts(model, log, 0, model.has_limits)
+            return [Predictions({"row": log.table.lines} | told | {"split": part})]
+
+        return Split(
+            train,
+            counts,
+            test,
+            SeriesPredictor(),
+            IN_TIME,
+            answers,
+            train.sample(request.options.seed),
+        )
 
     def facts(self) -> dict[str, object]:
         return {"inputs": " and ".join(self.inputs) or "none", "ahead": self.ahead}
@@ -158,3 +212,17 @@ def _names(given: Sequence[str], values: Floats, letter: str) -> tuple[str, ...]
 def _mean_square(errors: Floats) -> float:
     with np.errstate(over="ignore"):
         return float(np.mean(np.square(errors)))
+
+
+def _training_rows(log: SeriesTable, rows: int) -> int:
+    if log.request.test is not None:
+        return rows
+    if log.options.split is None:
+        held = max(round(log.request.holdout * rows), 1) if log.request.holdout else 0
+        return max(rows - held, 2)
+    flags = log.matrix([name := log.table.find(log.options.split)], rows)[:, 0]
+    if not np.array_equal(flags, np.arange(rows) < (end := np.count_nonzero(flags))) or end < 2:
+        raise InputError(
+            f"In a series, {name!r} must be 1 for the first rows, and 0 for all later."
+        )
+    return int(end)

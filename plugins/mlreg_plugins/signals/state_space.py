@@ -15,7 +15,8 @@ from mlreg_plugins.signals.lags import Intercept
 from mlreg_plugins.signals.polynomial import UNSTABLE, likelihood
 from mlreg_plugins.signals.responses import radius
 from mlreg_plugins.signals.series import Series
-from mlreg_plugins.solvers.least_squares import Squares, require_square, triangle
+from mlreg_plugins.solvers.least_squares import LeastSquaresProblem, qr_triangle
+from mlreg_plugins.toolkit import require_factorisation
 
 _FAINT = 1e-14  # a variance below this share of an output's is rounding
 
@@ -131,7 +132,7 @@ class StateSpace(Learner[Series, StateSpaceModel], id="state-space"):
         if window < least:
             raise InputError(f"{self.order} states need a window of at least {least}.")
         lags.require_samples(data, 2 * window - 1, 2 * window * Z.shape[1] + 1)
-        require_square(2 * window * Z.shape[1], "Use a shorter window, or fewer columns.")
+        require_factorisation(2 * window * Z.shape[1], "Use a shorter window, or fewer columns.")
 
         variates, correlations = _variates(Z, outputs, window, self.fit_intercept)
         order = self.order or _order(
@@ -186,7 +187,7 @@ def _variates(Z: Floats, outputs: int, window: int, intercept: bool) -> tuple[Fl
             past,
             future[..., :outputs],
         )
-        T = triangle(np.vstack([T, np.hstack([p.reshape(len(past), -1) for p in parts])]))
+        T = qr_triangle(np.vstack([T, np.hstack([p.reshape(len(past), -1) for p in parts])]))
         mlreg.proceed(k / len(blocks))
     T = T / math.sqrt(len(spans))
     # Plain elimination would let a column that repeats others take a direction of its own.
@@ -214,7 +215,7 @@ def _order(correlations: Floats, samples: int, past: int, future: int) -> int:
 
 
 def _regressed(A: Floats, Y: Floats) -> tuple[Floats, Floats]:
-    weights = Squares(A, Y).solve().weights
+    weights = LeastSquaresProblem(A, Y).solve().weights
     return weights.T, Y - A @ weights
 
 

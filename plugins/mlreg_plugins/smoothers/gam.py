@@ -20,24 +20,22 @@ from mlreg import (
     Regression,
     Setting,
 )
-from mlreg_plugins.smoothers import choosing
+from mlreg_plugins.smoothers import smoothness
 from mlreg_plugins.smoothers.gam_families import TOL, Estimate, Multinomial, Normal
-from mlreg_plugins.smoothers.gam_model import AdditiveMean, AdditiveOdds
+from mlreg_plugins.smoothers.gam_model import GamClassifier, GamRegressor
 from mlreg_plugins.smoothers.gam_terms import ColumnTerms, design, places
 from mlreg_plugins.smoothers.observations import Observations
-from mlreg_plugins.solvers.gaps import within
-from mlreg_plugins.solvers.least_squares import require_square
-from mlreg_plugins.solvers.room import require_room
+from mlreg_plugins.toolkit import absolute_gap, require_factorisation, require_memory
 
 Data: TypeAlias = Classification | Regression
-Fit: TypeAlias = AdditiveOdds | AdditiveMean
+Fit: TypeAlias = GamClassifier | GamRegressor
 
 _PIECES, _USUAL_TERMS, _MOST_TERMS = 20, 600, 1_500
 _MOST_ROUNDS = 200
 _SETTLED = 0.01  # the most that a round still moves a column's degrees of freedom
 
 
-class Gam(Learner[Classification | Regression, AdditiveOdds | AdditiveMean], id="gam"):
+class Gam(Learner[Classification | Regression, GamClassifier | GamRegressor], id="gam"):
     """Generalised additive model: a smooth effect of each column, added up.
 
     The mean, or for classes the log odds, is a constant plus a cubic spline fⱼ in each column. It
@@ -107,9 +105,9 @@ class Gam(Learner[Classification | Regression, AdditiveOdds | AdditiveMean], id=
             "notes": seen.notes + notes + trouble + self._cramped(terms, found, seen.data),
         }
         if isinstance(data, Classification):
-            return _noting_separation(AdditiveOdds(classes=data.classes, **shared), seen.data)
+            return _noting_separation(GamClassifier(classes=data.classes, **shared), seen.data)
         freedom = seen.n - float(found.degrees.sum())
-        return AdditiveMean(
+        return GamRegressor(
             noise=math.sqrt(found.variance), freedom=freedom * (freedom > 0.5), **shared
         )
 
@@ -133,8 +131,8 @@ class Gam(Learner[Classification | Regression, AdditiveOdds | AdditiveMean], id=
             1 + len(columns) + curved * (pieces + 1) * (pieces > 0),
             "Use fewer columns or pieces.",
         )
-        require_square(scores * size, cure)
-        require_room(len(X) * (size + 4 * pieces), f"A design of {len(X):,} × {size:,}", cure)
+        require_factorisation(scores * size, cure)
+        require_memory(len(X) * (size + 4 * pieces), f"A design of {len(X):,} × {size:,}", cure)
         return tuple(mlreg.parallel(lambda j: ColumnTerms.of(seen, j, pieces), columns)), (*notes,)
 
     def _cramped(
@@ -156,10 +154,10 @@ class Gam(Learner[Classification | Regression, AdditiveOdds | AdditiveMean], id=
         return _objectives(family, model.coefficients, model.prices)
 
     def hat(self, model: Fit, data: Data) -> Hat:
-        if not isinstance(model, AdditiveMean):
+        if not isinstance(model, GamRegressor):
             raise mlreg.NotApplicable("a logistic fit is not linear in the targets")
         if self.alpha is None:
-            raise choosing.ChosenFromTargets("alpha")
+            raise smoothness.ChosenFromTargets("alpha")
         seen = Observations(data)
         X, y = seen.data.X, np.asarray(seen.data.y, np.float64)
 
@@ -171,8 +169,8 @@ class Gam(Learner[Classification | Regression, AdditiveOdds | AdditiveMean], id=
 
     def likelihood(self, model: Fit, data: Data) -> Likelihood:
         n, degrees = Observations(data).n, float(model.degrees.sum())
-        if isinstance(model, AdditiveMean):
-            return choosing.with_noise(model.log_likelihood, n, degrees)
+        if isinstance(model, GamRegressor):
+            return smoothness.with_noise(model.log_likelihood, n, degrees)
         return Likelihood(model.log_likelihood, degrees, round(n))
 
     def log_evidence(self, model: Fit, data: Data) -> float:
@@ -187,7 +185,7 @@ def _family(terms: Sequence[ColumnTerms], seen: Observations[Any]) -> Normal | M
 
 def _objectives(family: Normal | Multinomial, B: Floats, prices: Floats) -> Objectives:
     primal, dual = family.objectives(B, prices)
-    return within(primal, primal - dual, TOL * (primal + family.square))
+    return absolute_gap(primal, primal - dual, TOL * (primal + family.square))
 
 
 def _groups(terms: Sequence[ColumnTerms]) -> Ints:
@@ -214,7 +212,7 @@ def _by_evidence(
         if np.abs(degrees - before).max() < _SETTLED:
             return prices, found.B, ()
         if not mlreg.proceed((done + 1) / _MOST_ROUNDS):
-            return prices, found.B, (choosing.OUT_OF_TIME,)
+            return prices, found.B, (smoothness.CUT_SHORT,)
         squares = np.bincount(groups, np.square(found.B).sum(axis=1))
         wanted = np.full(len(degrees), 1e6 * n)
         np.divide(found.variance * degrees, squares, out=wanted, where=squares * degrees > 0)
@@ -223,7 +221,7 @@ def _by_evidence(
     return prices, found.B, ("The choice of smoothness did not settle. Set alpha, or use --tune.",)
 
 
-def _noting_separation(model: AdditiveOdds, data: Any) -> AdditiveOdds:
+def _noting_separation(model: GamClassifier, data: Any) -> GamClassifier:
     if (model.choice(model.scores(data.X)) != data.y).any():
         return model
     note = (

@@ -11,10 +11,10 @@ import numpy as np
 
 import mlreg
 from mlreg import Classification, Floats, InputError, Regression
-from mlreg_plugins.smoothers.choosing import normal_log_density
 from mlreg_plugins.smoothers.observations import Observations
+from mlreg_plugins.smoothers.smoothness import normal_log_density
 from mlreg_plugins.solvers import irls
-from mlreg_plugins.solvers.least_squares import Squares
+from mlreg_plugins.solvers.least_squares import LeastSquaresProblem
 
 TOL = 1e-8  # the relative duality gap
 
@@ -54,7 +54,10 @@ class Normal:
         roots = np.sqrt(seen.masses)[:, None]
         self.A = A if seen.data.weights is None else np.multiply(A, roots, out=A)
         self.Y = roots * (seen.data.y[:, None] - self.level)
-        self.squares, self.total = Squares(self.A, self.Y), float(np.vdot(self.Y, self.Y))
+        self.squares, self.total = (
+            LeastSquaresProblem(self.A, self.Y),
+            float(np.vdot(self.Y, self.Y)),
+        )
 
     def estimate(self, prices: Floats, near: Floats | None, rough: bool) -> Estimate:
         solved = self.squares.solve(np.sqrt(prices))

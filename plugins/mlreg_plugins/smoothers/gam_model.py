@@ -11,12 +11,10 @@ from mlreg import Classification, Classifier, Floats, Predictor, Regression, Row
 from mlreg.views import Lines, View
 from mlreg_plugins.smoothers.gam_families import contrasts
 from mlreg_plugins.smoothers.gam_terms import ColumnTerms, design, places
-from mlreg_plugins.solvers.bands import Banded
-from mlreg_plugins.solvers.calibration import softmax
-from mlreg_plugins.solvers.effects import effect_plots
+from mlreg_plugins.toolkit import IntervalPredictor, effect_plots, softmax
 
 
-class SumOfEffects(Predictor):
+class GamModel(Predictor):
     """With one score, its coefficients have the covariance root·rootᵀ, in units of the noise's."""
 
     terms: tuple[ColumnTerms, ...]
@@ -76,7 +74,7 @@ class SumOfEffects(Predictor):
         } | ({"coefficients": slopes} if slopes else {})
 
 
-class AdditiveMean(SumOfEffects, Banded):
+class GamRegressor(GamModel, IntervalPredictor, stored_as="mlreg_plugins.AdditiveMean"):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.require(self.coefficients.shape[1] == 1, "a mean is one score")
@@ -99,7 +97,7 @@ class AdditiveMean(SumOfEffects, Banded):
         return [*super().views(data), *effects]
 
 
-class AdditiveOdds(SumOfEffects, Classifier):
+class GamClassifier(GamModel, Classifier, stored_as="mlreg_plugins.AdditiveOdds"):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.require(self.coefficients.shape[1] == len(self.classes) - 1 > 0, "wrong classes")

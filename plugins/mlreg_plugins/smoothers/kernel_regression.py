@@ -9,17 +9,16 @@ from typing import Annotated, Any
 import numpy as np
 
 from mlreg import Floats, Hat, Learner, Regression, Setting, Shape
-from mlreg_plugins.smoothers import choosing
+from mlreg_plugins.smoothers import smoothness
 from mlreg_plugins.smoothers.observations import Observations
 from mlreg_plugins.smoothers.windows import Window, Windows
-from mlreg_plugins.solvers.bands import Banded
-from mlreg_plugins.solvers.room import require_room
+from mlreg_plugins.toolkit import IntervalPredictor, require_memory
 
 _PLANES_UP_TO = 12  # columns
 _PILOT = 1_000  # rows that choose the bandwidth
 
 
-class LocalFit(Banded):
+class LocalFit(IntervalPredictor):
     rows: Annotated[Floats, Shape("n", "columns")]
     targets: Annotated[Floats, Shape("n")]
     masses: Annotated[Floats, Shape("n")]
@@ -84,7 +83,7 @@ class KernelRegression(Learner[Regression, LocalFit], id="kernel-regression"):
     def fit(self, data: Regression) -> LocalFit:
         seen, degree = Observations(data), self._degree(data)
         cells = degree * data.width * (data.width + len(data))
-        require_room(2 * cells, "A plane in each window", "Set degree=0.")
+        require_memory(2 * cells, "A plane in each window", "Set degree=0.")
         bandwidth, finished = (self.bandwidth, True) if self.bandwidth else self._chosen(seen)
         model = LocalFit(
             columns=data.columns,
@@ -97,7 +96,7 @@ class KernelRegression(Learner[Regression, LocalFit], id="kernel-regression"):
             noise=0.0,
             freedom=0.0,
             converged=finished,
-            notes=seen.notes + (choosing.OUT_OF_TIME,) * (not finished),
+            notes=seen.notes + (smoothness.CUT_SHORT,) * (not finished),
         )
         # Without bias, a residual has the noise's variance times 1 − 2·lᵢᵢ + Σ lᵢⱼ².
         some = Observations(seen.data.thinned(2 * _PILOT))
@@ -124,7 +123,7 @@ class KernelRegression(Learner[Regression, LocalFit], id="kernel-regression"):
                 float(some.mean((y - windows.at(X, 2**log, some.masses).fitted) ** 2)), exact
             )
 
-        log, finished = choosing.least(left_out, _octaves(some), halvings=2)
+        log, finished = smoothness.minimise(left_out, _octaves(some), halvings=2)
         return 2**log * (len(X) / len(seen.data)) ** (1 / (X.shape[1] + 4)), finished
 
     def search_space(self, data: Regression) -> dict[str, Sequence[Any]]:
@@ -139,12 +138,12 @@ class KernelRegression(Learner[Regression, LocalFit], id="kernel-regression"):
     def hat(self, model: LocalFit, data: Regression) -> Hat:
         """Each window is a least-squares fit, so a row that is not alone has the usual shortcut."""
         if self.bandwidth is None:
-            raise choosing.ChosenFromTargets("bandwidth")
+            raise smoothness.ChosenFromTargets("bandwidth")
         X, h = model.rows, model.bandwidth
         local = model.windows.at(X, h)
 
         def factors() -> tuple[Floats, Floats]:
-            return choosing.square_factors(
+            return smoothness.square_factors(
                 len(X), lambda: model.windows.at(X, h, whole=True).weights
             )
 

@@ -20,14 +20,14 @@ from mlreg import (
     Shape,
 )
 from mlreg.views import View
-from mlreg_plugins.smoothers.choosing import square_factors
 from mlreg_plugins.smoothers.observations import Observations
+from mlreg_plugins.smoothers.smoothness import square_factors
 from mlreg_plugins.solvers.neighbours import Index
 
 _COUNTS = (200, 100, 60, 40, 25, 15, 9, 5, 3, 1)
 
 
-class Neighbourhoods(Predictor):
+class KnnModel(Predictor):
     rows: Annotated[Floats, Shape("n", "columns")]
     masses: Annotated[Floats, Shape("n")]
     n_neighbors: int
@@ -51,14 +51,14 @@ class Neighbourhoods(Predictor):
         return sums[:, :-1], sums[:, -1]
 
 
-class NeighbourMean(Neighbourhoods):
+class KnnRegressor(KnnModel, stored_as="mlreg_plugins.NeighbourMean"):
     targets: Annotated[Floats, Shape("n")]
 
     def scores(self, X: Floats) -> Floats:
         return self.means(X, np.zeros(len(self.rows), np.int64), self.targets, 1)[0][:, 0]
 
 
-class NeighbourVote(Neighbourhoods, Classifier):
+class KnnClassifier(KnnModel, Classifier, stored_as="mlreg_plugins.NeighbourVote"):
     votes: Annotated[Ints, Shape("n", below="classes")]
 
     def scores(self, X: Floats) -> Floats:
@@ -73,7 +73,7 @@ class NeighbourVote(Neighbourhoods, Classifier):
         return [data.regions(self)]
 
 
-class Knn(Learner[Classification | Regression, NeighbourVote | NeighbourMean], id="knn"):
+class Knn(Learner[Classification | Regression, KnnClassifier | KnnRegressor], id="knn"):
     """Nearest neighbours: the mean or the vote of the k closest training rows.
 
     Distances are Euclidean, and the search is exact. Rows that tie for the last place share it, so
@@ -94,7 +94,7 @@ class Knn(Learner[Classification | Regression, NeighbourVote | NeighbourMean], i
         Literal["uniform", "distance"], Setting("Whether a neighbour counts as 1 or as 1/distance")
     ] = "uniform"
 
-    def fit(self, data: Classification | Regression) -> NeighbourVote | NeighbourMean:
+    def fit(self, data: Classification | Regression) -> KnnClassifier | KnnRegressor:
         seen = Observations(data, counts=True)
         data, notes = seen.data, seen.notes
         if self.n_neighbors > seen.n:
@@ -108,19 +108,19 @@ class Knn(Learner[Classification | Regression, NeighbourVote | NeighbourMean], i
             "notes": notes,
         }
         if isinstance(data, Regression):
-            return NeighbourMean(targets=data.y, **shared)
-        return NeighbourVote(classes=data.classes, votes=data.y, **shared)
+            return KnnRegressor(targets=data.y, **shared)
+        return KnnClassifier(classes=data.classes, votes=data.y, **shared)
 
     def search_space(self, data: Classification | Regression) -> dict[str, Sequence[Any]]:
         few = [k for k in _COUNTS if 2 * k <= len(data)] or [1]
         return dict.fromkeys(super().search_space(data), few)
 
-    def hat(self, model: NeighbourVote | NeighbourMean, data: Classification | Regression) -> Hat:
+    def hat(self, model: KnnClassifier | KnnRegressor, data: Classification | Regression) -> Hat:
         """Classes are smoothed as 0/1 columns. Leaving a row out lets another in: no shortcut."""
         X, n = model.rows, len(model.rows)
         y = (
             model.targets
-            if isinstance(model, NeighbourMean)
+            if isinstance(model, KnnRegressor)
             else np.eye(len(model.classes))[model.votes]
         )
         own = model.means(X, np.zeros(n, np.int64), np.ones(n), 1)[1]

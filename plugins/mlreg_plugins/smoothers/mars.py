@@ -8,17 +8,17 @@ import numpy as np
 
 import mlreg
 from mlreg import Floats, Learner, Likelihood, Regression, Setting
-from mlreg_plugins.smoothers import choosing
-from mlreg_plugins.smoothers.mars_forward import Grown, grow
-from mlreg_plugins.smoothers.mars_model import HingeSum
+from mlreg_plugins.smoothers import smoothness
+from mlreg_plugins.smoothers.mars_forward import ForwardPass, grow
+from mlreg_plugins.smoothers.mars_model import MarsModel
 from mlreg_plugins.smoothers.observations import Observations
-from mlreg_plugins.solvers.least_squares import Squares
-from mlreg_plugins.solvers.room import require_room
+from mlreg_plugins.solvers.least_squares import LeastSquaresProblem
+from mlreg_plugins.toolkit import out_of_time, require_memory
 
 _KNOTS = 200
 
 
-class Mars(Learner[Regression, HingeSum], id="mars"):
+class Mars(Learner[Regression, MarsModel], id="mars"):
     """Multivariate adaptive regression splines: products of hinges, placed where they help most.
 
     From a constant, each step multiplies a term by the pair (x − t)₊ and (t − x)₊ that removes the
@@ -50,7 +50,7 @@ class Mars(Learner[Regression, HingeSum], id="mars"):
     ] = None
 
     @mlreg.threads()
-    def fit(self, data: Regression) -> HingeSum:
+    def fit(self, data: Regression) -> MarsModel:
         seen = Observations(data)
         seen.require_plain_units()
         (n, p), most = seen.data.X.shape, self.max_terms
@@ -58,7 +58,9 @@ class Mars(Learner[Regression, HingeSum], id="mars"):
         span = math.log2(20 * p * seen.n) / 2.5
         knots = self.knots or min(math.ceil(seen.n / span), _KNOTS)
         cells = 4 * most * (n + 3 * p * knots) + 2 * n * p
-        require_room(cells, f"Growing {most} terms", "Lower max_terms or knots, or use fewer rows.")
+        require_memory(
+            cells, f"Growing {most} terms", "Lower max_terms or knots, or use fewer rows."
+        )
         grown = grow(seen, self.degree, most, knots)
         exact = 1e-20 * (grown.rss + float(grown.parts @ grown.parts))  # so that exact fits all tie
 
@@ -67,17 +69,17 @@ class Mars(Learner[Regression, HingeSum], id="mars"):
             return seen.n * max(rss, exact) / spare**2 if spare > 0 else math.inf
 
         kept, w, rss = min([*_pruned(grown)][::-1], key=lambda fit: gcv(len(fit[0]), fit[2]))
-        notes = ("The time limit stopped the search for terms.",) * (not grown.finished)
+        notes = (out_of_time("terms may be missing"),) * (not grown.finished)
         if len(kept) == most > 1:
             notes += (f"All {most} terms were worth keeping. A higher max_terms may fit better.",)
-        return HingeSum(
+        return MarsModel(
             columns=data.columns,
             hinges=tuple(tuple((j, t, s) for j, t, s in grown.terms[m]) for m in kept[1:]),
             coefficients=w[1:],
             intercept=float(w[0] + seen.mean(seen.data.y)),
             degrees=self._degrees(len(kept)),
             gcv=gcv(len(kept), rss),
-            log_likelihood=choosing.normal_log_density(rss, seen.n),
+            log_likelihood=smoothness.normal_log_density(rss, seen.n),
             converged=grown.finished,
             notes=seen.notes + notes,
         )
@@ -85,16 +87,16 @@ class Mars(Learner[Regression, HingeSum], id="mars"):
     def _degrees(self, terms: int) -> float:
         return terms + self.penalty * (terms - 1) / 2
 
-    def likelihood(self, model: HingeSum, data: Regression) -> Likelihood:
+    def likelihood(self, model: MarsModel, data: Regression) -> Likelihood:
         """Knots are charged for as GCV charges them."""
-        return choosing.with_noise(model.log_likelihood, Observations(data).n, model.degrees)
+        return smoothness.with_noise(model.log_likelihood, Observations(data).n, model.degrees)
 
 
-def _pruned(grown: Grown) -> Iterator[tuple[list[int], Floats, float]]:
+def _pruned(grown: ForwardPass) -> Iterator[tuple[list[int], Floats, float]]:
     """The terms kept, their coefficients and RSS, as each next cheapest is dropped."""
     kept = list(range(len(grown.terms)))
     while True:
-        solved = Squares(grown.R[:, kept], grown.parts[:, None]).solve()
+        solved = LeastSquaresProblem(grown.R[:, kept], grown.parts[:, None]).solve()
         w = solved.weights[:, 0]
         rss = grown.rss + float(np.square(grown.parts - grown.R[:, kept] @ w).sum())
         yield [*kept], w, rss

@@ -108,7 +108,7 @@ class _Parent:
         return gains
 
 
-class Grown(NamedTuple):
+class ForwardPass(NamedTuple):
     """The terms' weighted values are QᵀR, y is Qᵀ·parts plus what is left, whose squares are `rss`."""
 
     terms: list[Term]
@@ -118,7 +118,7 @@ class Grown(NamedTuple):
     finished: bool
 
 
-def grow(seen: Observations[Regression], degree: int, most: int, knots: int) -> Grown:
+def grow(seen: Observations[Regression], degree: int, most: int, knots: int) -> ForwardPass:
     """Up to `most` terms for the centred targets, the constant first."""
     X, roots = seen.data.X, np.sqrt(seen.masses)
     y = roots * (seen.data.y - seen.mean(seen.data.y))
@@ -156,7 +156,7 @@ def grow(seen: Observations[Regression], degree: int, most: int, knots: int) -> 
             for sign in 1, -1:
                 add((*parents[best[0]].term, Hinge(int(best[1]), grid.knots.item(best[1:]), sign)))
     m = len(terms)
-    return Grown(terms, R[:m, :m], parts[:m], float(left @ left), finished)
+    return ForwardPass(terms, R[:m, :m], parts[:m], float(left @ left), finished)
 
 
 def values(term: Term, X: Floats) -> Floats:

@@ -10,12 +10,12 @@ import numpy as np
 from mlreg import Floats, Predictor, Regression, Shape
 from mlreg.views import HeatMap, View
 from mlreg_plugins.smoothers.mars_forward import Hinge, Term, values
-from mlreg_plugins.solvers.effects import effect_plots
+from mlreg_plugins.toolkit import effect_plots
 
 _MOST_PAIRS, _GRID = 6, 48  # pictures of interactions, and their cells a side
 
 
-class HingeSum(Predictor):
+class MarsModel(Predictor, stored_as="mlreg_plugins.HingeSum"):
     """A term is a product of hinges, each given as its column, its knot and its sign."""
 
     hinges: tuple[tuple[tuple[int, float, int], ...], ...]

@@ -9,11 +9,11 @@ import numpy as np
 
 import mlreg
 from mlreg import Floats, Hat, InputError, Learner, Likelihood, Objectives, Regression, Setting
-from mlreg_plugins.smoothers import choosing
+from mlreg_plugins.smoothers import smoothness
 from mlreg_plugins.smoothers.observations import Observations
 from mlreg_plugins.smoothers.spline_model import Merged, NaturalSpline
 from mlreg_plugins.smoothers.spline_sweeps import Swept, sweep
-from mlreg_plugins.solvers.gaps import within
+from mlreg_plugins.toolkit import absolute_gap
 
 _TOL = 1e-8
 _LOWEST = "GCV took the least alpha that it tries: the rows have little noise, or x is very uneven."
@@ -63,7 +63,7 @@ class SmoothingSpline(Learner[Regression, NaturalSpline], id="smoothing-spline")
         rows, alpha, finished, lowest = _merged(seen, column), self.alpha, True, False
         if alpha is None:
             logs = _decades(rows, seen.unit)
-            log, finished = choosing.least(
+            log, finished = smoothness.minimise(
                 lambda log: _gcv(rows, seen, _swept(rows, 10**log)), logs, halvings=5
             )
             alpha, lowest = 10**log, bool(log < logs[-1])
@@ -90,7 +90,7 @@ class SmoothingSpline(Learner[Regression, NaturalSpline], id="smoothing-spline")
         )
         primal, dual, tol = _objectives(model, rows, seen)
         confirmed = abs(primal - dual) <= tol * (1 + primal)
-        notes = (choosing.OUT_OF_TIME,) * (not finished) + (_UNCONFIRMED,) * (not confirmed)
+        notes = (smoothness.CUT_SHORT,) * (not finished) + (_UNCONFIRMED,) * (not confirmed)
         return replace(model, converged=False, notes=model.notes + notes) if notes else model
 
     def objectives(self, model: NaturalSpline, data: Regression) -> Objectives:
@@ -107,7 +107,7 @@ class SmoothingSpline(Learner[Regression, NaturalSpline], id="smoothing-spline")
 
     def hat(self, model: NaturalSpline, data: Regression) -> Hat:
         if self.alpha is None:
-            raise choosing.ChosenFromTargets("alpha")
+            raise smoothness.ChosenFromTargets("alpha")
         if len(_varying(seen := Observations(data))) > 1:
             raise mlreg.NotApplicable(
                 "the column is chosen by the targets; name it with --features"
@@ -121,12 +121,14 @@ class SmoothingSpline(Learner[Regression, NaturalSpline], id="smoothing-spline")
             return M
 
         y, fitted = seen.data.y, model.values[rows.knots]
-        return Hat(y, fitted, diagonal, lambda: choosing.square_factors(len(y), matrix), True)
+        return Hat(y, fitted, diagonal, lambda: smoothness.square_factors(len(y), matrix), True)
 
     def likelihood(self, model: NaturalSpline, data: Regression) -> Likelihood:
         rows = _merged(seen := Observations(data), model.column)
         rss = rows.rss(model.values - rows.level) / seen.unit
-        return choosing.with_noise(choosing.normal_log_density(rss, seen.n), seen.n, model.degrees)
+        return smoothness.with_noise(
+            smoothness.normal_log_density(rss, seen.n), seen.n, model.degrees
+        )
 
     def log_evidence(self, model: NaturalSpline, data: Regression) -> float:
         """Of the other rows given one at each of the first two knots, when f″ is white noise."""
@@ -136,12 +138,14 @@ class SmoothingSpline(Learner[Regression, NaturalSpline], id="smoothing-spline")
         surprises = _swept(rows, model.alpha).surprises
         spread = np.log1p(rows.w * surprises)[2:].sum() + np.log(rows.w[:2] / seen.unit).sum()
         squares = model.objectives(rows)[0] / seen.unit
-        return choosing.normal_log_density(squares, seen.n - 2) - float(spread) / 2
+        return smoothness.normal_log_density(squares, seen.n - 2) - float(spread) / 2
 
 
 def _objectives(model: NaturalSpline, rows: Merged, seen: Observations[Regression]) -> Objectives:
     primal, dual = model.objectives(rows)
-    return within(primal, primal - dual, _TOL * (primal + seen.unit * seen.square(seen.data.y)))
+    return absolute_gap(
+        primal, primal - dual, _TOL * (primal + seen.unit * seen.square(seen.data.y))
+    )
 
 
 def _varying(seen: Observations[Regression]) -> list[int]:

@@ -8,8 +8,7 @@ import numpy as np
 from mlreg import Floats, Ints, Regression, Shape
 from mlreg.views import View
 from mlreg_plugins.smoothers.spline_sweeps import sweep
-from mlreg_plugins.solvers.bands import Banded
-from mlreg_plugins.solvers.effects import effect_plots
+from mlreg_plugins.toolkit import IntervalPredictor, effect_plots
 
 
 class Merged(NamedTuple):
@@ -43,7 +42,7 @@ class Merged(NamedTuple):
         return values
 
 
-class NaturalSpline(Banded):
+class NaturalSpline(IntervalPredictor):
     """A cubic between knots and a line beyond them. `weights` are the knots' summed weights."""
 
     column: int

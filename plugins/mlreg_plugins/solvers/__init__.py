@@ -1,3 +1,3 @@
-"""Solvers and numerical pieces that several families share."""
+"""Numerical methods that several families share. They are private."""
 
 __all__: list[str] = []

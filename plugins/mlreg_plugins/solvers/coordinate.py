@@ -11,12 +11,12 @@ import numpy as np
 import mlreg
 from mlreg import Array, Floats, Ints, Out, jit
 from mlreg_plugins.solvers import rowwise
-from mlreg_plugins.solvers.box import Box, Solution, balanced
+from mlreg_plugins.solvers.svm_dual import DualProblem, Solution, balanced
 
 _CHUNK = 2**22  # cells of X between chances for Ctrl-C
 
 
-def solve(X: Floats, box: Box, tol: float, rounds: int) -> Solution:
+def solve(X: Floats, box: DualProblem, tol: float, rounds: int) -> Solution:
     """For centred rows and finite costs. Whatever the outcome, β is feasible."""
     n, p = X.shape
     norms, rows = rowwise.squares(X), rowwise.flat(X)
@@ -42,7 +42,7 @@ def solve(X: Floats, box: Box, tol: float, rounds: int) -> Solution:
     return Solution(feasible, best_bias, "out of steps")
 
 
-def _restless(box: Box, beta: Floats, g: Floats) -> Ints:
+def _restless(box: DualProblem, beta: Floats, g: Floats) -> Ints:
     """The rows that violate optimality, or are within twice the mean violation of doing so."""
     push = np.where(beta == box.lo, g, np.where(beta == box.hi, -g, np.abs(g)))
     violations = push[push > 0]

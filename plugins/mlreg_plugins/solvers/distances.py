@@ -200,5 +200,5 @@ def exp2(t: Out[Array]) -> None:
             whole, series = np.rint(x), 0.0
             for term in _SERIES:
                 series = series * (x - whole) + term
-            power = np.int64((np.int32(whole) + 1023) << 52).view(np.float64)
+            power = np.int64(np.int64(np.int32(whole) + 1023) << 52).view(np.float64)
             t[i] = series * power if x > -900.0 else 0.0

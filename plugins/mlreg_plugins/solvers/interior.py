@@ -9,13 +9,13 @@ import numpy as np
 
 import mlreg
 from mlreg import Floats
-from mlreg_plugins.solvers.box import Box, balanced
+from mlreg_plugins.solvers.svm_dual import DualProblem, balanced
 
 MOST_COLUMNS = 2_000
 _STEPS = 100
 
 
-def start(X: Floats, box: Box) -> Floats:
+def start(X: Floats, box: DualProblem) -> Floats:
     """A feasible β that is close to the optimum, and exactly on its bounds where it should be."""
     n, p = X.shape
     signs, c = np.where(box.hi > 0, 1.0, -1.0), box.hi - box.lo

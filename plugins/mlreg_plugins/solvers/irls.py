@@ -19,7 +19,8 @@ import numpy as np
 import mlreg
 from mlreg import Array, Floats, Ints, Out, jit
 from mlreg_plugins.solvers import logistic_dual, rowwise
-from mlreg_plugins.solvers.least_squares import cholesky, divided, gram, row_blocks
+from mlreg_plugins.solvers.least_squares import cholesky, gram, row_blocks, solve_triangular
+from mlreg_plugins.solvers.newton import backtrack
 
 _MEMORY = 12  # steps that correct an old Hessian
 _SINGULAR = 1e14  # a condition number
@@ -215,7 +216,11 @@ def newton(objective: Deviance, point: Point) -> Step:
 
 def solved(R: Floats, G: Floats) -> Floats:
     """H⁻¹G, for H = RᵀR and G in the shape of B."""
-    return divided(R, divided(R, G.T.reshape(-1), transposed=True)).reshape(G.T.shape).T
+    return (
+        solve_triangular(R, solve_triangular(R, G.T.reshape(-1), transposed=True))
+        .reshape(G.T.shape)
+        .T
+    )
 
 
 def _rehearsed(objective: Deviance, patience: float) -> tuple[Point, Callable[[Floats], Floats]]:
@@ -258,10 +263,11 @@ def _corrected(
 def _searched(objective: Deviance, point: Point, direction: Floats) -> Point | None:
     """Halve the step until it pays. Near the optimum, values cannot tell; slopes still can."""
     slope = float(np.vdot(point.gradient, direction))
-    for length in 0.5 ** np.arange(40 if slope < 0 else 0):
-        trial = objective.at(point.B + length * direction)
-        fell = trial.value < point.value + 1e-4 * length * slope
-        level = trial.value <= point.value * (1 + 1e-13)
-        if fell or (level and abs(np.vdot(trial.gradient, direction)) < -0.9 * slope):
-            return trial
-    return None
+
+    def trial(length: float, enough: float) -> Point | None:
+        at = objective.at(point.B + length * direction)
+        level = at.value <= point.value * (1 + 1e-13)
+        flatter = level and abs(np.vdot(at.gradient, direction)) < -0.9 * slope
+        return at if at.value < enough or flatter else None
+
+    return backtrack(trial, point.value, slope) if slope < 0 else None

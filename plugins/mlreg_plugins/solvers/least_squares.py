@@ -11,17 +11,12 @@ import numpy as np
 
 import mlreg
 from mlreg import Floats, Ints
-from mlreg_plugins.solvers.room import require_room
+from mlreg_plugins.toolkit import require_factorisation
 
 DEPENDENT = 1e-11  # a column with no more than this share of its length its own repeats the others
 
 _LARGE = 10**7  # multiplications
 _WELL_CONDITIONED = 1e4  # the condition number of AᵀA + EᵀE up to which 12 digits survive
-
-
-def require_square(terms: int, cure: str) -> None:
-    """A factorisation holds about eight copies of its matrix."""
-    require_room(8 * terms**2, f"Factorising a {terms:,} × {terms:,} matrix", cure)
 
 
 def row_blocks(A: Floats) -> list[slice]:
@@ -62,7 +57,7 @@ def cholesky(G: Floats, condition: float) -> Floats | None:
     return np.asarray(R * lengths, np.float64)
 
 
-def divided(R: Floats, B: Floats, transposed: bool = False) -> Floats:
+def solve_triangular(R: Floats, B: Floats, transposed: bool = False) -> Floats:
     """R⁻¹B, or R⁻ᵀB, for an upper triangle R."""
     from scipy.linalg import solve_triangular
 
@@ -71,7 +66,7 @@ def divided(R: Floats, B: Floats, transposed: bool = False) -> Floats:
     return np.asarray(solve_triangular(R, B, trans="T" if transposed else "N"), np.float64)
 
 
-class Solved(NamedTuple):
+class LeastSquaresSolution(NamedTuple):
     """`R` is over the `kept` columns. The others repeat earlier ones, and their weights are 0."""
 
     weights: Floats
@@ -81,12 +76,12 @@ class Solved(NamedTuple):
     def root(self) -> Floats:
         """Z with ZZᵀ = (AᵀA + EᵀE)⁻¹, so that the smoother matrix is (AZ)(AZ)ᵀ."""
         Z = np.zeros((len(self.weights), len(self.kept)))
-        Z[self.kept] = divided(self.R, np.eye(len(self.kept)))
+        Z[self.kept] = solve_triangular(self.R, np.eye(len(self.kept)))
         return Z
 
     def excess(self, descent: Floats) -> float:
         """How far above its least the objective is at a W where Aᵀ(Y − AW) − EᵀEW = descent."""
-        return float(np.square(divided(self.R, descent[self.kept], transposed=True)).sum())
+        return float(np.square(solve_triangular(self.R, descent[self.kept], transposed=True)).sum())
 
 
 def is_large(n: int, m: int) -> bool:
@@ -96,16 +91,18 @@ def is_large(n: int, m: int) -> bool:
 
 def solve_normal(
     G: Floats, moments: Floats, E: Floats | None, noise: Floats | float
-) -> Solved | None:
+) -> LeastSquaresSolution | None:
     """From G = AᵀA and AᵀY, unless that would lose digits."""
     if E is not None:
         G = G + (np.diag(E * E) if E.ndim == 1 else E.T @ E)
     if (R := cholesky(G, _WELL_CONDITIONED)) is None or not (np.diagonal(R) > noise).all():
         return None
-    return Solved(divided(R, divided(R, moments, transposed=True)), R, np.arange(len(R)))
+    return LeastSquaresSolution(
+        solve_triangular(R, solve_triangular(R, moments, transposed=True)), R, np.arange(len(R))
+    )
 
 
-class Squares:
+class LeastSquaresProblem:
     """A and Y, reduced once for any number of penalties.
 
     `noise` is, for each column of A, the length that rounding alone could have given it.
@@ -123,8 +120,8 @@ class Squares:
     def triangle(self) -> Floats:
         """The R of [A Y] = QR. Its few rows pose the same problem as all of theirs."""
         blocks = mlreg.blocks(len(self.A), max(row_blocks(self.A)[0].stop, 8 * self.A.shape[1]))
-        each = mlreg.parallel(lambda k: triangle(np.hstack([self.A[k], self.Y[k]])), blocks)
-        return each[0] if len(each) == 1 else triangle(np.vstack(each))
+        each = mlreg.parallel(lambda k: qr_triangle(np.hstack([self.A[k], self.Y[k]])), blocks)
+        return each[0] if len(each) == 1 else qr_triangle(np.vstack(each))
 
     def least(self, T: Floats, noisy: bool = True) -> Floats:
         """For each column of A, as T holds it, the length of its own that it needs to count."""
@@ -132,26 +129,26 @@ class Squares:
         return DEPENDENT * lengths + self.noise * noisy
 
     @mlreg.threads()
-    def solve(self, E: Floats | None = None) -> Solved:
+    def solve(self, E: Floats | None = None) -> LeastSquaresSolution:
         """E is a matrix, or the diagonal of one."""
         n, m = self.A.shape
-        require_square(min(n, m) if E is None else m, "Use fewer columns, or lasso or sgd.")
+        require_factorisation(min(n, m) if E is None else m, "Use fewer columns, or lasso or sgd.")
         quick = solve_normal(*self.normal, E, self.noise) if is_large(n, m) else None
         return quick or self.reflect(E)
 
-    def reflect(self, E: Floats | None = None) -> Solved:
+    def reflect(self, E: Floats | None = None) -> LeastSquaresSolution:
         """As `solve`, but never by the normal equations."""
         T, m = self.triangle, self.A.shape[1]
         if E is not None:
             E = np.diag(E) if E.ndim == 1 else E
-            T = triangle(np.vstack([T, np.pad(E, [(0, 0), (0, self.Y.shape[1])])]))
+            T = qr_triangle(np.vstack([T, np.pad(E, [(0, 0), (0, self.Y.shape[1])])]))
         T, kept = _independent(T, self.least(T, noisy=E is None))
         R, weights = np.triu(T[: len(kept), kept]), np.zeros((m, self.Y.shape[1]))
-        weights[kept] = divided(R, T[: len(kept), m:])
-        return Solved(weights, R, kept)
+        weights[kept] = solve_triangular(R, T[: len(kept), m:])
+        return LeastSquaresSolution(weights, R, kept)
 
 
-def triangle(A: Floats) -> Floats:
+def qr_triangle(A: Floats) -> Floats:
     """The R of A = QR."""
     return np.asarray(np.linalg.qr(A, mode="r"), np.float64)
 

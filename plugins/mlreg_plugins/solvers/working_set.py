@@ -12,9 +12,10 @@ import numpy as np
 
 import mlreg
 from mlreg import Array, Floats, InputError, Ints, Kernel
-from mlreg_plugins.solvers.box import Box, Outcome, Solution
 from mlreg_plugins.solvers.smo import MOST, smo
-from mlreg_plugins.solvers.stored import MOST_ROWS, StoredGram
+from mlreg_plugins.solvers.stored_gram import MOST_ROWS, StoredGram
+from mlreg_plugins.solvers.svm_dual import DualProblem, Solution
+from mlreg_plugins.toolkit import Outcome
 
 _SIZE = 768  # of a working set
 _WHOLE = 960  # up to here, all the active rows are the working set
@@ -27,7 +28,7 @@ _EPS32, _EPS64 = 2.0**-23, 2.0**-52
 def solve(
     kernel: Kernel,
     X: Floats,
-    box: Box,
+    box: DualProblem,
     tol: float,
     most_steps: int | None = None,
     start: Floats | None = None,
@@ -69,7 +70,13 @@ class _State:
     """`beta`, `g`, `X` and `box` cover the active rows, whose positions are in `rows`."""
 
     def __init__(
-        self, kernel: Kernel, X: Floats, box: Box, tol: float, copies: int, gram: StoredGram | None
+        self,
+        kernel: Kernel,
+        X: Floats,
+        box: DualProblem,
+        tol: float,
+        copies: int,
+        gram: StoredGram | None,
     ) -> None:
         self.kernel, self.tol, self.copies, self.gram = kernel, tol, copies, gram
         self.whole_X, self.whole_box = X, box

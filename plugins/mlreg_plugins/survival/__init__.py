@@ -3,10 +3,10 @@
 import mlreg
 from mlreg_plugins.survival.aft import Aft
 from mlreg_plugins.survival.cox import Cox
-from mlreg_plugins.survival.decrement import NewtonDecrement
 from mlreg_plugins.survival.examples import Bearings
 from mlreg_plugins.survival.kaplan_meier import KaplanMeier
 from mlreg_plugins.survival.minlip import Minlip
+from mlreg_plugins.survival.newton_decrement import NewtonDecrement
 from mlreg_plugins.survival.ranktron import Ranktron
 from mlreg_plugins.survival.ranktron_bound import RanktronBound
 

@@ -9,16 +9,20 @@ import numpy as np
 import mlreg
 from mlreg import Floats, Ints, Learner, Likelihood, RiskSets, Setting, Shape, Survival
 from mlreg.views import Lines, View
-from mlreg_plugins.linear.basis import BasisSetting
-from mlreg_plugins.solvers import sandwich
+from mlreg_plugins.linear import BasisSetting
+from mlreg_plugins.solvers import newton
 from mlreg_plugins.solvers.least_squares import gram
-from mlreg_plugins.solvers.unevenness import some_rows, uneven_at_the_ends
-from mlreg_plugins.survival import newton
-from mlreg_plugins.survival.decrement import Stationarity
-from mlreg_plugins.survival.estimates import Z95, Estimates, likelihood_at
 from mlreg_plugins.survival.full_likelihood import FullLikelihood
-from mlreg_plugins.survival.laws import LAWS
+from mlreg_plugins.survival.linear_model import Z95, LinearSurvivalModel, likelihood_at
+from mlreg_plugins.survival.noise_distributions import LAWS
 from mlreg_plugins.survival.terms import Alpha, Curved, Terms, design_of, matrix
+from mlreg_plugins.toolkit import (
+    StandardErrors,
+    Stationarity,
+    sampled_rows,
+    standard_errors,
+    uneven_in_the_tails,
+)
 
 Distribution: TypeAlias = Literal[
     "weibull", "exponential", "extreme-value", "log-logistic", "log-normal"
@@ -27,7 +31,7 @@ Distribution: TypeAlias = Literal[
 _PERCENTILES = 1, 10, 50, 90
 
 
-class AftModel(Estimates):
+class AftModel(LinearSurvivalModel):
     """ln T = `linear` + `scale`·z, and the risk is −`linear`. `scale_root` is ln σ's row of `root`."""
 
     ratio: ClassVar[str] = "time"
@@ -50,7 +54,7 @@ class AftModel(Estimates):
 
     @mlreg.threads()
     def summary(self, data: Survival) -> dict[str, Any]:
-        data = data.with_a_say()
+        data = data.without_zero_weights()
         loss = FullLikelihood(matrix(self.design, data.X), data, LAWS[self.distribution])
         (intercept, *_), (error, *_) = self.coefficients()
         figures = {
@@ -94,7 +98,7 @@ class AftModel(Estimates):
         series = {name: (times, own) for name, own in zip(names, chances, strict=True)}
         where = ", at the 10th, 50th and 90th percentile of risk" * (len(names) > 1)
         fitted = Lines(f"Fitted survival{where}", "time", "survival", series)
-        return [*self.pictures(data), fitted, *self._probability_plot(data.with_a_say())]
+        return [*self.pictures(data), fitted, *self._probability_plot(data.without_zero_weights())]
 
     def _probability_plot(self, data: Survival) -> list[View]:
         """The residuals' own product limit, on the scale that makes the law a straight line."""
@@ -142,7 +146,7 @@ class Aft(Learner[Survival, AftModel], id="aft"):
     alpha: Alpha = None
     basis: BasisSetting = None
     curved: Curved = ()
-    standard_errors: sandwich.StandardErrors = "auto"
+    standard_errors: StandardErrors = "auto"
 
     reports_errors = property(lambda self: not self.alpha)
 
@@ -167,18 +171,18 @@ class Aft(Learner[Survival, AftModel], id="aft"):
         (*gamma, level, tau), exact = point.w, outcome == "optimal" and not terms.alpha
         usual = np.r_[level, gamma] / tau
         root, scale_root = np.zeros((len(terms.design) + 1, 0)), np.zeros(0)
-        exact, inference = exact and not sandwich.withheld(self.standard_errors, data), None
+        exact, inference = exact and not standard_errors.withheld(self.standard_errors, data), None
         if exact and (Z := newton.root(point.hessian, free)) is not None:
             scale_root = -Z[-1] / tau
             root = np.vstack([Z[-2], Z[:-2]]) / tau + np.outer(usual, scale_root)
-            form, reason = sandwich.for_a_likelihood(self.standard_errors, data)
-            some = some_rows(len(data))
-            if form is None and uneven_at_the_ends(*loss.misses(point.w, some), either=True):
-                form, reason = "robust", sandwich.UNEVEN
+            form, reason = standard_errors.form_for_likelihood(self.standard_errors, data)
+            some = sampled_rows(len(data))
+            if form is None and uneven_in_the_tails(*loss.misses(point.w, some), either=True):
+                form, reason = "robust", standard_errors.UNEVEN
             if form not in (None, "classical"):
                 scores, curvature = (each @ Z for each in loss.residuals(point.w))
                 reported = terms.design.in_file_units(root)
-                R, inference = sandwich.estimated(
+                R, inference = standard_errors.estimated(
                     form, reason, data, scores, curvature[:, None], reported
                 )
                 root, scale_root = root @ R, scale_root @ R
@@ -195,7 +199,7 @@ class Aft(Learner[Survival, AftModel], id="aft"):
             distribution=self.distribution,
             converged=outcome == "optimal",
             notes=terms.remarks(outcome, kept, step[:-2])
-            + (sandwich.remarks(inference, data) if root.size else ()),
+            + (standard_errors.notes_on(inference, data) if root.size else ()),
             inference=inference,
         )
 
@@ -207,7 +211,7 @@ class Aft(Learner[Survival, AftModel], id="aft"):
         return np.append(kept, terms.width + np.arange(1 + (self.distribution != "exponential")))
 
     def _at(self, model: AftModel, data: Survival) -> tuple[newton.Problem, Floats, Ints, float]:
-        terms = Terms(model.design, data := data.with_a_say(), model.alpha)
+        terms = Terms(model.design, data := data.without_zero_weights(), model.alpha)
         (loss, problem), (w, spare) = self._problem(terms, data), terms.coordinates(model.weights)
         return (
             problem,

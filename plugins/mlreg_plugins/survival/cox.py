@@ -7,22 +7,34 @@ from typing import Annotated, Any, ClassVar, Literal
 import numpy as np
 
 import mlreg
-from mlreg import Floats, Hazards, Learner, Likelihood, Proportional, Setting, Survival
+from mlreg import (
+    CumulativeHazards,
+    Floats,
+    Learner,
+    Likelihood,
+    ProportionalHazards,
+    Setting,
+    Survival,
+)
 from mlreg.views import View
-from mlreg_plugins.linear.basis import BasisSetting
-from mlreg_plugins.solvers import sandwich
-from mlreg_plugins.solvers.unevenness import some_rows, uneven_at_the_ends
-from mlreg_plugins.survival import newton
-from mlreg_plugins.survival.decrement import Stationarity
-from mlreg_plugins.survival.estimates import Estimates, chi_squared_tail, likelihood_at
+from mlreg_plugins.linear import BasisSetting
+from mlreg_plugins.solvers import newton
 from mlreg_plugins.survival.kaplan_meier import curves
+from mlreg_plugins.survival.linear_model import LinearSurvivalModel, chi_squared_tail, likelihood_at
 from mlreg_plugins.survival.partial_likelihood import PartialLikelihood
 from mlreg_plugins.survival.terms import Alpha, Curved, Terms, design_of, matrix
+from mlreg_plugins.toolkit import (
+    StandardErrors,
+    Stationarity,
+    sampled_rows,
+    standard_errors,
+    uneven_in_the_tails,
+)
 
 _SORTED = 10**7  # cells. Rows in order of time are swept faster, but that takes a copy of them.
 
 
-class CoxModel(Estimates, Proportional):
+class CoxModel(LinearSurvivalModel, ProportionalHazards):
     """The risk has mean 0 on the training rows, so the baseline is the average row's."""
 
     ratio: ClassVar[str] = "hazard"
@@ -34,7 +46,7 @@ class CoxModel(Estimates, Proportional):
 
     @mlreg.threads()
     def summary(self, data: Survival) -> dict[str, Any]:
-        data = data.with_a_say()
+        data = data.without_zero_weights()
         loss = PartialLikelihood(matrix(self.design, data.X), data, self.efron)
         value, found = loss.at(self.weights)
         figures: dict[str, Any] = {"log_likelihood": -value}
@@ -45,7 +57,7 @@ class CoxModel(Estimates, Proportional):
         figures |= {"likelihood_ratio": ratio, "p_value": chi_squared_tail(ratio, len(self.kept))}
         if self.inference:  # the likelihood ratio is then no chi-squared
             estimates, root = self.weights[self.kept], self.root[1 + self.kept]
-            f, p = sandwich.wald(estimates, root, self._freedoms()[self.kept])
+            f, p = standard_errors.wald(estimates, root, self._freedoms()[self.kept])
             figures |= {"wald_f": f, "p_value": p}
         tests = self._proportionality(loss, found, data)
         if changing := _changing(tests):
@@ -76,7 +88,9 @@ class CoxModel(Estimates, Proportional):
         variance = squared - shared @ shared.T
         if self.inference:
             own, plain = (loss.residuals(self.weights, each)[0] for each in (g, None))
-            variance = sandwich.products(self.inference.form, data, own - plain @ Z @ shared.T)
+            variance = standard_errors.products(
+                self.inference.form, data, own - plain @ Z @ shared.T
+            )
         if self.design.basis and self.design.additive:
             ends = np.cumsum([len(f.sizes) for f in self.design.functions])
             groups = dict(
@@ -136,7 +150,7 @@ class Cox(Learner[Survival, CoxModel], id="cox"):
     ties: Annotated[Literal["efron", "breslow"], Setting("How tied events are counted")] = "efron"
     basis: BasisSetting = None
     curved: Curved = ()
-    standard_errors: sandwich.StandardErrors = "auto"
+    standard_errors: StandardErrors = "auto"
 
     reports_errors = property(lambda self: not self.alpha)
 
@@ -155,20 +169,20 @@ class Cox(Learner[Survival, CoxModel], id="cox"):
         if outcome == "out of precision" and not terms.alpha and loss.orders_all(point.w):
             step, outcome = point.w, "unbounded"
         exact = outcome == "optimal" and not terms.alpha
-        exact = exact and not sandwich.withheld(self.standard_errors, data)
+        exact = exact and not standard_errors.withheld(self.standard_errors, data)
         root, inference = newton.root(point.hessian, kept) if exact else None, None
         root = np.zeros((len(terms.design), 0)) if root is None else root
-        form, reason = sandwich.for_a_likelihood(self.standard_errors, data)
+        form, reason = standard_errors.form_for_likelihood(self.standard_errors, data)
         sums = loss.at(point.w)[1]
         if root.size and form is None:
-            some = some_rows(len(data))
+            some = sampled_rows(len(data))
             expected = (loss.expected(sums) / loss.weights)[None, some]
-            if uneven_at_the_ends(terms.A[some], data.event[some] - expected, expected):
-                form, reason = "robust", sandwich.UNEVEN
+            if uneven_in_the_tails(terms.A[some], data.event[some] - expected, expected):
+                form, reason = "robust", standard_errors.UNEVEN
         if root.size and form not in (None, "classical"):
             scores, curvature = (each @ root for each in loss.residuals(point.w))
             reported = terms.design.in_file_units(np.pad(root, [(1, 0), (0, 0)]))
-            R, inference = sandwich.estimated(
+            R, inference = standard_errors.estimated(
                 form, reason, data, scores, curvature[:, None], reported
             )
             root = root @ R
@@ -177,7 +191,7 @@ class Cox(Learner[Survival, CoxModel], id="cox"):
         return CoxModel(
             columns=data.columns,
             levels=data.levels,
-            hazards=Hazards.of(data, loss.sets, loss.log_hazards(sums) - bias),
+            hazards=CumulativeHazards.of(data, loss.sets, loss.log_hazards(sums) - bias),
             design=terms.design,
             weights=terms.weights(point.w),
             bias=bias,
@@ -187,7 +201,7 @@ class Cox(Learner[Survival, CoxModel], id="cox"):
             efron=self.ties == "efron",
             converged=outcome == "optimal",
             notes=terms.remarks(outcome, kept, step)
-            + (sandwich.remarks(inference, data) if root.size else ()),
+            + (standard_errors.notes_on(inference, data) if root.size else ()),
             inference=inference,
         )
 
@@ -197,7 +211,7 @@ class Cox(Learner[Survival, CoxModel], id="cox"):
 
     @mlreg.threads()
     def stationarity(self, model: CoxModel, data: Survival) -> Stationarity:
-        terms = Terms(model.design, data := data.with_a_say(), model.alpha)
+        terms = Terms(model.design, data := data.without_zero_weights(), model.alpha)
         (loss, problem), (w, spare) = self._problem(terms, data), terms.coordinates(model.weights)
         point = problem.point(w)
         found = Stationarity(point.value + spare, math.inf, loss.unit, spare, math.inf)
@@ -210,6 +224,6 @@ class Cox(Learner[Survival, CoxModel], id="cox"):
 
     @mlreg.threads()
     def likelihood(self, model: CoxModel, data: Survival) -> Likelihood:
-        terms = Terms(model.design, data := data.with_a_say(), model.alpha)
+        terms = Terms(model.design, data := data.without_zero_weights(), model.alpha)
         w, problem = terms.coordinates(model.weights)[0], self._problem(terms, data)[1]
         return likelihood_at(problem, w, model.kept, model, data)

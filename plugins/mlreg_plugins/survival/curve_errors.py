@@ -3,13 +3,13 @@
 import numpy as np
 
 from mlreg import Floats, RiskSets, Survival
-from mlreg_plugins.solvers import sandwich
-from mlreg_plugins.survival.estimates import Z95
+from mlreg_plugins.survival.linear_model import Z95
+from mlreg_plugins.toolkit import ErrorEstimate, standard_errors
 
 
 def jackknifed(
-    data: Survival, sets: RiskSets, form: sandwich.Form, reason: str
-) -> tuple[Floats, sandwich.Inference]:
+    data: Survival, sets: RiskSets, form: standard_errors.Form, reason: str
+) -> tuple[Floats, ErrorEstimate]:
     """The variance of ln S at each slot, as the sum of the squares of each cluster's pull on it.
 
     A pull is c − y·A, where A is a running sum over the slots, y the cluster's weight at risk, and c
@@ -17,8 +17,8 @@ def jackknifed(
     """
     weights, events, left = np.ones(len(data)), *sets.fates(data.weights)
     weights = weights if data.weights is None else data.weights
-    if form == "robust" and sandwich.are_counts(weights):  # a row's copies pull apart
-        return sets.running(events / left / (left + events)), sandwich.Inference(
+    if form == "robust" and standard_errors.are_counts(weights):  # a row's copies pull apart
+        return sets.running(events / left / (left + events)), ErrorEstimate(
             form=form, freedoms=np.zeros(0)
         )
     clusters = data.units if form == "clustered" else np.arange(len(data))
@@ -46,7 +46,7 @@ def jackknifed(
     )
     widened = (sizes / np.maximum(sizes - 1, 0) * (_reach(sizes - 1) / Z95) ** 2)[sets.owners]
     count = int(clusters.max()) + 1 if form == "clustered" else 0
-    inference = sandwich.Inference(
+    inference = ErrorEstimate(
         form=form,
         reason=data.clustered_by if count else reason,
         clusters=count,

@@ -6,16 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from mlreg import Floats, InputError, Kernel
-from mlreg_plugins.foundation.kernels import Linear
-from mlreg_plugins.solvers.functions import Expansion, Hyperplane
-from mlreg_plugins.solvers.least_squares import divided
-from mlreg_plugins.solvers.room import require_room
-from mlreg_plugins.solvers.stored import gram_matrix
+from mlreg_plugins.foundation import Linear
+from mlreg_plugins.solvers.least_squares import solve_triangular
+from mlreg_plugins.toolkit import Hyperplane, KernelExpansion, gram_matrix, require_memory
 
 
 class Factor(NamedTuple):
     F: Floats
-    function: Callable[[Floats], Hyperplane | Expansion]
+    function: Callable[[Floats], Hyperplane | KernelExpansion]
 
 
 def factor(kernel: Kernel, X: Floats, own_columns: bool = False) -> Factor:
@@ -29,7 +27,7 @@ def factor(kernel: Kernel, X: Floats, own_columns: bool = False) -> Factor:
             return Hyperplane(weights=w, bias=-float(centre @ w))
 
         if own_columns or X.shape[1] <= len(X):
-            require_room(
+            require_memory(
                 3 * X.shape[1] ** 2 * (not own_columns), "The Hessian", "Use fewer columns."
             )
             return Factor(centred, plane)
@@ -41,19 +39,19 @@ def factor(kernel: Kernel, X: Floats, own_columns: bool = False) -> Factor:
     L, pivots = np.tril(L[:, :rank]), pivots - 1
     F = L[np.argsort(pivots)]
 
-    def expansion(w: Floats) -> Expansion:
-        weights = divided(L[:rank].T, w)
-        return Expansion(kernel=kernel, centres=X[pivots[:rank]], weights=weights, bias=0.0)
+    def expansion(w: Floats) -> KernelExpansion:
+        weights = solve_triangular(L[:rank].T, w)
+        return KernelExpansion(kernel=kernel, centres=X[pivots[:rank]], weights=weights, bias=0.0)
 
     return Factor(np.ascontiguousarray(F), expansion)
 
 
-def squared_norm(f: Hyperplane | Expansion) -> float:
+def squared_norm(f: Hyperplane | KernelExpansion) -> float:
     if isinstance(f, Hyperplane):
         return float(f.weights @ f.weights)
     return max(float(f.weights @ f.kernel.times(f.centres, f.centres, f.weights)), 0.0)
 
 
-def values(f: Hyperplane | Expansion, X: Floats) -> Floats:
+def values(f: Hyperplane | KernelExpansion, X: Floats) -> Floats:
     """f(X) for a plane that is 0 at the mean row, with no digits lost to the columns' offsets."""
     return (X - X.mean(axis=0)) @ f.weights if isinstance(f, Hyperplane) else f(X)

@@ -11,7 +11,7 @@ import numpy as np
 
 from mlreg import Bools, Floats, Ints, Survival
 from mlreg_plugins.solvers.least_squares import gram
-from mlreg_plugins.survival.laws import Law
+from mlreg_plugins.survival.noise_distributions import NoiseDistribution
 
 
 class _Part(NamedTuple):
@@ -25,7 +25,7 @@ class _Part(NamedTuple):
 
 
 class FullLikelihood:
-    def __init__(self, A: Floats, data: Survival, law: Law) -> None:
+    def __init__(self, A: Floats, data: Survival, law: NoiseDistribution) -> None:
         self.A, self.law = A, law
         self.weights = weights = np.ones(len(A)) if data.weights is None else data.weights
         self.unit = float(weights.mean())

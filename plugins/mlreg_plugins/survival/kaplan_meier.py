@@ -7,21 +7,20 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 
 from mlreg import (
+    CumulativeHazards,
     Floats,
-    Hazards,
     InputError,
     Learner,
-    Proportional,
+    ProportionalHazards,
     Shape,
     Survival,
-    staircase,
 )
-from mlreg.views import Lines, View
-from mlreg_plugins.solvers import sandwich
-from mlreg_plugins.survival import newton
+from mlreg.views import Lines, View, staircase
+from mlreg_plugins.solvers import newton
 from mlreg_plugins.survival.curve_errors import jackknifed
-from mlreg_plugins.survival.estimates import Z95, chi_squared_tail
+from mlreg_plugins.survival.linear_model import Z95, chi_squared_tail
 from mlreg_plugins.survival.partial_likelihood import PartialLikelihood
+from mlreg_plugins.toolkit import ErrorEstimate, StandardErrors, standard_errors
 
 _MOST_DRAWN, _MOST_STRATA = 10, 200
 
@@ -36,11 +35,11 @@ class Curve(NamedTuple):
     end: float
 
 
-class KaplanMeierModel(Proportional):
+class KaplanMeierModel(ProportionalHazards):
     """`errors` are for the logarithm of the cumulative hazard."""
 
     errors: Annotated[Floats, Shape("steps")]
-    inference: sandwich.Inference | None = None  # None stands for Greenwood's
+    inference: ErrorEstimate | None = None  # None stands for Greenwood's
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -50,7 +49,7 @@ class KaplanMeierModel(Proportional):
         return {name: curve for _, name, curve in _each(self, self.errors)}
 
     def summary(self, data: Survival) -> dict[str, Any]:
-        data = data.with_a_say()
+        data = data.without_zero_weights()
         weights = np.ones(len(data)) if data.weights is None else data.weights
         groups: dict[str, dict[str, Any]] = {}
         table: dict[str, dict[str, Any]] = {}
@@ -68,7 +67,7 @@ class KaplanMeierModel(Proportional):
                 keys = "at_risk", "survival", "lower_95", "upper_95"
                 for key, value in zip(keys, (own @ watched, *chances), strict=True):
                     table.setdefault(key, {})[row] = value
-        inference = self.inference or sandwich.Inference.classical()
+        inference = self.inference or ErrorEstimate.classical()
         about = {"restricted_mean_horizon": data.horizon, **inference.figures()}
         if not self.levels:
             return (
@@ -98,7 +97,7 @@ class KaplanMeier(Learner[Survival, KaplanMeierModel], id="kaplan-meier"):
     holdout = 0
     example = "gbsg2-arms"
 
-    standard_errors: sandwich.StandardErrors = "auto"
+    standard_errors: StandardErrors = "auto"
 
     def fit(self, data: Survival) -> KaplanMeierModel:
         data = data.usable(self.id, entry=True, strata=True)
@@ -112,15 +111,18 @@ class KaplanMeier(Learner[Survival, KaplanMeierModel], id="kaplan-meier"):
         with np.errstate(divide="ignore", invalid="ignore"):
             hazard = sets.running(np.log1p(odds := events / left))
             errors = np.sqrt(sets.running(odds / (left + events))) / hazard
-            (form, reason), inference = sandwich.for_a_likelihood(self.standard_errors, data), None
+            (form, reason), inference = (
+                standard_errors.form_for_likelihood(self.standard_errors, data),
+                None,
+            )
             if form not in (None, "classical"):
                 variance, inference = jackknifed(data, sets, form, reason)
                 errors = np.sqrt(variance) / hazard
-        notes = [*sandwich.remarks(inference, data)]
+        notes = [*standard_errors.notes_on(inference, data)]
         notes += ["It uses no features. --strata COL gives a curve for each value."] * bool(
             data.width
         )
-        hazards = Hazards.of(data, sets, np.log(hazard))
+        hazards = CumulativeHazards.of(data, sets, np.log(hazard))
         if (early := (left == 0) & (sets.times < hazards.ends[sets.owners])).any():
             notes.append(
                 f"At time {sets.times[early][0]:g} all who were at risk had the event, so a curve "
@@ -136,7 +138,7 @@ class KaplanMeier(Learner[Survival, KaplanMeierModel], id="kaplan-meier"):
         )
 
 
-def log_rank(data: Survival, form: sandwich.Form = "classical") -> dict[str, float]:
+def log_rank(data: Survival, form: standard_errors.Form = "classical") -> dict[str, float]:
     """Whether the strata differ: their events against those expected of one shared hazard."""
     sets = data.changed(stratum=None).risk_sets()
     weights = np.ones(len(data)) if data.weights is None else data.weights
@@ -149,7 +151,7 @@ def log_rank(data: Survival, form: sandwich.Form = "classical") -> dict[str, flo
     if form != "classical":
         strata = np.column_stack([own > 0 for own in each]).astype(np.float64)
         loss = PartialLikelihood(strata, data.changed(stratum=None), efron=False)
-        variance = sandwich.products(form, data, loss.residuals(np.zeros(len(each)))[0])
+        variance = standard_errors.products(form, data, loss.residuals(np.zeros(len(each)))[0])
     free = newton.independent(variance, 100 * shares @ spread)
     if not len(free) or (Z := newton.root(variance, free)) is None:
         return {}
@@ -157,7 +159,7 @@ def log_rank(data: Survival, form: sandwich.Form = "classical") -> dict[str, flo
     return {"log_rank": statistic, "p_value": chi_squared_tail(statistic, len(free))}
 
 
-def curves(title: str, model: Proportional, errors: Floats | None = None) -> Lines:
+def curves(title: str, model: ProportionalHazards, errors: Floats | None = None) -> Lines:
     series, bands = {}, {}
     for _, (_, name, curve) in zip(range(_MOST_DRAWN), _each(model, errors), strict=False):
         series[name] = staircase(curve.times, curve.survival, curve.end)
@@ -168,7 +170,7 @@ def curves(title: str, model: Proportional, errors: Floats | None = None) -> Lin
     return Lines(title + cut, "time", "survival", series, bands=bands)
 
 
-def _each(model: Proportional, errors: Floats | None) -> Iterator[tuple[int, str, Curve]]:
+def _each(model: ProportionalHazards, errors: Floats | None) -> Iterator[tuple[int, str, Curve]]:
     """The strata that had rows. Where a curve is 0 it has no limits."""
     hazards = model.hazards
     for k in np.flatnonzero(hazards.ends >= 0).tolist():

@@ -20,12 +20,11 @@ from mlreg import (
     Shape,
     Survival,
 )
-from mlreg_plugins.foundation.kernels import Linear
-from mlreg_plugins.solvers.functions import Hyperplane
-from mlreg_plugins.solvers.gaps import OUT_OF_TIME, relative
+from mlreg_plugins.foundation import Linear
 from mlreg_plugins.survival import factors, minlip_solver, rankers
-from mlreg_plugins.survival.chain import Chain
+from mlreg_plugins.survival.minlip_constraints import Chain
 from mlreg_plugins.survival.rankers import Order, Ordered, Ranker, Utility
+from mlreg_plugins.toolkit import OUT_OF_TIME, Hyperplane, relative_gap
 
 _ROUNDING = 1e-10  # of Σ|β|, by which β may miss its constraints
 _IMPRECISE = "The gap did not close in float64. Lower C, raise tol or standardise the columns."
@@ -196,7 +195,7 @@ class Minlip(Learner[Survival | Regression | Classification, Ranker], id="minlip
             primal, dual = primal + C * float(slack @ slack) / 2, dual - float(beta @ beta) / C / 2
         if chain.excess(beta) > _ROUNDING * np.abs(beta).sum():
             dual = -math.inf
-        return relative(float(primal), float(primal - dual), self.tol)
+        return relative_gap(float(primal), float(primal - dual), self.tol)
 
 
 def _transformation(chain: Chain, fitted: Floats, targets: Floats) -> tuple[Floats, Floats]:

@@ -14,7 +14,7 @@ import numpy as np
 import mlreg
 from mlreg import Floats, InputError, Ints, Out
 from mlreg_plugins.solvers.least_squares import gram
-from mlreg_plugins.survival.chain import Chain
+from mlreg_plugins.survival.minlip_constraints import Chain
 
 FEASIBLE = 1e-10  # of the targets' range: the slack that the hard form puts down to rounding
 

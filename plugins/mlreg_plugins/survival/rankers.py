@@ -22,7 +22,7 @@ from mlreg import (
     Survival,
 )
 from mlreg.views import Lines, View
-from mlreg_plugins.solvers.functions import Expansion, Hyperplane
+from mlreg_plugins.toolkit import Hyperplane, KernelExpansion
 
 Ordered: TypeAlias = Survival | Regression | Classification
 Order: TypeAlias = Annotated[
@@ -33,7 +33,7 @@ Order: TypeAlias = Annotated[
 class Utility(Record):
     """h joins the points (knots, heights), and is level beyond them. It has none if it is unknown."""
 
-    function: Hyperplane | Expansion
+    function: Hyperplane | KernelExpansion
     knots: Annotated[Floats, Shape("knot")]
     heights: Annotated[Floats, Shape("knot")]
 

@@ -22,11 +22,10 @@ from mlreg import (
     Survival,
 )
 from mlreg.views import Lines, View
-from mlreg_plugins.foundation.kernels import Linear
-from mlreg_plugins.solvers.functions import Expansion, Hyperplane
-from mlreg_plugins.solvers.stored import gram_matrix
+from mlreg_plugins.foundation import Linear
 from mlreg_plugins.survival import rankers
 from mlreg_plugins.survival.rankers import Order, Ordered, Ranker, Utility
+from mlreg_plugins.toolkit import Hyperplane, KernelExpansion, gram_matrix
 
 _RECENT = 200  # rows that are kept, so that h can be drawn again after an update
 
@@ -108,7 +107,7 @@ class Ranktron(Learner[Survival | Regression | Classification, Ranker], id="rank
             rows = rng.permutation(len(times)) if self.shuffle else rows
             if times.stratum is not None:
                 rows = rows[np.argsort(times.stratum[rows], kind="stable")]
-            gaps = times.gaps(rows[1:], rows[:-1])
+            gaps = times.time_differences(rows[1:], rows[:-1])
             shown = np.flatnonzero(np.abs(gaps) > 0)
             yield Pairs(rows[shown + 1], rows[shown], gaps[shown])
 
@@ -116,9 +115,9 @@ class Ranktron(Learner[Survival | Regression | Classification, Ranker], id="rank
         times = rankers.as_times(data, self.order)
         times = times.usable(self.id, intervals=True, entry=True, strata=True)
         kernel, none = self.kernel.adapted(data.X), np.zeros(0)
-        function: Hyperplane | Expansion = Hyperplane(weights=np.zeros(data.width), bias=0.0)
+        function: Hyperplane | KernelExpansion = Hyperplane(weights=np.zeros(data.width), bias=0.0)
         if not isinstance(kernel, Linear):
-            function = Expansion(kernel=kernel, centres=data.X[:0], weights=none, bias=0.0)
+            function = KernelExpansion(kernel=kernel, centres=data.X[:0], weights=none, bias=0.0)
         start = RanktronUtility(
             function=function,
             knots=none,
@@ -154,13 +153,13 @@ class Ranktron(Learner[Survival | Regression | Classification, Ranker], id="rank
         self, before: RanktronUtility, times: Survival, epochs: int, whole: bool = True
     ) -> tuple[RanktronUtility, bool]:
         f, A, offset = before.function, times.X, 0
-        if isinstance(f, Expansion):
+        if isinstance(f, KernelExpansion):
             offset, centres = len(f.centres), np.vstack([f.centres, times.X])
             A = gram_matrix(f.kernel, centres, 2)
         w, total = (
             np.pad(each, (0, A.shape[1] - len(each))) for each in (before.last, before.total)
         )
-        dual = isinstance(f, Expansion)
+        dual = isinstance(f, KernelExpansion)
         scores = A @ w if dual else np.zeros(0)
         rounds, cost, mistakes, perfect = before.rounds, before.cost, [*before.mistakes], False
         for epoch, pairs in zip(range(epochs), self.passes(times, len(mistakes)), strict=False):
@@ -177,7 +176,7 @@ class Ranktron(Learner[Survival | Regression | Classification, Ranker], id="rank
                 "The weights overflow. Standardise the columns and shrink the targets."
             )
         weights = total / rounds if self.averaged and rounds and not perfect else w
-        if isinstance(f, Expansion):
+        if isinstance(f, KernelExpansion):
             used = (w != 0) | (total != 0)
             f, w, total = (
                 replace(f, centres=centres[used], weights=weights[used]),

@@ -24,14 +24,13 @@ from mlreg import (
     Survival,
     at_most,
 )
-from mlreg_plugins.foundation.kernels import Linear
-from mlreg_plugins.solvers.functions import Expansion, Hyperplane
-from mlreg_plugins.solvers.stored import gram_matrix
+from mlreg_plugins.foundation import Linear
 from mlreg_plugins.survival import factors, rankers
 from mlreg_plugins.survival.minlip import Minlip
 from mlreg_plugins.survival.ranktron import Pairs, Ranktron, RanktronUtility
+from mlreg_plugins.toolkit import Hyperplane, KernelExpansion, gram_matrix
 
-Function: TypeAlias = Hyperplane | Expansion
+Function: TypeAlias = Hyperplane | KernelExpansion
 
 _ROUNDING = 1 + 1e-9  # the bound can be met exactly, so it must not be rounded below the sum
 _SCALES = 2.0 ** np.arange(-5, 4.5, 0.5)
@@ -92,9 +91,7 @@ class RanktronBound(Bound, id="ranktron-bound"):
         limit, form = min(each)
         status: Status = "holds" if limit < squares else "vacuous"
         limit *= _ROUNDING
-        return Certificate(
-            id=cls.id,
-            kind=cls.guarantee,
+        return cls.certificate(
             claim=f"It misordered {utility.mistakes.sum():,} of {rounds:,} pairs, whose squared gaps "
             f"sum to {utility.cost:.4g}. The {form} bound allows {at_most(limit, 4)}; misordering "
             f"every pair would give {squares:.4g}.",
@@ -182,7 +179,7 @@ def _length(f: Function, less: Function | None = None) -> float:
     """‖f − less‖, rounded up by what cancellation could have hidden."""
     if isinstance(f, Hyperplane):
         return float(np.linalg.norm(f.weights - (less.weights if less else 0)))
-    if isinstance(less, Expansion):
+    if isinstance(less, KernelExpansion):
         centres, weights = np.vstack([f.centres, less.centres]), np.r_[f.weights, -less.weights]
         f = replace(f, centres=centres, weights=weights)
     sizes = np.abs(f.weights) @ np.sqrt(f.kernel.diagonal(f.centres))

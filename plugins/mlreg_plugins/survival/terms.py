@@ -5,13 +5,8 @@ from typing import Annotated, Self, TypeAlias
 import numpy as np
 
 from mlreg import Floats, InputError, Ints, Setting, Survival
-from mlreg_plugins.linear.bases import PolynomialBasis
-from mlreg_plugins.linear.basis import Basis
-from mlreg_plugins.linear.design import MOST_TERMS, Design, Functions
-from mlreg_plugins.solvers.gaps import OUT_OF_TIME
-from mlreg_plugins.solvers.least_squares import require_square
-from mlreg_plugins.solvers.room import require_room
-from mlreg_plugins.survival.newton import Outcome
+from mlreg_plugins.linear import MOST_TERMS, Basis, ColumnBasis, Design, PolynomialBasis
+from mlreg_plugins.toolkit import OUT_OF_TIME, Outcome, require_factorisation, require_memory
 
 Alpha: TypeAlias = Annotated[
     float | None,
@@ -40,14 +35,14 @@ def design_of(data: Survival, basis: Basis | None, curved: tuple[str, ...]) -> D
         )
     straight = PolynomialBasis(degree=1)
     functions = tuple(
-        Functions.of(basis if name.casefold() in wanted else straight, a + b * x, data.weights)
+        ColumnBasis.of(basis if name.casefold() in wanted else straight, a + b * x, data.weights)
         for name, a, b, x in zip(columns.names, columns.shift, columns.scale, data.X.T, strict=True)
     )
     terms = basis.terms([len(f.sizes) for f in functions])
     size = len([*zip(range(MOST_TERMS + 1), terms, strict=False)])
     if size > MOST_TERMS:
         raise InputError(f"{basis.id} would make more than {MOST_TERMS:,} terms.")
-    require_room(size * len(data), f"The {size:,} terms of {basis.id}", "Make the basis smaller.")
+    require_memory(size * len(data), f"The {size:,} terms of {basis.id}", "Make the basis smaller.")
     return Design(columns=columns, basis=basis, functions=functions, centre=np.zeros(size))
 
 
@@ -65,7 +60,7 @@ class Terms:
         self.notes: list[str] = []
         self.axes: Floats | None = None
         turned = alpha > 0 and len(design) > len(data)
-        require_square(len(data) if turned else len(design), "Use fewer columns, or minlip.")
+        require_factorisation(len(data) if turned else len(design), "Use fewer columns, or minlip.")
         self.A = matrix(design, data.X)
         if turned:
             self.axes, R = np.linalg.qr(self.A.T)

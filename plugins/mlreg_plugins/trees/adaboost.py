@@ -9,7 +9,7 @@ import numpy as np
 import mlreg
 from mlreg import Bools, Classification, Floats, Learner, Predictor, Setting, views
 from mlreg_plugins.trees import ensembles
-from mlreg_plugins.trees.ensembles import OUT_OF_TIME, Ballot
+from mlreg_plugins.trees.ensembles import FEWER_MEMBERS, HardVote
 from mlreg_plugins.trees.tree import Tree
 
 _WEAK = Tree(max_depth=3, ccp_alpha=0)
@@ -29,10 +29,10 @@ def emphasis(margins: Floats, data: Classification) -> Floats:
     return weights / float(weights.sum())
 
 
-class Boosted(Ballot):
+class AdaBoostModel(HardVote, stored_as="mlreg_plugins.Boosted"):
     def rounds(self, data: Classification) -> Iterator[Round]:
         """Worked out afresh from the members and their weights."""
-        data = data.with_a_say().matching(self)
+        data = data.without_zero_weights().matching(self)
         margins, votes = np.zeros(len(data)), np.zeros((len(data), len(self.classes)))
         for member, alpha in zip(self.members, self.weights, strict=True):
             said = ensembles.choices(member, data.X, self.classes)
@@ -66,7 +66,7 @@ def products(weak: Floats, alphas: Floats) -> Floats:
     return each
 
 
-class AdaBoost(Learner[Classification, Boosted], id="adaboost"):
+class AdaBoost(Learner[Classification, AdaBoostModel], id="adaboost"):
     """AdaBoost: a vote of weak classifiers, each fitted to the rows that the others got wrong.
 
     A member with the weighted error ε gets the say α = ½·ln((1 − ε)/ε), plus ½·ln(K − 1) among K
@@ -93,17 +93,17 @@ class AdaBoost(Learner[Classification, Boosted], id="adaboost"):
     standardise = property(lambda self: self.learner.standardise)
     takes_gaps = property(lambda self: self.learner.takes_gaps)
 
-    def fit(self, data: Classification) -> Boosted:
+    def fit(self, data: Classification) -> AdaBoostModel:
         *_, last = self._rounds(data)
         return self._model(data, *last)
 
-    def steps(self, data: Classification) -> Iterator[Boosted]:
+    def steps(self, data: Classification) -> Iterator[AdaBoostModel]:
         return (self._model(data, *each) for each in self._rounds(data))
 
     def _rounds(self, data: Classification) -> Iterator[tuple[list[Predictor], list[float], str]]:
         """The members so far, their says, and why it stopped early if it has."""
         ensembles.require_task(self.learner, data)
-        data = data.with_a_say().remembering()
+        data = data.without_zero_weights().with_cache()
         margins, others = np.zeros(len(data)), max(len(np.unique(data.y)) - 1, 1)
         members, alphas, stop = list[Predictor](), list[float](), ""
         while len(members) < self.n_estimators and not stop:
@@ -125,7 +125,7 @@ class AdaBoost(Learner[Classification, Boosted], id="adaboost"):
                 or len(members) == self.n_estimators
                 or mlreg.proceed(len(members) / self.n_estimators)
             ):
-                stop = OUT_OF_TIME
+                stop = FEWER_MEMBERS
             yield members, alphas, stop
 
     def _member(
@@ -135,9 +135,9 @@ class AdaBoost(Learner[Classification, Boosted], id="adaboost"):
         total = n if data.weights is None else data.weights.sum()
         for _ in range(1 if self.learner.weighted else _DRAWS):
             if self.learner.weighted:
-                own = data.weighing(shares * total)
+                own = data.with_weights(shares * total)
             else:
-                own = data.take(np.sort(rng.choice(n, n, p=shares))).weighing(None)
+                own = data.take(np.sort(rng.choice(n, n, p=shares))).with_weights(None)
             with mlreg.part(k, self.n_estimators):
                 member = ensembles.member(self.learner, own, [self.seed, k])
             wrong = ensembles.choices(member, data.X, data.classes) != data.y
@@ -147,15 +147,15 @@ class AdaBoost(Learner[Classification, Boosted], id="adaboost"):
 
     def _model(
         self, data: Classification, members: list[Predictor], alphas: list[float], stop: str
-    ) -> Boosted:
+    ) -> AdaBoostModel:
         drawn = f"{self.learner.id} takes no weights, so each round drew rows by them."
-        return Boosted(
+        return AdaBoostModel(
             columns=data.columns,
             classes=data.classes,
             members=tuple(members),
             weights=np.array(alphas),
             figures={"rounds": len(members)},
-            converged=stop != OUT_OF_TIME,
+            converged=stop != FEWER_MEMBERS,
             notes=(
                 *filter(None, [stop, drawn * (not self.learner.weighted)]),
                 *ensembles.remarks(members),

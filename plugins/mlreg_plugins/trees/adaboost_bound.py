@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from mlreg import Bound, Certificate, Run, Setting, Status, at_most
-from mlreg_plugins.trees.adaboost import Boosted, products
+from mlreg_plugins.trees.adaboost import AdaBoostModel, products
 
 _ROUNDING = 1 + 1e-9
 
@@ -37,16 +37,14 @@ class AdaBoostBound(Bound, id="adaboost-bound"):
 
     @classmethod
     def certify(cls, run: Run) -> Certificate | None:
-        if not isinstance(model := run.model, Boosted):
+        if not isinstance(model := run.model, AdaBoostModel):
             return None
         train: Any = run.train
         weak, errors = np.array([*model.rounds(train)]).T
         limits = products(weak, model.weights) * _ROUNDING
         chance = train.score(train.baseline())
         status: Status = "holds" if limits[-1] < chance else "vacuous"
-        return Certificate(
-            id=cls.id,
-            kind=cls.guarantee,
+        return cls.certificate(
             claim=f"After {len(weak):,} rounds the training error is {errors[-1]:.3g}, and the bound "
             f"allows {at_most(limits[-1])}. It held in {(errors <= limits).sum():,} of those rounds.",
             assumes=("Nothing about how the rows arose. It does not cover new rows.",),

@@ -9,13 +9,13 @@ import numpy as np
 import mlreg
 from mlreg import Classification, Floats, Ints, Learner, Predictor, Regression, Setting
 from mlreg_plugins.trees import ensembles
-from mlreg_plugins.trees.ensembles import OUT_OF_TIME, Ensemble, Poll, Supervised
+from mlreg_plugins.trees.ensembles import FEWER_MEMBERS, Ensemble, SoftVote, Supervised
 from mlreg_plugins.trees.tree import Tree
 
 _FOREST = Tree(ccp_alpha=0, max_features="sqrt")
 
 
-class Bagging(Learner[Classification | Regression, Poll | Ensemble], id="bagging"):
+class Bagging(Learner[Classification | Regression, SoftVote | Ensemble], id="bagging"):
     """Bagging: the mean of a learner's fits to resampled rows. By default, a random forest.
 
     Each member sees n rows drawn with replacement, or whole groups if rows come in groups. The
@@ -37,9 +37,9 @@ class Bagging(Learner[Classification | Regression, Poll | Ensemble], id="bagging
     weighted = property(lambda self: self.learner.weighted)
     takes_gaps = property(lambda self: self.learner.takes_gaps)
 
-    def fit(self, data: Classification | Regression) -> Poll | Ensemble:
+    def fit(self, data: Classification | Regression) -> SoftVote | Ensemble:
         ensembles.require_task(self.learner, data)
-        data = data.with_a_say().remembering()
+        data = data.without_zero_weights().with_cache()
         members = [self._member(data, 0)]  # alone, so that the others share what it works out
         members += mlreg.spread(lambda k: self._member(data, k), range(1, self.n_estimators))
         whole = len(members) == self.n_estimators
@@ -49,12 +49,12 @@ class Bagging(Learner[Classification | Regression, Poll | Ensemble], id="bagging
             np.ones(len(members)),
             figures={},
             converged=whole and all(each.converged for each in members),
-            notes=(OUT_OF_TIME,) * (not whole) + ensembles.remarks(members),
+            notes=(FEWER_MEMBERS,) * (not whole) + ensembles.remarks(members),
         )
         return replace(model, figures={"members": len(members)} | self._out_of_bag(model, data))
 
     def _counts(self, data: Supervised, k: int) -> Ints:
-        units = data.remembered("units", lambda: data.units)
+        units = data.cached("units", lambda: data.units)
         count = int(units.max()) + 1
         drawn = np.random.default_rng([self.seed, k]).integers(0, count, count)
         return np.bincount(drawn, minlength=count)[units]
@@ -63,7 +63,7 @@ class Bagging(Learner[Classification | Regression, Poll | Ensemble], id="bagging
         counts = self._counts(data, k)
         # To other learners, a weight need not be a repeated row.
         if isinstance(self.learner, Tree):
-            own = data.weighing(
+            own = data.with_weights(
                 np.multiply(counts, 1 if data.weights is None else data.weights, dtype=float)
             )
         else:

@@ -18,10 +18,10 @@ from mlreg import (
     Regression,
     Setting,
 )
-from mlreg_plugins.kernel_machines.lssvm import Lssvm
-from mlreg_plugins.smoothers.knn import Knn
+from mlreg_plugins.kernel_machines import Lssvm
+from mlreg_plugins.smoothers import Knn
 from mlreg_plugins.trees import ensembles
-from mlreg_plugins.trees.ensembles import Ensemble, Poll, Supervised
+from mlreg_plugins.trees.ensembles import Ensemble, SoftVote, Supervised
 from mlreg_plugins.trees.tree import Tree
 
 Seat: TypeAlias = Annotated[Learner[Any, Any] | None, Setting("A member")]
@@ -29,7 +29,7 @@ Seat: TypeAlias = Annotated[Learner[Any, Any] | None, Setting("A member")]
 _FOLDS = 5
 
 
-class Committee(Learner[Classification | Regression, Poll | Ensemble], id="committee"):
+class Committee(Learner[Classification | Regression, SoftVote | Ensemble], id="committee"):
     """Committee: the plain mean of up to five different learners.
 
     For classes it averages the members' probabilities, and a member that has none casts one vote.
@@ -55,7 +55,7 @@ class Committee(Learner[Classification | Regression, Poll | Ensemble], id="commi
 
     standardise = property(lambda self: any(each.standardise for each in self._learners))
 
-    def fit(self, data: Classification | Regression) -> Poll | Ensemble:
+    def fit(self, data: Classification | Regression) -> SoftVote | Ensemble:
         if not self._learners:
             raise InputError(f"{self.id} needs a member, as in --set first=tree.")
         members = []

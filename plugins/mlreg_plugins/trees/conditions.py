@@ -52,7 +52,7 @@ class Condition(NamedTuple):
         )
 
 
-def worded(conditions: Mapping[int, Condition], columns: Columns) -> str:
+def in_words(conditions: Mapping[int, Condition], columns: Columns) -> str:
     """'income > 42,000 and city is Lyon or Paris'."""
     each, firsts, parts = origins(columns), _firsts(columns), []
     for j, (low, high, levels, gap) in conditions.items():

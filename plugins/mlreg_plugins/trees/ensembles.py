@@ -21,11 +21,12 @@ from mlreg import (
     Shape,
     views,
 )
-from mlreg_plugins.trees.tree_model import Branches, importance_table
+from mlreg_plugins.toolkit import out_of_time
+from mlreg_plugins.trees.tree_model import TreeModel, importance_table
 
 Supervised: TypeAlias = Classification | Regression
 
-OUT_OF_TIME = "The time limit came first, so it has fewer members than were asked for."
+FEWER_MEMBERS = out_of_time("it has fewer members than were asked for")
 
 
 class Ensemble(Predictor):
@@ -58,7 +59,7 @@ class Ensemble(Predictor):
         return self._mean(X)
 
     def summary(self, data: Any) -> dict[str, Any]:
-        trees = [each for each in self.members if isinstance(each, Branches)]
+        trees = [each for each in self.members if isinstance(each, TreeModel)]
         if len(trees) < len(self.members):
             return self.figures
         return self.figures | importance_table(
@@ -66,7 +67,7 @@ class Ensemble(Predictor):
         )
 
 
-class Ballot(Ensemble, Classifier):
+class HardVote(Ensemble, Classifier, stored_as="mlreg_plugins.Ballot"):
     """Each member gives its whole weight to one class."""
 
     def answer(self, member: Any, X: Floats) -> Floats:
@@ -80,7 +81,7 @@ class Ballot(Ensemble, Classifier):
         return [data.regions(self)]
 
 
-class Poll(Ballot):
+class SoftVote(HardVote, stored_as="mlreg_plugins.Poll"):
     """A member that has probabilities spreads its weight by them."""
 
     def answer(self, member: Any, X: Floats) -> Floats:
@@ -119,7 +120,7 @@ def member(learner: Learner[Any, Any], data: Supervised, seed: Sequence[int] = (
         isinstance(data, Classification)
         and not (totals := np.bincount(data.y, data.weights, len(data.classes))).all()
     ):
-        data = data.with_a_say().relabelled(data.classes[totals > 0])
+        data = data.without_zero_weights().relabelled(data.classes[totals > 0])
     if isinstance(data, Classification) and len(data.classes) == 1:
         return data.baseline()
     if not isinstance(model := learner.fit(data), Predictor):
@@ -137,5 +138,7 @@ def averaged(
 ) -> Ensemble:
     rest |= {"columns": data.columns, "members": tuple(members), "weights": weights}
     return (
-        Poll(classes=data.classes, **rest) if isinstance(data, Classification) else Ensemble(**rest)
+        SoftVote(classes=data.classes, **rest)
+        if isinstance(data, Classification)
+        else Ensemble(**rest)
     )

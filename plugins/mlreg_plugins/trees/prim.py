@@ -22,10 +22,10 @@ from mlreg import (
     Shape,
     views,
 )
-from mlreg_plugins.trees.conditions import Condition, decoded, origins, worded
+from mlreg_plugins.trees.conditions import Condition, decoded, in_words, origins
 
 
-class Bump(Record):
+class Box(Record, stored_as="mlreg_plugins.Bump"):
     """The rows in (low, high] in every column, less those with a level that is `barred`.
 
     `trail` holds the share of the rows, and their mean, after each peel.
@@ -43,10 +43,10 @@ class Bump(Record):
         return out
 
 
-class Boxes(Predictor):
+class PrimModel(Predictor, stored_as="mlreg_plugins.Boxes"):
     """A row belongs to the first box that holds it. The last of `values` is for those in none."""
 
-    boxes: tuple[Bump, ...]
+    boxes: tuple[Box, ...]
     values: Annotated[Floats, Shape("parts", "outputs")]
     rows: Annotated[Ints, Shape("parts")]
 
@@ -66,14 +66,14 @@ class Boxes(Predictor):
     def outputs(self, X: Floats) -> dict[str, Any]:
         return super().outputs(X) | {"box": (self.parts(X) + 1) % len(self.rows)}
 
-    def _worded(self, box: Bump) -> str:
+    def _worded(self, box: Box) -> str:
         conditions = {}
         for j, origin in enumerate(origins(self.columns)):
             if barred := {level for own, level in box.barred.tolist() if own == j}:
                 conditions[j] = Condition(levels=frozenset(range(len(origin.levels))) - barred)
             elif np.isfinite([box.low[j], box.high[j]]).any():
                 conditions[j] = Condition(box.low[j], box.high[j])
-        return worded(conditions, self.columns)
+        return in_words(conditions, self.columns)
 
     def _headings(self) -> list[str]:
         return ["mean"]
@@ -92,7 +92,7 @@ class Boxes(Predictor):
         )
 
 
-class BoxClassifier(Boxes, Classifier):
+class PrimClassifier(PrimModel, Classifier, stored_as="mlreg_plugins.BoxClassifier"):
     def scores(self, X: Floats) -> Floats:
         shares = self.values[self.parts(X)]
         return shares[:, 1] - shares[:, 0] if len(self.classes) == 2 else shares
@@ -107,7 +107,7 @@ class BoxClassifier(Boxes, Classifier):
         return [data.regions(self), *super().views(data)]
 
 
-class Prim(Learner[Classification | Regression, BoxClassifier | Boxes], id="prim"):
+class Prim(Learner[Classification | Regression, PrimClassifier | PrimModel], id="prim"):
     """PRIM: finds boxes in which a number, or the share of the positive class, is high.
 
     It peels a thin slice off one face of the box at a time: the slice whose loss raises the mean most
@@ -137,14 +137,14 @@ class Prim(Learner[Classification | Regression, BoxClassifier | Boxes], id="prim
     ] = None
     low: Annotated[bool, Setting("Hunt for low values instead")] = False
 
-    def fit(self, data: Classification | Regression) -> BoxClassifier | Boxes:
+    def fit(self, data: Classification | Regression) -> PrimClassifier | PrimModel:
         Z, each = decoded(data.X, data.columns), origins(data.columns)
         Y = (
             np.eye(len(data.classes))[data.y]
             if isinstance(data, Classification)
             else data.y[:, None]
         )
-        left, boxes, parts = np.arange(len(Z)), list[Bump](), list[Ints]()
+        left, boxes, parts = np.arange(len(Z)), list[Box](), list[Ints]()
         least = max(math.ceil((self.support or 0.02) * len(Z)), 1 if self.support else 5)
         levels = np.array([bool(origin.levels) for origin in each])
         while (
@@ -168,10 +168,10 @@ class Prim(Learner[Classification | Regression, BoxClassifier | Boxes], id="prim
             "converged": whole,
         }
         if isinstance(data, Classification):
-            return BoxClassifier(classes=data.classes, **fields)
-        return Boxes(**fields)
+            return PrimClassifier(classes=data.classes, **fields)
+        return PrimModel(**fields)
 
-    def _hunt(self, Z: Floats, levels: Bools, target: Floats, least: int) -> tuple[float, Bump]:
+    def _hunt(self, Z: Floats, levels: Bools, target: Floats, least: int) -> tuple[float, Box]:
         """The box, and the variance that it explains."""
         sign, n = (-1 if self.low else 1), len(Z)
         y = sign * (target - target.mean()) * (np.ptp(target) > 0)
@@ -186,8 +186,8 @@ class Prim(Learner[Classification | Regression, BoxClassifier | Boxes], id="prim
                 barred.append((j, int(value)))
         trail = np.column_stack([sizes / n, target.mean() + sign * means])
 
-        def box() -> Bump:
-            return Bump(low=low, high=high, barred=np.reshape(barred, (-1, 2)), trail=trail)
+        def box() -> Box:
+            return Box(low=low, high=high, barred=np.reshape(barred, (-1, 2)), trail=trail)
 
         def inside() -> tuple[float, float]:
             own = y[~box().failures(Z).any(axis=1)]

@@ -9,15 +9,25 @@ import numpy as np
 
 import mlreg
 from mlreg import Bools, Classification, Floats, Ints, Learner, Out, Regression, Setting
-from mlreg_plugins.trees import growing
+from mlreg_plugins.toolkit import out_of_time
+from mlreg_plugins.trees import tree_growing
 from mlreg_plugins.trees.conditions import decoded
-from mlreg_plugins.trees.growing import CHILD, COLUMN, CUT, GAP_RIGHT, RISK, SET, WEIGHT, Grown
-from mlreg_plugins.trees.tree_model import Branches, BranchingClassifier
+from mlreg_plugins.trees.tree_growing import (
+    CHILD,
+    COLUMN,
+    CUT,
+    GAP_RIGHT,
+    RISK,
+    SET,
+    WEIGHT,
+    GrownTree,
+)
+from mlreg_plugins.trees.tree_model import TreeClassifier, TreeModel
 
-_OUT_OF_TIME = "The time limit came first, so some branches were not grown."
+_OUT_OF_TIME = out_of_time("some branches were not grown")
 
 
-class Tree(Learner[Classification | Regression, BranchingClassifier | Branches], id="tree"):
+class Tree(Learner[Classification | Regression, TreeClassifier | TreeModel], id="tree"):
     """Decision tree: rules that a person can read, for classes or numbers.
 
     It splits each node by the question that most lowers the variance or Gini's impurity. Then, of all
@@ -51,13 +61,13 @@ class Tree(Learner[Classification | Regression, BranchingClassifier | Branches],
     ] = 1.0
     seed: Annotated[int, Setting("Draws those columns", least=0)] = 0
 
-    def fit(self, data: Classification | Regression) -> BranchingClassifier | Branches:
+    def fit(self, data: Classification | Regression) -> TreeClassifier | TreeModel:
         alpha = self._alpha(data)
         return _pruned(self._grown(data, alpha), alpha, data)
 
     def path(
         self, data: Classification | Regression, learners: Sequence["Tree"]
-    ) -> Iterator[Branches]:
+    ) -> Iterator[TreeModel]:
         """Along ccp_alpha, one tree is pruned ever further."""
         if self.max_features != 1 or any(
             replace(each, ccp_alpha=self.ccp_alpha) != self for each in learners
@@ -77,13 +87,13 @@ class Tree(Learner[Classification | Regression, BranchingClassifier | Branches],
         )
         return _impurity(data) * min(6 / rows, 0.02)
 
-    def _grown(self, data: Classification | Regression, alpha: float) -> Grown:
-        Z = data.remembered("decoded", lambda: decoded(data.X, data.columns))
-        keys, width = data.remembered("keys", lambda: growing.sorted_keys(Z)), Z.shape[1]
+    def _grown(self, data: Classification | Regression, alpha: float) -> GrownTree:
+        Z = data.cached("decoded", lambda: decoded(data.X, data.columns))
+        keys, width = data.cached("keys", lambda: tree_growing.sorted_keys(Z)), Z.shape[1]
         levels = np.array([len(each.levels) for each in data.columns.origins] or [0] * width)
         w = np.ones(len(data)) if data.weights is None else data.weights / data.weights.max()
         share = width**-0.5 if isinstance(self.max_features, str) else self.max_features
-        limits = growing.Limits(
+        limits = tree_growing.Limits(
             depth=self.max_depth or len(data),
             leaf=self.min_samples_leaf,
             columns=max(math.floor(share * width + 1e-9), 1),
@@ -91,7 +101,7 @@ class Tree(Learner[Classification | Regression, BranchingClassifier | Branches],
             seed=int(np.random.default_rng(self.seed).integers(2**31 - 1)),
         )
         classes = len(data.classes) if isinstance(data, Classification) else 0
-        return growing.grow(Z, keys, levels, data.y.astype(np.float64), classes, w, limits)
+        return tree_growing.grow(Z, keys, levels, data.y.astype(np.float64), classes, w, limits)
 
     def search_space(self, data: Any) -> dict[str, Sequence[Any]]:
         if self.ccp_alpha is not None:
@@ -113,7 +123,7 @@ def _impurity(data: Classification | Regression) -> float:
     )
 
 
-def _pruned(grown: Grown, alpha: float, data: Classification | Regression) -> Branches:
+def _pruned(grown: GrownTree, alpha: float, data: Classification | Regression) -> TreeModel:
     nodes, risk = grown.nodes, grown.figures[:, RISK] / grown.figures[0, WEIGHT]
     child, kept = nodes[:, CHILD].copy(), np.ones(len(nodes), np.bool_)
     if alpha:
@@ -135,8 +145,8 @@ def _pruned(grown: Grown, alpha: float, data: Classification | Regression) -> Br
         "notes": () if grown.whole else (_OUT_OF_TIME,),
     }
     if isinstance(data, Classification):
-        return BranchingClassifier(classes=data.classes, **fields)
-    return Branches(**fields)
+        return TreeClassifier(classes=data.classes, **fields)
+    return TreeModel(**fields)
 
 
 @mlreg.jit

@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike
 
 import mlreg
 from mlreg import Bools, Classification, Classifier, Floats, Ints, Out, Predictor, Shape, views
-from mlreg_plugins.trees.conditions import Condition, decoded, origins, worded
+from mlreg_plugins.trees.conditions import Condition, decoded, in_words, origins
 
 _MOST_RULES, _MOST_DRAWN = 500, 21
 
 
-class Branches(Predictor):
+class TreeModel(Predictor, stored_as="mlreg_plugins.Branches"):
     """Node i asks of `column[i]`, and sends a row to `child[i]` or, to the right, the node after that.
 
     A leaf has the child 0. A number goes right if it is above `cut[i]`, a level k if
@@ -97,7 +97,7 @@ class Branches(Predictor):
         while waiting:
             node, path = waiting.pop()
             if not self.child[node]:
-                yield node, worded(path, self.columns)
+                yield node, in_words(path, self.columns)
             for right in (True, False) if self.child[node] else ():
                 j = int(self.column[node])
                 narrowed = {j: path.get(j, Condition()) & self._condition(node, right)}
@@ -138,7 +138,7 @@ class Branches(Predictor):
         for node in inner[::-1].tolist():
             places[node, 0] = places[self.child[node] :][:2, 0].mean()
             asked = {int(self.column[node]): self._condition(node, False)._replace(gap=False)}
-            words = worded(asked, self.columns).strip("()")
+            words = in_words(asked, self.columns).strip("()")
             names[node] = words if len(words) <= 22 else f"{words[:11]}…{words[-10:]}"
         edges = np.array([(node, self.child[node] + right) for node in inner for right in (0, 1)])
         for node, child in edges:
@@ -146,7 +146,7 @@ class Branches(Predictor):
         return [views.Graph("The tree: yes goes left", names, groups, edges, places=places)]
 
 
-class BranchingClassifier(Branches, Classifier):
+class TreeClassifier(TreeModel, Classifier, stored_as="mlreg_plugins.BranchingClassifier"):
     def _outputs(self) -> int:
         return len(self.classes)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 import mlreg
 from mlreg import Array, Floats, InputError, Ints, Learner, Model, Setting, Shape, views
+from mlreg_plugins.toolkit import out_of_time
 from mlreg_plugins.unsupervised.baskets import Baskets
 
 _MOST_SETS, _MOST_LISTED = 200_000, 200
@@ -107,7 +108,7 @@ class AssociationRules(Learner[Baskets, Rules], id="association-rules"):
         rules.sort(key=lambda rule: (-round(rule[0], 12), -rule[2], rule[3:]))
         lift, confidence, support = np.reshape([rule[:3] for rule in rules], (-1, 3)).T
         longest = self.max_length - 1
-        notes = ["The time limit came first, so rules are missing."] * (not whole)
+        notes = [out_of_time("rules are missing")] * (not whole)
         notes += ["No rule reaches both limits. Lower min_support or min_confidence."] * (not rules)
         notes += [f"Only the {_MOST_LISTED} rules of highest lift are listed."] * (
             len(rules) > _MOST_LISTED

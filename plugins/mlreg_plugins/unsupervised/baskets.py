@@ -7,8 +7,7 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 
 from mlreg import Array, Dataset, Floats, InputError, Request, Role, Setting, Split, Table, Task
-from mlreg_plugins.answering import Answering
-from mlreg_plugins.sheet import Sheet
+from mlreg_plugins.toolkit import TableLoader, TablePredictor
 
 _YES = {"1", "true", "yes", "y", "x", "t"}
 _NO = {"0", "false", "no", "n", "f"}
@@ -57,56 +56,58 @@ class Baskets(Task, id="baskets"):
 
     @classmethod
     def load(cls, request: Request) -> Split:
-        sheet = Sheet(request)
-        item, basket = sheet.role("item"), sheet.role("basket")
+        loader = TableLoader(request)
+        item, basket = loader.role("item"), loader.role("basket")
         if request.options.weights is not None:
             raise InputError("Baskets cannot have weights. Leave out --weights.")
         if basket and not item:
             raise InputError("--basket needs --item COL, the column that names each row's item.")
-        names = tuple(filter(None, (item, basket))) or tuple(sheet.offered)
+        names = tuple(filter(None, (item, basket))) or tuple(loader.offered)
         numbers = (
             name
             for name in names
-            if not item and sheet.is_numeric(name) and sheet.distinct(name) > 2
+            if not item and loader.is_numeric(name) and loader.distinct(name) > 2
         )
-        medians = {name: float(np.nanmedian(sheet.numbers(name))) for name in numbers}
+        medians = {name: float(np.nanmedian(loader.numbers(name))) for name in numbers}
         ticks = (
             name
             for name in names
-            if {*map(str.casefold, sheet.meaning.categories(name).keys)} <= _YES | _NO
+            if {*map(str.casefold, loader.meaning.categories(name).keys)} <= _YES | _NO
         )
-        filling = Filling(names=names, listed=bool(item), medians=medians, ticks=tuple(ticks))
-        owners, baskets = filling.baskets(sheet)
+        filling = BasketPredictor(
+            names=names, listed=bool(item), medians=medians, ticks=tuple(ticks)
+        )
+        owners, baskets = filling.baskets(loader)
         if lost := np.count_nonzero(owners < 0):
-            sheet.notes.append(f"Rows left out, as they name no basket: {lost:,}.")
-        return sheet.split(cls(baskets), owners >= 0, filling)
+            loader.notes.append(f"Rows left out, as they name no basket: {lost:,}.")
+        return loader.split(cls(baskets), owners >= 0, filling)
 
     def facts(self) -> dict[str, object]:
         return {"baskets": len(self), "items": len(self.items)}
 
 
-class Filling(Answering):
+class BasketPredictor(TablePredictor, stored_as="mlreg_plugins.Filling"):
     """With `listed`, the names are the items' column and perhaps the baskets'."""
 
     listed: bool
     medians: dict[str, float]
     ticks: tuple[str, ...]
 
-    def matrix(self, sheet: Sheet) -> Floats:
-        return np.empty((len(sheet.table), 0))  # a gap is only an item that is absent
+    def matrix(self, loader: TableLoader) -> Floats:
+        return np.empty((len(loader.table), 0))  # a gap is only an item that is absent
 
-    def baskets(self, sheet: Sheet) -> tuple[Array, list[set[str]]]:
+    def baskets(self, loader: TableLoader) -> tuple[Array, list[set[str]]]:
         """Each row's basket, or −1; and the baskets."""
-        names, owners = sheet.table.find_all(self.names), np.arange(len(sheet.table))
+        names, owners = loader.table.find_all(self.names), np.arange(len(loader.table))
         if self.listed and len(names) > 1:
-            owners, names = sheet.meaning.categories(names[1]).codes, names[:1]
+            owners, names = loader.meaning.categories(names[1]).codes, names[:1]
         baskets, spellings = (
             [set[str]() for _ in range(owners.max(initial=-1) + 1)],
             dict[str, str](),
         )
         for own, name in zip(self.names, names, strict=False):
-            codes, each = self._items(sheet, own, name)
-            if self.listed and not sheet.options.match_case:
+            codes, each = self._items(loader, own, name)
+            if self.listed and not loader.options.match_case:
                 each = [
                     [spellings.setdefault(item.casefold(), item) for item in items]
                     for items in each
@@ -116,14 +117,14 @@ class Filling(Answering):
                     baskets[owner].update(each[code])
         return owners, baskets
 
-    def _items(self, sheet: Sheet, own: str, name: str) -> tuple[Array, list[list[str]]]:
+    def _items(self, loader: TableLoader, own: str, name: str) -> tuple[Array, list[list[str]]]:
         """A code for each row, and each code's items."""
         if own in self.medians:
-            x, median = sheet.numbers(name), self.medians[own]
+            x, median = loader.numbers(name), self.medians[own]
             return np.where(np.isnan(x), -1, x > median), [
                 [f"{own} {sign} {median:.12g}"] for sign in "≤>"
             ]
-        found = sheet.meaning.categories(name)
+        found = loader.meaning.categories(name)
         if self.listed:
             whole = len(self.names) > 1
             return found.codes, [[level] if whole else [*_parted(level)] for level in found.levels]
@@ -131,8 +132,10 @@ class Filling(Answering):
             return found.codes, [[own] * (key.casefold() in _YES) for key in found.keys]
         return found.codes, [[f"{own}={level}"] for level in found.levels]
 
-    def answers(self, model: Any, sheet: Sheet, chances: bool | None = None) -> dict[str, Array]:
-        owners, baskets = self.baskets(sheet)
+    def answers(
+        self, model: Any, loader: TableLoader, chances: bool | None = None
+    ) -> dict[str, Array]:
+        owners, baskets = self.baskets(loader)
         items, confidences = model.suggestions([*baskets, set()])
         return {"prediction": items[owners], "confidence": confidences[owners]}
 

@@ -1,9 +1,9 @@
-"""The certificate of methods that take turns."""
+"""The certificate of alternating methods, such as k-means and EM."""
 
 from typing import Annotated
 
 from mlreg import Bound, Certificate, Run, Setting, Status, at_most
-from mlreg_plugins.solvers.turns import Step
+from mlreg_plugins.toolkit import Iterative
 
 
 class FixedPoint(Bound, id="fixed-point"):
@@ -30,14 +30,12 @@ class FixedPoint(Bound, id="fixed-point"):
 
     @classmethod
     def certify(cls, run: Run) -> Certificate | None:
-        if (measure := getattr(run.learner, "one_more", None)) is None:
+        if not isinstance(run.learner, Iterative):
             return None
-        step: Step = measure(run.model, run.train)
+        step = run.learner.next_step(run.model, run.train)
         status: Status = "holds" if step.gain <= step.allowed else "violated"
         start = "It reached a fixed point" if run.model.converged else "It stopped short"
-        return Certificate(
-            id=cls.id,
-            kind=cls.guarantee,
+        return cls.certificate(
             claim=f"{start}: one more step would improve the {step.objective}, {step.value:.9g}, by "
             f"{at_most(max(step.gain, 0), 2)}. Another start may end better.",
             limit=step.allowed,

@@ -9,12 +9,11 @@ import numpy as np
 
 import mlreg
 from mlreg import Floats, Learner, Likelihood, Points, Setting
-from mlreg_plugins.solvers.room import require_room
-from mlreg_plugins.solvers.turns import FLOOR, Step, rounding
+from mlreg_plugins.toolkit import VARIANCE_FLOOR, NextStep, require_memory, rounding_variance
 from mlreg_plugins.unsupervised import em, lloyd
 from mlreg_plugins.unsupervised.em import Covariance, Expectation, Gaussians
 from mlreg_plugins.unsupervised.kmeans import weighed
-from mlreg_plugins.unsupervised.mixture import Mixture
+from mlreg_plugins.unsupervised.mixture import GmmModel
 
 _NARROW = 1e-3  # of the rows' variance: a component that the floor holds there has collapsed
 _TRIAL, _TRIAL_TOL = 100, 1e-4  # what each start gets
@@ -33,9 +32,12 @@ class _Rows(NamedTuple):
         X, weights = weighed(data)
         centre = X[0] + np.average(X - X[0], axis=0, weights=weights)
         T = np.ascontiguousarray((X - centre).T)
-        floors = np.maximum(FLOOR * (np.square(T) @ weights) / weights.sum(), [*map(rounding, X.T)])
+        floors = np.maximum(
+            VARIANCE_FLOOR * (np.square(T) @ weights) / weights.sum(),
+            [*map(rounding_variance, X.T)],
+        )
         floors = np.full(len(T), floors.mean()) if kind == "spherical" else floors
-        unit = np.sqrt(np.where(floors > 0, floors, FLOOR))
+        unit = np.sqrt(np.where(floors > 0, floors, VARIANCE_FLOOR))
         return cls(np.divide(T, unit[:, None], out=T), weights, centre, unit)
 
 
@@ -46,7 +48,7 @@ class _State(NamedTuple):
     iterations: int
 
 
-class Gmm(Learner[Points, Mixture], id="gmm"):
+class Gmm(Learner[Points, GmmModel], id="gmm"):
     """Gaussian mixture: clusters of any size and slant, and a density.
 
     EM raises the likelihood by turns: each row is shared among the components by its responsibilities,
@@ -82,11 +84,11 @@ class Gmm(Learner[Points, Mixture], id="gmm"):
     seed: Annotated[int, Setting("Seeds the starts", least=0)] = 0
 
     @mlreg.threads()
-    def fit(self, data: Points) -> Mixture:
+    def fit(self, data: Points) -> GmmModel:
         rows = self._rows(data)
         return self._model(data, rows, end := self._best(rows)[1], end)
 
-    def steps(self, data: Points) -> Iterator[Mixture]:
+    def steps(self, data: Points) -> Iterator[GmmModel]:
         """From the start that ends best."""
         start, end = self._best(rows := self._rows(data))
         for state in islice(self._climb(rows, start, 0), end.iterations + 1):
@@ -95,7 +97,7 @@ class Gmm(Learner[Points, Mixture], id="gmm"):
     def _rows(self, data: Points) -> _Rows:
         square = self.covariance in ("full", "tied")
         cells = 8 * self.n_components * data.width * (data.width if square else 128)
-        require_room(cells, "The covariances", "Use covariance=diag, or fewer columns.")
+        require_memory(cells, "The covariances", "Use covariance=diag, or fewer columns.")
         return _Rows.of(data, self.covariance)
 
     def _start(self, rows: _Rows, k: int) -> Gaussians:
@@ -157,7 +159,7 @@ class Gmm(Learner[Points, Mixture], id="gmm"):
                 return start, state
         return ends[0]
 
-    def _model(self, data: Points, rows: _Rows, state: _State, end: _State) -> Mixture:
+    def _model(self, data: Points, rows: _Rows, state: _State, end: _State) -> GmmModel:
         order, collapsed = (
             np.lexsort(end.gaussians.means.T[::-1]),
             _collapsed(rows, state.gaussians),
@@ -170,7 +172,7 @@ class Gmm(Learner[Points, Mixture], id="gmm"):
                 "likelihood means little. Use fewer components, or covariance=tied."
             )
         shares, means, roots = (each[order] for each in state.gaussians)
-        return Mixture(
+        return GmmModel(
             columns=data.columns,
             centre=rows.centre,
             unit=rows.unit,
@@ -183,7 +185,7 @@ class Gmm(Learner[Points, Mixture], id="gmm"):
             notes=tuple(notes),
         )
 
-    def one_more(self, model: Mixture, data: Points) -> Step:
+    def next_step(self, model: GmmModel, data: Points) -> NextStep:
         X, weights = weighed(data)
         rows = _Rows(((X - model.centre) / model.unit).T, weights, model.centre, model.unit)
         state, total = next(self._climb(rows, model.gaussians, 0)), float(weights.sum())
@@ -191,11 +193,14 @@ class Gmm(Learner[Points, Mixture], id="gmm"):
         rounding = (
             1e-13 * (1 + float(np.abs(model.means[:, None] * model.roots).max())) * data.width
         )
-        return Step(
-            "log-likelihood", model.total(data), state.gain * total, (self.tol + rounding) * total
+        return NextStep(
+            "log-likelihood",
+            model.total(data),
+            state.gain * total,
+            (self.tol + rounding) * total,
         )
 
-    def likelihood(self, model: Mixture, data: Points) -> Likelihood:
+    def likelihood(self, model: GmmModel, data: Points) -> Likelihood:
         count, p = model.means.shape
         shapes = {
             "full": count * p * (p + 1) / 2,

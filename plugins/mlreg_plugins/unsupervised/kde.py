@@ -9,14 +9,14 @@ from numpy.typing import ArrayLike
 
 import mlreg
 from mlreg import Array, Floats, InputError, Learner, Points, Predictor, Setting, Shape, views
-from mlreg_plugins.foundation.kernels import Gaussian
-from mlreg_plugins.unsupervised import pictures
+from mlreg_plugins.foundation import Gaussian
+from mlreg_plugins.unsupervised import plots
 from mlreg_plugins.unsupervised.kmeans import weighed
 
 _MOST_ROWS, _MOST_TRIED = 100_000, 1500
 
 
-class Bumps(Predictor):
+class KdeModel(Predictor, stored_as="mlreg_plugins.Bumps"):
     """A prediction is the density in the file's units, and a score is its logarithm."""
 
     rows: Annotated[Floats, Shape("n", "columns")]
@@ -57,8 +57,8 @@ class Bumps(Predictor):
 
     def views(self, data: Points) -> Sequence[views.View]:
         if data.width <= 2:
-            return [*pictures.density(self, data)]
-        plane = pictures.Plane(data)
+            return [*plots.density(self, data)]
+        plane = plots.Scatter(data)
         rare = (logs := self.scores(plane.rows.X)) <= np.quantile(logs, 0.1)
         series = {
             "the rest": plane.placed(plane.rows.X[~rare]),
@@ -71,7 +71,7 @@ class Bumps(Predictor):
         ]
 
 
-class Kde(Learner[Points, Bumps], id="kde"):
+class Kde(Learner[Points, KdeModel], id="kde"):
     """Kernel density estimate: a Gaussian bump on every row.
 
     By default the bandwidth gives the rows the highest likelihood, each judged without itself and its
@@ -90,14 +90,14 @@ class Kde(Learner[Points, Bumps], id="kde"):
         Setting("h, a bump's standard deviation; none chooses it", least=1e-100, most=1e100),
     ] = None
 
-    def fit(self, data: Points) -> Bumps:
+    def fit(self, data: Points) -> KdeModel:
         X, weights = weighed(data)
         if len(X) > _MOST_ROWS:
             raise InputError(
                 f"kde takes {_MOST_ROWS:,} rows, as each answer looks at all of them. Use gmm."
             )
         bandwidth = self.bandwidth or _chosen(X, weights)
-        return Bumps(
+        return KdeModel(
             columns=data.columns, rows=X, shares=weights / weights.sum(), bandwidth=bandwidth
         )
 

@@ -10,9 +10,9 @@ import numpy as np
 
 import mlreg
 from mlreg import Array, Floats, Learner, Likelihood, Points, Predictor, Setting, Shape, views
-from mlreg_plugins.solvers.turns import Step
-from mlreg_plugins.unsupervised import lloyd, pictures
-from mlreg_plugins.unsupervised.pictures import Plane
+from mlreg_plugins.toolkit import NextStep
+from mlreg_plugins.unsupervised import lloyd, plots
+from mlreg_plugins.unsupervised.plots import Scatter
 
 
 def weighed(data: Points) -> tuple[Floats, Floats]:
@@ -22,7 +22,7 @@ def weighed(data: Points) -> tuple[Floats, Floats]:
     return data.X[data.weights > 0], data.weights[data.weights > 0]
 
 
-class Centres(Predictor):
+class KMeansModel(Predictor, stored_as="mlreg_plugins.Centres"):
     """Clusters are numbered from 0 in the order of their centres. A score is minus a distance."""
 
     centres: Annotated[Floats, Shape("clusters", "columns")]
@@ -52,11 +52,11 @@ class Centres(Predictor):
             "inertia": inertia,
             "iterations": self.iterations,
             "sizes": {f"cluster {k}": size for k, size in enumerate(sizes)},
-            "centres": pictures.by_column(self.centres, data, "cluster"),
+            "centres": plots.by_column(self.centres, data, "cluster"),
         }
 
     def views(self, data: Points) -> Sequence[views.View]:
-        plane = Plane(data)
+        plane = Scatter(data)
         series = plane.groups(self.predict(plane.rows.X), "cluster") | {
             "centres": plane.placed(self.centres)
         }
@@ -72,7 +72,7 @@ class _End(NamedTuple):
     still: bool
 
 
-class KMeans(Learner[Points, Centres], id="kmeans"):
+class KMeans(Learner[Points, KMeansModel], id="kmeans"):
     """k-means: round clusters, each about its mean.
 
     It lowers the inertia, the sum of squared distances to the nearest centre, by turns: rows go to their
@@ -98,7 +98,7 @@ class KMeans(Learner[Points, Centres], id="kmeans"):
     seed: Annotated[int, Setting("Seeds the starts", least=0)] = 0
 
     @mlreg.threads()
-    def fit(self, data: Points) -> Centres:
+    def fit(self, data: Points) -> KMeansModel:
         best, *others = ends = self._ends(*weighed(data))
         notes = [f"Rows were still changing cluster after {best.iterations:,} steps."] * (
             not best.still
@@ -110,7 +110,7 @@ class KMeans(Learner[Points, Centres], id="kmeans"):
                 "No other start came within 0.1% of the best, so there may be better. Raise n_init."
             )
         order = np.lexsort(best.centres.T[::-1])
-        return Centres(
+        return KMeansModel(
             columns=data.columns,
             centres=best.centres[order],
             masses=best.masses[order],
@@ -119,12 +119,12 @@ class KMeans(Learner[Points, Centres], id="kmeans"):
             notes=tuple(notes),
         )
 
-    def steps(self, data: Points) -> Iterator[Centres]:
+    def steps(self, data: Points) -> Iterator[KMeansModel]:
         """From the start that ends best."""
         best = self._ends(*(rows := weighed(data)))[0]
         order, each = np.lexsort(best.centres.T[::-1]), lloyd.iterations(*rows, best.start)
         for k, (centres, _) in enumerate([(best.start, False), *islice(each, best.iterations - 1)]):
-            yield Centres(
+            yield KMeansModel(
                 columns=data.columns,
                 centres=centres[order],
                 masses=best.masses[order],
@@ -133,7 +133,7 @@ class KMeans(Learner[Points, Centres], id="kmeans"):
             )
         yield self.fit(data)
 
-    def update(self, model: Centres, data: Points) -> Centres:
+    def update(self, model: KMeansModel, data: Points) -> KMeansModel:
         """Mini-batch k-means: each centre becomes the mean of all rows that were ever given to it."""
         X, weights = weighed(data.matching(model))
         labels, count = lloyd.nearest(X, model.centres)[0], len(model.centres)
@@ -160,7 +160,7 @@ class KMeans(Learner[Points, Centres], id="kmeans"):
             filter(None, mlreg.parallel(end, range(self.n_init))), key=lambda each: each.inertia
         )
 
-    def one_more(self, model: Centres, data: Points) -> Step:
+    def next_step(self, model: KMeansModel, data: Points) -> NextStep:
         X, weights = weighed(data)
         labels, squares = lloyd.nearest(X, model.centres)
         masses = np.bincount(labels, weights, len(model.centres)).clip(1e-300)
@@ -172,11 +172,11 @@ class KMeans(Learner[Points, Centres], id="kmeans"):
             float(weights @ squares),
             1e-28 * masses @ np.square(model.centres).sum(axis=1),
         )
-        return Step(
+        return NextStep(
             "inertia", inertia, float((np.square(pulls) / masses).sum()), 1e-12 * inertia + rounding
         )
 
-    def likelihood(self, model: Centres, data: Points) -> Likelihood:
+    def likelihood(self, model: KMeansModel, data: Points) -> Likelihood:
         X, weights = weighed(data)
         (labels, squares), n, count = (
             lloyd.nearest(X, model.centres),

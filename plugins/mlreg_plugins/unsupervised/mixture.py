@@ -9,13 +9,13 @@ from numpy.typing import ArrayLike
 
 import mlreg
 from mlreg import Array, Floats, Points, Predictor, Shape, views
-from mlreg_plugins.unsupervised import pictures
+from mlreg_plugins.unsupervised import plots
 from mlreg_plugins.unsupervised.em import Expectation, Gaussians
 from mlreg_plugins.unsupervised.kmeans import weighed
-from mlreg_plugins.unsupervised.pictures import Plane
+from mlreg_plugins.unsupervised.plots import Scatter
 
 
-class Mixture(Predictor):
+class GmmModel(Predictor, stored_as="mlreg_plugins.Mixture"):
     """`means` and `roots` are as `em` has them, for (x − centre)/unit. A score is a log density."""
 
     centre: Annotated[Floats, Shape("columns")]
@@ -65,7 +65,7 @@ class Mixture(Predictor):
         logs, R = self._expected(X)
         return {"prediction": R.argmax(axis=1), "log_density": logs}
 
-    def chances(self, X: Floats) -> dict[str, Array]:
+    def probability_columns(self, X: Floats) -> dict[str, Array]:
         return {f"probability_{k}": own for k, own in enumerate(self.probabilities(X).T)}
 
     def total(self, data: Points) -> float:
@@ -80,7 +80,7 @@ class Mixture(Predictor):
             "log_likelihood": self.total(data),
             "iterations": self.iterations,
             "weights": {f"component {k}": share for k, share in enumerate(self.shares)},
-            "means": pictures.by_column(self.centre + self.unit * self.means, data, "component"),
+            "means": plots.by_column(self.centre + self.unit * self.means, data, "component"),
             "standard_deviations": {
                 f"component {k}": dict(zip(self.columns.names, own, strict=True))
                 for k, own in enumerate(spreads)
@@ -89,7 +89,7 @@ class Mixture(Predictor):
 
     def views(self, data: Points) -> Sequence[views.View]:
         plane, covariances = (
-            Plane(data),
+            Scatter(data),
             self.gaussians.covariances() * self.unit * self.unit[:, None],
         )
         pairs = enumerate(zip(self.centre + self.unit * self.means, covariances, strict=True))
@@ -97,4 +97,4 @@ class Mixture(Predictor):
         points = plane.groups(self.predict(plane.rows.X), "component")
         title = f"Components, to two standard deviations{plane.note}"
         parts = views.Lines(title, plane.names[0], plane.names[1], rings, points=points)
-        return [*[parts] * (data.width > 1), *pictures.density(self, data)]
+        return [*[parts] * (data.width > 1), *plots.density(self, data)]

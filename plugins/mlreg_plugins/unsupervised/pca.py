@@ -21,14 +21,14 @@ from mlreg import (
     Shape,
     views,
 )
-from mlreg_plugins.foundation.kernels import Linear
-from mlreg_plugins.solvers.least_squares import require_square, row_blocks
-from mlreg_plugins.solvers.stored import gram_matrix
+from mlreg_plugins.foundation import Linear
+from mlreg_plugins.solvers.least_squares import row_blocks
+from mlreg_plugins.toolkit import gram_matrix, require_factorisation
 
 _FAINT = 1e-13  # of the total variance, below which a component is rounding
 
 
-class Projection(Predictor):
+class PcaModel(Predictor, stored_as="mlreg_plugins.Projection"):
     """The components are (x − centre)·axes; or with a kernel, k(x, rows)·axes − offsets."""
 
     kernel: Kernel | None
@@ -87,7 +87,7 @@ class Projection(Predictor):
         ]
 
 
-class Pca(Learner[Points, Projection], id="pca"):
+class Pca(Learner[Points, PcaModel], id="pca"):
     """Principal components: the directions in which the rows vary most.
 
     They are the leading eigenvectors of the covariance, whose divisor is n − 1; with a kernel, of the
@@ -108,7 +108,7 @@ class Pca(Learner[Points, Projection], id="pca"):
     kernel: Annotated[Kernel, Setting("How alike two rows are")] = Linear()
 
     @mlreg.threads()
-    def fit(self, data: Points) -> Projection:
+    def fit(self, data: Points) -> PcaModel:
         X, n = data.X, len(data)
         if n < 2:
             raise InputError("1 sample has no variance. pca needs two rows or more.")
@@ -127,7 +127,7 @@ class Pca(Learner[Points, Projection], id="pca"):
         if kernel:
             axes = (axes - axes.mean(axis=0)) / np.sqrt(squares[:count])
         note = f"The rows vary in only {count:,} directions, not {self.n_components:,}."
-        return Projection(
+        return PcaModel(
             columns=data.columns,
             kernel=kernel,
             rows=rows,
@@ -138,7 +138,7 @@ class Pca(Learner[Points, Projection], id="pca"):
             notes=(note,) * (count < self.n_components),
         )
 
-    def likelihood(self, model: Projection, data: Points) -> Likelihood:
+    def likelihood(self, model: PcaModel, data: Points) -> Likelihood:
         if model.kernel:
             raise NotApplicable("kernel components have no likelihood")
         (p, k), n = model.axes.shape, len(data)
@@ -159,7 +159,7 @@ class Pca(Learner[Points, Projection], id="pca"):
 
 def _of_columns(X: Floats) -> tuple[Floats, Floats, Floats]:
     """The centre as a row, and the sums of squares along the axes, from the largest."""
-    require_square(min(X.shape), "Use fewer columns.")
+    require_factorisation(min(X.shape), "Use fewer columns.")
     near = np.sort(X[:: len(X) // 64 + 1], axis=0)[min(len(X), 33) // 2]  # so that nothing cancels
     if len(X) < X.shape[1]:
         _, sizes, V = np.linalg.svd(

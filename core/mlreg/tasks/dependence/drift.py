@@ -10,10 +10,10 @@ from typing import Self, TypeAlias
 
 import numpy as np
 
-from mlreg.arrays import Floats, Ints
-from mlreg.record import Record
-from mlreg.tables import cells
-from mlreg.tables.meaning import Meaning
+from mlreg.base.arrays import Floats, Ints
+from mlreg.base.record import Record
+from mlreg.io import cells
+from mlreg.io.meaning import Meaning
 from mlreg.tasks.dependence.inspection import Inspection, normal_tail, ranks
 
 Responses: TypeAlias = Callable[[Ints], Floats | None]

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from mlreg.arrays import Array, Bools, Floats, Ints, is_sparse
+from mlreg.base.arrays import Array, Bools, Floats, Ints, is_sparse
 from mlreg.runtime.threads import blocks, parallel
 
 _TRIED = 200  # repeated rows that are tested for being lone
@@ -41,7 +41,7 @@ class Duplicates:
         if content is not None:
             self.halves += content
         self.hashes = self.halves[0] + self.halves[1]
-        self.first = firsts(self.hashes)
+        self.first = first_occurrences(self.hashes)
         self.repeated: Bools = self.first != np.arange(size)
 
     def are_copies(self, repeats: Ints, among: int) -> bool:
@@ -65,7 +65,7 @@ class Duplicates:
             return False
         rows = slice(_COMPARED)
         own = sum(_mixed(self.columns[k][rows]) * self.factors[k] for k in range(self.outcomes))
-        first = firsts(self.hashes[rows] - own)
+        first = first_occurrences(self.hashes[rows] - own)
         repeats = np.count_nonzero(first != np.arange(len(first)))
         conflicts = np.count_nonzero(self.hashes[first] != self.hashes[rows])
         shares = np.unique(own, return_counts=True)[1] / len(first)
@@ -110,16 +110,16 @@ def _is_measured(values: Floats) -> bool:
     return bool((values > np.floor(values)).any() and len(np.unique(values)) > 0.99 * len(values))
 
 
-def copied(held_out: Bools, training: Bools) -> bool:
+def are_copies(held_out: Bools, training: Bools) -> bool:
     """Where only hashes are known: whether the held-out rows that equal a training row are copies.
     They are, unless training rows are seen to repeat about as often.
     """
     return bool(training.mean() < 0.01 or beyond_chance(held_out, training))
 
 
-def twinned(hashes: Array) -> Bools:
+def has_duplicate(hashes: Array) -> Bools:
     """Whether each is there more than once."""
-    first = firsts(hashes)
+    first = first_occurrences(hashes)
     return np.asarray(np.bincount(first)[first] > 1)
 
 
@@ -131,7 +131,7 @@ def beyond_chance(held_out: Bools, training: Bools) -> bool:
     return bool(held_out.mean() - training.mean() > margin)
 
 
-def firsts(hashes: Array) -> Ints:
+def first_occurrences(hashes: Array) -> Ints:
     """For each hash, the first place that has it. One plain sort does, with places as the last bits."""
     places = np.uint64((1 << len(hashes).bit_length()) - 1)
     first, packed = np.arange(len(hashes), dtype=np.int64), hashes & ~places

@@ -6,22 +6,22 @@ from typing import Any, Self
 
 import numpy as np
 
-from mlreg.arrays import Array, Ints
-from mlreg.errors import InputError, counted, listed
-from mlreg.options import Options
-from mlreg.request import Request
-from mlreg.tables.meaning import Meaning
-from mlreg.tasks import words
+from mlreg.base.arrays import Array, Ints
+from mlreg.base.errors import InputError, counted, listed
+from mlreg.io.meaning import Meaning
+from mlreg.tasks import word_hashing
 from mlreg.tasks.dependence import drift, labelling, units
 from mlreg.tasks.dependence.drift import Period, Responses
 from mlreg.tasks.dependence.duplicates import (
     Duplicates,
     all_differ,
     beyond_chance,
-    firsts,
+    first_occurrences,
     row_hashes,
 )
 from mlreg.tasks.dependence.inspection import Inspection
+from mlreg.tasks.options import Options
+from mlreg.tasks.request import Request
 
 NOTHING = "Found no repeated units, copied rows or drift, so the rows are taken for independent."
 OVERRULED = "The rows are taken for independent, as --independent says."
@@ -187,7 +187,9 @@ class Dependence:
         columns = [seen.usable(name) for name in dict.fromkeys([*outcomes, *others])]
         if all_differ(columns, len(rows)):
             return self
-        content = [words.hashed(table.column(table.find(name)), rows) for name in options.text]
+        content = [
+            word_hashing.hashed(table.column(table.find(name)), rows) for name in options.text
+        ]
         content += [] if table.block is None else [table.block[rows]]
         hashed = np.sum([*map(row_hashes, content)], axis=0) if content else None
         duplicates = Duplicates(columns, len(rows), len(outcomes), hashed)
@@ -223,7 +225,7 @@ class Dependence:
         assert self.groups is not None
         own, sums = self.groups[rows], np.zeros(self.groups.max() + 1, np.uint64)
         np.add.at(sums, own, duplicates.hashes)
-        first = np.where(sums == 0, np.arange(len(sums)), firsts(sums))
+        first = np.where(sums == 0, np.arange(len(sums)), first_occurrences(sums))
         repeats = repeats[(first[own] != own)[repeats]]
         if not duplicates.are_copies(repeats, len(rows)):
             return self

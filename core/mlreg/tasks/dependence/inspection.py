@@ -7,10 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
-from mlreg.arrays import Floats, Ints
-from mlreg.errors import InputError
-from mlreg.tables.meaning import Kind, Meaning
-from mlreg.tasks.feature import values
+from mlreg.base.arrays import Floats, Ints
+from mlreg.base.errors import InputError
+from mlreg.io.meaning import Kind, Meaning
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _PART = rf"q[1-4]|w[0-5]?\d|m?(?:0?[1-9]|1[0-2])|(?:{'|'.join(_MONTHS)})[a-z]*"
@@ -60,11 +59,11 @@ class Inspection:
         if self._has_periods(name):
             return np.array([*map(_start, column.words), math.nan])[column.codes]
         try:
-            return values(self.meaning, name, self.kind(name))
+            return self.meaning.values(name, self.kind(name))
         except InputError:
             if self.kind(name) == "date":
                 return self.meaning.likely_dates(name)
-            return values(self.meaning, name, "category")
+            return self.meaning.values(name, "category")
 
     def usable(self, name: str) -> Floats:
         """The values of the usable rows."""

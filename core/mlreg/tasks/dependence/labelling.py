@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mlreg.arrays import Ints
+from mlreg.base.arrays import Ints
 from mlreg.tasks.dependence.inspection import Inspection, normal_tail, ranks
 
 _LEVEL = 0.001  # the chance of a false alarm, shared by all columns

@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from mlreg.arrays import Floats, Ints
-from mlreg.tables.codes import ID_NAME
+from mlreg.base.arrays import Floats, Ints
+from mlreg.io.codes import ID_NAME
 from mlreg.tasks.dependence.inspection import Inspection, ranks
 
 _PERSON = re.compile(

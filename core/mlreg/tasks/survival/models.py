@@ -2,29 +2,23 @@
 
 import math
 from abc import abstractmethod
-from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mlreg.arrays import Array, Floats, Ints, finite
-from mlreg.errors import InputError, listed, unknown
-from mlreg.model import Predictor
-from mlreg.options import Extras
-from mlreg.record import Record, Shape
-from mlreg.tables import cells
-from mlreg.tables.meaning import Meaning
-from mlreg.tasks.features import Features
-from mlreg.tasks.survival.risk_sets import RiskSets, keys
-
-if TYPE_CHECKING:
-    from mlreg.tasks.survival.task import Survival
+from mlreg.base.arrays import Floats, Ints
+from mlreg.base.errors import InputError, listed, unknown
+from mlreg.base.record import Record, Shape
+from mlreg.io import cells
+from mlreg.protocols.inputs import finite
+from mlreg.protocols.model import Predictor
+from mlreg.tasks.survival.risk_sets import Lifetimes, RiskSets, keys
 
 _ROUNDING = 1e-12  # so that a curve that comes down to exactly a half has reached it
 
 
-class Prognosis(Predictor):
+class SurvivalModel(Predictor):
     """Its `scores` are risks: a higher one means an earlier event. `levels` names its strata."""
 
     levels: tuple[str, ...] = ()
@@ -67,7 +61,7 @@ class Prognosis(Predictor):
         return found
 
 
-class Hazards(Record):
+class CumulativeHazards(Record, stored_as="mlreg.Hazards"):
     """For each stratum, the logarithm of a cumulative hazard that steps up at its `times`.
 
     `ends` holds the last time at which any of its rows was seen. Nothing is known beyond that.
@@ -79,14 +73,14 @@ class Hazards(Record):
     ends: Annotated[Floats, Shape("strata")]
 
     @classmethod
-    def of(cls, data: "Survival", sets: RiskSets, logs: Floats) -> Self:
+    def of(cls, data: Lifetimes, sets: RiskSets, logs: Floats) -> Self:
         ends = np.full(max(len(data.levels), 1), -math.inf)
         np.maximum.at(ends, sets.stratum, data.time)
         return cls(owners=sets.owners, times=sets.times, logs=logs, ends=ends)
 
     @classmethod
-    def product_limit(cls, data: "Survival") -> Self:
-        sets = (data := data.with_a_say()).risk_sets()
+    def product_limit(cls, data: Lifetimes) -> Self:
+        sets = (data := data.without_zero_weights()).risk_sets()
         return cls.of(data, sets, np.log(-sets.log_survival(data.weights)))
 
     def at(self, stratum: Ints, time: Floats | float) -> Floats:
@@ -106,10 +100,10 @@ class Hazards(Record):
         return np.where(reached, np.r_[self.times, 0][first], math.nan)
 
 
-class Proportional(Prognosis):
+class ProportionalHazards(SurvivalModel, stored_as="mlreg.Proportional"):
     """S(t | x) = exp(−H(t)·exp(risk)). As it stands every risk is 0: the task's baseline."""
 
-    hazards: Hazards
+    hazards: CumulativeHazards
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -126,57 +120,3 @@ class Proportional(Prognosis):
 
     def time_by(self, risk: Floats, stratum: Ints, share: float) -> Floats:
         return self.hazards.reaching(stratum, math.log(-math.log1p(-share)) - risk)
-
-
-class SurvivalFeatures(Features):
-    """`prediction` is the risk. A model with curves adds the median time, and survival `--at`."""
-
-    offers: ClassVar[tuple[str, ...]] = ("at",)
-
-    strata: str | None
-
-    @property
-    def verbatim(self) -> list[str]:
-        return [*super().verbatim, *filter(None, [self.strata])]
-
-    def outputs(self, model: Predictor, X: Floats, meaning: Meaning) -> dict[str, Array]:
-        outputs = super().outputs(model, X, meaning)
-        if isinstance(model, Prognosis):
-            stratum = self._stratum(model, meaning, [])
-            outputs["median_time"] = model.time_by(outputs["prediction"], stratum, 0.5)
-        return outputs
-
-    def extras(
-        self, model: Predictor, X: Floats, meaning: Meaning, asked: Extras, notes: list[str]
-    ) -> dict[str, Array]:
-        if not isinstance(model, Prognosis):
-            if asked.at:
-                raise InputError("This model only ranks rows, and has no survival curves for --at.")
-            return super().extras(model, X, meaning, asked, notes)
-        if asked.probabilities:
-            raise InputError("A chance of survival needs a time. Give --at, as in --at 12,24.")
-        risk, stratum = model.scores(X), self._stratum(model, meaning, notes)
-        found = {
-            f"survival_at_{cells.spelling(t)}": model.surviving(risk, stratum, t) for t in asked.at
-        }
-        each = [model.time_by(risk, stratum, 0.5), *found.values()]
-        if any(np.isnan(values[stratum >= 0]).any() for values in each):
-            notes.append(
-                "A blank time or chance lies beyond the last time at which training rows were seen."
-            )
-        return found
-
-    def _stratum(self, model: Prognosis, meaning: Meaning, notes: list[str]) -> Ints:
-        if self.strata is None or not model.levels:
-            return np.zeros(len(meaning.table), np.int64)
-        [name] = meaning.table.find_all([self.strata])
-        reading = meaning.reading
-        if "NA" in model.levels:
-            reading = replace(reading, not_na=(*reading.not_na, "NA"))
-        found = Meaning(meaning.table, reading, meaning.match_case).categories(name)
-        places = np.r_[model.places(found.levels), -1]
-        if (stratum := places[found.codes]).min(initial=0) < 0:
-            names = [*map(repr, found.levels), "a blank"]
-            new = listed(names[code] for code in np.unique(found.codes[stratum < 0]))
-            notes.append(f"The model has no curve for these values of {name!r}: {new}.")
-        return np.asarray(stratum, np.int64)

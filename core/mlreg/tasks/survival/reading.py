@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from mlreg.arrays import Bools, Floats, Ints
-from mlreg.errors import InputError, counted, listed, unknown
-from mlreg.request import Request
-from mlreg.settings import Field, Setting
-from mlreg.tables import cells
-from mlreg.tables.meaning import Meaning
+from mlreg.base.arrays import Bools, Floats, Ints
+from mlreg.base.errors import InputError, counted, listed, unknown
+from mlreg.base.settings import Field, Setting
+from mlreg.io import cells
+from mlreg.io.meaning import Meaning
+from mlreg.tasks.request import Request
 from mlreg.tasks.rows import Outcomes
 
 HORIZON = Field("horizon", (float, type(None)), None, Setting("", least=0))

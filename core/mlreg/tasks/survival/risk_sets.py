@@ -1,10 +1,11 @@
 """Who is at risk at each event time. Every estimate and score of survival starts from this."""
 
 from functools import cached_property
+from typing import Any, Protocol, Self
 
 import numpy as np
 
-from mlreg.arrays import Array, Bools, Floats, Ints
+from mlreg.base.arrays import Array, Bools, Floats, Ints
 from mlreg.runtime.jit import Out, jit
 
 
@@ -153,3 +154,21 @@ def _accumulate(sums: Out[Floats], decay: Floats, owners: Ints) -> None:
     for k in range(1, len(sums)):
         if owners[k] == owners[k - 1]:
             sums[k] += decay[k - 1] * sums[k - 1]
+
+
+class Lifetimes(Protocol):
+    """What curves and scores read of `Survival`."""
+
+    time: Floats
+    upper: Floats
+    event: Bools
+    entry: Floats | None
+    stratum: Ints | None
+    levels: tuple[str, ...]
+    weights: Floats | None
+
+    @property
+    def exact_or_right(self) -> bool: ...
+    def risk_sets(self) -> RiskSets: ...
+    def without_zero_weights(self) -> Self: ...
+    def changed(self, **changes: Any) -> Self: ...

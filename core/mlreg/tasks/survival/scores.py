@@ -4,19 +4,15 @@ Those that weigh rows by the chance of being censored take that chance from the 
 """
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mlreg.arrays import Floats, Ints
+from mlreg.base.arrays import Floats, Ints
 from mlreg.runtime.jit import Out, jit
-from mlreg.tasks.survival.risk_sets import RiskSets, ascending
-
-if TYPE_CHECKING:
-    from mlreg.tasks.survival.task import Survival
+from mlreg.tasks.survival.risk_sets import Lifetimes, RiskSets, ascending
 
 
-def concordance(data: "Survival", risk: Floats, emphasis: Floats | None = None) -> float:
+def concordance(data: Lifetimes, risk: Floats, emphasis: Floats | None = None) -> float:
     """Harrell's C. Each pair counts by its rows' weights and by its earlier row's `emphasis`."""
     if data.exact_or_right:
         sets = data.risk_sets()
@@ -82,20 +78,20 @@ def _ordered(
 class Censoring:
     """The product-limit curve G of being still uncensored. At a tie, events leave first."""
 
-    def __init__(self, data: "Survival") -> None:
+    def __init__(self, data: Lifetimes) -> None:
         self.data, sets = data, RiskSets(data.time, ~data.event)
         self.times = sets.times
         tied = data.event & np.isin(data.time, sets.times)
         exposed = sets.covering(sets.leave - tied, data.weights)
         self.curve = np.r_[1.0, np.cumprod(1 - sets.events(data.weights) / exposed)]
         before = self.curve[sets.leave - tied]
-        self.weights = np.divide(1, before, np.zeros(len(data)), where=data.event)  # 1/G(T−)
+        self.weights = np.divide(1, before, np.zeros(len(before)), where=data.event)  # 1/G(T−)
 
     def auc(self, risk: Floats, time: float) -> float:
         """The chance that a row with its event by this time has a higher risk than one without."""
         data = self.data
         cases = data.event & (data.time <= time)
-        sets = RiskSets(np.zeros(len(data)), cases, None, data.stratum)
+        sets = RiskSets(np.zeros(len(cases)), cases, None, data.stratum)
         ends = np.where(data.time > time, sets.leave, sets.enter)
         return _share(sets, ends, risk, data.weights, self.weights)
 

@@ -7,18 +7,21 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mlreg.arrays import Bools, Floats, Ints, finite, one_per_row, read_only
-from mlreg.errors import InputError, NotApplicable
-from mlreg.model import Columns, Predictor
-from mlreg.request import Request
-from mlreg.tables.meaning import Meaning
-from mlreg.task import Failures, Role
+from mlreg.base.arrays import Bools, Floats, Ints, read_only
+from mlreg.base.errors import InputError, NotApplicable
+from mlreg.io.meaning import Meaning
+from mlreg.protocols.data import Failures
+from mlreg.protocols.inputs import finite, one_per_row
+from mlreg.protocols.model import Columns, Predictor
 from mlreg.tasks import labels
-from mlreg.tasks.features import Features
+from mlreg.tasks.preparation.features import Features
+from mlreg.tasks.request import Request
 from mlreg.tasks.rows import Outcomes, Rows
-from mlreg.tasks.survival import pictures, reading, scores
-from mlreg.tasks.survival.models import Hazards, Prognosis, Proportional, SurvivalFeatures
+from mlreg.tasks.survival import plots, reading, scores
+from mlreg.tasks.survival.models import CumulativeHazards, ProportionalHazards, SurvivalModel
+from mlreg.tasks.survival.preparation import SurvivalFeatures
 from mlreg.tasks.survival.risk_sets import RiskSets
+from mlreg.tasks.task import Role
 from mlreg.views import Lines, View
 
 _NO_PAIRS = "no row is known to have had its event while another was still at risk"
@@ -136,8 +139,8 @@ class Survival(Rows, id="survival"):
     def usable(
         self, by: str, *, intervals: bool = False, entry: bool = False, strata: bool = False
     ) -> Self:
-        """The rows that have a say, for a learner that can use these things and no others."""
-        data = self.with_a_say()
+        """The rows that have weight, for a learner that can use these things and no others."""
+        data = self.without_zero_weights()
         if not intervals:
             for kind, which in ("interval", data.time > 0), ("left", data.time == 0):
                 cause = f"the time is {kind}-censored, and {by} cannot use that"
@@ -186,7 +189,7 @@ class Survival(Rows, id="survival"):
         return {"events": int(np.count_nonzero(self.upper < math.inf)), **horizon}
 
     @property
-    def _plain(self) -> bool:
+    def can_weigh_censoring(self) -> bool:
         """Whether weighing rows by the chance of being censored is valid."""
         return self.exact_or_right and (self.entry is None or not self.entry.any())
 
@@ -200,25 +203,8 @@ class Survival(Rows, id="survival"):
     def score(self, model: Predictor) -> float:
         return self.concordance(model.scores(self.X))
 
-    def metrics(self, model: Predictor) -> dict[str, float]:
-        found = self.changed(weights=None)._metrics(model)
-        if self.weights is not None:
-            found |= {f"weighted_{k}": v for k, v in self.with_a_say()._metrics(model).items()}
-        return found
-
-    def _metrics(self, model: Predictor) -> dict[str, float]:
-        risk, horizon = model.scores(self.X), self.horizon
-        found = {"concordance": scores.concordance(self, risk)}
-        if self._plain:
-            censoring = scores.Censoring(self)
-            emphasis = censoring.weights**2 * (self.time <= horizon)
-            found["uno_concordance"] = scores.concordance(self, risk, emphasis)
-            found["auc"] = censoring.auc(risk, horizon)
-            if isinstance(model, Prognosis):
-                found["brier"] = censoring.brier(self._surviving(model, risk, horizon), horizon)
-        return found
-
-    def _surviving(self, model: Prognosis, risk: Floats, time: float) -> Floats:
+    def surviving(self, model: SurvivalModel, risk: Floats, time: float) -> Floats:
+        """Each row's probability to outlast this time, by a model that gave it this risk."""
         stratum = np.zeros(len(self), np.int64)
         if model.levels and self.stratum is not None:
             stratum = model.places(self.levels)[self.stratum]
@@ -227,10 +213,10 @@ class Survival(Rows, id="survival"):
     def baseline(self) -> Predictor:
         if not self.exact_or_right:
             return _Alike(columns=self.columns)
-        hazards = Hazards.product_limit(self.changed(stratum=None, levels=()))
-        return Proportional(columns=self.columns, hazards=hazards)
+        hazards = CumulativeHazards.product_limit(self.changed(stratum=None, levels=()))
+        return ProportionalHazards(columns=self.columns, hazards=hazards)
 
-    def gaps(self, first: Ints, second: Ints) -> Floats:
+    def time_differences(self, first: Ints, second: Ints) -> Floats:
         """For pairs of rows, how much later the first one's event came at the least.
 
         It is negative if it came earlier, and NaN if their order is not known.
@@ -254,7 +240,7 @@ class Survival(Rows, id="survival"):
         if self.stratum is not None:
             raise NotApplicable("pairs are compared within strata, and no bound here covers that")
         first, second = order[: len(self) // 2 * 2].reshape(2, -1)
-        gaps, risk = self.gaps(first, second), model.scores(self.X)
+        gaps, risk = self.time_differences(first, second), model.scores(self.X)
         wrong = (np.signbit(gaps) != (risk[first] > risk[second]))[~np.isnan(gaps)]
         if not len(wrong):
             raise NotApplicable("no held-out pair has a known order")
@@ -267,17 +253,21 @@ class Survival(Rows, id="survival"):
     def views(self, model: Predictor) -> Sequence[View]:
         if not self.exact_or_right or not self.event.any():
             return ()
-        return [*pictures.by_risk(self, model.scores(self.X)), *self._over_time(model)]
+        return [*plots.by_risk(self, model.scores(self.X)), *self._over_time(model)]
 
     def _over_time(self, model: Predictor) -> list[View]:
-        data = self.with_a_say().thinned(20_000)
-        if not self._plain or not np.ptp(risk := model.scores(data.X)) or not data.event.any():
+        data = self.without_zero_weights().thinned(20_000)
+        if (
+            not self.can_weigh_censoring
+            or not np.ptp(risk := model.scores(data.X))
+            or not data.event.any()
+        ):
             return []
         times = np.unique(np.quantile(data.time[data.event], np.linspace(0.05, 0.95, 19)))
         censoring = scores.Censoring(data)
         series = {"AUC": (times, np.array([censoring.auc(risk, t) for t in times]))}
-        if isinstance(model, Prognosis):
-            errors = [censoring.brier(data._surviving(model, risk, t), t) for t in times]
+        if isinstance(model, SurvivalModel):
+            errors = [censoring.brier(data.surviving(model, risk, t), t) for t in times]
             series["Brier score"] = times, np.array(errors)
         return [Lines("Scores over time", "time", " and ".join(series), series)]
 

@@ -1,0 +1,89 @@
+"""A column as categories: which spellings are one level, and which are none."""
+
+import re
+from collections.abc import Set
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from mlreg.base.arrays import Bools, Ints
+from mlreg.base.errors import listed
+from mlreg.io import cells
+from mlreg.io.column import Column
+
+
+@dataclass(frozen=True)
+class Categories:
+    """Row i is `levels[codes[i]]`, or missing where the code is -1. Levels are in sorted order."""
+
+    codes: Ints
+    levels: list[str]
+    keys: list[str]
+    merged: list[tuple[str, str]]  # a spelling, and the level that it was taken for
+    missing: list[str]  # spellings that were taken for missing values
+
+    @classmethod
+    def of(cls, column: Column, markers: Set[str], match_case: bool) -> Self:
+        plain = ~np.isnan(column.numbers)
+        numbers, positions = np.unique(column.numbers[plain], return_inverse=True)
+        words = [*column.words, *map(column.spelling, numbers.tolist())]
+        codes = column.codes.astype(np.int64)
+        codes[plain] = positions + len(column.words)
+        uses = np.bincount(codes + 1, minlength=len(words) + 1)[1:]
+
+        na = {cells.level_key(word, match_case).casefold() for word in markers}
+        keys = [cells.level_key(word, match_case) for word in words]
+        commonest: dict[str, str] = {}
+        for k in np.argsort(-uses, kind="stable").tolist():
+            if keys[k].casefold() not in na:
+                commonest.setdefault(keys[k], words[k])
+        order = sorted(commonest, key=cells.sort_key)
+        position = {key: k for k, key in enumerate(order)}
+        recode = np.array([*(position.get(key, -1) for key in keys), -1])
+        pairs = [*zip(words, map(commonest.get, keys), strict=True)]
+        merged = [(word, level) for word, level in pairs if level is not None and level != word]
+        missing = [word for word, level in pairs if level is None]
+        return cls(recode[codes], [commonest[key] for key in order], order, merged, missing)
+
+    def with_level(self, level: str, rows: Bools) -> Self:
+        """With these rows as a first level of their own."""
+        codes = np.where(rows, 0, self.codes + (self.codes >= 0))
+        return replace(self, codes=codes, levels=[level, *self.levels], keys=[level, *self.keys])
+
+    @cached_property
+    def _near_copies(self) -> list[tuple[str, str]]:
+        """Rare levels that are a slip away from common ones. Those that differ in a digit are not."""
+        uses = np.bincount(self.codes + 1, minlength=len(self.keys) + 1)[1:]
+        ranked = np.argsort(-uses, kind="stable").tolist()
+        common = {_bare(self.keys[k]): k for k in ranked[:50][::-1]}
+        found = []
+        for k in ranked[::-1][:50]:
+            own = _bare(self.keys[k])
+            others = [w for w, j in common.items() if uses[j] >= 10 * uses[k] > 0]
+            for near in get_close_matches(own, others, 1, 0.85):
+                if re.findall(r"\d+", near) == re.findall(r"\d+", own):
+                    found.append((self.levels[k], self.levels[common[near]]))
+        return found
+
+    def notes(self, name: str, match_case: bool, missing_too: bool) -> list[str]:
+        """What was done to spellings that could have been categories of their own."""
+        notes = []
+        if self.merged:
+            spellings = listed(f"{word!r} for {level!r}" for word, level in self.merged)
+            cure = "" if match_case else " --match-case keeps them apart."
+            notes.append(f"In {name!r}, took {spellings}.{cure}")
+        if self._near_copies:
+            pairs = listed(f"{rare!r} beside {usual!r}" for rare, usual in self._near_copies)
+            notes.append(f"In {name!r}, rare categories may be slips, and are kept apart: {pairs}.")
+        if "NA" in self.levels:
+            notes.append(f"In {name!r}, took 'NA' for a category. If it is missing, give --na NA.")
+        if missing_too and (words := [repr(word) for word in self.missing if word.isalpha()]):
+            notes.append(f"In {name!r}, took {listed(words)} for missing. --not-na keeps a word.")
+        return notes
+
+
+def _bare(key: str) -> str:
+    return key.strip(" .,;:'\"")

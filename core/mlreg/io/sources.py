@@ -1,0 +1,97 @@
+"""Where tables come from: a file, standard input, a frame, a named data set, or batches of these."""
+
+import os
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, ClassVar, TypeAlias
+
+from mlreg import views
+from mlreg.base.errors import InputError, unknown
+from mlreg.io.file import File, format_of
+from mlreg.io.layout import without_skipped
+from mlreg.io.reading import AsStored, Expected, Reading
+from mlreg.io.table import Table
+from mlreg.protocols.component import Component
+from mlreg.registry import components, installed
+from mlreg.views import View
+
+Source: TypeAlias = Any
+"""A path, "-", a Dataset or its id, a frame, a dict of columns, or an iterable
+of any of these."""
+
+
+class Dataset(Component, kind="dataset"):
+    """Data with a name: bundled, or generated from its settings."""
+
+    task: ClassVar[str]
+
+    @abstractmethod
+    def table(self) -> Table: ...
+
+    def roles(self) -> Mapping[str, Any]:
+        """What the user would otherwise point out, such as {"target": "species"}."""
+        return {}
+
+    def views(self) -> Sequence[View]:
+        table = self.table()
+        first = range(min(4, len(table)))
+        rows = [[name, *map(column.text, first)] for name, column in table.columns.items()]
+        return [views.Table(f"The first of {len(table):,} rows", [""] * (len(first) + 1), rows)]
+
+    @classmethod
+    def task_ids(cls) -> tuple[str, ...]:
+        return (cls.task,)
+
+
+def resolved(source: Source) -> Source:
+    """A name becomes its data set, unless a file has that name."""
+    if not isinstance(source, str) or source == "-" or os.path.isfile(source):  # noqa: PTH113 (never raises)
+        return source
+    names = [dataset.id for dataset in components(Dataset)]
+    if source.casefold() in names:
+        return installed().find(source, Dataset)()
+    if source.replace("-", "").replace("_", "").isalnum() and not os.path.lexists(source):
+        raise unknown("file or data set", source, names)
+    return source
+
+
+def own_roles(source: Source, reading: Reading) -> Mapping[str, Any]:
+    """The roles that a source points out by itself."""
+    if isinstance(source, str | os.PathLike):
+        return format_of(source, reading).roles
+    return source.roles() if isinstance(source, Dataset) else {}
+
+
+def batches(source: Source, reading: Reading, expected: Expected) -> Iterator[Table]:
+    """The source's rows, in order. A frame is one batch, and so is a file unless pieces are expected."""
+    source = resolved(source)
+    if isinstance(source, Table):
+        yield source
+    elif isinstance(source, Dataset):
+        yield source.table()
+    elif isinstance(source, str | os.PathLike):
+        file = File(source, reading, expected)
+        tables = (without_skipped(table, reading) for table in file.format().read(file))
+        yield from map(Table.as_stored, tables) if isinstance(reading, AsStored) else tables
+    elif isinstance(source, Mapping):
+        yield Table.of(source)
+    elif hasattr(type(source), "columns"):
+        from mlreg.io import frames
+
+        yield frames.read(source)
+    elif isinstance(source, Iterable) and not hasattr(source, "shape"):
+        for batch in source:
+            yield from batches(batch, reading, expected)
+    else:
+        raise InputError(
+            f"Data must be a path, a data set's name or a frame with named columns; got "
+            f"{type(source).__name__}. Arrays go straight to a learner's fit and a model's predict."
+        )
+
+
+def read_table(source: Source, reading: Reading, expected: Expected | None = None) -> Table:
+    """All the source's rows."""
+    tables = list(batches(source, reading, expected or Expected()))
+    if not sum(map(len, tables)):
+        raise InputError("The data has no rows.")
+    return tables[0] if len(tables) == 1 else Table.joined(tables, list(tables[0].columns))

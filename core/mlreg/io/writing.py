@@ -1,0 +1,53 @@
+"""Columns to CSV that is safe to open in a spreadsheet."""
+
+import csv
+import io
+import os
+import re
+from collections.abc import Iterable, Mapping
+from typing import IO
+
+import numpy as np
+
+from mlreg.base.arrays import Array
+from mlreg.base.errors import InputError
+from mlreg.io import cells
+
+_FORMULA = re.compile(r"[\t\r]|\s*[=+@-].", re.DOTALL)
+_NEVER = ".xlsx", ".xls", ".parquet", ".gz"
+_FORMATS = ".csv", ".wav", ".flac", ".mp3", ".ogg"
+
+
+def check_name(path: str | os.PathLike[str], suffix: str | None = None) -> None:
+    """Refuse the name of another format than `suffix`, or while that is open, than any we write."""
+    others = {*_NEVER, *(_FORMATS if suffix else ())} - {suffix}
+    if os.fspath(path).lower().endswith(tuple(others)):
+        kind = suffix or ".csv"
+        raise InputError(
+            f"Predictions are written as {kind[1:].upper()}, so {path} should end in {kind}."
+        )
+
+
+def write_csv(batches: Iterable[Mapping[str, Array]], file: IO[bytes]) -> None:
+    for position, columns in enumerate(batches):
+        text = io.StringIO()
+        writer = csv.writer(text, lineterminator="\n")
+        if not position:
+            writer.writerow(map(_inert, columns))
+        writer.writerows(zip(*map(_cells, columns.values()), strict=True))
+        file.write(text.getvalue().encode())
+
+
+def _cells(column: Array) -> list[object]:
+    values: list[object] = column.tolist()
+    if column.dtype.kind == "f" and np.isnan(column).any():
+        return ["" if value != value else value for value in values]
+    if column.dtype.kind in "biuf":
+        return values
+    safe = {value: "" if value is None else _inert(str(value)) for value in set(values)}
+    return [safe[value] for value in values]
+
+
+def _inert(text: str) -> str:
+    """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
+    return f"'{text}" if _FORMULA.match(text) and cells.number(text) is None else text

@@ -1,0 +1,81 @@
+"""The Bound protocol."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar, NamedTuple, get_args
+
+from mlreg.protocols.certificate import Certificate, Guarantee, Status
+from mlreg.protocols.component import Component
+from mlreg.protocols.learner import Learner
+from mlreg.protocols.run import Run
+
+
+class Plan(NamedTuple):
+    """What a run does for a bound that is named in `--certify`."""
+
+    learner: Learner[Any, Any]
+    aside: float = 0.0  # the share of training rows that fix all that the bound needs fixed
+    blind: bool = False  # whether tuning sees only those. If not, delta is divided among candidates
+
+
+class Bound(Component, kind="bound"):
+    """A theorem. Its settings are the numbers in its statement, and a sample size is called `n`."""
+
+    guarantee: ClassVar[Guarantee]
+    headline: ClassVar[bool] = False  # the one risk bound that is chosen before the data is seen
+    iid: ClassVar[bool] = True  # whether, as a risk bound, it needs independent rows
+    weighted: ClassVar[bool] = False  # whether, as a risk bound, it counts rows by their weights
+
+    @abstractmethod
+    def limit(self) -> float: ...
+
+    def claim(self) -> str:
+        """What the limit means, in words that a non-specialist can repeat."""
+        return f"The limit is {self.limit():.6g}."
+
+    @classmethod
+    def cases(cls) -> Any:
+        """For `mlreg check`: a Hypothesis strategy of (bound, a value it must cover, the case)."""
+        return None
+
+    @classmethod
+    def certify(cls, run: Run) -> Certificate | None:
+        """None if the theorem is about other runs. Raises NotApplicable if an assumption failed."""
+        return None
+
+    @classmethod
+    def plan(cls, learner: Learner[Any, Any]) -> Plan:
+        """How to meet the assumptions. Planning for the planned learner must change nothing."""
+        return Plan(learner)
+
+    @classmethod
+    def truth(cls, run: Run, population: Any) -> float:
+        """What a risk certificate's limit is a limit on, measured on this data."""
+        return float(population.failures(run.model, run.train).model.mean())
+
+    @classmethod
+    def certificate(
+        cls,
+        claim: str,
+        status: Status,
+        limit: float | None = None,
+        observed: float | None = None,
+        assumes: Sequence[str] = (),
+        delta: float | None = None,
+    ) -> Certificate:
+        """One in this bound's name, for `certify` to return."""
+        numbers: Any = {"limit": limit, "observed": observed, "delta": delta}
+        return Certificate(
+            id=cls.id,
+            kind=cls.guarantee,
+            claim=claim,
+            status=status,
+            assumes=(*assumes,),
+            **numbers,
+        )
+
+    @classmethod
+    def _validate(cls) -> None:
+        if getattr(cls, "guarantee", None) not in get_args(Guarantee):
+            raise TypeError(f"its `guarantee` must be one of {', '.join(get_args(Guarantee))}")
+        super()._validate()

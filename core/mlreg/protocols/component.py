@@ -1,0 +1,99 @@
+"""What the registry lists: things with an id, most of them with settings."""
+
+import inspect
+from abc import ABC
+from collections.abc import Sequence
+from typing import Any, ClassVar, dataclass_transform
+
+from mlreg.base.errors import unknown
+from mlreg.base.frozen import Frozen, contents
+from mlreg.base.settings import declared, validate
+from mlreg.views import View
+
+
+class Registered(ABC):
+    """Declared as `class Svm(Learner[...], id="svm")`. The docstring's first line is its summary.
+
+    A base class that passes `kind="basis"` starts a new kind.
+    """
+
+    id: ClassVar[str] = ""
+    kind: ClassVar[str]
+    theorem: ClassVar[str] = ""
+    formula: ClassVar[str] = ""  # what it solves or computes, in LaTeX
+    featured: ClassVar[bool] = False  # the playground opens on the first such one of a kind
+
+    def __init_subclass__(cls, id: str = "", kind: str = "", **rest: Any) -> None:
+        super().__init_subclass__(**rest)
+        cls.id = id
+        if kind:
+            cls.kind = kind
+
+    @classmethod
+    def description(cls) -> str:
+        return inspect.cleandoc(cls.__doc__ or "")
+
+    @classmethod
+    def summary(cls) -> str:
+        return cls.description().partition("\n")[0]
+
+    @classmethod
+    def task_ids(cls) -> tuple[str, ...]:
+        """The tasks that it serves; none if it is not tied to any."""
+        return ()
+
+    @classmethod
+    def _validate(cls) -> None:
+        """Raise if a mistake that is particular to this kind keeps the class from being used."""
+        return
+
+
+@dataclass_transform(frozen_default=True, kw_only_default=True)
+class Component(Registered, Frozen):
+    """A frozen dataclass whose fields are settings, checked when it is made."""
+
+    def __new__(cls, *args: Any, **settings: Any) -> Any:
+        for name in settings.keys() - declared(cls).keys():
+            raise unknown(f"{cls.id} setting", name, declared(cls))
+        return super().__new__(cls)
+
+    def __post_init__(self) -> None:
+        validate(self, f"{self.id or type(self).__name__}: ")
+
+    @classmethod
+    def _validate(cls) -> None:
+        super()._validate()
+        cls()  # every setting has a default, and the defaults are in range
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and contents(self) == contents(other)
+
+    def __hash__(self) -> int:
+        return hash(contents(self))
+
+    def params(self) -> dict[str, Any]:
+        """Every setting by the name that `--set` takes: {"kernel": "gaussian", "kernel.gamma": 1}."""
+        flat: dict[str, Any] = {}
+        for name in declared(type(self)):
+            value = getattr(self, name)
+            if isinstance(value, Component):
+                flat[name] = value.id
+                flat |= {f"{name}.{inner}": item for inner, item in value.params().items()}
+            else:
+                flat[name] = value
+        return flat
+
+    def search_space(self, data: Any) -> dict[str, Sequence[Any]]:
+        """What tuning tries on this data for each setting that is at its default, simplest first."""
+        space: dict[str, Sequence[Any]] = {}
+        for name, field in declared(type(self)).items():
+            value = getattr(self, name)
+            if field.setting.search and value == field.default:
+                space[name] = field.setting.search
+            if isinstance(value, Component):
+                space |= {f"{name}.{k}": each for k, each in value.search_space(data).items()}
+        return space
+
+    def views(self) -> Sequence[View]:
+        """What there is to see without data: a loss's curve, an experiment's outcome."""
+        return ()

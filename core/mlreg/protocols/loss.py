@@ -1,0 +1,68 @@
+"""The Loss protocol."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mlreg.base.arrays import Floats
+from mlreg.base.errors import InputError
+from mlreg.protocols.component import Component
+from mlreg.runtime.jit import Out, jit
+from mlreg.views import Lines, View
+
+
+class Loss(Component, kind="loss"):
+    """The cost of the score f when the truth is y. Only `at` is needed."""
+
+    margin: ClassVar[bool] = False  # whether y is ±1 and the loss depends on y·f alone
+    convex: ClassVar[bool] = False
+
+    @staticmethod
+    @abstractmethod
+    def at(y: float, f: float, theta: Floats) -> tuple[float, float]:
+        """Jitted: the value and its slope in f. `theta` holds the settings, in order."""
+
+    @property
+    def range(self) -> tuple[float, float]:
+        return 0.0, math.inf
+
+    @property
+    def lipschitz(self) -> float:
+        """The largest size of the slope."""
+        return math.inf
+
+    @property
+    def theta(self) -> Floats:
+        return np.array(list(self.params().values()), np.float64)
+
+    def value(self, y: ArrayLike, f: ArrayLike) -> Floats:
+        return self._evaluated(y, f)[0]
+
+    def slope(self, y: ArrayLike, f: ArrayLike) -> Floats:
+        return self._evaluated(y, f)[1]
+
+    def _evaluated(self, y: ArrayLike, f: ArrayLike) -> tuple[Floats, Floats]:
+        truth, score = np.broadcast_arrays(np.asarray(y, np.float64), np.asarray(f, np.float64))
+        if np.isnan(truth).any() or np.isnan(score).any():
+            raise InputError("A loss is not defined at NaN.")
+        if self.margin and (np.abs(truth) != 1).any():
+            raise InputError("This loss is for labels of -1 and +1.")
+        out = np.empty((2, truth.size))
+        _each(self.at, self.theta, truth.reshape(-1), score.reshape(-1), out)
+        value, slope = out.reshape(2, *truth.shape)
+        return value, slope
+
+    def views(self) -> Sequence[View]:
+        x = np.linspace(-3, 3, 241, dtype=np.float64)
+        axis, (y, f) = ("margin y·f", (1, x)) if self.margin else ("residual y − f", (x, 0))
+        return [Lines(self.id, axis, "loss", {self.id: (x, self.value(y, f))})]
+
+
+@jit
+def _each(at: Any, theta: Floats, y: Floats, f: Floats, out: Out[Floats]) -> None:
+    for i in range(len(y)):
+        out[0, i], out[1, i] = at(y[i], f[i], theta)

@@ -1,0 +1,165 @@
+"""Fitted models. They are records: frozen, checked and saved without any code of their own."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mlreg.base.arrays import Array, Floats, is_sparse
+from mlreg.base.errors import InputError, listed
+from mlreg.base.record import Record, Shape
+from mlreg.protocols.capabilities import Probabilistic
+from mlreg.protocols.inputs import finite, matrix
+from mlreg.views import View
+
+
+class Model(Record):
+    converged: bool = True
+    notes: tuple[str, ...] = ()
+
+    def summary(self, data: Any) -> dict[str, Any]:
+        """Named figures about the fit to the training `data`: the "model" part of a result."""
+        return {}
+
+    def cautions(self, summary: dict[str, Any]) -> Sequence[str]:
+        """Notes on those of its figures that could mislead."""
+        return ()
+
+    def views(self, data: Any) -> Sequence[View]:
+        """Pictures of the fit to the training `data`. They are made only when asked for."""
+        return ()
+
+
+class Origin(Record):
+    """A column of the file. If it is `flagged`, X also has a column that is 1 where it had a gap."""
+
+    name: str
+    levels: tuple[str, ...] = ()
+    flagged: bool = False
+    dated: bool = False  # its numbers are days since 1970
+
+    @property
+    def names(self) -> list[str]:
+        """Its columns in X: for a category, a 0/1 column for each level but the first."""
+        own = [f"{self.name}={level}" for level in self.levels[1:]] if self.levels else [self.name]
+        return own + [f"{self.name} is missing"] * self.flagged
+
+
+@lru_cache(maxsize=2)
+def numbered(width: int, first: int = 1) -> tuple[str, ...]:
+    return tuple(f"x{k}" for k in range(first, first + width))
+
+
+class Columns(Record):
+    """The columns of X, and their units: a value in the file is `shift + scale * x`."""
+
+    names: tuple[str, ...]
+    shift: Annotated[Floats, Shape("names")]
+    scale: Annotated[Floats, Shape("names")]
+    named: bool = True
+    origins: tuple[Origin, ...] = ()  # none if X did not come from a table
+    sparse: bool = False  # whether X was
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        names = tuple(name for origin in self.origins for name in origin.names)
+        self.require(names == self.names or not self.origins, "its origins give other columns")
+
+    @staticmethod
+    def of(X: object, width: int) -> "Columns":
+        """Unscaled columns, with a frame's own names or else x1, x2, …"""
+        if (given := getattr(X, "columns", None)) is None:
+            return _unnamed(width, is_sparse(X))
+        return Columns(names=tuple(map(str, given)), shift=np.zeros(width), scale=np.ones(width))
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    @property
+    def scaled(self) -> bool:
+        return bool(self.shift.any() or (self.scale != 1).any())
+
+    def in_file_units(self, w: Floats, b: float) -> dict[str, Any]:
+        """The intercept and coefficients of w·x + b, for a summary."""
+        slopes = w / self.scale
+        return {"intercept": float(b - slopes @ self.shift), "coefficients": self.by_name(slopes)}
+
+    def by_name(self, values: Floats) -> dict[str, float]:
+        """A value for each column. Of sparse columns: the 1,000 largest in size that are not 0."""
+        if not self.sparse:
+            return dict(zip(self.names, values.tolist(), strict=True))
+        largest = np.argsort(-np.abs(values), kind="stable")[: min(1000, np.count_nonzero(values))]
+        return {self.names[j]: float(values[j]) for j in largest}
+
+    def rows(self, X: ArrayLike) -> Floats:
+        """New rows, checked. A frame's columns are matched by name where the model has names."""
+        if hasattr(X, "columns") and self.scaled:
+            raise InputError(
+                "This model takes scaled rows. Give the frame to the result's predict."
+            )
+        rows = matrix(X) if self.sparse else finite(X, "X", 2)
+        given = [str(name) for name in getattr(X, "columns", ())]
+        if self.named and given and tuple(given) != self.names:
+            if absent := [name for name in self.names if name not in given]:
+                raise InputError(f"X lacks columns that the model uses: {listed(absent)}.")
+            rows = rows[:, [given.index(name) for name in self.names]]
+        if rows.shape[1] != len(self):
+            raise InputError(f"X has {rows.shape[1]} columns; the model takes {len(self)}.")
+        return rows if is_sparse(rows) else np.ascontiguousarray(rows)
+
+
+@lru_cache(maxsize=2)
+def _unnamed(width: int, sparse: bool) -> Columns:
+    """Kept, because making a million columns takes as long as a pass over sparse rows."""
+    shift, scale = np.zeros(width), np.ones(width)
+    return Columns(names=numbered(width), shift=shift, scale=scale, named=False, sparse=sparse)
+
+
+class Predictor(Model):
+    """A model that answers for each row of a table."""
+
+    columns: Columns
+
+    @abstractmethod
+    def scores(self, X: Floats) -> Floats:
+        """The raw answers, for rows that are already checked."""
+
+    def predict(self, X: ArrayLike) -> Array:
+        return self.scores(self.columns.rows(X))
+
+    def outputs(self, X: Floats) -> dict[str, Array]:
+        """The columns of a predictions file."""
+        return {"prediction": self.predict(X)}
+
+    def probability_columns(self, X: Floats) -> dict[str, Array]:
+        """The columns that `--probabilities` adds."""
+        raise InputError("This model gives no probabilities.")
+
+
+class Classifier(Predictor):
+    """Its `scores` has a column for each class, or is one number that is positive for the last."""
+
+    classes: Annotated[Array, Shape("k")]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require(len(self.classes), "no classes")
+
+    def predict(self, X: ArrayLike) -> Array:
+        """The labels, as they were given."""
+        labels: Array = self.classes[self.choice(self.scores(self.columns.rows(X)))]
+        return labels
+
+    def probability_columns(self, X: Floats) -> dict[str, Array]:
+        if not isinstance(self, Probabilistic):
+            return super().probability_columns(X)
+        names = (f"probability_{label}" for label in self.classes)
+        return dict(zip(names, self.probabilities(X).T, strict=True))
+
+    @staticmethod
+    def choice(scores: Floats) -> Array:
+        """The position in `classes` that each row's scores point to. Ties go to the first."""
+        return (scores > 0).astype(np.int64) if scores.ndim == 1 else scores.argmax(axis=1)

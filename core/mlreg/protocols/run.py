@@ -1,0 +1,115 @@
+"""What a bound may judge a run by."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mlreg.base.arrays import Floats
+from mlreg.base.errors import NotApplicable, listed
+from mlreg.protocols.capabilities import Dual, Objectives
+from mlreg.protocols.data import Counted, Data, Losses, Sampling
+from mlreg.protocols.learner import Learner
+from mlreg.protocols.model import Model
+
+_ARRANGE = "--certify BOUND sets other rows aside for that"
+
+
+class Trials(NamedTuple):
+    """Independent held-out trials, each a success or a failure."""
+
+    subject: str  # "the error on new rows"
+    n: int
+    errors: int
+    baseline: float  # the share of the same trials that the baseline failed
+
+
+@dataclass(frozen=True)
+class Run:
+    """All that a bound may judge by: the learner, the data and how the model was made."""
+
+    learner: Learner[Any, Any]
+    model: Model
+    train: Data
+    test: Data | None = None
+    sampling: Sampling = field(default_factory=Sampling)
+    delta: float = 0.05
+    tuned: bool = False  # the learner's settings were chosen by looking at `train`
+    rivals: tuple[Learner[Any, Any], ...] = ()  # from these, if they were fixed beforehand
+
+    @cached_property
+    def objectives(self) -> Objectives | None:
+        """None unless the learner has a dual. Raises NotApplicable if the problem is not convex."""
+        if isinstance(self.learner, Dual):
+            return self.learner.objectives(self.model, self.train)
+        return None
+
+    @cached_property
+    def trials(self) -> Trials | None:
+        """None if the task has no failures to count. Raises NotApplicable if they prove nothing."""
+        if type(self.train).failures is Data.failures:
+            return None
+        test, rows = self.held_out
+        if (failures := test.failures_among(rows, self.model, self.train)) is None:
+            return None
+        model, baseline = failures.model, failures.baseline
+        subject = f"{failures.event} on new {self.sampling.unit}"
+        return Trials(subject, len(model), int(model.sum()), float(baseline.mean()))
+
+    @cached_property
+    def losses(self) -> Losses | None:
+        """Of the independent held-out rows, if the task declares a bounded loss."""
+        if self.trials is None:
+            return None
+        test, rows = self.held_out
+        losses: Losses | None = test.losses(self.model, self.train)
+        return losses and losses._replace(model=losses.model[rows], baseline=losses.baseline[rows])
+
+    @cached_property
+    def absolute_errors(self) -> tuple[Floats, Floats] | None:
+        """The model's and the baseline's on the independent held-out rows, if they predict a number."""
+        if type(self.train).absolute_errors is Data.absolute_errors:
+            return None
+        test, rows = self.held_out
+        if (own := test.absolute_errors(self.model)) is None:
+            return None
+        return own[rows], test.absolute_errors(self.train.baseline())[rows]
+
+    @property
+    def weighted(self) -> bool:
+        """Whether the training rows have weights that differ."""
+        return self.train.weights is not None and bool(np.ptp(self.train.weights))
+
+    @property
+    def held_out(self) -> tuple[Any, Any]:
+        """The held-out data, and an index of those of its rows that are independent."""
+        if self.sampling.fault:
+            raise NotApplicable(self.sampling.fault)
+        if self.test is None:
+            raise NotApplicable("no rows were held out")
+        rows = self.sampling.independent
+        return self.test, slice(None) if rows is None else rows
+
+    def counted(self, despite: Sequence[str] = ()) -> Counted:
+        """For a bound on training rows. Raises NotApplicable unless they are independent, and the
+        preparation took nothing from them but what the bound holds `despite`, such as "scaling".
+        """
+        if why := self.sampling.fault or self.train.why_uncountable(self.sampling):
+            raise NotApplicable(why)
+        if learned := [each for each in self.sampling.learned if each not in despite]:
+            raise NotApplicable(
+                f"the rows that it would count also decided the {listed(learned)}; {_ARRANGE}"
+            )
+        return self._counted
+
+    @cached_property
+    def _counted(self) -> Counted:
+        return self.train.countable(self.sampling)
+
+    def tries(self, of: Callable[[Any], object] = lambda learner: learner) -> int:
+        """How many learners tuning chose among, or values `of` them. A bound divides delta by it."""
+        if self.tuned and not self.rivals:
+            raise NotApplicable(f"the settings were tuned on the rows it would count; {_ARRANGE}")
+        return len({repr(of(each)) for each in self.rivals}) or 1

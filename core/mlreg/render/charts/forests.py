@@ -1,0 +1,27 @@
+"""Forest plots: a row for each estimate, with its interval."""
+
+import numpy as np
+
+from mlreg.render.charts.axes import COLOURS, INK, Axes, records
+from mlreg.views import Intervals
+
+
+def forest(view: Intervals) -> Axes:
+    plane = Axes(view.x, "", (), log_x=view.log_x)
+    plane.x["scale"]["padding"] = 12
+    plane.y = {"field": "name", "type": "nominal", "sort": None, "axis": {"title": None}}
+    places = np.array([view.lows, view.estimates, view.highs])
+    sound = (np.isfinite(places) & ((places > 0) | (not view.log_x))).all(axis=0)
+    if not sound.all():
+        plane.notes.append("Intervals that the axis cannot show are left out.")
+    names, (lows, estimates, highs) = np.array(view.names)[sound], places[:, sound]
+    if view.log_x and sound.any():  # Vega's own marks leave most of a decade bare
+        ticks = np.geomspace(min(lows.min(), view.reference), max(highs.max(), view.reference), 7)
+        plane.x["axis"]["values"] = sorted({view.reference, *(float(f"{t:.2g}") for t in ticks)})
+    line = {"type": "rule", "stroke": INK, "opacity": 0.5, "strokeDash": [4, 3]}
+    plane.add(line, [{"x": view.reference}], y={"value": 0}, y2={"value": "height"})
+    bar = {"type": "rule", "stroke": COLOURS[0], "strokeWidth": 2.2}
+    plane.add(bar, records(name=names, x=lows, x2=highs), x2={"field": "x2"})
+    dot = {"type": "square", "color": COLOURS[0], "size": 60, "opacity": 1, "tooltip": True}
+    plane.add(dot, records(name=names, x=estimates))
+    return plane

@@ -1,0 +1,3 @@
+"""Model selection: criteria, the search over settings, and cross-validation."""
+
+__all__: list[str] = []

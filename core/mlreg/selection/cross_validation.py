@@ -1,0 +1,62 @@
+"""Cross-validation of a whole procedure: preparation, tuning and fit start afresh in each fold."""
+
+from collections.abc import Sequence
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mlreg.base.errors import InputError
+from mlreg.protocols.learner import Learner
+from mlreg.runtime.jobs import spread
+from mlreg.selection.search import Folds
+from mlreg.selection.tuning import Tuner
+from mlreg.tasks.sample import Cut, Fold, Sample
+
+
+class FoldScore(NamedTuple):
+    metrics: dict[str, float]
+    converged: bool
+
+
+class Candidate(NamedTuple):
+    """A learner, with the rows as it wants them prepared. None stands for the baseline."""
+
+    learner: Learner[Any, Any] | None
+    tuner: Tuner | None
+    sample: Sample
+
+    def scored(self, fold: Fold) -> FoldScore:
+        learner, data = self.learner, fold.train.data
+        if learner is None:
+            return FoldScore(fold.test.reported(data.baseline()), True)
+        try:
+            if self.tuner:
+                learner, _ = self.tuner.choose(learner, fold.train)
+            model = learner.fit(data)
+        except InputError as error:
+            raise InputError(f"{learner.id}, on a fold of the rows: {error}") from None
+        return FoldScore(fold.test.reported(model), model.converged)
+
+
+def cross_validated(candidates: Sequence[Candidate], cuts: Sequence[Cut]) -> list[list[FoldScore]]:
+    """For each entrant, its score on each cut that there was time for."""
+    shared = {id(candidate.sample): Folds(candidate.sample, cuts) for candidate in candidates}
+    folds, size = [shared[id(candidate.sample)] for candidate in candidates], len(candidates)
+    items = [*product(range(len(cuts)), range(size))]
+    found = spread(lambda at: candidates[at[1]].scored(folds[at[1]](at[0])), items)
+    return [found[k : len(found) // size * size : size] for k in range(size)]
+
+
+def pooled(scores: Sequence[FoldScore], sample: Sample, cuts: Sequence[Cut]) -> dict[str, float]:
+    """Each metric over all scored rows, so that a smaller fold counts for less."""
+    sizes, masses = zip(*((len(cut.test), sample.mass(cut)) for cut in cuts), strict=True)
+    return {
+        name: float(
+            np.average(
+                [score.metrics[name] for score in scores],
+                weights=(masses if name.startswith("weighted_") else sizes)[: len(scores)],
+            )
+        )
+        for name in scores[0].metrics
+    }

@@ -1,0 +1,115 @@
+"""Model files: an uncompressed zip of `model.json` and raw arrays. docs/model-files.md has the format."""
+
+import json
+import os
+import zipfile
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from mlreg.base.arrays import Array
+from mlreg.base.errors import InputError, missing_file
+from mlreg.base.record import Record
+from mlreg.protocols.data import type_arguments
+from mlreg.protocols.learner import Learner
+from mlreg.registry import installed
+from mlreg.storage import codec
+from mlreg.storage.atomic import atomic_write
+
+FORMAT = 1
+_INDEX = "model.json"
+
+R = TypeVar("R", bound=Record)
+
+
+def write(record: Record, path: str | os.PathLike[str]) -> None:
+    arrays: list[Array] = []
+    ids: set[str] = set()
+    content = codec.encode(record, arrays, ids)
+    codec.decode(content, type(record), arrays)  # never write what would not open
+    arrays = [array.astype(array.dtype.newbyteorder("<"), copy=False) for array in arrays]
+    index = {
+        "format": "mlreg",
+        "format_version": FORMAT,
+        "written_by": version("mlreg"),
+        "needs": {id: installed().plugin_of(id).package for id in sorted(ids)},
+        "arrays": [{"dtype": array.dtype.str, "shape": array.shape} for array in arrays],
+        "content": content,
+    }
+    with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
+        # A bare ZipInfo has a fixed date, so equal models give equal files.
+        archive.writestr(zipfile.ZipInfo(_INDEX), json.dumps(index, allow_nan=False))
+        for position, array in enumerate(arrays):
+            archive.writestr(zipfile.ZipInfo(f"arrays/{position}"), array.tobytes())
+
+
+def read(kind: type[R], path: str | os.PathLike[str]) -> R:
+    try:
+        file = Path(path).expanduser().open("rb")
+    except FileNotFoundError:
+        raise missing_file(Path(path)) from None
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    with file:
+        if _INDEX.encode() not in file.read(64):
+            raise InputError(f"{path} is not an mlreg model file. `mlreg run --save` writes one.")
+        try:
+            with zipfile.ZipFile(file) as archive:
+                index = json.loads(_member(archive, _INDEX))
+                _check(index)
+                arrays = [_array(archive, k, **entry) for k, entry in enumerate(index["arrays"])]
+            record: R = codec.decode(_migrated(index["content"]), kind, arrays)
+        except codec.Unavailable as why:
+            raise InputError(f"{path} {why}") from None
+        except Exception as error:  # the ways in which bytes can be wrong are not ours to list
+            raise InputError(
+                f"{path} is damaged ({str(error).rstrip('.') or type(error).__name__}). Restore it "
+                "from a copy, or fit the model again."
+            ) from None
+    return record
+
+
+def _migrated(content: Any) -> Any:
+    """A preparation that does not say how it read declared types did not heed them. A model that
+    does not name its module, in case its package has two of one name, has its learner's.
+    """
+    learner = installed().find(content["fields"]["learner"]["component"], Learner)
+    for cls in type_arguments(learner)[1]:
+        if getattr(cls, "stored_as", None) == content["fields"]["model"]["record"]:
+            content["fields"]["model"].setdefault("module", cls.__module__)
+    if preparation := content["fields"].get("preparation"):
+        preparation["fields"].setdefault("stated_types", False)
+    return content
+
+
+def _check(index: Any) -> None:
+    if not isinstance(index, dict) or index.get("format") != "mlreg":
+        raise codec.Unavailable("is not an mlreg model file. `mlreg run --save` writes one.")
+    if index["format_version"] > FORMAT:
+        raise codec.Unavailable(
+            f"has format version {index['format_version']}, from a newer mlreg. This one "
+            f"reads up to version {FORMAT}. Upgrade mlreg."
+        )
+    if index["format_version"] != FORMAT:
+        raise ValueError("no such format version")
+    for id, package in index["needs"].items():
+        if id not in installed():
+            raise codec.Unavailable(
+                f"needs the component {id!r} from the package {package!r}. Install that "
+                "package, or if it is installed, see `mlreg plugins`."
+            )
+
+
+def _member(archive: zipfile.ZipFile, name: str) -> bytes:
+    """Nothing is unpacked, so a file takes no more memory than its size. zipfile checks the CRC."""
+    if archive.getinfo(name).compress_type != zipfile.ZIP_STORED:
+        raise ValueError(f"{name} is compressed")
+    return archive.read(name)
+
+
+def _array(archive: zipfile.ZipFile, position: int, dtype: str, shape: list[int]) -> Array:
+    if np.dtype(dtype).kind not in codec.ARRAY_KINDS:
+        raise ValueError(f"an array has the type {dtype}")
+    return np.frombuffer(_member(archive, f"arrays/{position}"), dtype).reshape(shape)

@@ -1,0 +1,14 @@
+"""The tasks that several families share, registered as any plugin's are."""
+
+from mlreg.hookspecs import hookimpl
+from mlreg.tasks.classification import Classification
+from mlreg.tasks.points import Points
+from mlreg.tasks.regression import Regression
+from mlreg.tasks.survival.metrics import Concordance, SurvivalAuc, SurvivalBrier, UnoConcordance
+from mlreg.tasks.survival.task import Survival
+
+
+@hookimpl
+def mlreg_components_v1() -> list[type]:
+    tasks: list[type] = [Classification, Regression, Points, Survival]
+    return [*tasks, Concordance, UnoConcordance, SurvivalAuc, SurvivalBrier]

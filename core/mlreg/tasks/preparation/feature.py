@@ -1,0 +1,133 @@
+"""One column of a table as a feature: what its training values were like, and how it is encoded."""
+
+from dataclasses import replace
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from mlreg.base.arrays import Bools, Floats, Ints
+from mlreg.base.errors import InputError, counted
+from mlreg.base.record import Record
+from mlreg.io import cells, codes, limits
+from mlreg.io.meaning import Kind, Meaning, Way
+from mlreg.io.table import Table
+from mlreg.protocols.model import Origin
+from mlreg.tasks.preparation.step import Encoding, Variable
+
+_FAR = 10  # times the range of the training values
+
+
+class Feature(Record):
+    """One column of the table. `fill` is a value, or the position of a level.
+
+    The rest says what its training values were like, to read new ones by.
+    """
+
+    name: str
+    kind: Kind
+    fill: float
+    levels: tuple[str, ...] = ()
+    low: float = -np.inf
+    high: float = np.inf
+    way: Way | None = None
+    unit: str = ""
+    separator: str = ""
+    flagged: bool = False
+    encoding: Encoding | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        sound = self.fill in range(len(self.levels)) if self.levels else np.isfinite(self.fill)
+        self.require(sound and bool(self.levels) == (self.kind == "category"), "bad fill or levels")
+
+    @property
+    def origins(self) -> list[Origin]:
+        if not self.encoding:
+            dated = self.kind == "date"
+            return [Origin(name=self.name, levels=self.levels, flagged=self.flagged, dated=dated)]
+        *names, last = self.encoding.names(self.name)
+        return [*(Origin(name=name) for name in names), Origin(name=last, flagged=self.flagged)]
+
+    @property
+    def names(self) -> list[str]:
+        return [name for origin in self.origins for name in origin.names]
+
+
+def variable(meaning: Meaning, name: str, kind: Kind, rows: Ints, **rest: Any) -> Variable:
+    """A category has the levels that these rows have."""
+    column, levels = meaning.values(name, kind)[rows], tuple[str, ...]()
+    if kind == "category":
+        present = ~np.isnan(column)
+        seen = np.bincount(places := column[present].astype(np.int64)) > 0
+        column[present] = (seen.cumsum() - 1)[places]
+        levels = tuple(compress(meaning.answers(name).levels, seen.tolist()))
+    return Variable(name=name, kind=kind, values=column, levels=levels, **rest)
+
+
+def described(variable: Variable, meaning: Meaning) -> Feature:
+    name, levels = variable.name, variable.levels
+    if variable.fill is None:
+        raise InputError("No preparation step fills in missing values. See `mlreg plugins`.")
+    if len(levels) > limits.MOST_LEVELS and not variable.encoding:
+        raise InputError(
+            f"The column {name!r} has {len(levels):,} categories, and the limit is "
+            f"{limits.MOST_LEVELS:,}. Leave it out with --drop, or merge its rare ones."
+        )
+    feature = Feature(
+        name=name,
+        kind=variable.kind,
+        fill=float(variable.fill),
+        levels=levels,
+        flagged=variable.flagged,
+        encoding=variable.encoding,
+    )
+    if levels:
+        return feature
+    way, unit, separator, *_ = meaning.column_format(name, variable.kind)
+    low, high = (float(f.reduce(variable.values)) for f in (np.fmin, np.fmax))
+    return replace(feature, low=low, high=high, way=way, unit=unit, separator=separator)
+
+
+def filled(
+    feature: Feature, meaning: Meaning, name: str, rows: Ints
+) -> tuple[Floats, Bools, list[str]]:
+    """The feature's values with gaps filled, where they were missing, and any new categories."""
+    column = meaning.values(name, feature.kind)[rows]
+    missing = np.isnan(column)
+    unseen: list[str] = []
+    if feature.levels:
+        found = meaning.answers(name)
+        column = _positions(feature, meaning, name)[rows]
+        new = np.unique(found.codes[rows][np.isnan(column) & ~missing])
+        unseen = [found.levels[code] for code in new]
+    column[np.isnan(column)] = feature.fill
+    return column, missing, unseen
+
+
+def _positions(feature: Feature, meaning: Meaning, name: str) -> Floats:
+    """Each row's place among the feature's levels. True, yes and 1 stand in for each other."""
+    found = meaning.answers(name)
+    own = {cells.level_key(level, meaning.match_case): k for k, level in enumerate(feature.levels)}
+    truths = {codes.truth(key): k for key, k in own.items()}
+    truths = truths if len(own) == 2 and truths.keys() == {False, True} else {}
+    meant = (None if key.casefold() in codes.CROSSES else codes.truth(key) for key in found.keys)
+    places = [own.get(key, truths.get(m, np.nan)) for key, m in zip(found.keys, meant, strict=True)]
+    positions: Floats = np.array([*places, np.nan])[found.codes]
+    if len(own) < len(feature.levels):  # a saved model may hold both Ａ and A
+        column = meaning.table.column(name)
+        spelled = {level.casefold(): k for k, level in enumerate(feature.levels)}
+        exact = np.array([*(spelled.get(w.casefold(), np.nan) for w in column.words), np.nan])
+        return np.where(np.isnan(exact[column.codes]), positions, exact[column.codes])
+    return positions
+
+
+def far_off(feature: Feature, known: Floats, table: Table, name: str, rows: Ints) -> list[str]:
+    reach = _FAR * (feature.high - feature.low)
+    if not (far := (known < feature.low - reach) | (known > feature.high + reach)).any():
+        return []
+    row = int(rows[far.argmax()])
+    return [
+        f"{table.place(row, name)}: {table.column(name).text(row)} is far outside the training "
+        f"values ({counted(int(far.sum()), 'such cell')}). Is it in other units, or a code for --na?"
+    ]

@@ -1,0 +1,236 @@
+"""From a table's columns to a matrix, in a way that is learned from the training rows alone."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from mlreg.base.arrays import Array, Floats, Ints
+from mlreg.base.errors import InputError, counted, listed
+from mlreg.io import limits
+from mlreg.io.meaning import ColumnFormat, Kind, Meaning
+from mlreg.io.reading import Expected, Reading
+from mlreg.io.sources import Source, batches
+from mlreg.io.table import Table
+from mlreg.protocols.inputs import matrix
+from mlreg.protocols.model import Columns, Predictor, numbered
+from mlreg.registry import installed
+from mlreg.tasks import word_hashing
+from mlreg.tasks.dependence.drift import Period
+from mlreg.tasks.options import Extras
+from mlreg.tasks.preparation.feature import Feature, described, far_off, filled, variable
+from mlreg.tasks.preparation.step import Step, applied, encoded
+from mlreg.tasks.request import Request
+from mlreg.tasks.task import Predictions, Preparation
+
+
+class Features(Preparation):
+    features: tuple[Feature, ...]
+    columns: Columns
+    missing: Literal["impute", "drop", "error"]
+    indices: tuple[int, ...] = ()  # the first and the last of a LIBSVM file
+    sparse: bool = False  # whether that file's columns follow the features, as they are
+    texts: tuple[str, ...] = ()  # the columns whose hashed words come last
+    steps: tuple[str, ...] = ()  # those of --prepare that fill in missing values
+    period: Period | None = None  # that the scores and guarantees are about
+    unit: str | None = None  # the column that names the units
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        names = tuple(name for feature in self.features for name in feature.names)
+        more = (self.sparse and self.indices[1] + 1 - self.indices[0]) + word_hashing.BUCKETS * len(
+            self.texts
+        )
+        same = names == self.columns.names[: len(names)] and len(names) + more == len(self.columns)
+        self.require(same, "its columns are not those of its features")
+
+    @classmethod
+    def fit(cls, meaning: Meaning, chosen: dict[str, Kind], rows: Ints, request: Request) -> Self:
+        options = request.options
+        weights = None
+        if options.weights is not None:  # a row without an outcome may have none
+            weights = meaning.numbers(meaning.table.find(options.weights))[rows]
+            weights = np.where(
+                weights > 0, weights, np.fmin.reduce(weights[weights > 0], initial=1)
+            )
+        asked = {
+            "weights": weights,
+            "wants_flags": request.flags,
+            "wants_scaling": request.standardise,
+        }
+        variables = [variable(meaning, name, kind, rows, **asked) for name, kind in chosen.items()]
+        variables = applied(("fill", "encode"), options.prepare, variables)
+        features = tuple(described(each, meaning) for each in variables)
+        origins = tuple(origin for feature in features for origin in feature.origins)
+        names = tuple(name for origin in origins for name in origin.names)
+        if len(set(names)) < len(names):
+            raise InputError("A column is named like a level of another, as in a=b. Rename it.")
+        if len(names) * len(meaning.table) > limits.MOST_CELLS:
+            raise InputError(
+                f"{len(meaning.table):,} rows × {len(names):,} columns is past the limit of "
+                f"{limits.MOST_CELLS:,} cells. Use fewer rows, or --drop columns with many categories."
+            )
+        scaled = zip(applied(("scale",), options.prepare, variables), features, strict=True)
+        pairs = [pair for v, f in scaled for pair in v.scaling or [(0, 1)] * len(f.names)]
+        shift, scale = np.array(pairs, np.float64).reshape(len(names), 2).T
+        table = meaning.table
+        texts, sparse = tuple(dict.fromkeys(map(table.find, options.text))), table.block is not None
+        more = (
+            [*numbered(table.indices[1] + 1 - table.indices[0], table.indices[0])] if sparse else []
+        )
+        more += (
+            each for name in texts for each in word_hashing.names(name, table.column(name), rows)
+        )
+        columns = Columns(
+            names=(*names, *more),
+            shift=np.pad(shift, (0, len(more))),
+            scale=np.pad(scale, (0, len(more)), constant_values=1),
+            origins=() if more else origins,
+            sparse=bool(more),
+        )
+        return cls(
+            features=features,
+            columns=columns,
+            missing="impute" if options.missing == "auto" else options.missing,
+            match_case=options.match_case,
+            na=meaning.reading.na,
+            not_na=meaning.reading.not_na,
+            indices=table.indices,
+            sparse=sparse,
+            texts=texts,
+            steps=tuple(id for id in options.prepare if installed().find(id, Step).stage == "fill"),
+        )
+
+    def reaching(self, meaning: Meaning, rows: Ints) -> Self:
+        """The same preparation, which takes these rows' values too as within the usual range."""
+
+        def widened(f: Feature) -> Feature:
+            column = meaning.values(f.name, f.kind)[rows]
+            low, high = (
+                np.fmin.reduce(column, initial=f.low),
+                np.fmax.reduce(column, initial=f.high),
+            )
+            return replace(f, low=float(low), high=float(high))
+
+        return replace(self, features=tuple(map(widened, self.features)))
+
+    def learned(self, meaning: Meaning, rows: Ints, candidates: int) -> tuple[str, ...]:
+        """All in it that depends on these rows, to which it was fitted."""
+        causes = {
+            "scaling": self.columns.scaled,
+            "categories": self.verbatim,
+            "encodings": any(feature.encoding for feature in self.features),
+            "filled-in values": any(
+                np.isnan(meaning.values(f.name, f.kind)[rows]).any() for f in self.features
+            ),
+            "choice of columns": len(self.features) < candidates,
+        }
+        return tuple(cause for cause, holds in causes.items() if holds)
+
+    def matrix(self, meaning: Meaning, rows: Ints, notes: list[str], which: str = "") -> Floats:
+        """The matrix for these rows. What had to be filled in is added to `notes`."""
+        X = self._dense(meaning, rows, notes, which)
+        return self._widened(X, meaning.table, rows, notes) if self.columns.sparse else X
+
+    def _widened(self, X: Floats, table: Table, rows: Ints, notes: list[str]) -> Any:
+        from scipy.sparse import csr_array, hstack
+
+        blocks = [csr_array(X)] * bool(X.shape[1])
+        if self.sparse:
+            if table.block is None:
+                raise InputError(
+                    f"The model is of a sparse LIBSVM file, and {table.origin} is not one."
+                )
+            (first, last), block = self.indices, table.block[rows]
+            if strays := np.count_nonzero((block.indices < first) | (block.indices > last)):
+                notes.append(
+                    f"Values left out, as no training row reaches their index: {strays:,}."
+                )
+            block.resize(len(rows), last + 1)
+            blocks.append(block[:, first:])
+        blocks += [
+            word_hashing.hashed(table.column(name), rows) for name in table.find_all(self.texts)
+        ]
+        return matrix(hstack(blocks, "csr") if len(blocks) > 1 else blocks[0])
+
+    def _dense(self, meaning: Meaning, rows: Ints, notes: list[str], which: str) -> Floats:
+        X = np.empty((len(rows), sum(len(feature.names) for feature in self.features)))
+        shift, scale = self.columns.shift, self.columns.scale
+        names = meaning.table.find_all([feature.name for feature in self.features])
+        if implied := [name for name in names if name not in meaning.table.columns]:
+            notes.append(f"No row of {meaning.table.origin} has {listed(implied)}: taken as 0.")
+        gaps: dict[str, int] = {}
+        position = 0
+        for feature, name in zip(self.features, names, strict=True):
+            known, missing, unseen = filled(feature, meaning, name, rows)
+            if self.missing == "error" and missing.any():
+                place = meaning.table.place(int(rows[missing.argmax()]), name)
+                raise InputError(f"{place} has no value, and --missing error forbids that.")
+            if missing.any() and not feature.flagged:
+                gaps[name] = int(missing.sum())
+            if unseen:
+                notes.append(
+                    f"Categories of {name!r} that the model never saw were taken for "
+                    f"{feature.levels[int(feature.fill)]!r}: {listed(map(repr, unseen))}."
+                )
+            notes += far_off(feature, known, meaning.table, name, rows)
+            flags = missing if feature.flagged else None
+            for column in encoded(known, feature.levels, feature.encoding, flags):
+                with np.errstate(over="ignore"):
+                    X[:, position] = (column - shift[position]) / scale[position]
+                position += 1
+        if gaps:
+            how = (
+                "as --prepare decided"
+                if self.steps
+                else "with the training mean or commonest category"
+            )
+            notes.append(
+                f"Filled {counted(sum(gaps.values()), 'missing value')}{which} {how}: "
+                f"{listed(f'{n} ({k:,})' for n, k in gaps.items())}."
+            )
+        return X
+
+    @property
+    def verbatim(self) -> list[str]:
+        """The columns that hold names."""
+        return [feature.name for feature in self.features if feature.levels] + [*self.texts]
+
+    def outputs(self, model: Any, X: Floats, meaning: Meaning) -> dict[str, Array]:
+        """The model's answers, where X holds all the table's rows."""
+        return dict(model.outputs(X))
+
+    def extras(
+        self, model: Any, X: Floats, meaning: Meaning, asked: Extras, notes: list[str]
+    ) -> dict[str, Array]:
+        """The columns that are added on request."""
+        return dict(model.probability_columns(X)) if asked.probabilities else {}
+
+    def predictions(
+        self, model: Predictor, source: Source, reading: Reading, extras: Extras
+    ) -> Iterator[Predictions]:
+        verbatim = [*extras.keep, *self.verbatim]
+        levels = {level.casefold() for feature in self.features for level in feature.levels}
+        commas = any(f.way == "comma" for f in self.features)
+        expected = Expected(verbatim, commas, levels, sparse=self.sparse)
+        for table in batches(source, reading, expected._replace(pieces=True)):
+            notes, rows = [*table.notes, *table.gap_notes()], np.arange(len(table))
+            meaning = self.meaning_of(table, reading)
+            X = self.matrix(meaning, rows, notes)
+            notes += self.period.passed(meaning) if self.period else ()
+            outputs = self.outputs(model, X, meaning)
+            outputs |= self.extras(model, X, meaning, extras, notes)
+            yield Predictions(table.kept(extras.keep, outputs), notes + meaning.notes)
+
+    def meaning_of(self, table: Table, reading: Reading) -> Meaning:
+        table.require_base(self.indices)
+        names = table.find_all([feature.name for feature in self.features])
+        table = table if self.stated_types else table.as_stored()
+        formats = {
+            name: ColumnFormat(f.way, f.unit, f.separator, (f.low, f.high), f.levels)
+            for name, f in zip(names, self.features, strict=True)
+        }
+        return Meaning(
+            table, reading, self.match_case, lambda name, _: formats.get(name, ColumnFormat())
+        )

@@ -1,0 +1,110 @@
+"""Columns that give the outcome away: a model that uses them scores well and predicts nothing."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from mlreg.base.arrays import Floats, Ints
+from mlreg.io.meaning import Kind, Meaning
+from mlreg.tasks.options import Options
+
+OUTCOME_ROLES = ("target", "event", "time")
+
+_FEWEST = 20  # rows; in fewer, columns agree by chance
+_GLANCE = 256  # rows that rule out nearly every column
+_REPEATS = 5  # rows for each value, so that the values are classes
+_EXACT, _ALL_BUT_ROUNDING = 1 - 1e-10, 1 - 1e-5  # correlations
+
+
+def without_leaks(
+    meaning: Meaning,
+    kinds: dict[str, Kind],
+    outcomes: Mapping[str, Floats],
+    rows: Ints,
+    options: Options,
+    notes: list[str],
+) -> dict[str, Kind]:
+    """The columns, less those that recode an outcome. Any other that settles one is named."""
+    asked = set(map(meaning.table.find, options.features))
+    glance = rows[:: max(1, len(rows) // _GLANCE)]
+    copies: dict[str, str] = {}
+    settling: dict[str, str] = {}
+    for name, kind in kinds.items():
+        x, ordered = meaning.values(name, kind), kind != "category"
+        for outcome, y in outcomes.items():
+            if not _may_settle(*_present(x[glance], y[glance])):
+                continue
+            pair = _present(x[rows], y[rows])
+            if name not in asked and _shown(_recodes, pair, ordered):
+                copies[name] = outcome
+            elif _shown(_settles, pair, ordered):
+                settling[name] = outcome
+    if len(copies) == len(kinds) and not options.text:  # then to learn the recoding is the aim
+        copies, settling = {}, copies
+    notes += [
+        f"Left out {name!r}, which is {outcome!r} over again. --features keeps it."
+        for name, outcome in copies.items()
+    ]
+    notes += [
+        f"{name!r} alone settles {outcome!r}. If it is not known before the outcome, --drop it."
+        for name, outcome in [*settling.items()][:5]
+    ]
+    return {name: kind for name, kind in kinds.items() if name not in copies}
+
+
+def _present(x: Floats, y: Floats) -> tuple[Floats, Floats]:
+    both = ~np.isnan(x + y)
+    return x[both], y[both]
+
+
+def _shown(
+    holds: Callable[[Floats, Floats, bool], bool], pair: tuple[Floats, Floats], ordered: bool
+) -> bool:
+    x, y = pair
+    uses = np.unique(y, return_counts=True)[1]
+    return len(y) >= _FEWEST and len(y) - uses.max() >= _REPEATS and holds(x, y, ordered)
+
+
+def _steps(x: Floats, y: Floats) -> tuple[Floats, Floats]:
+    order = np.argsort(x)
+    return np.diff(x[order]), np.diff(y[order])
+
+
+def _may_settle(x: Floats, y: Floats) -> bool:
+    if _likeness(x, y) > _ALL_BUT_ROUNDING:
+        return True
+    along, change = _steps(x, y)
+    if change[along == 0].any():
+        return False
+    return bool((along == 0).any() or len(x) < 2 or _in_runs(change, y))
+
+
+def _in_runs(change: Floats, y: Floats) -> bool:
+    """Whether thresholds part the classes, or the outcome rises or falls throughout."""
+    classes = len(np.unique(y))
+    if _REPEATS * classes <= len(y):
+        return bool(np.count_nonzero(change) == classes - 1)
+    return bool((change >= 0).all() or (change <= 0).all())
+
+
+def _settles(x: Floats, y: Floats, ordered: bool) -> bool:
+    if ordered and _likeness(x, y) > _ALL_BUT_ROUNDING:
+        return True
+    along, change = _steps(x, y)
+    few = _REPEATS * (np.count_nonzero(along) + 1) <= len(x)
+    return not change[along == 0].any() and bool(few or (ordered and _in_runs(change, y)))
+
+
+def _recodes(x: Floats, y: Floats, ordered: bool) -> bool:
+    """Class for class, or the same amounts in another unit."""
+    classes = len(np.unique(y))
+    if _REPEATS * classes <= len(y):
+        return len(np.unique(x)) == classes and _settles(x, y, ordered)
+    return ordered and _likeness(x, y) > _EXACT
+
+
+def _likeness(x: Floats, y: Floats) -> float:
+    """The size of the correlation."""
+    with np.errstate(all="ignore"):
+        u, v = (each - each.sum() / len(each) for each in (x, y))
+        return float(abs(u @ v) / np.sqrt((u @ u) * (v @ v)))

@@ -1,0 +1,332 @@
+"""From a table to training and held-out rows, prepared as the training rows alone suggest."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from mlreg.base.arrays import Array, Ints, read_only
+from mlreg.base.errors import InputError, counted, listed
+from mlreg.io.meaning import Kind, Meaning
+from mlreg.io.sources import own_roles
+from mlreg.io.table import Table
+from mlreg.protocols.data import Sampling
+from mlreg.protocols.model import Predictor
+from mlreg.tasks import holdout
+from mlreg.tasks.dependence.finding import Dependence
+from mlreg.tasks.dependence.inspection import Inspection
+from mlreg.tasks.preparation import leaks, screening
+from mlreg.tasks.preparation.features import Features
+from mlreg.tasks.preparation.missing_values import IncompleteRows
+from mlreg.tasks.request import Request
+from mlreg.tasks.row_folds import RowSource, RowTask
+from mlreg.tasks.task import Counts, Predictions, Split
+
+
+class Loader:
+    """Each step narrows the rows and the columns. Rows are positions in the table: `train`, `test`,
+    `unlabelled` ones that a fit may see, and the training rows that are set `aside`.
+    """
+
+    def __init__(self, task: RowTask, request: Request) -> None:
+        self.task, self.request, self.options = task, request, request.options
+        self.names, reserved = _columns(task, request)
+        self.meaning, self.test_table = _with_test_rows(request, reserved)
+        self.notes = list(self.meaning.table.notes)
+        self.outcomes, self.known = task.outcomes(self.meaning, request, self.notes)
+        self.rows = _weighted(request, self.meaning, np.flatnonzero(self.known), self.notes)
+        if len(self.rows) < 2:
+            usable = counted(len(self.rows), "usable row")
+            raise InputError(f"There is too little to learn from: {usable}.")
+        self.values = Inspection(self.meaning, self.rows).values
+
+    def split(self) -> Split:
+        self._hold_out()
+        self._add_unlabelled()
+        self._choose_columns()
+        self._drop_incomplete()
+        return self._prepared()
+
+    def _hold_out(self) -> None:
+        request, rows = self.request, self.rows
+        chosen = holdout.declared_holdout(request, self.meaning, rows, len(request.meaning.table))
+        self.dependence = found = Dependence.of(
+            request,
+            self.meaning,
+            rows,
+            self.names,
+            _role_columns(self.task, request),
+            partial(self.task.responses, self.outcomes),
+            censored=self.task.censored,
+            held_out=rows[chosen.held] if chosen else None,
+            unlabelled=np.flatnonzero(~self.known),
+        )
+        self.notes[:0] = found.notes(self.options)
+        self.names = [name for name in self.names if name not in found.identifiers]
+        if chosen is None:
+            rows = found.in_order(rows)
+            self.notes += holdout.overlap(found, rows)
+        held, self.how = chosen or holdout.random_holdout(request, found, rows)
+        self.train, test = found.in_order(rows[~held]), rows[held]
+        if len(self.train) < 2:
+            raise InputError(
+                "Fewer than two rows are left to fit. Hold out less, as with --holdout 0."
+            )
+        if chosen and 0 < len(unseen := holdout.unseen(found, self.train, test)) < len(test):
+            self.notes.append(holdout.not_scored(len(test) - len(unseen)))
+            test = unseen
+        self.test = found.distinct(test)
+
+    def _add_unlabelled(self) -> None:
+        used = self.task.uses_unlabelled
+        rows = np.flatnonzero(~self.known[: len(self.request.meaning.table)] & used)
+        rows = holdout.apart_from(self.options, self.dependence, self.meaning, rows, self.test)
+        if len(rows) and len(self.test) and self.names and not self.options.independent:
+            X = np.column_stack([*map(self.values, self.names)])
+            rows = holdout.without_copies(X, rows, self.train, self.test)
+        if unused := int(np.count_nonzero(~self.known)) - len(rows):
+            why = ", to keep the held-out part unseen" if used else ""
+            self.notes.append(f"Left out {counted(unused, 'row')} with no outcome{why}.")
+        self.unlabelled = rows
+
+    @property
+    def _seen(self) -> Ints:
+        return np.concatenate([self.train, self.unlabelled])
+
+    @property
+    def _deciding(self) -> Ints:
+        """The rows from which the preparation is learned."""
+        return np.concatenate([self.aside if self.request.aside else self.train, self.unlabelled])
+
+    def _screen(self) -> None:
+        self.kinds: dict[str, Kind] = screening.useful_columns(
+            self.meaning,
+            self.kinds,
+            self._deciding,
+            self.options,
+            self.notes,
+            self.task.needs_columns,
+        )
+
+    def _choose_columns(self) -> None:
+        request, meaning, notes = self.request, self.meaning, self.notes
+        self.kinds = screening.column_kinds(meaning, self.names, self._seen, request.categorical)
+        self.aside = holdout.set_aside(request, self.dependence, self.train)
+        if holdout.needs_thinning(request, self.dependence):
+            before = len(self.train)
+            self.train = holdout.thinned(self.options, self.dependence, self.train, self.aside)
+            notes.append(
+                f"A bound on training rows needs independent ones, so it counts one row of each "
+                f"group. That left out {counted(before - len(self.train), 'row')}."
+            )
+        self._screen()
+        targets = {
+            n: self.values(n) for n in _role_columns(self.task, request, leaks.OUTCOME_ROLES)
+        }
+        self.kinds = leaks.without_leaks(
+            meaning, self.kinds, targets, self._deciding, self.options, notes
+        )
+        if meaning.table.block is not None:
+            notes.append("The columns are sparse, so they are not scaled.")
+        self.test_table.find_all([*self.kinds])
+
+    def _drop_incomplete(self) -> None:
+        """Rows that are left out only for standard errors' sake are still scored in folds."""
+        classes = self.task.outcome_classes(self.outcomes)
+        if classes is not None and self.request.test is not None:
+            _require_known_labels(classes[self.train], classes[self.test], self.test_table.origin)
+        self.incomplete = found = IncompleteRows.of(
+            self.request, self.meaning, self.kinds, self._seen, self.test, classes
+        )
+        self.notes += found.notes
+        self.unfitted = found.dropped if found.estimates == "complete" else None
+        every = self.train
+        if found.dropped is not None:
+            self.train, self.unlabelled, self.aside, self.test = (
+                rows[~found.dropped[rows]]
+                for rows in (every, self.unlabelled, self.aside, self.test)
+            )
+            self._screen()
+        self.in_folds = self.train if self.unfitted is None or self.request.aside else every
+
+    def _prepared(self) -> Split:
+        request, meaning, notes = self.request, self.meaning, self.notes
+        train, test, found, outcomes = self.train, self.test, self.dependence, self.outcomes
+        if (column := self.options.weights) is not None:
+            outcomes = {**outcomes, "weights": meaning.weights(column, np.r_[self.in_folds, test])}
+        prepared = Features.fit(meaning, self.kinds, self._deciding, request)
+        learned = () if request.aside else prepared.learned(meaning, train, len(self.names))
+        prepared = prepared.reaching(meaning, train) if request.aside else prepared
+        prepared = replace(prepared, period=found.period, unit=found.column)
+        prepared = self.task.preparation(prepared, request)
+
+        source = RowSource(
+            self.task, request, meaning, self.kinds, outcomes, self.unlabelled, found, self.unfitted
+        )
+        fitted = source.training(prepared, train, self.unlabelled, notes)
+        fitted = fitted.changed(imputed=self.incomplete.estimates == "none")
+        if request.aside:
+            fitted = fitted.changed(aside=read_only(np.isin(train, self.aside)))
+            notes.append(
+                f"Set {len(self.aside):,} training rows aside. They alone decided the preparation, "
+                f"and bounds on training rows count the other {len(train) - len(self.aside):,}."
+            )
+        scored = source.typed(prepared, test, notes, "held-out") if len(test) else None
+        notes += [*meaning.notes, *fitted.cautions(scored)]
+        answers = partial(_answers, prepared, meaning, self._seen, test)
+        sample, fresh = (
+            source.sample(fitted, self.in_folds, prepared),
+            partial(source.fresh, prepared),
+        )
+        sampling = self._sampling(learned)
+        return Split(fitted, self._counts(), scored, prepared, sampling, answers, sample, fresh)
+
+    def _counts(self) -> Counts:
+        total, seen, held = len(self.meaning.table), len(self._seen), len(self.test)
+        share = f", {len(self.train):,} of them labelled" if len(self.unlabelled) else ""
+        fitted = f"all {seen:,}{' usable' if seen < total else ''} rows{share}"
+        if held:
+            fitted = f"{seen:,} of {total:,} rows{share}; {held:,} {self.how}"
+        found = self.dependence.line(self.options)
+        notes = sorted(self.notes, key=found.__eq__)
+        return Counts.of(fitted, seen, held, total - seen - held, notes=notes, found=found)
+
+    def _sampling(self, learned: tuple[str, ...]) -> Sampling:
+        sampling = holdout.sampling(self.request, self.dependence, self.train, self.test)
+        scope = (
+            () if self.known.all() else ("It covers rows like those whose outcome was recorded.",)
+        )
+        complete = (*scope, "It covers complete rows only.")
+        return replace(
+            sampling,
+            assumes=(*sampling.assumes, *(complete if self.options.missing == "drop" else scope)),
+            scope=scope if self.incomplete.dropped is None else complete,
+            learned=learned,
+        )
+
+
+def _with_test_rows(request: Request, reserved: list[str]) -> tuple[Meaning, Table]:
+    """The table with any rows of --test below it, and the table that holds the held-out rows."""
+    meaning = request.meaning
+    if request.test is None:
+        return meaning, meaning.table
+    sparse = meaning.table.block is not None
+    apart = replace(request, sparse=sparse).read(request.test, meaning.has_decimal_commas)
+    apart.require_base(meaning.table.indices)
+    names = [*meaning.table.columns]
+    padded = apart.padded([name for name in names if name not in reserved])  # they may go unused
+    return request.meaning_of(Table.joined([meaning.table, padded], names)), apart
+
+
+def _require_known_labels(train: Array, test: Array, origin: str) -> None:
+    if len(test) and not np.isin(test, train).any():
+        own, known = (listed(map(repr, np.unique(each).tolist())) for each in (test, train))
+        raise InputError(
+            f"No label of {origin} is in the training rows. It has {own}, and they have {known}. "
+            "Spell them alike."
+        )
+
+
+def _weighted(request: Request, meaning: Meaning, rows: Ints, notes: list[str]) -> Ints:
+    """Without the rows of weight 0, so that they decide nothing."""
+    if request.options.weights is None:
+        return rows
+    kept: Ints = rows[meaning.numbers(meaning.table.find(request.options.weights))[rows] != 0]
+    if len(rows) and not len(kept):
+        raise InputError("Weights must be at least 0, and not all 0.")
+    if len(kept) < len(rows):
+        notes.append(f"Left out {counted(len(rows) - len(kept), 'row')} of weight 0.")
+    return kept
+
+
+def continued(
+    task: RowTask,
+    request: Request,
+    preparation: Features,
+    model: Any,
+    notes: list[str],
+) -> Any:
+    meaning, outcomes, rows = _usable(task, request, preparation, notes)
+    if not len(rows):
+        return None
+    if (column := request.options.weights) is not None:
+        outcomes = {**outcomes, "weights": meaning.weights(column, rows)}
+    source = RowSource(task, request, meaning, {}, outcomes, rows[:0])
+    data = source.typed(preparation, rows, notes, "new")
+    notes += meaning.notes
+    return data.with_labels_of(model)
+
+
+def dependence_of(
+    task: RowTask, request: Request, preparation: Features
+) -> tuple[Dependence, Ints]:
+    """For a later piece of a stream, or its held-out rows; and the rows that `continued` gives."""
+    meaning, outcomes, rows = _usable(task, request, preparation, [])
+    if not len(rows):
+        return Dependence(), rows
+    names = meaning.table.find_all([feature.name for feature in preparation.features])
+    roles, responses = _role_columns(task, request), partial(task.responses, outcomes)
+    found = Dependence.of(request, meaning, rows, names, roles, responses, censored=task.censored)
+    return found, rows
+
+
+def _usable(
+    task: RowTask, request: Request, preparation: Features, notes: list[str]
+) -> tuple[Meaning, Mapping[str, Any], Ints]:
+    table = request.meaning.table
+    meaning = preparation.meaning_of(table, preparation.reading(request.reading))
+    notes += table.notes
+    outcomes, known = task.outcomes(meaning, request, notes)
+    for feature in (
+        preparation.features if preparation.missing == "drop" or request.complete else ()
+    ):
+        known = known & ~np.isnan(meaning.values(table.find(feature.name), feature.kind))
+    if (column := request.options.weights) is not None:
+        known = known & (meaning.numbers(table.find(column)) != 0)
+    return meaning, outcomes, np.flatnonzero(known)
+
+
+def features_of_all(task: RowTask, request: Request, notes: list[str]) -> Features:
+    meaning, rows = request.meaning, np.arange(len(request.meaning.table))
+    kinds = screening.column_kinds(meaning, _columns(task, request)[0], rows, request.categorical)
+    kinds = screening.useful_columns(meaning, kinds, rows, request.options, notes)
+    return Features.fit(meaning, kinds, rows, request)
+
+
+def _role_columns(task: RowTask, request: Request, only: Sequence[str] = ()) -> list[str]:
+    roles = [role.name for role in task.roles if role.holds == "COL"]
+    named = (request.roles.get(role) for role in roles if role in (only or roles))
+    return [request.meaning.table.find(str(name)) for name in named if name is not None]
+
+
+def _columns(task: RowTask, request: Request) -> tuple[list[str], list[str]]:
+    """The candidates for features, and the columns that have another part to play."""
+    options, table = request.options, request.meaning.table
+    named = [*_role_columns(task, request), options.weights, options.split, options.group]
+    named += options.text
+    reserved = list(dict.fromkeys(table.find(str(name)) for name in named if name is not None))
+    chosen = [table.find(name) for name in options.features]
+    if taken := [name for name in chosen if name in reserved]:
+        raise InputError(f"The column {taken[0]!r} cannot be a feature too. Change --features.")
+    out = {*reserved, *map(table.find, options.drop)}
+    if own_roles(request.source, request.reading):  # outcomes are no features, whatever the task
+        out |= {name for name in request.roles.values() if isinstance(name, str)}
+    usual = table.columns if request.uses_columns else ()
+    return [name for name in dict.fromkeys(chosen) or usual if name not in out], reserved
+
+
+def _answers(
+    prepared: Features, meaning: Meaning, train: Ints, test: Ints, model: Predictor
+) -> list[Predictions]:
+    """A row for each row that was read, and what it was used for."""
+    rows = np.arange(len(meaning.table))
+    used = np.full(len(rows), "unused")
+    used[train], used[test] = "train", "test"
+    X = replace(prepared, missing="impute").matrix(meaning, rows, [])
+    outputs = prepared.outputs(model, X, meaning)
+    with suppress(InputError):
+        outputs |= model.probability_columns(X)
+    return [Predictions(outputs | {"split": used})]

@@ -1,0 +1,134 @@
+"""Training rows that can be split again, for tuning, cross-validation and comparison."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from mlreg.base.arrays import Floats, Ints
+from mlreg.base.errors import InputError, counted
+from mlreg.protocols.data import Data
+
+
+class Cut(NamedTuple):
+    """Positions of rows to fit, which may repeat, and of rows to score."""
+
+    train: Ints
+    test: Ints
+
+
+class Fold(NamedTuple):
+    """Both sides of a cut, prepared as the training side alone suggests."""
+
+    train: "Sample"
+    test: Data
+
+
+@dataclass(frozen=True)
+class Sample:
+    """`data`, and how to cut it. Splits keep groups together, and in time order score later rows.
+
+    A task that gives no `prepare` can be tuned only by criteria that need a single fit.
+    """
+
+    data: Data
+    seed: int = 0
+    prepare: Callable[[Cut], Fold] | None = None
+    units: Ints | None = None  # each row's independent unit, numbered in order of appearance
+    ordered: bool = False
+    strata: Ints | None = None  # spread evenly over the folds, such as classes
+    weights: Floats | None = None
+
+    @property
+    def _units(self) -> Ints:
+        if self.prepare is None or self.units is None:
+            raise InputError(f"Data of the task {self.data.id} cannot be resampled.")
+        return self.units
+
+    @property
+    def grouped(self) -> bool:
+        return bool(self._units.max() + 1 < len(self._units))
+
+    def __len__(self) -> int:
+        """How many units have weight."""
+        return len(self._shuffled(0))
+
+    def _shuffled(self, draw: int) -> Ints:
+        """The units that have weight: in time order, or at random with equal strata together."""
+        units = np.flatnonzero(np.bincount(self._units, self.weights))
+        if self.ordered:
+            return units
+        units = np.random.default_rng([self.seed, 2, draw]).permutation(units)
+        if self.strata is None or self.grouped:
+            return units
+        return units[np.argsort(self.strata[units], kind="stable")]
+
+    def _rows(self, units: Ints) -> Ints:
+        """Each unit's rows, as often as it is named."""
+        times = np.bincount(units, minlength=self._units.max() + 1)[self._units]
+        return np.repeat(np.arange(len(times)), times)
+
+    def folds(self, count: int, repeats: int = 1) -> Sequence[Cut]:
+        """Each unit is scored once in each repeat. In time order: each block from those before it."""
+        if count + self.ordered > (size := len(self)):
+            have = counted(size, "group" if self.grouped else "training row")
+            raise InputError(f"{count:,} folds are too many for {have}. Ask for fewer.")
+        orders = [self._shuffled(draw) for draw in range(1 if self.ordered else repeats)]
+
+        def cut(index: int) -> Cut:
+            units, k = orders[index // count], index % count
+            if self.ordered:
+                start, end = ((k + step) * size // (count + 1) for step in (1, 2))
+                return Cut(self._rows(units[:start]), self._rows(units[start:end]))
+            others = np.delete(units, slice(k, None, count))
+            return Cut(self._rows(others), self._rows(units[k::count]))
+
+        return _Cuts(cut, count * len(orders))
+
+    def resampled(self, cut: Cut, draw: int) -> Cut:
+        """The cut's training units drawn with replacement, and the same rows to score."""
+        if self.ordered:
+            raise InputError("Rows in time order cannot be drawn with replacement.")
+        units = np.unique(self._units[cut.train])
+        drawn = np.random.default_rng([self.seed, 3, draw]).choice(units, len(units))
+        return Cut(self._rows(drawn), cut.test)
+
+    def bootstrap(self, draws: int) -> Sequence[Cut]:
+        """All units drawn with replacement, and those that the draw left out."""
+        rows = self._rows(self._shuffled(0))
+        drawn = (self.resampled(Cut(rows, rows), draw).train for draw in range(draws))
+        cuts = (Cut(train, np.setdiff1d(rows, train)) for train in drawn)
+        return [cut for cut in cuts if len(cut.test)]
+
+    def shortened(self, cut: Cut, share: float) -> Cut:
+        """With a share of the cut's training units: the latest, or some of every stratum."""
+        units = self._shuffled(0)
+        units = units[np.isin(units, self._units[cut.train])]
+        size = max(2, round(share * len(units)))
+        evenly = np.unique(np.linspace(0, len(units) - 1, size).round().astype(np.int64))
+        return Cut(self._rows(units[-size:] if self.ordered else units[evenly]), cut.test)
+
+    def fold(self, cut: Cut) -> Fold:
+        assert self.prepare is not None  # a cut comes from a sample that has it
+        return self.prepare(cut)
+
+    def mass(self, cut: Cut) -> float:
+        """What a cut's score counts for in a weighted mean."""
+        return float(len(cut.test) if self.weights is None else self.weights[cut.test].sum())
+
+
+class _Cuts(Sequence[Cut]):
+    """Made when asked for, since leaving out each of n rows would otherwise take n² numbers."""
+
+    def __init__(self, cut: Callable[[int], Cut], count: int) -> None:
+        self.cut, self.size = cut, count
+
+    def __len__(self) -> int:
+        return self.size
+
+    def __getitem__(self, index: int) -> Cut:  # type: ignore[override]
+        return self.cut(range(self.size)[index])
+
+    def __iter__(self) -> Iterator[Cut]:
+        return map(self.cut, range(self.size))

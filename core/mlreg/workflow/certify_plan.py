@@ -1,0 +1,126 @@
+"""`--certify`: a run that arranges what one bound needs."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from mlreg.base.errors import InputError, unknown
+from mlreg.base.settings import format_value
+from mlreg.protocols.bound import Bound, Plan
+from mlreg.protocols.component import Component
+from mlreg.protocols.kernel import Kernel
+from mlreg.protocols.learner import Learner
+from mlreg.protocols.run import Run
+from mlreg.registry import components, configured, installed
+from mlreg.selection.criterion import Criterion, Ranking
+from mlreg.selection.cross_validation import Candidate
+from mlreg.selection.search import Search
+from mlreg.selection.tuning import Tuner, Tuning
+from mlreg.tasks.rows import Rows
+from mlreg.tasks.sample import Cut, Fold, Sample
+from mlreg.tasks.task import Split, Task
+from mlreg.workflow.certificates import requested_certificate
+
+C = TypeVar("C", bound=Component)
+
+
+def risk_bounds() -> list[str]:
+    return [bound.id for bound in components(Bound) if bound.guarantee == "risk"]
+
+
+def bound_named(name: str) -> type[Bound]:
+    """The ending -bound may be left off."""
+    name = name.strip().casefold()
+    return installed().find(full if (full := f"{name}-bound") in installed() else name, Bound)
+
+
+@dataclass(frozen=True)
+class CertifyPlan:
+    """A bound that was chosen before the data was seen, or none, and what it asks of the run."""
+
+    bound: type[Bound] | None
+    needs: Plan
+
+    @classmethod
+    def of(cls, learner: Learner[Any, Any], name: str | None) -> Self:
+        if not (name := name or learner.bound):
+            return cls(None, Plan(learner))
+        if not {name := str(name).strip().casefold(), f"{name}-bound"} & {*risk_bounds()}:
+            raise unknown("risk bound", name, risk_bounds())
+        bound = bound_named(name)
+        return cls(bound, bound.plan(learner))
+
+    def planned(self, learner: Learner[Any, Any], data: Task) -> Learner[Any, Any]:
+        """The learner as the bound wants it, its kernels fitted to the rows set aside."""
+        learner = self.bound.plan(learner).learner if self.bound else learner
+        if isinstance(data, Rows) and data.apart is not None and not self.needs.blind:
+            return _settled(learner, data.apart)
+        return learner
+
+    def chosen(
+        self, learner: Learner[Any, Any], tuner: Tuner | None, split: Split, delta: float
+    ) -> tuple[Learner[Any, Any], Tuning | None, dict[str, Any]]:
+        """The learner to fit, the record of its tuning, and what `Run` must know of that."""
+        data, sample = split.train, split.sample or Sample(split.train)
+        if tuner is None:
+            return self.planned(learner, data), None, {}
+        if not isinstance(data, Rows) or data.aside is None or data.apart is None:
+            learner, tuning = tuner.choose(learner, sample)
+            return self.planned(learner, data), tuning, {"tuned": bool(tuning)}
+        if self.needs.blind:
+            rows = np.flatnonzero(data.aside)
+            learner, tuning = tuner.choose(learner, sample.fold(Cut(rows, rows)).train)
+            return self.planned(learner, data), tuning, {}
+        search = Search(
+            learner, data.apart, tuner.grid, tuner.whole, lambda each: self.planned(each, data)
+        )
+        paid: dict[str, Any] = {"tuned": bool(search.axes), "rivals": tuple(search.learners)}
+        if self.bound and not tuner.named:
+            least = replace(tuner, criterion=_least_limit(self.bound, split, delta, paid))
+            with suppress(InputError):  # it applies to no candidate, as its certificate will say
+                return *least.among(search, sample), paid
+        return *tuner.among(search, sample), paid
+
+    def candidate(
+        self, learner: Learner[Any, Any], tuner: Tuner | None, sample: Sample
+    ) -> Candidate:
+        """For cross-validation, whose folds set no rows aside."""
+        if (
+            tuner
+            and self.needs.aside
+            and (self.needs.learner.id != learner.id or not self.needs.blind)
+        ):
+            raise InputError("--cv cannot repeat the tuning of --certify. Leave out one of them.")
+        return Candidate(self.needs.learner, tuner, sample)
+
+    def notes(self, given: Learner[Any, Any]) -> list[str]:
+        if self.bound is None or (learner := self.needs.learner) == given:
+            return []
+        before = given.params() if learner.id == given.id else type(learner)().params()
+        settings = learner.params().items()
+        changes = [f"{k}={format_value(v)}" for k, v in settings if "." not in k and before[k] != v]
+        what = " ".join([learner.id, *["with"] * bool(changes), *changes])
+        return [f"For {self.bound.id}, the run fitted {what}."]
+
+
+def _settled(component: C, rows: Rows) -> C:
+    if isinstance(component, Kernel):
+        return component.adapted(rows.X, rows.weights)
+    inner = {k: _settled(v, rows) for k, v in vars(component).items() if isinstance(v, Component)}
+    return configured(component, inner)
+
+
+def _least_limit(bound: type[Bound], split: Split, delta: float, paid: dict[str, Any]) -> Any:
+    """The criterion for a bound that pays for every candidate, and so may pick among them."""
+
+    class LeastLimit(Criterion, id="limit"):
+        def rank(self, search: Search, sample: Sample) -> Ranking:
+            def limit(learner: Any, model: Any, fold: Fold) -> float | None:
+                run = Run(learner, model, split.train, None, split.sampling, delta, **paid)
+                return requested_certificate(bound, run).limit
+
+            return Ranking(f"{bound.id} limit", search.on_all(sample, limit))
+
+    return LeastLimit()

@@ -1,0 +1,54 @@
+"""A run's model for the user, who has rows in the file's units and not as the run scaled them."""
+
+import copy
+import inspect
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from mlreg.base.errors import InputError
+from mlreg.base.frozen import contents
+from mlreg.protocols.model import Columns, Model, Predictor
+
+_FITTED = "_as_fitted"
+
+
+def taking_file_units(model: Model) -> Model:
+    """A copy whose every method of rows `X` scales them first. Its fields, and so its file, are the
+    model's own.
+    """
+    model = as_fitted(model)
+    if not (isinstance(model, Predictor) and model.columns.scaled):
+        return model
+    twin = copy.copy(model)
+    for name in _methods_of_rows(type(model)):
+        vars(twin)[name] = partial(_scaling, getattr(model, name), model.columns)
+    for name, value in contents(model):  # the models that it wraps or averages
+        if isinstance(value, Predictor):
+            vars(twin)[name] = taking_file_units(value)
+        elif isinstance(value, tuple) and value and isinstance(value[0], Predictor):
+            vars(twin)[name] = tuple(map(taking_file_units, value))
+    vars(twin)[_FITTED] = model
+    return twin
+
+
+def as_fitted(model: Model) -> Model:
+    fitted: Model = vars(model).get(_FITTED, model)
+    return fitted
+
+
+@cache
+def _methods_of_rows(cls: type[Predictor]) -> list[str]:
+    methods = inspect.getmembers(cls, inspect.isfunction)
+    public = ((name, method) for name, method in methods if not name.startswith("_"))
+    return [name for name, f in public if [*inspect.signature(f).parameters][1:2] == ["X"]]
+
+
+def _scaling(method: Callable[..., Any], columns: Columns, X: Any, *more: Any, **named: Any) -> Any:
+    if columns.sparse:
+        raise InputError("This model takes scaled, sparse rows. Use the result's predict.")
+    plain = replace(columns, shift=0 * columns.shift, scale=np.ones(len(columns)))
+    return method((plain.rows(X) - columns.shift) / columns.scale, *more, **named)

@@ -1,0 +1,208 @@
+"""From what the user asked for to the task that will read the data."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+from mlreg.base.errors import InputError, listed, unknown
+from mlreg.base.settings import declared
+from mlreg.io.reading import Reading
+from mlreg.io.sources import Dataset, Source, own_roles, resolved
+from mlreg.protocols.bound import Plan
+from mlreg.protocols.learner import Learner
+from mlreg.registry import components, configured
+from mlreg.tasks.options import Options
+from mlreg.tasks.preparation.features import Features
+from mlreg.tasks.request import Request
+from mlreg.tasks.task import Preparation, Role, Split, Task
+from mlreg.workflow.certify_plan import CertifyPlan
+
+Learners: TypeAlias = Sequence[Learner[Any, Any]]
+
+
+def split_for(
+    learner: Learner[Any, Any],
+    data: Source = None,
+    test: Source = None,
+    certify: str | None = None,
+    **named: Any,
+) -> Split:
+    """The data that `run` would fit and score."""
+    asked = request([learner], data, test, named, estimates=True)
+    asked = planned(asked, CertifyPlan.of(learner, certify).needs)
+    return load(task([learner], asked), asked)
+
+
+def load(task: type[Task], request: Request) -> Split:
+    """Its preparation remembers how the data was read."""
+    split, reading = task.load(request), request.reading
+    if request.options.prepare and not isinstance(split.preparation, Features):
+        raise InputError(f"The task {task.id} takes its columns as they are. Leave out --prepare.")
+    read: Any = {
+        "na": reading.na,
+        "not_na": reading.not_na,
+        "match_case": request.options.match_case,
+    }
+    return replace(split, preparation=replace(split.preparation or Preparation(), **read))
+
+
+def request(
+    learners: Learners,
+    data: Source,
+    test: Source,
+    named: Mapping[str, Any],
+    estimates: bool = False,
+) -> Request:
+    """What the options leave open, the first learner settles. `estimates` says that the fit's
+    standard errors will be shown, if it has any.
+    """
+    first, tasks = learners[0], _shared_tasks(learners)
+    for name in named.keys() & first.params().keys() - _names(tasks):
+        raise InputError(f"{name} is a setting: pass mlreg.get({first.id!r}, {name}=...).")
+    data = source_for(type(first), data, named)
+    asked = request_for(tasks, data, named, f"option for {_who(learners)}:")
+    options = asked.options
+    if test is not None and (options.holdout is not None or options.split is not None):
+        raise InputError("--test gives the held-out rows, so leave out --holdout and --split.")
+    holdout = first.holdout if options.holdout is None else options.holdout
+    asked = asked.changed(uses_columns=any(each.uses_columns for each in learners))
+    dense = [each for each in learners if not each.takes_sparse]
+    if options.text and dense:
+        raise _not_sparse(dense[0])
+    chosen = options.scale == "standard" or options.features or options.drop or options.categorical
+    asked = asked.changed(sparse=False if dense or chosen else None)
+    complete = named.get("missing") in (None, "auto") and estimates
+    return asked.changed(
+        test=test, holdout=holdout, complete=complete, **prepared_for(first, options)
+    )
+
+
+def planned(request: Request, plan: Plan) -> Request:
+    """With rows set aside, and held out as the planned learner would have them."""
+    holdout = plan.learner.holdout if request.options.holdout is None else request.holdout
+    complete = request.complete and plan.learner.reports_errors
+    return request.changed(aside=plan.aside, holdout=holdout, complete=complete)
+
+
+def request_for(
+    tasks: Sequence[type[Task]], data: Source, named: Mapping[str, Any], what: str = "option"
+) -> Request:
+    named = {name: value for name, value in named.items() if value is not None}
+    for name in named.keys() - _names(tasks):
+        raise unknown(what, name, sorted(_names(tasks)))
+
+    def taken(cls: Any) -> Any:
+        return cls(**{name: named.pop(name) for name in declared(cls) if name in named})
+
+    options, reading = taken(Options), taken(Reading)
+    if options.missing == "auto":  # tasks see what it comes to, with `complete`
+        options = replace(options, missing="impute")
+    source = resolved(data)
+    given, roles = {**own_roles(source, reading), **named}, [r for t in tasks for r in t.roles]
+    numeric = frozenset(role.name for role in roles) - {r.name for r in roles if not r.numeric}
+    return Request(source, given, options=options, reading=reading, numeric=numeric)
+
+
+def _names(tasks: Sequence[type[Task]]) -> set[str]:
+    roles = {role.name for task in tasks for role in task.roles}
+    return roles | {*declared(Options), *declared(Reading)}
+
+
+def whole_unless_asked(named: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The options, with no rows held out unless they say so."""
+    asked = named.get("split") is not None or named.get("holdout") is not None
+    return named if asked else {**named, "holdout": 0}
+
+
+def prepared_for(learner: Learner[Any, Any], options: Options) -> dict[str, bool]:
+    """The parts of a request that say how this learner wants its columns."""
+    scaled = learner.standardise if options.scale == "auto" else options.scale == "standard"
+    return {"standardise": scaled, "flags": learner.takes_gaps and options.missing == "impute"}
+
+
+def seeded(
+    learner: Learner[Any, Any], named: Mapping[str, Any], options: Options
+) -> Learner[Any, Any]:
+    """A seed that was given for the run is the learner's too."""
+    if named.get("seed") is not None and "seed" in declared(type(learner)):
+        return configured(learner, {"seed": options.seed})
+    return learner
+
+
+def source_for(learner: type[Learner[Any, Any]], data: Source, named: Mapping[str, Any]) -> Source:
+    """The data that was given; else none if code stands in for it; else the learner's example."""
+    code = [name for task in learner.tasks() for name in _code(task, named)]
+    if code and data is not None:
+        raise InputError(
+            f"--{code[0].replace('_', '-')} stands in for the data. Give one of the two."
+        )
+    return data if code or data is not None else example(learner, named.get("task"))
+
+
+def _code(task: type[Task], named: Mapping[str, Any]) -> list[str]:
+    return [r.name for r in task.roles if r.holds == "CODE" and named.get(r.name) is not None]
+
+
+def example(learner: type[Learner[Any, Any]], task: str | None = None) -> str | None:
+    """The learner's own example, or else a data set of its task. None if it needs or has none."""
+    tasks = [each for each in learner.tasks() if task in (None, each.id)] or learner.tasks()
+    if not tasks[0].needs_data:
+        return None
+    suited = [d.id for d in components(Dataset) if d.task in [each.id for each in tasks]]
+    lent = [d.id for d in components(Dataset) if d.task in tasks[0].also_loads]
+    if learner.example and (learner.example in suited + lent or task is None or not suited):
+        return learner.example
+    return next(iter(suited), None) or tasks[0].example or None
+
+
+def task(learners: Learners, request: Request) -> type[Task]:
+    """The one task of all these learners that the request can mean."""
+    who, tasks = _who(learners), {task.id: task for task in _shared_tasks(learners)}
+    if (asked := request.options.task) is not None:
+        if asked not in tasks:
+            raise unknown(f"task for {who}:", asked, tasks)
+        tasks = {asked: tasks[asked]}
+    tasks = {k: t for k, t in tasks.items() if all(e.serves(t) for e in learners)} or tasks
+    first = next(iter(tasks.values()))
+    if request.source is None and first.needs_data and not _code(first, request.roles):
+        raise InputError(f"{learners[0].id} has no example of its own. Give it data.")
+    ready = [task for task in tasks.values() if not _lacking(task, request)]
+    if not ready:
+        lacking = _lacking(first, request)
+        wanted = " and ".join(f"--{role.name} {role.holds}" for role in lacking)
+        columns = request.meaning.table.columns if lacking[0].holds == "COL" else ()
+        hint = f" The columns are: {listed(columns, 60)}." if columns else ""
+        raise InputError(f"{learners[0].id} needs {wanted}: {lacking[0].help.lower()}.{hint}")
+    suited = [task for task in ready if len(ready) == 1 or task.suits(request)]
+    if isinstance(request.source, Dataset) and len(suited) > 1:
+        suited = [task for task in suited if task.id == request.source.task] or suited
+    if len(suited) != 1:
+        choices = " or ".join(f"--task {task.id}" for task in suited or ready)
+        raise InputError(f"The data does not show what {who} should do. Give {choices}.")
+    return suited[0]
+
+
+def _shared_tasks(learners: Learners) -> list[type[Task]]:
+    """A learner of a task can fit that task's special cases too."""
+    named = dict.fromkeys(task for each in learners for task in each.tasks())
+    shared = [task for task in named if all(issubclass(task, e.tasks()) for e in learners)]
+    if not shared:
+        each = "; ".join(f"{e.id} does {listed(e.task_ids())}" for e in learners)
+        raise InputError(f"These learners have no task in common: {each}.")
+    return shared
+
+
+def _who(learners: Learners) -> str:
+    return " and ".join(dict.fromkeys(learner.id for learner in learners))
+
+
+def _lacking(task: type[Task], request: Request) -> list[Role]:
+    return [role for role in task.roles if role.required and role.name not in request.roles]
+
+
+def _not_sparse(learner: Learner[Any, Any]) -> InputError:
+    able = listed(cls.id for cls in components(Learner) if cls.takes_sparse)
+    return InputError(
+        f"{learner.id} with these settings needs dense rows. Sparse ones and text suit {able}, "
+        "with the linear kernel where there is one and with no basis."
+    )

@@ -1,0 +1,242 @@
+"""The result of a run. It is also what a model file holds."""
+
+import os
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from typing import Annotated, Any, Self
+
+import numpy as np
+
+from mlreg.base.arrays import Array, Floats, Ints
+from mlreg.base.errors import InputError, unknown
+from mlreg.base.record import Record, Shape, json_safe
+from mlreg.base.settings import declared
+from mlreg.io.reading import AsStored, Reading
+from mlreg.io.sources import Source
+from mlreg.io.writing import check_name
+from mlreg.protocols.bound import Bound
+from mlreg.protocols.certificate import Certificate
+from mlreg.protocols.learner import Learner
+from mlreg.protocols.model import Model
+from mlreg.protocols.run import Run
+from mlreg.registry import installed
+from mlreg.selection.tuning import Tuning
+from mlreg.storage import atomic, model_files
+from mlreg.tasks.options import Extras
+from mlreg.tasks.task import Counts, Predictions, Preparation, Split
+from mlreg.views import Figures, Lines, Table, View, drawable
+from mlreg.workflow import file_units
+from mlreg.workflow.summary_tables import summary_views
+
+
+class StreamState(Record, stored_as="mlreg.Streamed"):
+    """How far a stream got: `position` usable rows into the source whose first rows have this `mark`.
+
+    `scores` holds the chief score over all batches so far, when so many `rows` had been learned.
+    The rest is for the guarantee of a run that resumes it.
+    """
+
+    mark: str
+    position: int
+    finished: bool
+    rows: Annotated[Floats, Shape("batches")]
+    scores: Annotated[Floats, Shape("batches")]
+    fault: str = ""  # why its rows are not independent
+    copies: bool = False  # whether its equal rows are copies
+    row_hashes: Ints | None = None  # of all the rows that were learned, unless they are too many
+    unit: str | None = None  # a column that names units, or may
+    unit_hashes: Ints | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for hashes in self.row_hashes, self.unit_hashes:
+            self.require(hashes is None or hashes.ndim == 1, "its hashes are no row of numbers")
+
+
+class Result(Record):
+    """A fitted model with its preparation, its scores and its certificates.
+
+    `model` takes rows in the file's units, even if it was fitted to scaled ones.
+    """
+
+    learner: Learner[Any, Any]
+    task: str
+    seed: int
+    model: Model
+    preparation: Preparation
+    data: Counts
+    facts: dict[str, Any]
+    metrics: dict[str, dict[str, float]]
+    summary: dict[str, Any]
+    certificates: tuple[Certificate, ...]
+    tuning: Tuning | None = None
+    streamed: StreamState | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        vars(self)["model"] = file_units.taking_file_units(self.model)
+
+    @property
+    def _fitted(self) -> Any:
+        """The model for prepared rows."""
+        return file_units.as_fitted(self.model)
+
+    @property
+    def converged(self) -> bool:
+        return self.model.converged
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        tuned = (*self.tuning.notes, *self.tuning.edges()) if self.tuning else ()
+        return self.data.notes + tuned + self.model.notes
+
+    def predictions(self, source: Source, **options: Any) -> Iterator[Predictions]:
+        """For each batch of the source: every output column, and notes on what was filled in.
+
+        The options are those of `mlreg predict`, such as `keep=["id"]` and `probabilities=True`.
+        """
+        for name in options.keys() - (known := {**declared(Extras), **declared(Reading)}).keys():
+            raise unknown("option", name, known)
+        extras = Extras(**{name: options.pop(name) for name in declared(Extras) if name in options})
+        for name in "at", "ahead":
+            if getattr(extras, name) and name not in self.preparation.offers:
+                raise InputError(f"--{name} does not apply to a model of the task {self.task}.")
+        reading = self.preparation.reading(
+            (Reading if self.preparation.stated_types else AsStored)(**options)
+        )
+        with self._doubted():
+            batches = self.preparation.predictions(self._fitted, source, reading, extras)
+
+        def watched() -> Iterator[Predictions]:
+            with self._doubted():
+                yield from batches
+
+        return watched()
+
+    @contextmanager
+    def _doubted(self) -> Iterator[None]:
+        """Loading checks what keeps jitted code safe. Other values of a file may still disagree."""
+        try:
+            yield
+        except (InputError, MemoryError, OSError, Warning):
+            raise
+        except Exception as error:
+            if (path := vars(self).get("_path")) is None:
+                raise
+            raise InputError(
+                f"The model in {path} could not predict ({type(error).__name__}: {error}). If the "
+                "file was edited or damaged, restore it from a copy, or fit the model again."
+            ) from error
+
+    def predict(self, source: Source, **reading: Any) -> Array:
+        """A prediction for each row of a file or a frame. Columns are matched by name.
+
+        Missing values that were filled in and categories never seen are given as warnings.
+        """
+        parts = []
+        for batch in self.predictions(source, **reading):
+            several = (v for k, v in batch.columns.items() if k.startswith("prediction_"))
+            one = batch.columns.get("prediction")
+            parts.append(np.column_stack([*several]) if one is None else one)
+            for note in batch.notes:
+                warnings.warn(note, stacklevel=2)
+        if not parts:
+            raise InputError("The data has no rows.")
+        return np.concatenate(parts)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a model file. If that fails, whatever was at `path` stays as it was."""
+        model_files.write(self, path)
+
+    def to_json(self) -> dict[str, Any]:
+        """Plain values that `json.dumps` turns into strict JSON."""
+        counts = {k: getattr(self.data, k) for k in ("rows", "train", "test", "dropped")}
+        whole = {
+            "learner": self.learner.id,
+            "task": self.task,
+            "params": self.learner.params(),
+            "seed": self.seed,
+            "converged": self.converged,
+            "data": counts | {"found": self.data.found, "notes": self.notes} | self.facts,
+            "metrics": self.metrics,
+            "model": self.summary,
+            "certificates": [asdict(certificate) for certificate in self.certificates],
+            "tuning": self.tuning.to_json() if self.tuning else None,
+        }
+        return {key: json_safe(value) for key, value in whole.items()}
+
+    def truths(self, source: Source | None = None) -> dict[str, float]:
+        """For each risk certificate that has a limit: what it limits, measured on these rows, or
+        else on the held-out ones.
+        """
+        split: Split | None = vars(self).get("_split")
+        if split is None or split.fresh is None:
+            raise InputError("Only the result of a run on a table can measure its certificates.")
+        if source is None and split.test is None:
+            raise InputError("No rows were held out, so give others to measure on.")
+        data, run = split.test if source is None else split.fresh(source), vars(self)["_run"]
+        return {
+            each.id: installed().find(each.id, Bound).truth(run, data)
+            for each in self.certificates
+            if each.kind == "risk" and each.limit is not None
+        }
+
+    def _of(self, split: Split, run: Run) -> Self:
+        """Remember the run's data, for its views and answers. A model file does not hold it."""
+        vars(self).update(_split=split, _run=run)
+        return self
+
+    def save_predictions(self, path: str | os.PathLike[str]) -> None:
+        """Write the predictions for the run's own data, with each row's part in the run."""
+        split: Split | None = vars(self).get("_split")
+        if split is None or split.answers is None:
+            raise InputError("This result has no data of its own to make predictions for.")
+        check_name(path, self.preparation.suffix)
+        with atomic.atomic_write(path) as file:
+            self.preparation.write(split.answers(self._fitted), file)
+
+    def views(self, pictures: bool = True) -> Iterator[View]:
+        """The scores and the model's figures; then, unless it was loaded, what its data shows."""
+        yield from self._scores()
+        run: Split | None = vars(self).get("_split")
+        if run:
+            scored, which = (run.train, "training") if run.test is None else (run.test, "held-out")
+            for view in map(drawable, scored.views(self._fitted)):
+                if pictures or isinstance(view, Figures | Table):
+                    yield replace(view, title=f"{view.title}, {which} rows")
+        yield from summary_views("Model", self.summary)
+        if self.tuning:
+            yield from self.tuning.views(pictures)
+        if self.streamed and len(self.streamed.rows) and pictures:
+            name, curve = (
+                next(iter(self.metrics["stream"])),
+                (self.streamed.rows, self.streamed.scores),
+            )
+            yield Lines(
+                "Each row predicted before it was learned", "rows", f"{name} so far", {name: curve}
+            )
+        if run and pictures:
+            yield from map(drawable, self._fitted.views(run.train))
+
+    def _scores(self) -> Iterator[View]:
+        titles = {
+            "test": "held out",
+            "cv": "cv",
+            "stream": "before learning",
+            "baseline": "baseline",
+            "train": "training",
+        }
+        parts = [part for part in titles if self.metrics.get(part)]
+        names = dict.fromkeys(name for part in parts for name in self.metrics[part])
+        if names:
+            rows = [[name, *(self.metrics[part].get(name) for part in parts)] for name in names]
+            yield Table("Scores", ["", *(titles[part] for part in parts)], rows)
+
+
+def load(path: str | os.PathLike[str]) -> Result:
+    """Open a model file. No code in it is run, and nothing that it names is imported."""
+    result = model_files.read(Result, path)
+    vars(result).update(_path=path)
+    return result

@@ -1,0 +1,162 @@
+"""The one way that data takes: source, split, preparation, tuning, fit, scores and certificates."""
+
+import math
+from collections.abc import Sequence
+from contextlib import nullcontext, suppress
+from dataclasses import replace
+from typing import Any
+
+from mlreg.base.errors import InputError, NotApplicable, counted
+from mlreg.base.record import json_safe
+from mlreg.base.settings import whole_number
+from mlreg.io.sources import Source
+from mlreg.protocols.bound import Bound, Plan
+from mlreg.protocols.certificate import Certificate
+from mlreg.protocols.learner import Learner
+from mlreg.protocols.model import Model
+from mlreg.protocols.run import Run
+from mlreg.registry import as_learner, components
+from mlreg.runtime.progress import announce, doing
+from mlreg.runtime.threads import limited_to
+from mlreg.selection.criterion import Criterion
+from mlreg.selection.cross_validation import Candidate, cross_validated, pooled
+from mlreg.selection.search import Grid
+from mlreg.selection.tuning import Tuner
+from mlreg.tasks.sample import Cut, Sample
+from mlreg.tasks.task import Preparation, Split
+from mlreg.workflow import loading
+from mlreg.workflow.certificates import certificates
+from mlreg.workflow.certify_plan import CertifyPlan
+from mlreg.workflow.cluster import connected
+from mlreg.workflow.result import Result
+from mlreg.workflow.stream.run import Path, learn
+
+_TUNING_SHARE = 0.75  # of a time limit, so that the final fit has time too
+_TUNED = (
+    "Standard errors, limits and p-values take the settings as given, and these were chosen on the "
+    "same rows. For a test, set them beforehand."
+)
+
+
+def run(
+    learner: str | Learner[Any, Any],
+    data: Source = None,
+    *,
+    test: Source = None,
+    tune: bool = False,
+    criterion: Criterion | str | None = None,
+    grid: Grid | None = None,
+    cv: int | None = None,
+    certify: str | None = None,
+    stream: bool = False,
+    resume: Result | Path | None = None,
+    checkpoint: Path | None = None,
+    **named: Any,
+) -> Result:
+    """Fit, score and certify: `run("svm", "wdbc.csv", target="diagnosis", tune=True)`.
+
+    `data` is a path, a pandas or polars frame, or a data set's name; without it, the learner's own
+    example is used. The other arguments are the options of `mlreg run`, and the task's roles. `tune`
+    searches every setting that is at its default; `grid` gives values to try by name. `certify` names a
+    risk bound, and the run arranges what that needs. `stream` learns in batches, and `resume` does so
+    from a saved model; both keep `checkpoint` up to date.
+    """
+    given = as_learner(learner)
+    request = loading.request([given], data, test, named, estimates=True)
+    options = request.options
+    given = loading.seeded(given, named, options)
+    if stream or resume is not None:
+        if tune or criterion or grid or cv or certify or options.scheduler:
+            raise InputError(
+                "A stream is read once, so it takes no tuning, --cv, --certify or --scheduler."
+            )
+        with limited_to(options.jobs):
+            return learn(given, loading.planned(request, Plan(given)), resume, checkpoint)
+    if checkpoint is not None:
+        raise InputError("A checkpoint is for a stream. Give stream=True, or save the result.")
+    plan = CertifyPlan.of(given, certify)
+    request = loading.planned(request, plan.needs)
+    tuner = Tuner.of(given, tune, criterion, grid or {})
+    seconds = options.max_seconds or math.inf
+
+    with limited_to(options.jobs), connected(options.scheduler):
+        with doing("Reading"):
+            task = loading.task([given], request)
+            split = loading.load(task, request)
+            if request.complete and tuner and not tuner.reports_errors(given, split.train):
+                split = loading.load(task, request.changed(complete=False))
+        sample = split.sample or Sample(split.train)
+        cuts = () if cv is None else sample.folds(whole_number("cv", cv, 2))
+        candidate = plan.candidate(given, tuner if cuts else None, sample)
+        with doing(f"Fitting {given.id}", seconds):
+            with doing(f"Tuning {given.id}", _TUNING_SHARE * seconds) if tuner else nullcontext():
+                fitted, tuning, choice = plan.chosen(given, tuner, split, options.delta)
+            announce(None)
+            model = fitted.fit(split.train)
+            validated, notes = _validated(candidate, cuts)
+        notes += plan.notes(given)
+        if tuner and not tuning:
+            notes.append("There was nothing to tune: no setting has several values to try.")
+        with doing("Scoring and certifying"):
+            made = Run(
+                fitted, model, split.train, split.test, split.sampling, options.delta, **choice
+            )
+            summary = _summary(made)
+            notes += model.cautions(summary)
+            if "standard_errors" in summary and tuning:
+                notes.append(_TUNED)
+            result = Result(
+                learner=fitted,
+                task=task.id,
+                seed=options.seed,
+                model=model,
+                preparation=split.preparation or Preparation(),
+                data=replace(split.counts, notes=(*split.counts.notes, *notes)),
+                facts=json_safe(split.train.facts()),
+                metrics=_metrics(split, model, validated),
+                summary=summary,
+                certificates=certificates(made, components(Bound), plan.bound),
+                tuning=tuning,
+            )
+    return result._of(split, made)
+
+
+def certify(run: Run) -> tuple[Certificate, ...]:
+    """What every installed bound has to say about a fit: `certify(Run(learner, model, train))`."""
+    return certificates(run, components(Bound))
+
+
+def _validated(candidate: Candidate, cuts: Sequence[Cut]) -> tuple[dict[str, float], list[str]]:
+    if not cuts:
+        return {}, []
+    with doing("Cross-validating"):
+        [scores] = cross_validated([candidate], cuts)
+    if len(scores) < len(cuts):
+        return {}, ["The time limit left no room for cross-validation."]
+    nested = ", with tuning inside each" if candidate.tuner else ""
+    notes = [f"cv is an estimate from {len(cuts):,} folds of the training rows{nested}."]
+    if stalled := sum(not score.converged for score in scores):
+        notes.append(f"The fit did not converge in {counted(stalled, 'fold')}.")
+    return pooled(scores, candidate.sample, cuts), notes
+
+
+def _metrics(split: Split, model: Model, cv: dict[str, float]) -> dict[str, dict[str, float]]:
+    """The baseline is fitted to the training rows and scored where the model is."""
+    train, test, baseline = split.train, split.test, split.train.baseline()
+    return {
+        "train": train.reported(model),
+        "test": {} if test is None else test.reported(model),
+        "cv": cv,
+        "baseline": {}
+        if baseline is None
+        else (train if test is None else test).reported(baseline),
+    }
+
+
+def _summary(run: Run) -> dict[str, Any]:
+    figures = {}
+    with suppress(NotApplicable):
+        if run.objectives:
+            figures = {"objective": run.objectives.primal, "dual_objective": run.objectives.dual}
+    summary: dict[str, Any] = json_safe(figures | run.model.summary(run.train))
+    return summary

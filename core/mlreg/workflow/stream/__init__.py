@@ -1,0 +1,3 @@
+"""Learning in batches, from data of any length."""
+
+__all__: list[str] = []

@@ -1,0 +1,72 @@
+"""What the bounds that count training rows share."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from mlreg import (
+    Bound,
+    Certificate,
+    Classification,
+    Counted,
+    Learner,
+    NotApplicable,
+    Plan,
+    Run,
+)
+from mlreg_plugins.toolkit import ErrorBound, rate_claim, risk_certificate
+
+ASIDE = 0.12  # enough to scale by, and little enough to leave a bound nearly as it was
+
+_REFUTED = 0.001  # the chance that held-out rows contradict a true limit
+
+
+class TrainingBound(ErrorBound):
+    """The scaling and the kernel must be fixed before the rows that it counts are seen."""
+
+    @classmethod
+    def plan(cls, learner: Learner[Any, Any]) -> Plan:
+        return Plan(learner, ASIDE)
+
+
+def require_two_classes(data: Classification) -> None:
+    if len(data.classes) != 2:
+        raise NotApplicable("it is for two classes")
+
+
+def errors(run: Run, counted: Counted) -> int:
+    return int(counted.rows.failures(run.model, run.train).model.sum())
+
+
+def error_certificate(
+    bound: type[Bound], run: Run, counted: Counted, limit: float, more: Sequence[str] = ()
+) -> Certificate:
+    """The certificate that the model's error is at most `limit`."""
+    if isinstance(train := run.train, Classification) and len(train.classes) > 2:
+        if (np.bincount(train.y) == 1).any():
+            raise NotApplicable("some classes have one row, so new rows will have others still")
+        more = (*more, "The source has no other classes than these.")
+    failures, limit = counted.rows.failures(run.model, run.train), min(1.0, limit)
+    require_unrefuted(bound, run, limit)
+    claim = rate_claim(f"the error on new {run.sampling.unit}", limit, run.delta)
+    observed, baseline = failures.model.mean(), failures.baseline.mean()
+    return risk_certificate(bound, run, claim, (*counted.assumes, *more), limit, observed, baseline)
+
+
+def require_unrefuted(bound: type[Bound], run: Run, limit: float, most: float = 1.0) -> None:
+    """Withholds a limit that the held-out rows contradict, for then an assumption has failed.
+
+    `most` is the range of a loss that is no count of failures.
+    """
+    from scipy.special import bdtrc
+
+    if run.test is None or limit >= most:
+        return
+    test, rows = run.held_out
+    test = test.take(np.arange(len(test))[rows])
+    n, found = len(test), bound.truth(run, test)
+    if found > limit and bdtrc(round(n * found / most) - 1, n, limit / most) < _REFUTED:
+        raise NotApplicable(
+            f"the held-out rows refute its limit of {limit:.3g}, with {found:.3g} on {n:,} of them"
+        )

@@ -1,0 +1,136 @@
+"""Decisions on rows that already hold the chance of each outcome."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mlreg import (
+    Array,
+    Floats,
+    InputError,
+    Request,
+    Role,
+    Split,
+    Task,
+)
+from mlreg_plugins.decisions.loss_table import LOSSES, Given, LossTable
+from mlreg_plugins.toolkit import (
+    TableLoader,
+    TablePredictor,
+    checked_probabilities,
+    complete_rows,
+    quoted,
+    with_blanks,
+)
+
+
+class Chances(Task, id="chances"):
+    """Any model's probabilities, and a loss table: `Chances(P, losses={action: {outcome: loss}})`.
+
+    P has a column for each outcome, in the table's order. In a file each is named as the outcome is, or
+    as `mlreg predict --probabilities` writes it. Of two outcomes, one column is enough.
+    """
+
+    roles: ClassVar[tuple[Role, ...]] = (
+        replace(LOSSES, required=True),
+        Role("target", "The column to predict", required=False),
+    )
+
+    def __init__(
+        self, P: ArrayLike, *, losses: Given | LossTable, happened: Sequence[object] | None = None
+    ) -> None:
+        self.stakes = losses if isinstance(losses, LossTable) else LossTable.of(losses)
+        self.P, self.happened = checked(P, self.stakes), happened
+
+    def __len__(self) -> int:
+        return len(self.P)
+
+    def metrics(self, model: Any) -> dict[str, float]:
+        expected = self.P @ self.stakes.table.T
+        found = {"expected_cost": float(expected.min(axis=1).mean())}
+        if self.happened is not None:
+            outcomes, y = np.unique(np.array(self.happened, str), return_inverse=True)
+            table, plain = self.stakes.under(outcomes.tolist()), self.stakes.table.argmin(axis=0)
+            found["cost"] = float(table[expected.argmin(axis=1), y].mean())
+            found["plain_cost"] = float(table[plain[self.P.argmax(axis=1)], y].mean())
+        return found
+
+    @classmethod
+    def suits(cls, request: Request) -> bool:
+        if "losses" not in request.roles:
+            return False
+        outcomes = LossTable.read(request).outcomes
+        return (
+            "target" not in request.roles
+            or len(_columns(TableLoader(request), outcomes)) >= len(outcomes) - 1
+        )
+
+    @classmethod
+    def load(cls, request: Request) -> Split:
+        loader = TableLoader(
+            request.changed(holdout=request.options.holdout or 0)
+        )  # nothing is learned
+        stakes, target = LossTable.read(request), loader.role("target")
+        found = _columns(loader, stakes.outcomes)
+        if len(found) < len(stakes.outcomes) - (len(stakes.outcomes) == 2):
+            absent = quoted([k for k in stakes.outcomes if k not in found])
+            raise InputError(
+                f"No column holds the chance of {absent}. "
+                "Name one after each outcome, or give --target COL to have a classifier learn them."
+            )
+        if request.options.weights is not None:
+            raise InputError("Each row is decided alone. Leave out --weights.")
+        prepared = ProbabilityReader(names=tuple(found.values()), outcomes=tuple(found))
+        columns = {name: loader.numbers(name) for name in prepared.names}
+        codes = loader.meaning.categories(target).codes if target else None
+        rows = loader.complete(
+            columns | ({str(target): np.where(codes < 0, np.nan, 0)} if codes is not None else {})
+        )
+        happened = (
+            None
+            if codes is None
+            else np.array(loader.spelled(str(target), stakes.outcomes))[codes[rows]].tolist()
+        )
+        loader.notes.append(f"The chances are those in {quoted(prepared.names)}.")
+        data = cls(prepared.chances(loader, stakes)[rows], losses=stakes, happened=happened)
+        return loader.split(data, rows, prepared)
+
+
+def checked(P: ArrayLike, stakes: LossTable) -> Floats:
+    table = np.atleast_2d(np.asarray(P, float))
+    if table.ndim != 2 or table.shape[1] != len(stakes.outcomes):
+        raise InputError(f"Give a probability for each of {quoted(stakes.outcomes)}.")
+    return checked_probabilities(table, lambda k: f"The probabilities of row {k + 1:,}")
+
+
+def _columns(loader: TableLoader, outcomes: Sequence[str]) -> dict[str, str]:
+    """The column for each outcome that has one, among those of the first prefix that any has."""
+    for prefix in "forecast_", "filtered_", "probability_", "p_", "":
+        near = {k: set(loader.table.matches(prefix + k)) & set(loader.offered) for k in outcomes}
+        if found := {k: min(own) for k, own in near.items() if own}:
+            return found
+    return {}
+
+
+class ProbabilityReader(TablePredictor, stored_as="mlreg_plugins.Weighing"):
+    outcomes: tuple[str, ...]  # one for each name
+
+    def chances(self, loader: TableLoader, stakes: LossTable) -> Floats:
+        """NaN in rows with a gap."""
+        given = self.matrix(loader)
+        own = dict(zip(self.outcomes, given.T, strict=True))
+        P = np.column_stack([own.get(k, 1 - given[:, 0]) for k in stakes.outcomes])
+        whole = np.flatnonzero(~np.isnan(P).any(axis=1))
+        P[whole] = checked_probabilities(
+            P[whole], lambda k: f"{loader.table.place(whole[k])}: the probabilities"
+        )
+        return P
+
+    def answers(
+        self, model: Any, loader: TableLoader, chances: bool | None = None
+    ) -> dict[str, Array]:
+        whole = complete_rows(P := self.chances(loader, model.stakes))
+        return with_blanks(model.outputs(P[whole]), whole)

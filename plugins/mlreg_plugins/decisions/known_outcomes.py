@@ -1,0 +1,120 @@
+"""Decisions on rows whose outcomes are known, from which chances are learned."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mlreg import (
+    Classification,
+    Classifier,
+    Failures,
+    Floats,
+    Ints,
+    Losses,
+    Request,
+    views,
+)
+from mlreg_plugins.decisions.given_probabilities import Chances
+from mlreg_plugins.decisions.loss_table import LOSSES, Given, LossTable
+
+
+class Decisions(Classification, id="decisions"):
+    """Rows with an outcome, and a loss table: `Decisions(X, y, losses={action: {outcome: loss}})`.
+
+    Without a table, each class is an action and each mistake costs 1. The baseline always takes the
+    action that costs least on the training rows.
+    """
+
+    roles = (Classification.roles[0], LOSSES)
+    metric = "cost"
+    also_loads = ("classification",)
+
+    def __init__(
+        self, X: ArrayLike, y: ArrayLike, *, losses: Given | None = None, **rest: Any
+    ) -> None:
+        super().__init__(X, y, **rest)
+        self.stakes = (
+            LossTable.plain([*map(str, self.classes)]) if losses is None else LossTable.of(losses)
+        )
+
+    @classmethod
+    def suits(cls, request: Request) -> bool:
+        return super().suits(request) and not Chances.suits(request)
+
+    @classmethod
+    def guesses(cls, request: Request) -> list[dict[str, str]]:
+        return super().guesses(request) if "losses" in request.roles else []
+
+    def with_roles(self, request: Request) -> Self:
+        data = super().with_roles(request)
+        if "losses" not in request.roles:
+            return data
+        return data.changed(stakes=LossTable.read(request, [*map(str, data.classes)]))
+
+    def facts(self) -> dict[str, object]:
+        return {"classes": self.classes.tolist(), "actions": list(self.stakes.actions)}
+
+    def costs(self, model: Any) -> Floats:
+        """A model has its `stakes`, and `choices` of a position among their actions for each row."""
+        return np.asarray(model.stakes.under(self.classes)[model.choices(self.X), self.y])
+
+    def metrics(self, model: Any) -> dict[str, float]:
+        found = self.mean("cost", self.costs(model))
+        stakes, plain = model.stakes, getattr(model, "classifier", None)
+        if plain is None:
+            return found
+        # The plain classifier acts as if its likeliest outcome were certain.
+        acts = stakes.under(plain.classes).argmin(axis=0)[plain.choice(plain.scores(self.X))]
+        return found | self.mean("plain_cost", stakes.under(self.classes)[acts, self.y])
+
+    def baseline(self) -> "ConstantAction":  # type: ignore[override]
+        action = int((self.stakes.under(self.classes) @ self._totals()).argmin())
+        return ConstantAction(
+            columns=self.columns,
+            classes=np.array(self.stakes.actions),
+            stakes=self.stakes,
+            action=action,
+        )
+
+    def failures(self, model: Any, train: Self) -> Failures:
+        best = model.stakes.under(self.classes).min(axis=0)[self.y]
+        event = "the share of actions that hindsight would change"
+        return Failures(event, self.costs(model) > best, self.costs(train.baseline()) > best)
+
+    def losses(self, model: Any, train: Self) -> Losses | None:
+        table = model.stakes.table
+        if table.min() < 0 or not table.any():
+            return None
+        return Losses(
+            "the mean cost", self.costs(model), self.costs(train.baseline()), float(table.max())
+        )
+
+    def views(self, model: Any) -> Sequence[views.View]:
+        taken, actions = model.choices(self.X), model.stakes.actions
+        rows: list[list[views.Cell]] = [
+            [str(label), *np.bincount(taken[self.y == k], minlength=len(actions)).tolist()]
+            for k, label in enumerate(self.classes.tolist())
+        ]
+        return [views.Table("Actions", ["outcome \\ action", *actions], rows, shaded=True)]
+
+
+class ActionModel(Classifier):
+    """Its classes are the actions, and its scores their expected losses, negated."""
+
+    stakes: LossTable
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require(tuple(self.classes) == self.stakes.actions, "its classes are not the actions")
+
+    def choices(self, X: Floats) -> Ints:
+        return self.choice(self.scores(X))
+
+
+class ConstantAction(ActionModel, stored_as="mlreg_plugins.Routine"):
+    action: int
+
+    def scores(self, X: Floats) -> Floats:
+        return np.tile(1.0 * (np.arange(len(self.classes)) == self.action), (len(X), 1))

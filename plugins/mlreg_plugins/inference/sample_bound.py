@@ -1,0 +1,70 @@
+"""What the bounds of this family share."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Annotated, Any, ClassVar
+
+from mlreg import Bound, Certificate, InputError, NotApplicable, Run, Setting, Task, at_most
+from mlreg_plugins.toolkit import RECORDED
+
+Size = Annotated[int, Setting("Rows in the sample", least=1, most=1e15)]
+Delta = Annotated[float, Setting("The chance that the bound fails", above=0, below=1)]
+
+INDEPENDENT = "The rows are independent draws from one source."
+
+
+class SampleBound(Bound):
+    """A guarantee that rests on the fitted rows themselves."""
+
+    guarantee = "risk"
+    task: ClassVar[type[Task]]
+
+    @classmethod
+    def task_ids(cls) -> tuple[str, ...]:
+        return cls.task.task_ids()
+
+    @classmethod
+    def truth(cls, run: Run, population: Any) -> float:
+        raise InputError(f"{cls.id} limits an average over samples, which no one run can break.")
+
+    @classmethod
+    def issued(
+        cls, run: Run, claim: str, *assumes: str, useful: bool = True, **figures: Any
+    ) -> Certificate:
+        if getattr(run.train, "weights", None) is not None:
+            raise NotApplicable("the rows have weights, and the bound counts them equally")
+        if run.tuned:
+            raise NotApplicable("the settings were chosen by looking at these rows")
+        if cls.iid and not getattr(run.train, "independent", True):
+            raise NotApplicable(run.sampling.fault or "the rows are not independent")
+        return cls.certificate(
+            claim=claim,
+            assumes=(*assumes, *[RECORDED] * (RECORDED in run.sampling.assumes)),
+            status="holds" if useful else "vacuous",
+            **figures,
+        )
+
+
+def percent(limit: float) -> str:
+    return at_most(limit, percent=True)
+
+
+def between(low: float, high: float) -> str:
+    """An interval in few digits, rounded outwards."""
+    low, digits = float(low), _digits(low, high)
+    start = at_most(-low + 0.0, digits)
+    start = start[1:] if start[0] == "-" else "-" * (low < 0) + start
+    return f"between {start} and {at_most(high + 0.0, digits)}"
+
+
+def spans(edges: Sequence[float]) -> list[str]:
+    """Names for the intervals between rising edges, with the digits that tell all ends apart."""
+    digits = max(map(_digits, edges, edges[1:]))
+    return [f"{low:.{digits}g} to {high:.{digits}g}" for low, high in pairwise(edges)]
+
+
+def _digits(low: float, high: float) -> int:
+    if not high > low:
+        return 17
+    return min(17, 4 + max(0, math.floor(math.log10(max(-low, high) / (high - low)))))

@@ -1,0 +1,95 @@
+"""Linear models that know how uncertain their coefficients are."""
+
+import math
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import numpy as np
+
+from mlreg import Floats, Regression, Shape
+from mlreg.views import View
+from mlreg_plugins.linear.models import LinearModel
+from mlreg_plugins.toolkit import ErrorEstimate, IntervalPredictor
+
+LEAST = 0.25
+
+
+class WithCovariance(LinearModel, stored_as="mlreg_plugins.Estimated"):
+    """An output's bias and weights have the covariance ZZᵀ, where Z is its slice of `root`.
+
+    A root with no columns says that the covariance is unknown.
+    """
+
+    root: Annotated[Floats, Shape("outputs", "parameters", "rank")]
+    inference: ErrorEstimate | None = None  # None stands for the classical one
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require(np.size(self.root, 1) == len(self.design) + 1, "root has the wrong length")
+        count = len(self.inference.freedoms) if self.inference else 0
+        self.require(count in (0, len(self.root) * (len(self.design) + 1)), "wrong freedoms")
+
+    def _root(self) -> Floats | None:
+        return self.root[0, 1:] if self.root.size else None
+
+    def standard_errors(self) -> Floats:
+        """In the shape of `coefficients`. NaN for one that was not estimated."""
+        each = (self.design.in_file_units(Z) for Z in self.root)
+        errors = np.array([np.hypot.reduce(Z, axis=1, initial=0) for Z in each]).T
+        return np.where((errors > 0) | (self.coefficients() != 0), errors, np.nan)
+
+    def _inference(self, freedom: float, tests: bool = True) -> dict[str, Any]:
+        """Standard errors, 95% limits and two-sided p-values, by Student's t."""
+        from scipy.special import stdtr, stdtrit
+
+        if not self.root.size:
+            return {}
+        estimates, errors = self.coefficients(), self.standard_errors()
+        inference = self.inference or ErrorEstimate.classical()
+        own = (
+            inference.freedoms.reshape(estimates.shape[::-1]).T
+            if len(inference.freedoms)
+            else freedom
+        )
+        half = stdtrit(own, 0.975) * errors
+        with np.errstate(divide="ignore", invalid="ignore"):  # an exact fit has no error
+            columns: dict[str, Any] = {"lower_95": estimates - half, "upper_95": estimates + half}
+            if tests:
+                columns["p_values"] = 2 * stdtr(own, -np.abs(estimates) / errors)
+        figures = inference.figures() | self._tabled(errors, "standard_errors")
+        for key, values in columns.items():
+            figures |= self._tabled(values, key)
+        return figures
+
+
+class WithIntervals(WithCovariance, IntervalPredictor, stored_as="mlreg_plugins.Uncertain"):
+    """Where the noise is uneven, its deviation is `noise_weights` times 1 and the terms, but at least
+    a quarter of the usual one.
+    """
+
+    noise_weights: Floats | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        w = self.noise_weights
+        self.require(w is None or w.shape == (len(self.design) + 1,), "wrong noise_weights")
+
+    def noises(self, X: Floats) -> Floats:
+        if (w := self.noise_weights) is None:
+            return super().noises(X)
+        return np.maximum(self.design.mapped(X, lambda A: w[0] + A @ w[1:]), LEAST * self.noise)
+
+    def variances(self, X: Floats) -> Floats:
+        Z = self.root[0]
+        return self.design.mapped(X, lambda A: np.square(Z[0] + A @ Z[1:]).sum(axis=1))
+
+    def views(self, data: Regression) -> Sequence[View]:
+        return [*IntervalPredictor.views(self, data), *WithCovariance.views(self, data)]
+
+
+def with_bias(mass: float, means: Floats, root: Floats) -> Floats:
+    """For noise of variance 1, the whole root from the weights'. The mean y is independent of them."""
+    whole = np.zeros((1, len(root) + 1, root.shape[1] + 1))
+    whole[0, 0] = [1 / math.sqrt(mass), *(-means @ root)]
+    whole[0, 1:, 1:] = root
+    return whole

@@ -1,0 +1,70 @@
+"""All that least squares needs to remember of its rows."""
+
+import math
+from typing import Annotated, Self
+
+import numpy as np
+
+from mlreg import Floats, Record, Shape
+from mlreg_plugins.linear.centred import CentredProblem, rounding
+from mlreg_plugins.linear.design import Design
+from mlreg_plugins.solvers.least_squares import (
+    LeastSquaresProblem,
+    LeastSquaresSolution,
+    qr_triangle,
+)
+
+
+class SufficientStatistics(Record, stored_as="mlreg_plugins.Tally"):
+    """Over the terms and then the targets: their `means`, and an R with the products of the centred
+    ones.
+    """
+
+    rows: int
+    mass: float
+    log_weights: float
+    means: Annotated[Floats, Shape("width")]
+    R: Annotated[Floats, Shape("height", "width")]
+
+    @classmethod
+    def of(cls, problem: CentredProblem, solved: LeastSquaresSolution | None = None) -> Self:
+        """A solution of full rank holds nearly all of R already."""
+        if solved is None or len(solved.kept) < len(problem.design):
+            R = problem.squares.triangle
+        else:
+            left = np.zeros(len(solved.R) + len(problem.level))
+            left[-1] = math.sqrt(problem.misfit(solved.weights))  # no fit needs it apart by target
+            R = np.vstack([np.hstack([solved.R, solved.R @ solved.weights]), left])
+        logs = (
+            float(np.log(problem.weights).sum())
+            if problem.mass != len(problem.Y) or np.ptp(problem.weights)
+            else 0.0
+        )
+        return cls(
+            rows=len(problem.Y),
+            mass=problem.mass,
+            log_weights=logs,
+            means=np.r_[problem.means, problem.level],
+            R=R,
+        )
+
+    def __add__(self, other: "SufficientStatistics") -> "SufficientStatistics":
+        mass, apart = self.mass + other.mass, other.means - self.means
+        return SufficientStatistics(
+            rows=self.rows + other.rows,
+            mass=mass,
+            log_weights=self.log_weights + other.log_weights,
+            means=self.means + apart * other.mass / mass,
+            R=qr_triangle(
+                np.vstack([self.R, other.R, math.sqrt(self.mass * other.mass / mass) * apart])
+            ),
+        )
+
+    def solve(self, design: Design) -> LeastSquaresSolution:
+        m = len(design)
+        return LeastSquaresProblem(
+            self.R[:, :m], self.R[:, m:], rounding(design, self.means[:m], self.mass)
+        ).reflect()
+
+    def misfit(self, W: Floats) -> float:
+        return float(np.square(self.R[:, len(W) :] - self.R[:, : len(W)] @ W).sum())

@@ -1,0 +1,238 @@
+"""Ridge regression on features that approximate a kernel. No more than a tile of them is held at once."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, TypeAlias
+
+import numpy as np
+from numpy.random import Generator
+
+import mlreg
+from mlreg import (
+    Classification,
+    Classifier,
+    Floats,
+    InputError,
+    Kernel,
+    Learner,
+    Objectives,
+    Predictor,
+    Regression,
+    Setting,
+    Shape,
+)
+from mlreg.views import View
+from mlreg_plugins.foundation import Gaussian, Laplacian
+from mlreg_plugins.scale.feature_maps import FeatureMap, FourierFeatures, NystromFeatures
+from mlreg_plugins.toolkit import absolute_gap, numeric_targets, require_factorisation
+
+Data: TypeAlias = Classification | Regression
+
+_TOO_SMALL = "alpha is too small for float64. Raise it."
+_TILE = 1024  # rows
+_TOL = 1e-8  # the gap that may be left, as a share of the targets' sum of squares
+_SHARES = 4  # of the rows, each summed by one thread, so that the sums do not depend on the cores
+
+
+class ApproximateModel(Predictor, stored_as="mlreg_plugins.Sketch"):
+    features: FeatureMap
+    weights: Annotated[Floats, Shape("features", "outputs")]
+    bias: Annotated[Floats, Shape("outputs")]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require(self.features.width == len(self.columns), "its features have another width")
+        classes = len(getattr(self, "classes", ()))
+        self.require(len(self.bias) == (classes if classes > 2 else 1), "wrong outputs")
+
+    def scores(self, X: Floats) -> Floats:
+        tiles = mlreg.blocks(len(X), _TILE // 4)
+        each = mlreg.parallel(lambda rows: self.features(X[rows]) @ self.weights, tiles)
+        F = np.concatenate([np.empty((0, len(self.bias))), *each]) + self.bias
+        return F[:, 0] if len(self.bias) == 1 else F
+
+    def summary(self, data: Data) -> dict[str, Any]:
+        return {"n_components": len(self.features)}
+
+
+class ApproximateClassifier(
+    ApproximateModel, Classifier, stored_as="mlreg_plugins.SketchClassifier"
+):
+    def views(self, data: Classification) -> Sequence[View]:
+        return [data.regions(self)]
+
+
+def _summed(rows: int, term: Callable[[slice], Floats]) -> Floats:
+    """The sum over tiles of rows."""
+
+    def share(own: slice) -> Floats:
+        total = np.zeros(())
+        for tile in mlreg.blocks(own.stop - own.start, _TILE):
+            if not mlreg.proceed((own.start + tile.start) / rows):
+                raise InputError(
+                    "The time limit is too short for one pass over the rows. Lower n_components."
+                )
+            total = np.add(
+                total,
+                term(slice(own.start + tile.start, own.start + tile.stop)),
+                out=total if total.ndim else None,
+            )
+        return total
+
+    return sum(
+        mlreg.parallel(share, mlreg.blocks(rows, max(_TILE, rows // _SHARES + 1))), np.zeros(())
+    )
+
+
+def _targets(data: Data) -> tuple[Floats, Floats, Floats]:
+    """Less their means; those means; and the roots of the rows' weights, as a column."""
+    Y, roots = (
+        numeric_targets(data).T,
+        np.sqrt(np.ones(len(data)) if data.weights is None else data.weights),
+    )
+    level = Y[0] + np.average(Y - Y[0], axis=0, weights=data.weights)
+    return Y - level, level, roots[:, None]
+
+
+class KernelApproximation(Learner[Classification | Regression, ApproximateModel]):
+    standardise = True
+    weighted = True
+    example = "moons"
+
+    kernel: Annotated[Kernel, Setting("How alike two rows are")] = Gaussian()
+    alpha: Annotated[
+        float, Setting("The price of large weights", above=0, most=1e100, search=(10, 1, 0.1, 0.01))
+    ] = 1.0
+    n_components: Annotated[
+        int, Setting("Features; time grows with their square", least=1, most=7000)
+    ] = 1000
+    seed: Annotated[int, Setting("Draws the features", least=0)] = 0
+
+    @abstractmethod
+    def features(self, kernel: Any, data: Data, rng: Generator) -> FeatureMap: ...
+
+    @mlreg.threads()
+    def fit(self, data: Data) -> ApproximateModel:
+        from scipy.linalg import cho_factor, cho_solve
+
+        if isinstance(data, Classification):
+            data.require_two_classes()
+        data = data.without_zero_weights()
+        require_factorisation(self.n_components, "Lower n_components.")
+        features = self.features(
+            self.kernel.adapted(data.X, data.weights), data, np.random.default_rng(self.seed)
+        )
+        (Y, level, roots), m = _targets(data), len(features)
+        near = features(data.X[:: len(data) // _TILE + 1]).mean(axis=0)  # so that little cancels
+
+        def products(rows: slice) -> Floats:
+            B = np.empty((len(Y[rows]), m + 1 + len(level)))
+            np.subtract(features(data.X[rows]), near, out=B[:, :m])
+            B[:, m], B[:, m + 1 :] = 1, Y[rows]
+            B *= roots[rows]
+            return B.T @ B
+
+        if not np.isfinite(S := _summed(len(data), products)).all():
+            raise InputError("The kernel's values overflow. Standardise the columns.")
+        means, T = S[m, :m] / S[m, m], features.whitening()
+        H = T.T @ (S[:m, :m] - np.outer(means, S[m, :m])) @ T
+        H[np.diag_indices_from(H)] += self.alpha
+        try:
+            weights = T @ cho_solve(cho_factor(H, overwrite_a=True), T.T @ S[:m, m + 1 :])
+        except np.linalg.LinAlgError:
+            raise InputError(_TOO_SMALL) from None
+        # The gap is at most ‖rounding in the gradient‖²/alpha.
+        doubt = (
+            1e-15
+            * abs(T).sum(axis=0).max(initial=0)
+            * np.abs(S[:m, :m]).max()
+            * np.linalg.norm(weights)
+        )
+        sound = bool(m * doubt**2 / self.alpha <= _TOL * np.trace(S[m + 1 :, m + 1 :]))
+        fields: dict[str, Any] = {
+            "columns": data.columns,
+            "features": features,
+            "weights": weights,
+            "converged": sound,
+        }
+        fields |= {
+            "bias": level - (near + means) @ weights,
+            "notes": (_TOO_SMALL,) * (not sound),
+        }
+        return (
+            ApproximateClassifier(**fields, classes=data.classes)
+            if isinstance(data, Classification)
+            else ApproximateModel(**fields)
+        )
+
+    @mlreg.threads()
+    def objectives(self, model: ApproximateModel, data: Data) -> Objectives:
+        """Of the problem on these features, with the centred residuals as the dual point."""
+        (Y, level, roots), features, m = _targets(data), model.features, len(model.features)
+
+        def sums(rows: slice) -> Floats:
+            A, w = features(data.X[rows]), roots[rows] ** 2
+            R = np.column_stack(
+                [Y[rows] - (A @ model.weights + (model.bias - level)), np.ones(len(A))]
+            )
+            return np.vstack([A.T @ (w * R), (w * R).sum(axis=0), (w * R * R).sum(axis=0)])
+
+        S = _summed(len(data), sums)
+        miss, pull = S[m, :-1] / S[m, -1], self.alpha * (features.metric() @ model.weights)
+        descent = features.whitening().T @ (S[:m, :-1] - np.outer(S[:m, -1], miss) - pull)
+        gap = float(np.vdot(descent, descent) / self.alpha + S[m, -1] * miss @ miss)
+        primal = float(S[-1, :-1].sum() + np.vdot(model.weights, pull))
+        return absolute_gap(primal, gap, _TOL * float(np.square(roots * Y).sum()))
+
+
+class Nystrom(KernelApproximation, id="nystrom"):
+    """Nyström: a kernel machine on a random few of the rows, fitted to all of them.
+
+    It minimises Σ weight·(y − f(x))² + alpha·‖f‖² over the f that are a bias plus a sum of kernels at
+    `n_components` landmarks. As a classifier it fits +1 for a class and −1 for the rest. Time grows in
+    step with the rows, and memory beyond them not at all. The certificate is about that restricted
+    problem.
+    """
+
+    theorem = "Its kernel matrix K̃ lies between 0 and K, and equals K once every row is a landmark."
+    formula = r"\tilde K = K_{nm} K_{mm}^{+} K_{mn}"
+
+    def features(self, kernel: Kernel, data: Data, rng: Generator) -> NystromFeatures:
+        if not kernel.psd:
+            raise InputError(
+                f"nystrom needs a positive semidefinite kernel, and {kernel.id} is not."
+            )
+        rows = np.sort(rng.choice(len(data), min(self.n_components, len(data)), replace=False))
+        return NystromFeatures(kernel=kernel, centres=data.X[rows])
+
+
+class RandomFeatures(KernelApproximation, id="random-features"):
+    """Random features: ridge regression on random waves, whose products average to the kernel.
+
+    It minimises Σ weight·(y − w·z(x) − b)² + alpha·‖w‖², for the Gaussian or the Laplacian kernel. As a
+    classifier it fits +1 for a class and −1 for the rest. The waves do not look at the rows, so `nystrom`
+    is usually more accurate for as many features. The certificate is about the problem on these waves.
+    """
+
+    theorem = (
+        "Bochner: z(x)·z(x′) is unbiased for k(x, x′), and off by over ε with a chance below "
+        "2·exp(−mε²/8)."
+    )
+    formula = r"z_j(x) = \sqrt{2/m}\,\cos(\omega_j \cdot x + b_j)"
+
+    def features(self, kernel: Kernel, data: Data, rng: Generator) -> FourierFeatures:
+        shape = data.width, self.n_components
+        if isinstance(kernel, Gaussian):
+            frequencies = rng.normal(0, math.sqrt(2 * kernel.gamma_for(data.X)), shape)
+        elif isinstance(kernel, Laplacian):
+            frequencies = kernel.gamma_for(data.X) * rng.standard_cauchy(shape)
+        else:
+            raise InputError(
+                f"random-features takes the kernel gaussian or laplacian. For {kernel.id}, use nystrom."
+            )
+        return FourierFeatures(
+            origin=np.average(data.X, axis=0, weights=data.weights),
+            frequencies=frequencies,
+            phases=rng.uniform(0, 2 * math.pi, shape[1]),
+        )

@@ -1,0 +1,129 @@
+"""Newton's method with step control, for a negative log-likelihood plus ½Σ ridge·w²."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+import mlreg
+from mlreg import Floats, Ints
+from mlreg_plugins.toolkit import Outcome
+
+T = TypeVar("T")
+
+_STEPS = 200
+_DEPENDENT = 1e-11  # a term with no more than this share of its square its own repeats the others
+_STRIDE = 50.0  # by how much a step may move a score, beyond twice what it has come so far
+
+
+class Loss(Protocol):
+    unit: float  # the weight of a typical row
+
+    def at(self, w: Floats) -> tuple[float, Any]:
+        """The value, inf where it cannot be computed, and what `slopes` needs."""
+
+    def slopes(self, found: Any) -> tuple[Floats, Floats]:
+        """The gradient and the Hessian."""
+
+    def movement(self, step: Floats) -> float:
+        """By how much the step moves any row's score against the others."""
+
+
+class Point(NamedTuple):
+    w: Floats
+    value: float
+    gradient: Floats
+    hessian: Floats
+
+
+class Problem(NamedTuple):
+    loss: Loss
+    ridge: Floats
+
+    def point(self, w: Floats, found: tuple[float, Any] | None = None) -> Point:
+        value, inner = found or self.loss.at(w)
+        gradient, hessian = self.loss.slopes(inner)
+        pull = self.ridge * w
+        return Point(w, value + float(pull @ w) / 2, gradient + pull, hessian + np.diag(self.ridge))
+
+    def minimise(self, point: Point, free: Ints) -> tuple[Point, Floats, Outcome]:
+        """Over the `free` weights. Returns the last point and the step that was due from it.
+
+        Where the loss falls for ever, its slope and curvature both vanish. So a small gain proves
+        nothing, and the step itself must be small too.
+        """
+        flat = 0
+        for count in range(_STEPS):
+            step, definite = direction(point, free)
+            gain, movement = -point.gradient @ step / self.loss.unit, self.loss.movement(step)
+            if definite and (
+                (gain < 1e-9 and movement < 1e-6) or (gain < 1e-16 and movement < 1e-3)
+            ):
+                return point._replace(w=point.w + step), step, "optimal"
+            flat = flat + 1 if gain < 1e-9 and movement > 1e-2 and not self.ridge.any() else 0
+            if flat == 4:
+                return point, step, "unbounded"
+            if not mlreg.proceed(count / 8):
+                return point, step, "out of time"
+            if movement > _STRIDE:
+                step *= min(1, (_STRIDE + 2 * self.loss.movement(point.w)) / movement)
+            if (better := self._searched(point, step)) is None:
+                break
+            point = better
+        return point, step, "out of precision"
+
+    def _searched(self, point: Point, step: Floats) -> Point | None:
+        rounding = 1e-13 * (abs(point.value) + self.loss.unit)
+
+        def trial(length: float, enough: float) -> Point | None:
+            found = self.loss.at(w := point.w + length * step)
+            if not found[0] + self.ridge @ w**2 / 2 <= enough + rounding:
+                return None
+            better = self.point(w, found)
+            return better if np.isfinite(better.hessian).all() else None
+
+        return backtrack(trial, point.value, float(point.gradient @ step))
+
+
+def backtrack(trial: Callable[[float, float], T | None], value: float, slope: float) -> T | None:
+    """Halve a step until `trial` accepts it, given its length and the value that Armijo's rule asks."""
+    tries = (trial(length, value + 1e-4 * length * slope) for length in 0.5 ** np.arange(40))
+    return next((found for found in tries if found is not None), None)
+
+
+def root(hessian: Floats, free: Ints, least: float = 0.0) -> Floats | None:
+    """Z with ZZᵀ the inverse over the free weights, if each has this share of its curvature its own."""
+    H = hessian[np.ix_(free, free)]
+    if not (np.diagonal(H) > 0).all():
+        return None
+    sizes, Z = np.sqrt(np.diagonal(H)), np.zeros((len(hessian), len(free)))
+    try:
+        L = np.linalg.cholesky(H / sizes / sizes[:, None])
+    except np.linalg.LinAlgError:
+        return None
+    Z[free] = np.linalg.inv(L).T / sizes[:, None]
+    return Z if (np.diagonal(L) ** 2 > least).all() else None
+
+
+def direction(point: Point, free: Ints) -> tuple[Floats, bool]:
+    """Newton's step, and whether the Hessian was definite. If not, a step that still descends."""
+    if (Z := root(point.hessian, free, _DEPENDENT / 100)) is not None:
+        return -Z @ (point.gradient @ Z), True
+    H, step = point.hessian[np.ix_(free, free)], np.zeros(len(point.w))
+    sizes = np.sqrt(np.abs(np.diagonal(H)))
+    sizes[sizes == 0] = math.inf
+    values, V = np.linalg.eigh(H / sizes / sizes[:, None])
+    step[free] = -V @ (point.gradient[free] / sizes @ V / np.maximum(np.abs(values), 1e-8)) / sizes
+    return step, False
+
+
+def independent(hessian: Floats, squares: Floats) -> Ints:
+    """From the left, the terms that have more than a trace of their `squares` as their own."""
+    L, kept = np.zeros_like(hessian), list[int]()
+    for j, square in enumerate(squares):
+        own = hessian[j:, j] - L[j:, :j] @ L[j, :j]
+        if own[0] > _DEPENDENT * square:
+            L[j:, j] = own / math.sqrt(own[0])
+            kept.append(j)
+    return np.array(kept, np.int64)

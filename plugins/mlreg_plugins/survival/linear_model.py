@@ -1,0 +1,153 @@
+"""Survival models whose coefficients are read: their tables, forest plot and effect plots."""
+
+import math
+from dataclasses import replace
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+
+from mlreg import Floats, Ints, Likelihood, Shape, Survival, SurvivalModel
+from mlreg.views import Intervals, Lines, View
+from mlreg_plugins.linear import Design
+from mlreg_plugins.solvers import newton
+from mlreg_plugins.toolkit import ErrorEstimate, effect_plots
+
+Z95 = 1.959963984540054
+
+_MOST_DRAWN = 30
+
+
+class LinearSurvivalModel(SurvivalModel):
+    """Linear in the terms. The bias and the weights have the covariance root·rootᵀ.
+
+    A root with no columns says that the covariance is unknown. `kept` holds the terms that were
+    fitted, or the axes that they were turned onto.
+    """
+
+    ratio: ClassVar[str]  # what the exponential of a coefficient is a ratio of
+
+    design: Design
+    weights: Annotated[Floats, Shape("design")]
+    bias: float
+    root: Annotated[Floats, Shape("parameters", "rank")]
+    kept: Annotated[Ints, Shape("fitted", below="design")]
+    alpha: float
+    inference: ErrorEstimate | None = None  # None stands for the classical one
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require(len(self.root) == len(self.design) + 1, "root has the wrong length")
+        self.require(len(self.design.columns) == len(self.columns), "design has the wrong width")
+        count = len(self.inference.freedoms) if self.inference else len(self.root)
+        self.require(count == len(self.root), "wrong freedoms")
+
+    def _freedoms(self) -> Floats:
+        """Of each coefficient but the intercept."""
+        return (
+            self.inference.freedoms[1:] if self.inference else np.full(len(self.design), math.inf)
+        )
+
+    def _reach(self) -> Floats:
+        """How many standard errors the 95% limits lie from each of those."""
+        from scipy.special import stdtrit
+
+        return np.asarray(stdtrit(self._freedoms(), 0.975))
+
+    def linear(self, X: Floats) -> Floats:
+        return self.design.mapped(X, lambda A: A @ self.weights) + self.bias
+
+    def coefficients(self) -> tuple[Floats, Floats]:
+        """In the file's units, the intercept first; and their standard errors, or NaN."""
+        both = np.column_stack([np.r_[self.bias, self.weights], self.root])
+        both = self.design.in_file_units(both)
+        errors = np.hypot.reduce(both[:, 1:], axis=1, initial=0)
+        return both[:, 0], np.where(errors > 0, errors, math.nan)
+
+    def table(self) -> dict[str, Any]:
+        """Wald's limits and two-sided tests."""
+        from scipy.special import stdtr
+
+        estimates, errors = (each[1:] for each in self.coefficients())
+        with np.errstate(over="ignore"):
+            columns = {
+                "coefficients": estimates,
+                "standard_errors": errors,
+                f"{self.ratio}_ratios": np.exp(estimates),
+                "ratio_lower_95": np.exp(estimates - self._reach() * errors),
+                "ratio_upper_95": np.exp(estimates + self._reach() * errors),
+                "p_values": 2 * stdtr(self._freedoms(), -np.abs(estimates) / errors),
+            }
+        form = (self.inference or ErrorEstimate.classical()).figures() if self.root.size else {}
+        return form | {
+            key: dict(zip(self.design.names, values.tolist(), strict=True))
+            for key, values in columns.items()
+            if not np.isnan(values).all()
+        }
+
+    def pictures(self, data: Survival) -> list[View]:
+        return [*self._forest(data), *self._effects(data)]
+
+    def _forest(self, data: Survival) -> list[View]:
+        """A ratio for one unit of a column says little to the eye, so it is drawn for many."""
+        estimates, errors = (each[1:] for each in self.coefficients())
+        names, columns = self.design.names, self.columns
+        if self.design.basis and not self.design.additive:
+            return []
+        widths = [len(f.sizes) for f in self.design.functions] or [1] * len(columns)
+        rows, halves = [], self._reach() * errors
+        for j, k in enumerate(np.cumsum(widths) - 1):
+            if widths[j] == 1 and names[k] == columns.names[j] and errors[k] > 0:
+                values = columns.scale[j] * data.X[:, j]
+                two = not ((values.min() < values) & (values < values.max())).any()
+                unit = float(f"{np.ptp(values):.9g}" if two else f"{values.std():.1g}")
+                name = names[k] + f", per {unit:g}" * (unit != 1 or not two)
+                rows.append((name, unit * (estimates[k] + halves[k] * np.array([0, -1, 1]))))
+        if not rows:
+            return []
+        cut = f" (the first {_MOST_DRAWN} of {len(rows):,})" * (len(rows) > _MOST_DRAWN)
+        shown, logs = zip(*rows[:_MOST_DRAWN], strict=True)
+        with np.errstate(over="ignore"):
+            middle, low, high = np.exp(logs).T
+        title = f"{self.ratio.capitalize()} ratios with 95% limits{cut}"
+        return [Intervals(title, f"{self.ratio} ratio", shown, middle, low, high, 1.0, True)]
+
+    def _effects(self, data: Survival) -> list[View]:
+        design, some = self.design, data.thinned(20_000)
+        if not (design.basis and design.additive):
+            return []
+
+        def times(W: Floats, j: int, x: Floats) -> Floats:
+            terms, A = design.own(j, x)
+            centred: Floats = A - design.own(j, some.X[:, j])[1].mean(axis=0)
+            return centred @ W[terms]
+
+        def deviation(j: int, x: Floats) -> Floats:
+            return np.asarray(np.linalg.norm(times(self.root[1:], j, x), axis=1))
+
+        plots = effect_plots(
+            self,
+            data,
+            [j for j, f in enumerate(design.functions) if len(f.sizes) > 1],
+            lambda j, x: times(self.weights, j, x),
+            deviation if self.root.size else None,
+        )
+        side = f"log {self.ratio} ratio"
+        return [replace(plot, y=side) for plot in plots if isinstance(plot, Lines)]
+
+
+def likelihood_at(
+    problem: newton.Problem, w: Floats, free: Ints, model: LinearSurvivalModel, data: Survival
+) -> Likelihood:
+    """With a penalty, the parameters are the effective ones. Observations are events."""
+    point, parameters = problem.point(w), float(len(free))
+    if problem.ridge.any() and (Z := newton.root(point.hessian, free)) is not None:
+        parameters -= float(problem.ridge @ np.square(Z).sum(axis=1))
+    log = float(problem.ridge @ w**2 / 2 - point.value) if model.converged else math.nan
+    events = np.sum((data.upper < math.inf) * (1 if data.weights is None else data.weights))
+    return Likelihood(log, parameters, max(round(events), 1))
+
+
+def chi_squared_tail(statistic: float, freedom: float) -> float:
+    from scipy.special import chdtrc
+
+    return float(chdtrc(freedom, max(statistic, 0.0))) if freedom else math.nan

@@ -1,0 +1,103 @@
+"""The certificate that a likelihood was maximised."""
+
+import math
+from typing import Annotated, Any
+
+import numpy as np
+
+from mlreg import Bound, Certificate, Run, Setting, Status, at_most
+from mlreg_plugins.toolkit import Newtonian, Stationarity
+
+_TOLERANCE = 1e-8  # of the log-likelihood, for rows of weight 1
+_ROUNDING = 1e-15  # of the objective, below which no gap is claimed
+
+
+class NewtonDecrement(Bound, id="newton-decrement"):
+    """Newton decrement: how far a likelihood can be below its maximum.
+
+    With gradient g and Hessian −H, the decrement is λ = √(gᵀH⁻¹g). The reach R is the most that a
+    step v with vᵀHv = 1 moves one row's score against another's. The limit is near λ²/2, and
+    infinite unless R·λ < 1.
+
+    That covers cox. For aft the certificate is weaker: H is positive definite, and Newton's own
+    estimate λ²/2 is small.
+    """
+
+    theorem = (
+        "Along a step of length t, the curvature of a sum of log-sum-exps falls by at most the factor "
+        "exp(−Rt). So if Rλ < 1 a finite maximum exists, and it is higher by at most "
+        "(Rλ + (1 − Rλ)·ln(1 − Rλ))/R²."
+    )
+    formula = r"\max \ell - \ell(w) \;\le\; \frac{R\lambda + (1 - R\lambda)\ln(1 - R\lambda)}{R^2}"
+    guarantee = "optimality"
+
+    decrement: Annotated[float, Setting("λ", least=0, infinite=True)] = 0.01
+    reach: Annotated[float, Setting("R", least=0, infinite=True)] = 1.0
+
+    def limit(self) -> float:
+        if not (x := self.reach * self.decrement) < 1:
+            return math.inf
+        # Below 0.001 the formula cancels, and this is just above its series.
+        share = 0.5 + x / 5 if x < 1e-3 else (x + (1 - x) * math.log1p(-x)) / x**2
+        return share * self.decrement * self.decrement
+
+    def claim(self) -> str:
+        if math.isinf(self.limit()):
+            return "Nothing follows: there may be no finite maximum."
+        return f"A finite maximum exists, and is higher by at most {at_most(self.limit())}."
+
+    @classmethod
+    def cases(cls) -> Any:
+        """A trial with a successes and b failures, whose best log-odds are ln(a/b)."""
+        from hypothesis import strategies as st
+
+        def case(a: int, b: int, w: float) -> tuple[Bound, float, str]:
+            p, best = 1 / (1 + math.exp(-w)), np.array([a, b]) / (a + b)
+            gap = float(np.array([a, b]) @ np.log(best / [p, 1 - p])) - 1e-12
+            spread = math.sqrt((a + b) * p * (1 - p))
+            bound = cls(decrement=abs(a - (a + b) * p) / spread, reach=1 / spread)
+            return bound, gap, f"{a} successes and {b} failures at log-odds {w}"
+
+        return st.builds(case, st.integers(1, 30), st.integers(1, 30), st.floats(-4, 4))
+
+    @classmethod
+    def certify(cls, run: Run) -> Certificate | None:
+        if not isinstance(run.learner, Newtonian):
+            return None
+        found = run.learner.stationarity(run.model, run.train)
+        rounding = _ROUNDING * abs(found.value) if math.isfinite(found.value) else 0.0
+        allowed = _TOLERANCE * found.unit + 2 * rounding
+        gap = estimate = found.decrement**2 / 2 + found.spare + rounding
+        if found.reach is not None:
+            gap = cls(decrement=found.decrement, reach=found.reach).limit() + found.spare + rounding
+        status: Status = "vacuous"
+        claim = "The solver stopped short of the optimum, if there is one."
+        if run.model.converged and not estimate <= allowed:
+            status = "violated"
+        elif run.model.converged and not gap <= allowed:
+            claim = (
+                "The gradient vanishes, but rows lie too far out to prove that this is the optimum."
+            )
+        elif run.model.converged:
+            status, claim = "holds", _claim(found, gap)
+        return cls.certificate(
+            claim=claim,
+            assumes=("Any term that the notes leave out adds nothing to the others.",),
+            limit=allowed,
+            observed=gap,
+            status=status,
+        )
+
+
+def _claim(found: Stationarity, gap: float) -> str:
+    objective = f"the log-likelihood less any penalty, {-found.value:.8g}"
+    if found.reach is not None:
+        return (
+            f"The solver reached the optimum: {objective}, is within {at_most(gap, 2)} of the best "
+            "possible."
+        )
+    others = "It is concave, so there is no other." if found.concave else "There may be others."
+    return (
+        f"The solver reached a maximum of {objective}: by Newton's estimate, {at_most(gap, 2)} is "
+        f"left to gain. {others}"
+    )

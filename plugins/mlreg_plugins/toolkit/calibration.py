@@ -1,0 +1,68 @@
+"""Probabilities from scores, as softmax(sharpness · scores).
+
+One positive number keeps the order of the scores, so the likeliest class is always the predicted
+one. A sigmoid with an offset, or pairwise coupling, can contradict the label.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+import mlreg
+from mlreg import Classification, Classifier, Floats, InputError
+
+CALIBRATION_FOLDS = 5
+
+
+def softmax(scores: Floats, sharpness: float) -> Floats:
+    wide = np.column_stack([np.zeros(len(scores)), scores]) if scores.ndim == 1 else scores
+    odds = np.exp(sharpness * (wide - wide.max(axis=1, keepdims=True)))
+    probabilities: Floats = odds / odds.sum(axis=1, keepdims=True)
+    return probabilities
+
+
+def fit_sharpness(fit: Callable[[Classification], Classifier], data: Classification) -> float:
+    """The sharpness of least log loss on scores from models that did not see their rows."""
+    data = _distinct(data) if data.clusters is None else data.without_zero_weights()
+    counts, units = np.bincount(data.y, minlength=len(data.classes)), data.units
+    by_class = np.argsort(data.y, kind="stable")
+    places = np.argsort(np.argsort(np.unique(units[by_class], return_index=True)[1]))[units]
+    scored = np.flatnonzero(counts[data.y] > 1)  # a class's only row stays in every fit
+    if np.count_nonzero(counts > 1) < 2:
+        rare = data.classes[counts.argmin()].item()
+        raise InputError(f"Probabilities need two rows of each class, and {rare!r} has fewer.")
+    parts = np.unique(places[scored], return_inverse=True)[1] % CALIBRATION_FOLDS
+    folds = int(parts.max()) + 1
+    scores = np.empty(len(data) if len(counts) == 2 else (len(data), len(counts)))
+    for k in range(folds):
+        held = scored[parts == k]
+        if len(np.unique(np.delete(data.y, held))) < len(counts):
+            raise InputError("Probabilities need each class in several groups of rows.")
+        with mlreg.part(k + 1, folds + 1):
+            scores[held] = fit(data.take(np.delete(np.arange(len(data)), held))).scores(
+                data.X[held]
+            )
+    data, scores = data.take(scored), scores[scored]
+
+    # Platt's smoothed targets keep the answer finite when no held-out row is wrong.
+    doubt = 1 / (counts[data.y] + 2)
+    targets = np.tile((doubt / (len(counts) - 1))[:, None], len(counts))
+    targets[np.arange(len(data)), data.y] = 1 - doubt
+    wide = np.column_stack([np.zeros(len(scores)), scores]) if scores.ndim == 1 else scores
+    low, high = 1e-3, 1e6
+    for _ in range(40):  # the loss is convex, so bisect its slope
+        middle = (low * high) ** 0.5
+        slopes = ((softmax(wide, middle) - targets) * wide).sum(axis=1)
+        low, high = (
+            (middle, high) if np.average(slopes, weights=data.weights) < 0 else (low, middle)
+        )
+    return low
+
+
+def _distinct(data: Classification) -> Classification:
+    """Sorted by class, with equal rows merged into a weight so that no fold sees a row's twin."""
+    data = data if data.weights is None else data.take(np.flatnonzero(data.weights))
+    rows, merged = np.unique(np.column_stack([data.y, data.X]), axis=0, return_inverse=True)
+    labels, weights = data.classes[rows[:, 0].astype(int)], np.bincount(merged, data.weights)
+    distinct = Classification(rows[:, 1:], labels, weights=weights, columns=data.columns)
+    return distinct.relabelled(data.classes)

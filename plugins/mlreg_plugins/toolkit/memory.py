@@ -1,0 +1,31 @@
+"""The memory that an exact method may take."""
+
+import numpy as np
+
+from mlreg import Floats, InputError, Kernel
+
+MOST_BYTES = 4e9
+
+
+def require_memory(cells: float, what: str, cure: str) -> None:
+    """Refuse, before they are allocated, more float64 numbers than fit: all that are held at once."""
+    if 8 * cells > MOST_BYTES:
+        raise InputError(
+            f"{what} would need {8e-9 * cells:,.1f} GB, and the limit is {MOST_BYTES / 1e9:g} GB. "
+            f"{cure}"
+        )
+
+
+def require_factorisation(terms: int, cure: str) -> None:
+    """A factorisation holds about eight copies of its matrix."""
+    require_memory(8 * terms**2, f"Factorising a {terms:,} × {terms:,} matrix", cure)
+
+
+def gram_matrix(kernel: Kernel, X: Floats, copies: int) -> Floats:
+    what = f"The {kernel.id} kernel on {len(X):,} rows"
+    require_memory(copies * len(X) ** 2, what, "Use fewer rows, or the linear kernel.")
+    with np.errstate(over="ignore", invalid="ignore"):
+        K = np.asarray(kernel.tile(X, X), np.float64)
+    if not np.isfinite(K).all():
+        raise InputError("The kernel's values overflow or are NaN. Standardise the columns.")
+    return K

@@ -1,0 +1,59 @@
+"""Plots that several families draw."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from mlreg import Floats, Predictor, Regression, Rows
+from mlreg.views import Lines, Table, View, spans_decades
+
+OfColumn: TypeAlias = Callable[[int, Floats], Floats]
+"""Given a column's position and values of it, in the units of X."""
+
+_MOST = 60  # plots
+
+
+def effect_plots(
+    model: Predictor,
+    data: Rows,
+    columns: Iterable[int],
+    effect: OfColumn,
+    deviation: OfColumn | None = None,
+) -> list[View]:
+    """Effects should have mean 0 on the training rows. A regression's rows are drawn as the effect
+    plus their residual. `deviation` is the effect's standard error, and gives it a band.
+    """
+    shown, columns = data.thinned(400), list(columns)
+    residuals = shown.y - model.scores(shown.X) if isinstance(shown, Regression) else None
+    plots: list[View] = []
+    for j in columns[:_MOST]:
+        name, shift, scale = data.columns.names[j], data.columns.shift[j], data.columns.scale[j]
+        along = np.linspace(data.X[:, j].min(), data.X[:, j].max(), 120, dtype=np.float64)
+        x, curve, own = shift + scale * along, effect(j, along), shown.X[:, j]
+        bands, points = {}, {}
+        if deviation:
+            half = 2 * deviation(j, along)
+            bands["± 2 standard errors"] = x, curve - half, curve + half
+        if residuals is not None:
+            points["rows"] = shift + scale * own, effect(j, own) + residuals
+        cut = f" (the first {_MOST} of {len(columns):,} are drawn)" * (len(columns) > _MOST)
+        side = "score" if residuals is None else "target"
+        series = {"effect": (x, curve)}
+        plots.append(
+            Lines(f"Effect of {name}{cut}", name, side, series, points=points, bands=bands)
+        )
+    return plots
+
+
+def curve_views(
+    title: str, axis: str, at: Sequence[Any], measure: str, curves: Mapping[str, Floats]
+) -> Iterator[View]:
+    """The curves as a picture, where the axis is one of numbers, and as a table."""
+    if all(type(value) in (int, float) for value in at) and np.isfinite(at).all():
+        x, order = np.array(at, np.float64), np.argsort(at)
+        series = {name: (x[order], y[order]) for name, y in curves.items()}
+        yield Lines(title, axis, measure, series, log_x=spans_decades(x))
+    rows = zip(at, *(y.tolist() for y in curves.values()), strict=True)
+    cells = [[value, *(None if np.isnan(y) else y for y in ys)] for value, *ys in rows]
+    yield Table(f"{title}: {measure}", [axis, *curves], cells)

@@ -1,0 +1,41 @@
+"""Probabilities that a user wrote down."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from mlreg import Floats, InputError
+
+SLACK = 1e-3  # allows for 0.333 three times, and not for 0.33
+
+
+def require_unit_sums(totals: Floats, least: Floats, what: Callable[[int], str]) -> None:
+    """For each distribution, its sum and its smallest entry. `what` names one by its position."""
+    if (faulty := ~(least >= 0)).any():
+        k = int(faulty.argmax())
+        raise InputError(f"{what(k)} include {least[k]:g}. A probability is between 0 and 1.")
+    if (faulty := ~(np.abs(totals - 1) <= SLACK * (1 + 1e-9))).any():
+        k = int(faulty.argmax())
+        raise InputError(f"{what(k)} sum to {totals[k]:.6g}, not to 1.")
+
+
+def checked_probabilities(table: Floats, what: Callable[[int], str]) -> Floats:
+    """The table, checked along its last axis. Sums that are off by typed rounding are made exact."""
+    rows = table.reshape(-1, table.shape[-1])
+    require_unit_sums(totals := rows.sum(axis=1), rows.min(axis=1), what)
+    exact = np.abs(totals - 1) < 1e-12  # left alone, so that checking twice changes nothing
+    return np.asarray(rows / np.where(exact, 1, totals)[:, None]).reshape(table.shape)
+
+
+def normalised_counts(counts: Floats) -> Floats:
+    """Counts as probabilities along the last axis. With no counts, all are equally likely."""
+    totals = counts.sum(axis=-1, keepdims=True)
+    found: Floats = np.divide(
+        counts, totals, out=np.full(counts.shape, 1 / counts.shape[-1]), where=totals > 0
+    )
+    return found
+
+
+def log_probabilities(chances: Floats) -> Floats:
+    with np.errstate(divide="ignore"):
+        return np.log(chances)

@@ -1,0 +1,225 @@
+"""Standard errors that hold where the noise is uneven, or the rows come in clusters.
+
+All of it works in whitened coordinates, in which the model's own covariance is the identity.
+"""
+
+import math
+from typing import Annotated, Literal, Self, TypeAlias
+
+import numpy as np
+
+import mlreg
+from mlreg import Floats, InputError, Ints, Record, Rows, Setting, Shape
+
+Form: TypeAlias = Literal["classical", "robust", "clustered"]
+StandardErrors: TypeAlias = Annotated[
+    Literal["auto", "classical", "robust", "clustered"],
+    Setting("auto is clustered for dependent rows, robust for uneven noise, and else classical"),
+]
+
+COUNTS = "Standard errors and tests take weights as counts of rows."
+UNEVEN = "the noise is uneven"
+
+_ALONE = 1 - 1e-8  # a leverage from which a cluster decides some coefficient by itself
+_CELLS = 2**22  # in one batch of clusters
+
+
+class ErrorEstimate(Record, stored_as="mlreg_plugins.Inference"):
+    """How a model's standard errors were found.
+
+    `freedoms` holds the degrees of freedom of each reported coefficient, unless they are the model's.
+    """
+
+    form: Form = "classical"
+    reason: str = ""
+    clusters: int = 0
+    freedoms: Annotated[Floats, Shape("coefficients")]
+
+    @classmethod
+    def classical(cls) -> Self:
+        return cls(freedoms=np.zeros(0))
+
+    def figures(self) -> dict[str, object]:
+        """For a summary."""
+        clusters = {"clusters": self.clusters} if self.clusters else {}
+        return {"standard_error_type": self.form, **clusters}
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        if self.form == "clustered":
+            return (f"Standard errors are clustered by the {self.clusters:,} {self.reason}.",)
+        return (f"Standard errors are robust, as {self.reason}.",) if self.reason else ()
+
+
+def chosen_form(asked: str, data: Rows) -> Form | None:
+    """The form, unless that is left to a test of the noise."""
+    if asked == "clustered" and data.clusters is None:
+        raise InputError("standard_errors=clustered needs groups. Name their column with --group.")
+    if asked == "auto":
+        return None if data.clusters is None else "clustered"
+    return "classical" if asked == "classical" else "robust" if asked == "robust" else "clustered"
+
+
+def withheld(asked: str, data: Rows) -> bool:
+    """Whether there are to be no standard errors: from filled-in values, or from one cluster."""
+    if asked == "auto" and data.imputed:
+        return True
+    clustered = data.clusters is not None and asked in ("auto", "clustered")
+    return clustered and not data.units.any()
+
+
+def are_counts(weights: Floats | None) -> bool:
+    """Whether each weight can be a number of rows. Others are taken for sampling weights."""
+    return weights is None or bool((weights == weights.round()).all())
+
+
+def form_for_likelihood(asked: str, data: Rows) -> tuple[Form | None, str]:
+    """The same with its reason, for a model whose own errors take weights for counts of rows."""
+    if (form := chosen_form(asked, data)) is None and not are_counts(data.weights):
+        return "robust", "the weights are no counts of rows"
+    return form, ""
+
+
+def notes_on(inference: ErrorEstimate | None, data: Rows) -> tuple[str, ...]:
+    """The notes of such a model."""
+    counted = data.weights is not None and (
+        inference is None or (inference.form == "robust" and are_counts(data.weights))
+    )
+    return (*(inference.notes if inference else ()), *([COUNTS] if counted else []))
+
+
+def estimated(
+    form: Form,
+    reason: str,
+    data: Rows,
+    scores: Floats,
+    curvature: Floats,
+    reported: Floats,
+) -> tuple[Floats, ErrorEstimate]:
+    """R such that RRᵀ is the covariance, by the jackknife over the rows or their clusters.
+
+    Row i adds its weight times `scores[i]` to the gradient, and times UᵀU to the Hessian, where U is
+    `curvature[i]`. `reported` turns the coordinates into the coefficients that are shown.
+    Without clusters, whole weights stand for so many independent rows.
+    """
+    clusters = data.units if form == "clustered" else None
+    weights = np.ones(len(data)) if data.weights is None else data.weights
+    copies = weights if clusters is None and are_counts(weights) else None
+    if data.weights is not None and copies is None:
+        scores, curvature = scores * weights[:, None], curvature * np.sqrt(weights)[:, None, None]
+    variance = jackknife(scores, curvature, clusters, copies)
+    own = freedoms(curvature, reported, clusters, copies)
+    if clusters is None:
+        return root(variance), ErrorEstimate(form=form, reason=reason, freedoms=own)
+    if data.periods is not None and np.ptp(data.periods):
+        variance, own = _in_two_ways(variance, own, data, scores, curvature, reported)
+    reason = data.clustered_by + ("" if data.periods is None else ", and by blocks of time")
+    count = int(clusters.max()) + 1
+    return root(variance), ErrorEstimate(form=form, reason=reason, clusters=count, freedoms=own)
+
+
+def _in_two_ways(
+    variance: Floats, own: Floats, data: Rows, scores: Floats, curvature: Floats, reported: Floats
+) -> tuple[Floats, Floats]:
+    """Adds what the periods have beyond the cells that both ways share, with Satterthwaite's freedom."""
+    periods = np.unique(np.asarray(data.periods), return_inverse=True)[1]
+    cells = np.unique(data.units * len(periods) + periods, return_inverse=True)[1]
+    more = root(jackknife(scores, curvature, periods) - jackknife(scores, curvature, cells))
+    sizes = (np.hypot.reduce(reported @ R, axis=1) for R in (root(variance), more))
+    share = np.sin(np.nan_to_num(np.arctan2(*sizes))) ** 2
+    theirs = freedoms(curvature, reported, periods)
+    return variance + more @ more.T, 1 / (share**2 / own + (1 - share) ** 2 / theirs)
+
+
+def products(form: Form, data: Rows, scores: Floats) -> Floats:
+    """The variance of the weighted sum of these scores, for a score test."""
+    weights = np.ones(len(data)) if data.weights is None else data.weights
+    if form == "clustered":
+        clusters = data.units
+        sums = np.array([np.bincount(clusters, weights * each) for each in scores.T])
+        return np.asarray(sums @ sums.T)
+    return np.asarray((scores.T * (weights if are_counts(weights) else weights**2)) @ scores)
+
+
+def jackknife(
+    scores: Floats, curvature: Floats, clusters: Ints | None, copies: Floats | None = None
+) -> Floats:
+    """The sum of ddᵀ, where d is Newton's step to the fit without a cluster.
+
+    For least squares that step is exact, and this is HC3 or, with clusters, CR3. The plain sandwich
+    is too small where a few clusters weigh much, since the fit leans towards them.
+    """
+    n, depth, width = curvature.shape
+    clusters = np.arange(n) if clusters is None else clusters
+    order, sizes = np.argsort(clusters, kind="stable"), np.bincount(clusters)
+    starts, batches = sizes.cumsum() - sizes, []
+    for size in np.unique(sizes).tolist():
+        own = starts[sizes == size]
+        parts = mlreg.blocks(len(own), _CELLS // (size * depth * width) + 1)
+        batches += [order[own[part, None] + np.arange(size)] for part in parts]
+
+    def summed(rows: Ints) -> Floats:
+        U = curvature[rows].reshape(len(rows), -1, width)
+        steps, alone = _steps(scores[rows].sum(axis=1), U)
+        steps *= 1 if copies is None else np.sqrt(copies[rows])
+        return np.asarray(steps.T @ steps + rows.shape[1] * alone.T @ alone)
+
+    return np.asarray(np.sum(mlreg.parallel(summed, batches), axis=0))
+
+
+def _steps(scores: Floats, U: Floats) -> tuple[Floats, Floats]:
+    """(I − UᵀU)⁻¹·score for each cluster; and the directions that one cluster alone decides.
+
+    Those have no residual to show their noise, so they get that of the model.
+    """
+    if U.shape[1] == 1:
+        leverages = np.einsum("gmk,gmk->gm", U, U)
+    elif U.shape[1] < U.shape[2]:
+        leverages, V = np.linalg.eigh(U @ U.mT)
+        U = V.mT @ U
+    else:
+        leverages, V = np.linalg.eigh(U.mT @ U)
+        U = V.mT * np.sqrt(leverages.clip(0))[:, :, None]
+    alone = leverages > _ALONE
+    pulls = np.einsum("gmk,gk->gm", U, scores) / np.where(alone, math.inf, 1 - leverages)
+    return scores + np.einsum("gm,gmk->gk", pulls, U), U[alone]
+
+
+def freedoms(
+    curvature: Floats, reported: Floats, clusters: Ints | None, copies: Floats | None = None
+) -> Floats:
+    """For each coefficient, the effective number of rows or clusters behind its variance, less 1.
+
+    A level with three rows has a robust error from three residuals, however long the table is.
+    """
+    sizes = np.hypot.reduce(reported, axis=1, initial=0)
+    reported = reported / np.where((sizes > 0) & (sizes < math.inf), sizes, math.inf)[:, None]
+    shares = sum(np.square(curvature[:, k] @ reported.T) for k in range(curvature.shape[1]))
+    if clusters is not None:
+        shares = np.array([np.bincount(clusters, each) for each in np.transpose(shares)]).T
+    copies = np.ones(np.shape(shares)[0]) if copies is None else copies
+    effective = np.square(copies @ shares) / np.maximum(copies @ np.square(shares), 1e-300)
+    return np.asarray(np.maximum(np.nan_to_num(effective) - 1, 1.0))
+
+
+def root(covariance: Floats) -> Floats:
+    values, vectors = np.linalg.eigh(covariance)
+    return np.asarray(vectors * np.sqrt(values.clip(0)))
+
+
+def wald(estimates: Floats, root: Floats, freedoms: Floats) -> tuple[float, float]:
+    """F, and Hotelling's p-value that all these estimates are 0, from their covariance's root.
+
+    Both are NaN if too few clusters are behind the covariance.
+    """
+    from scipy.special import fdtrc
+
+    count, sizes = len(estimates), np.linalg.norm(root, axis=1)
+    freedom = count / float(np.sum(1 / freedoms)) if count else 0.0
+    if not (0 < count < freedom + 1 and sizes.all()):
+        return math.nan, math.nan
+    solution, _, rank, _ = np.linalg.lstsq(root / sizes[:, None], estimates / sizes)
+    if rank < count:
+        return math.nan, math.nan
+    f, left = float(solution @ solution) / count, freedom - count + 1
+    return f, float(fdtrc(count, left, f * left / freedom))
