@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: record demo test lint bench bounds reference
+.PHONY: record demo quick test lint bench bounds reference
 
 demo: .venv/mlreg.stamp
 	mkdir -p build
@@ -11,14 +11,21 @@ demo: .venv/mlreg.stamp
 	$(BIN)/mlreg predict build/demo.mlreg wdbc --out build/demo.csv
 	head -n 4 build/demo.csv
 
+QUICK := tests/core/test_registry.py tests/core/workflow/test_run.py tests/core/selection tests/core/storage/test_model_files.py \
+	tests/core/io/test_reading.py tests/core/tasks/test_new_rows.py tests/plugins/foundation tests/release
+
+quick: .venv/dev.stamp
+	NUMBA_CACHE_DIR=$(CURDIR)/build/numba OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q --numprocesses 2 --dist worksteal $(QUICK)
+
 test: .venv/dev.stamp
 	$(BIN)/python -m compileall -q core plugins cli playground
-	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist worksteal
+	env -u NUMBA_CACHE_DIR OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist worksteal
 
 lint: .venv/dev.stamp
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy docs/tutorial/mlreg_rules
 	$(BIN)/lint-imports
 
 # ROWS="svm perceptron" picks rows by a word of their names.

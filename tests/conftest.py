@@ -6,6 +6,7 @@ import shutil
 import sys
 import tempfile
 import textwrap
+import tomllib
 from functools import lru_cache
 from pathlib import Path
 
@@ -19,7 +20,7 @@ from mlreg.registry import installed
 from mlreg_cli.app import build
 
 # numba reads this when it is first imported. Workers and subprocesses of the tests share the folder.
-if "PYTEST_XDIST_WORKER" not in os.environ:
+if "NUMBA_CACHE_DIR" not in os.environ:
     os.environ["NUMBA_CACHE_DIR"] = tempfile.mkdtemp(prefix="mlreg-tests-")
     atexit.register(shutil.rmtree, os.environ["NUMBA_CACHE_DIR"], ignore_errors=True)
 
@@ -79,13 +80,22 @@ def plugin(tmp_path, monkeypatch):
     folder.mkdir()
     monkeypatch.syspath_prepend(folder)
 
-    def install(name, source):
+    def install(name, source=None):
+        """Or with no source, the package in this project's folder."""
+        if source is None:
+            project = tomllib.loads((name / "pyproject.toml").read_text(encoding="utf-8"))[
+                "project"
+            ]
+            [(entry, module)] = project["entry-points"]["mlreg"].items()
+            monkeypatch.syspath_prepend(name)
+            name = module
+        else:
+            (folder / f"{(entry := name)}.py").write_text(textwrap.dedent(source), encoding="utf-8")
         names.append(name)
-        (folder / f"{name}.py").write_text(textwrap.dedent(source), encoding="utf-8")
         info = folder / f"{name}-1.0.dist-info"
         info.mkdir()
         (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n")
-        (info / "entry_points.txt").write_text(f"[mlreg]\n{name} = {name}\n")
+        (info / "entry_points.txt").write_text(f"[mlreg]\n{entry} = {name}\n")
         os.utime(folder, (len(names), len(names)))  # importers cache a folder by its time
         installed.cache_clear()
 

@@ -1,6 +1,7 @@
 """Writes docs/reference.md from the built-in plugins: `make reference`."""
 
 import re
+import sys
 from collections.abc import Iterator
 from importlib.metadata import distribution
 from pathlib import Path
@@ -14,7 +15,8 @@ PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
 OPENING = """\
 # Component reference
 
-Every built-in component, with its tasks in brackets and its settings at their defaults.
+Every built-in component, with its class in `mlreg_plugins` if that is public, its tasks in
+brackets, and its settings at their defaults.
 `mlreg show ID` adds the objective, the theorem and each setting's range.
 `make reference` writes this page from the code.
 """
@@ -36,7 +38,10 @@ def reference() -> str:
 
 def entry(cls: type[Registered]) -> Iterator[str]:
     tasks = f" ({', '.join(cls.task_ids())})" if cls.task_ids() and cls.kind != "task" else ""
-    yield f"- **`{cls.id}`**{tasks}: {escaped(cls.summary())}"
+    package = sys.modules[".".join(cls.__module__.split(".")[:2])]
+    exported = cls.__name__ in getattr(package, "__all__", ())
+    name = f", `{package.__name__.partition('.')[2]}.{cls.__name__}`" if exported else ""
+    yield f"- **`{cls.id}`**{name}{tasks}: {escaped(cls.summary())}"
     if issubclass(cls, Component):
         defaults = cls().params()
         for name, field in declared(cls).items():

@@ -66,7 +66,7 @@ def setting(field: Field, name: str, usual: object) -> Any:
         id = link.choice(label, name, ["none", *field.setting.among()], as_text(usual), help=help)
         return None if id == "none" else id
     private = any(_is_free_text(kind) for kind in field.types)
-    help += " It is free text, so links do not carry it." * private
+    help += " It is free text, so links do not carry it." if private else ""
     text = link.get(name, private)
     try:
         value = usual if text is None or not text.strip() else field.convert(text, "")
@@ -74,7 +74,7 @@ def setting(field: Field, name: str, usual: object) -> Any:
         link.words(label, name, private=private, help=help)
         raise
     kinds = [kind for kind in field.types if kind is not NoneType]
-    optional = ["none"] * (NoneType in field.types)
+    optional = ["none"] if NoneType in field.types else []
     if field.types == (bool,):
         link.switch(label, name, bool(value), help=help)
     elif all(kind is bool or get_origin(kind) is Literal for kind in kinds):
@@ -99,7 +99,7 @@ def _nested(field: Field, name: str, usual: object, label: str, help: str) -> Co
     if name.count(".") > _DEEPEST:
         raise InputError(f"Components may be nested {_DEEPEST} deep here.")
     kind: Any = field.nested
-    ids = ["none"] * (NoneType in field.types) + [cls.id for cls in components(kind)]
+    ids = (["none"] if NoneType in field.types else []) + [cls.id for cls in components(kind)]
     id = link.choice(label, name, ids, as_text(usual), then=lambda _: link.forget(name), help=help)
     if id == "none":
         return None

@@ -30,7 +30,7 @@ NOT_RUN = {
     "make": "builds an environment, and runs this suite or the benchmarks",
     "source →": "is the diagram in architecture.md, and no command",
 }
-NOT_CODE = {"csv", "text"}  # the languages of blocks that are no examples
+NOT_CODE = {"csv", "text", "py"}  # the languages of blocks that are no examples; py is for excerpts
 
 
 def tokens(page):
@@ -101,8 +101,7 @@ class Reader:
         for line in text.splitlines():
             words = shlex.split(line, comments=True)
             if words[:3] == ["pip", "install", "-e"]:  # later commands need what it installs
-                [source] = Path(words[3]).glob("*/__init__.py")
-                self.plugin(source.parent.name, source.read_text(encoding="utf-8"))
+                self.plugin(folder if (folder := Path(words[3])).exists() else ROOT / folder)
             if words and not any(f"{line} ".startswith(f"{start} ") for start in NOT_RUN):
                 self.command(words)
 
@@ -152,6 +151,25 @@ def test_the_examples(page, cli, plugin):
             getattr(reader, language)(text)
 
 
+def test_the_tutorial_quotes_its_package_and_imports_public_names_only():
+    folder, source = ROOT / "docs" / "tutorial", ""
+    for token in tokens(folder / "README.md"):
+        if (
+            token.type == "code_inline"
+            and (path := folder / "mlreg_rules" / token.content).is_file()
+        ):
+            source = path.read_text(encoding="utf-8")
+        assert token.info != "py" or token.content in source
+    code = "".join(file.read_text(encoding="utf-8") for file in folder.rglob("*.py"))
+    imported = re.findall(r"^from (mlreg(?!_rules)\S*) import (.*)", code, re.MULTILINE)
+    assert {module for module, _ in imported} == {"mlreg", "mlreg.checks", "mlreg_plugins.toolkit"}
+    for module, names in [
+        *imported,
+        ("mlreg", ", ".join(re.findall(r"mlreg\.(\w+)\b(?! i)", code))),
+    ]:
+        assert set(names.split(", ")) <= set(importlib.import_module(module).__all__)
+
+
 def test_the_commands_and_options_that_pages_name():
     commands = typer.main.get_command(build()).commands
     options = {name: {o for p in each.params for o in p.opts} for name, each in commands.items()}
@@ -178,7 +196,7 @@ def test_the_python_names_that_pages_use_are_public():
         for module, listed in re.findall(r"^from (mlreg\S*) import (.*)", code, re.MULTILINE):
             names += [(module, name) for name in listed.split(", ")]
         for module, name in names:
-            if f"{module}.{name}" not in ("mlreg.checks", "mlreg.sklearn"):
+            if f"{module}.{name}" not in ("mlreg.checks", "mlreg.io", "mlreg.sklearn"):
                 assert name in importlib.import_module(module).__all__, (page.name, module, name)
 
 

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import shutil
 import site
 import subprocess
 import venv
@@ -102,3 +103,14 @@ def test_new_never_overwrites_and_names_what_is_wrong(cli, tmp_path, arguments, 
     Path("mine").mkdir()
     assert cause in cli("new", *arguments, code=2).stderr
     assert list(tmp_path.rglob("*")) == [tmp_path / "mine"]
+
+
+def test_the_tutorials_package(python, tmp_path):
+    source = shutil.copytree(Path(__file__).parents[2] / "docs" / "tutorial", tmp_path / "tutorial")
+    python("pip install", source)
+    found = python("mlreg run sequential-covering wdbc --save m --json")
+    assert 0 < found["metrics"]["test"]["rule_coverage"] <= 1
+    status = {certificate["id"]: certificate["status"] for certificate in found["certificates"]}
+    assert status["rule-error"] == status["clopper-pearson"] == "holds"
+    assert len(python("mlreg predict m wdbc").split()) == 570
+    assert "6 passed" in python("pytest -p no:cacheprovider", source / "tests")

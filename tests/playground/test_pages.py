@@ -271,3 +271,11 @@ def test_a_bound_that_raises_is_named_beside_the_others_curves(plugin):
     assert not alerts(app)
     assert "raises It failed (ZeroDivisionError: division by zero)." in words(app)
     assert "clopper-pearson" in app.get("vega_lite_chart")[0].proto.spec
+
+
+def test_the_tutorials_package(plugin):
+    plugin(Path(__file__).parents[2] / "docs" / "tutorial")
+    for id in "sequential-covering", "rule-error":
+        assert walk(installed().find(id, Registered))
+    shown = words(visit("fit", {"learner": "sequential-covering"}))
+    assert all(each in shown for each in ("otherwise", "rule_coverage", "where a rule matches"))

@@ -18,8 +18,9 @@ from mlreg_cli.app import build
 from release.cases import HERE, built_in
 
 LIST = HERE / "surface.txt"
-MODULES = ["mlreg", "mlreg.views", "mlreg.checks", "mlreg.sklearn"]
+MODULES = ["mlreg", "mlreg.views", "mlreg.io", "mlreg.checks", "mlreg.sklearn"]
 MODULES += [f"mlreg_plugins.{m.name}" for m in iter_modules(mlreg_plugins.__path__) if m.ispkg]
+MODULES += ["mlreg_plugins.toolkit.standard_errors"]
 COMMANDS = {
     "list": "list",
     "list --for": "list --for iris --kind learner --target species",
@@ -66,9 +67,9 @@ def _python(name, thing):
         return {f"call {name}": _arguments(thing)} if inspect.isfunction(thing) else {}
     if issubclass(thing, mlreg.Component) and thing.id:
         return {}  # it has its settings, and the members of its protocol
-    names = _members(thing)
-    if name.startswith("mlreg_plugins") and not inspect.isabstract(thing):
-        names = shown(names) - {*dir(mlreg.Rows)}
+    names = shown(members(thing))
+    if name.startswith("mlreg_plugins"):
+        names -= {*dir(mlreg.Rows)}
     found = {f"members {name}": names}
     if is_dataclass(thing) and not issubclass(thing, mlreg.Task):
         found[f"call {name}"] = _arguments(thing) if fields(thing) else set()
@@ -80,7 +81,7 @@ def _python(name, thing):
     return found
 
 
-def _members(cls):
+def members(cls):
     """Its own, and those of its private bases. scikit-learn adds the set_…_request methods itself."""
     names = set()
     for base in cls.__mro__:
@@ -109,13 +110,13 @@ def _arguments(function):
     return words
 
 
-def shown(members):
+def shown(names):
     """Those that the manual names in code."""
-    return {name for name in members if name in _words_in_code() and not name.startswith("_")}
+    return {name for name in names if name in words_in_code() and not name.startswith("_")}
 
 
 @cache
-def _words_in_code():
+def words_in_code():
     pages = [p for p in (HERE.parents[1] / "docs").rglob("*.md") if p.name != "reference.md"]
     text = "".join(page.read_text(encoding="utf-8") for page in pages)
     return set(

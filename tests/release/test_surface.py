@@ -1,12 +1,18 @@
 """What surface.txt lists is never taken away. `make record` adds to it."""
 
+import ast
+import inspect
+import re
+from importlib import import_module
 from pathlib import Path
 
 import pytest
 
+import mlreg
 from release import cases, surface
 
 LISTED = surface.listed()
+ROOT = Path(__file__).parents[2]
 
 
 def lacking(wanted, found):
@@ -24,6 +30,25 @@ def test_nothing_becomes_public_unnoticed():
     assert lacking(surface.declarations(), LISTED) == {}, "Hide it, or run `make record`."
 
 
+@pytest.mark.parametrize("module", surface.MODULES)
+def test_the_manual_shows_every_public_name(module):
+    listed = re.findall(r"`\w+\.(\w+)`", (ROOT / "docs/reference.md").read_text(encoding="utf-8"))
+    assert set(import_module(module).__all__) - surface.words_in_code() - set(listed) == set()
+
+
+def test_built_in_plugins_use_no_member_of_the_core_that_the_manual_leaves_out():
+    """By name alone, so a member that a plugin also defines for itself goes unnoticed."""
+    classes = filter(inspect.isclass, (getattr(mlreg, name) for name in mlreg.__all__))
+    private = {name for cls in classes for name in surface.members(cls)} - surface.words_in_code()
+    files = (ROOT / "plugins").rglob("*.py")
+    nodes = [node for file in files for node in ast.walk(ast.parse(file.read_bytes()))]
+    own = {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
+    stored = (node for node in nodes if isinstance(getattr(node, "ctx", None), ast.Store))
+    own |= {getattr(node, "attr", None) or getattr(node, "id", None) for node in stored}
+    used = {node.attr for node in nodes if isinstance(node, ast.Attribute)}
+    assert private and (private & used) - own == set()
+
+
 def test_no_call_has_gained_an_argument_that_it_needs():
     for owner, words in surface.declarations().items():
         if owner.startswith("call ") and owner in LISTED:
@@ -32,11 +57,10 @@ def test_no_call_has_gained_an_argument_that_it_needs():
 
 
 def test_every_package_says_what_it_exports():
-    root = Path(__file__).parents[2]
     files = [
         f
         for top in ("core", "plugins", "cli", "playground")
-        for f in (root / top).rglob("__init__.py")
+        for f in (ROOT / top).rglob("__init__.py")
     ]
     assert files
     assert [file for file in files if "\n__all__" not in file.read_text(encoding="utf-8")] == []

@@ -92,7 +92,7 @@ def _changed(learner: Learner[Any, Any], data: Rows, name: str) -> None:
     if model is None or not model.converged or baseline is None or not data.metric or excused:
         return
     before, after = data.cost(learner.fit(data)), changed.cost(model)
-    cure = " If units matter to it, set standardise = True." * (X.shape == data.X.shape)
+    cure = " If units matter to it, set standardise = True." if X.shape == data.X.shape else ""
     require(
         after <= before + abs(data.cost(baseline) - before) / 4,
         f"Its training {data.metric} goes from {abs(before):.4g} to {abs(after):.4g}.{cure}",

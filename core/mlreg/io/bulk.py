@@ -101,7 +101,8 @@ class _Query:
         signs = self.doubts if mark == "." else (*self.doubts, ".")
         tests = [f"contains(c{k}, '{sign}')" for sign in signs]
         doubted = (
-            " OR ".join(tests + [f"regexp_matches(c{k}, '^{PADDED}')"] * plan.padded) or "false"
+            " OR ".join(tests + ([f"regexp_matches(c{k}, '^{PADDED}')"] if plan.padded else []))
+            or "false"
         )
         return f"CASE WHEN NOT ({doubted}) THEN TRY_CAST({digits} AS DOUBLE) END"
 

@@ -70,7 +70,7 @@ class _Reader:
         self.doubt = decimal == "comma" or (self.comma_country and not decimal)
 
     def later(self, text: str) -> str:
-        text = " " * text.startswith("\n") + text
+        text = (" " if text.startswith("\n") else "") + text
         return aligned.tabbed(text) if self.written == " " else text
 
     def table(self, held: list[str]) -> Table:

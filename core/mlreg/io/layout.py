@@ -127,8 +127,9 @@ def kept_rows(table: Table, reading: Reading, levels: Collection[str]) -> Table:
         return table.take(keep)
     table = replace(table if keep.all() else table.take(keep), notes=tuple(notes), gaps=gaps)
     if not reading.keep_totals and (rows := table.lines[totals.find(table, levels)].tolist()):
+        verb = "looks" if len(rows) == 1 else "look"
         raise InputError(
-            f"{table.origin}, {rows_named(rows)} look{'s' * (len(rows) == 1)} like totals, not data. "
+            f"{table.origin}, {rows_named(rows)} {verb} like totals, not data. "
             f"Give --skip-rows {','.join(map(str, rows[:200]))}, or if it is data, --keep-totals."
         )
     return table

@@ -45,7 +45,7 @@ class Origin(Record):
     def names(self) -> list[str]:
         """Its columns in X: for a category, a 0/1 column for each level but the first."""
         own = [f"{self.name}={level}" for level in self.levels[1:]] if self.levels else [self.name]
-        return own + [f"{self.name} is missing"] * self.flagged
+        return own + ([f"{self.name} is missing"] if self.flagged else [])
 
 
 @lru_cache(maxsize=2)

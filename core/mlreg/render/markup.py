@@ -189,7 +189,7 @@ def _card(certificate: Certificate, headline: bool, unfolded: bool) -> Html:
             f"limit {at_most(certificate.limit, 6)}",
         ]
     return tag(
-        f"section.card.{status}" + ".headline" * (headline and status == "holds"),
+        f"section.card.{status}" + (".headline" if headline and status == "holds" else ""),
         tag("header", tag("span", question), tag("b.status", _STATUS[status])),
         tag("p.claim", claim),
         assumptions if certificate.assumes else "",

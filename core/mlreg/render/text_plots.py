@@ -50,7 +50,7 @@ def lines(view: views.Lines | views.Points | views.HeatMap, width: int) -> Itera
         ):
             canvas[i][j] = marks[name]
 
-    yield plain(f"  {view.y}{' (log scale)' * log_y}", "dim")
+    yield plain(f"  {view.y}{' (log scale)' if log_y else ''}", "dim")
     for i in reversed(range(_HEIGHT)):
         height = bottom + (top - bottom) * i / (_HEIGHT - 1)
         tick = f"{10**height if log_y else height:.3g}" if i % 4 == 0 else ""
@@ -86,7 +86,7 @@ def intervals(view: views.Intervals, width: int) -> Iterator[Text]:
 
 def _axis(name: str, log: bool, left: float, right: float, gutter: int, width: int) -> Text:
     first, last = (f"{10**end if log else end:.3g}" for end in (left, right))
-    label = (name + " (log scale)" * log).center(width - len(first) - len(last))
+    label = (name + (" (log scale)" if log else "")).center(width - len(first) - len(last))
     return plain(f"{'+':>{gutter}}{'-' * width}\n{' ' * gutter}{first}{label}{last}", "dim")
 
 
@@ -100,7 +100,7 @@ def graph(view: views.Graph, width: int) -> Iterator[Text]:
         for values, count in zip(drawn.places.T, (width, height), strict=True)
     )
     canvas = [[(" ", "")] * (width + 2) for _ in range(height)]  # with a column to spare each side
-    keys = [(_MARKED, "marked edge")] * bool(drawn.marked.any())
+    keys = [(_MARKED, "marked edge")] if drawn.marked.any() else []
     if roomy := len(drawn.edges) <= _FEW_EDGES:
         keys.insert(0, (_EDGE, "edge"))
     for mark, _ in keys:
@@ -117,12 +117,12 @@ def graph(view: views.Graph, width: int) -> Iterator[Text]:
         row = Text.assemble("  ", *cells)
         row.rstrip()
         yield row
-    keys += [(("( )", ""), "ringed")] * (roomy and bool(drawn.ringed.any()))
+    keys += [(("( )", ""), "ringed")] if roomy and bool(drawn.ringed.any()) else []
     legend = Text("  ")
     for (sign, colour), name in [*((mark, name) for name, mark in marks.items()), *keys]:
         legend.append(sign, colour).append_text(plain(f" {name}   "))
     yield legend
-    crowded = ["There is no room for unmarked edges, or for rings."] * (not roomy)
+    crowded = ["There is no room for unmarked edges, or for rings."] if not roomy else []
     yield from (plain(f"  {note}", "dim") for note in drawn.notes + crowded)
 
 

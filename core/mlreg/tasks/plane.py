@@ -15,10 +15,8 @@ class Plane:
             self.axes = np.eye(2, X.shape[1]) * columns.scale
             self._back = np.eye(2, X.shape[1]) / columns.scale
         else:
-            self.names, self.origin = (
-                ["first principal axis", "second principal axis"],
-                X.mean(axis=0),
-            )
+            self.names = ["first principal axis", "second principal axis"]
+            self.origin = X.mean(axis=0)
             centred = X - self.origin if len(X) > 1 else np.zeros((2, X.shape[1]))
             self.axes = self._back = np.linalg.svd(centred, full_matrices=False)[2][:2]
 

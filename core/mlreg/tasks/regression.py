@@ -104,7 +104,7 @@ class Regression(Rows, id="regression"):
     def views(self, model: Predictor) -> Sequence[views.View]:
         shown = self.thinned()
         fitted = model.predict(shown.X)
-        note = f" ({len(shown):,} of {len(self):,} shown)" * (len(shown) < len(self))
+        note = f" ({len(shown):,} of {len(self):,} shown)" if len(shown) < len(self) else ""
         series = {"rows": (fitted, shown.y - fitted)}
         residuals = views.Points(f"Residuals{note}", "prediction", "truth − prediction", series)
         if self.width > 1 or self.columns.sparse:

@@ -101,7 +101,7 @@ class CertifyPlan:
         before = given.params() if learner.id == given.id else type(learner)().params()
         settings = learner.params().items()
         changes = [f"{k}={format_value(v)}" for k, v in settings if "." not in k and before[k] != v]
-        what = " ".join([learner.id, *["with"] * bool(changes), *changes])
+        what = " ".join([learner.id, *(["with"] if changes else []), *changes])
         return [f"For {self.bound.id}, the run fitted {what}."]
 
 

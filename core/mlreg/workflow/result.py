@@ -210,13 +210,9 @@ class Result(Record):
         if self.tuning:
             yield from self.tuning.views(pictures)
         if self.streamed and len(self.streamed.rows) and pictures:
-            name, curve = (
-                next(iter(self.metrics["stream"])),
-                (self.streamed.rows, self.streamed.scores),
-            )
-            yield Lines(
-                "Each row predicted before it was learned", "rows", f"{name} so far", {name: curve}
-            )
+            name = next(iter(self.metrics["stream"]))
+            curve = {name: (self.streamed.rows, self.streamed.scores)}
+            yield Lines("Each row predicted before it was learned", "rows", f"{name} so far", curve)
         if run and pictures:
             yield from map(drawable, self._fitted.views(run.train))
 

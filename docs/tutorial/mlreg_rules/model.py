@@ -61,7 +61,7 @@ class RuleList(mlreg.Classifier):
     def views(self, data: Classification) -> Sequence[views.View]:
         conditions = [*(rule.in_words(self.columns) for rule in self.rules), "otherwise"]
         counts = np.bincount(self.deciding(data.X), minlength=len(conditions))
-        rows = [
+        rows: list[list[views.Cell]] = [
             [condition, str(self.classes[shares.argmax()]), int(count), round(shares.max(), 3)]
             for condition, shares, count in zip(conditions, self.shares, counts, strict=True)
         ]

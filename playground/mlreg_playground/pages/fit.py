@@ -51,7 +51,7 @@ def page() -> None:
 def _controls() -> tuple[Learner[Any, Any], sources.Picker, Inputs | None]:
     def changed(id: str) -> None:
         new = installed().find(id, Learner)
-        link.forget("set", "step", "follow", *["tab"] * (not issubclass(new, Stepwise)))
+        link.forget("set", "step", "follow", *(["tab"] if not issubclass(new, Stepwise) else []))
         sources.follow(old or new, new)
 
     old = None

@@ -69,7 +69,7 @@ def _table(file: File, text: str, above: int, sparse: bool | None) -> Table:
     first, last = int(indices.min(initial=1)), int(indices.max(initial=0))
     thin = last > _WIDE and 10 * len(values) < len(labels) * last
     if not (sparse := thin if sparse is None else sparse):
-        cure = " It is thin, so a linear learner would keep it sparse." * thin
+        cure = " It is thin, so a linear learner would keep it sparse." if thin else ""
         check_shape(len(labels), last + 2 - first, file.origin, cure)
     elif last > MOST_SPARSE_COLUMNS:
         raise InputError(

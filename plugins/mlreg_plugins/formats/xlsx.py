@@ -51,7 +51,7 @@ class Xlsx(Format, id="xlsx"):
                     raise BadZipFile
                 book = CalamineWorkbook.from_filelike(io.BytesIO(content))
                 name = _chosen(book, archive, file, notes)
-                origin = file.origin + f", sheet {name!r}" * (len(book.sheet_names) > 1)
+                origin = file.origin + (f", sheet {name!r}" if len(book.sheet_names) > 1 else "")
                 hidden = xlsx_xml.hidden_cells(archive, name, origin)
             sheet = book.get_sheet_by_name(name, load_merged_cells=True)
             rows = sheet.to_python(skip_empty_area=False)

@@ -173,5 +173,5 @@ class Axes:
 
 def _axis(field: str, title: str, log: bool) -> Spec:
     scale = {"type": "log", "nice": False} if log else {"zero": False, "nice": False, "padding": 8}
-    axis = {"title": title + " (log scale)" * log, "tickCount": 6, "format": ",.12~g"}
+    axis = {"title": title + (" (log scale)" if log else ""), "tickCount": 6, "format": ",.12~g"}
     return {"field": field, "type": "quantitative", "scale": scale, "axis": axis}

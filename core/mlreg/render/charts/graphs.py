@@ -21,7 +21,7 @@ def graph(view: Graph) -> Axes:
     for chosen, style in (~drawn.marked, plain), (drawn.marked, heavy):
         own = drawn.edges[chosen]
         if (step := -(-len(own) // MOST_POINTS) or 1) > 1:
-            plane.notes.append(f"1 {'marked ' * (style is heavy)}edge in {step:,} is drawn.")
+            plane.notes.append(f"1 {'marked ' if style is heavy else ''}edge in {step:,} is drawn.")
         a, b = own[::step].T
         rows = records(x=x[a], y=y[a], x2=x[b], y2=y[b])
         plane.add({"type": "rule"} | style, rows, x2={"field": "x2"}, y2={"field": "y2"})

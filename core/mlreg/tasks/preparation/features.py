@@ -136,7 +136,7 @@ class Features(Preparation):
     def _widened(self, X: Floats, table: Table, rows: Ints, notes: list[str]) -> Any:
         from scipy.sparse import csr_array, hstack
 
-        blocks = [csr_array(X)] * bool(X.shape[1])
+        blocks = [csr_array(X)] if X.shape[1] else []
         if self.sparse:
             if table.block is None:
                 raise InputError(

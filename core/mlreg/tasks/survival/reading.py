@@ -69,7 +69,7 @@ def tied(*columns: Floats) -> Sequence[Floats]:
 
 def rows_named(numbers: Ints) -> str:
     """'row 3', 'rows 3, 8 and 2 more'."""
-    return f"row{'s' * (len(numbers) > 1)} {listed(numbers.tolist())}"
+    return f"row{'s' if len(numbers) > 1 else ''} {listed(numbers.tolist())}"
 
 
 def usual_horizon(upper: Floats, weights: Floats | None) -> float:
@@ -102,7 +102,11 @@ def outcomes(meaning: Meaning, request: Request, notes: list[str]) -> Outcomes:
     for faulty, cause in faults(time, upper, found.get("entry")):
         if len(rows := np.flatnonzero(faulty & known)):
             own = table.lines[rows]
-            more = f" ({len(rows):,} rows are like it: {listed(own.tolist())})" * (len(rows) > 1)
+            more = (
+                f" ({len(rows):,} rows are like it: {listed(own.tolist())})"
+                if len(rows) > 1
+                else ""
+            )
             raise InputError(
                 f"{table.place(int(rows[0]))}: {cause}{more}. Mend it, or leave the row out with "
                 f"--skip-rows {','.join(map(str, own[:8]))}."

@@ -75,10 +75,8 @@ class HeldOut:
         unit, groups = self.dependence.unit, self.dependence.groups
         if self.units and stream.preparation.unit:
             codes = self.units[1]
-            unit, groups = (
-                f"values of {stream.unit!r}",
-                units.groups(np.where(codes < 0, np.nan, codes)),
-            )
+            unit = f"values of {stream.unit!r}"
+            groups = units.groups(np.where(codes < 0, np.nan, codes))
         elif self.dependence.copies:
             kept = np.isin(self.rows[rows], self.dependence.distinct(self.rows[rows]))
             return rows[kept], replace(sampling, unit=unit)

@@ -94,15 +94,10 @@ class Stream:
     def _resume(self, earlier: Result) -> None:
         self.task = installed().find(earlier.task, Task)
         _require_streams(self.task)
-        loading.task(
-            [self.learner],
-            self.request.changed(options=replace(self.request.options, task=earlier.task)),
-        )
-        self.learner, self.model, self.preparation = (
-            earlier.learner,
-            as_fitted(earlier.model),
-            earlier.preparation,
-        )
+        options = replace(self.request.options, task=earlier.task)
+        loading.task([self.learner], self.request.changed(options=options))
+        self.learner, self.model = earlier.learner, as_fitted(earlier.model)
+        self.preparation = earlier.preparation
         self.facts, self.learned = earlier.facts, earlier.data.train
         self._note(
             f"It went on from a model of {self.learned:,} rows. The scores are for this run's rows."
@@ -147,13 +142,11 @@ class Stream:
         data = self.task.continued(
             replace(self.request, source=table), self.preparation, self.model, notes
         )
-        where = f"Rows {table.lines[0]:,} to {table.lines[-1]:,}: " * bool(
-            self.read + self.position
+        where = (
+            f"Rows {table.lines[0]:,} to {table.lines[-1]:,}: " if self.read + self.position else ""
         )
         self._note(*(where + note for note in notes if note not in self.notes))
-        if self.dependent and isinstance(
-            data, Rows
-        ):  # which rows go together is not known across pieces
+        if self.dependent and isinstance(data, Rows):  # its clusters are not known across pieces
             return data.changed(clusters=np.zeros(len(data), np.int64))
         return data
 
@@ -219,10 +212,11 @@ class Stream:
         summary = {
             k: v for k, v in self.model.summary(self.last).items() if kept is None or k in kept
         }
-        notes = [*self.notes, *["More notes were left out."] * (len(self.notes) >= _MOST_NOTES)]
-        notes += ["It stopped before the end of the data. --resume goes on from there."] * (
-            not self.finished
-        )
+        notes = [*self.notes]
+        if len(notes) >= _MOST_NOTES:
+            notes.append("More notes were left out.")
+        if not self.finished:
+            notes.append("It stopped before the end of the data. --resume goes on from there.")
         rows, scores = np.array(self.curve).reshape(-1, 2).T
         return Result(
             learner=self.learner,
