@@ -9,10 +9,23 @@ from typing import Annotated, Any
 
 import typer
 
-from mlreg import InputError
+from mlreg import InputError, Unmet
 from mlreg.registry import installed
 from mlreg.render.terminal import complain
-from mlreg_cli import bound, check, compare, listing, new, playground, plugins, predict, run, show
+from mlreg_cli import (
+    bound,
+    certify,
+    check,
+    compare,
+    evaluate,
+    listing,
+    new,
+    playground,
+    plugins,
+    predict,
+    run,
+    show,
+)
 from mlreg_cli.arguments import flag
 
 
@@ -38,6 +51,8 @@ def _built_in() -> dict[str, Callable[..., None]]:
         "show": show.command,
         "run": run.command(),
         "predict": predict.command(),
+        "evaluate": evaluate.command(),
+        "certify": certify.command(),
         "compare": compare.command(),
         "bound": bound.command,
         "plugins": plugins.command,
@@ -85,7 +100,7 @@ def _reporting(command: Callable[..., None]) -> Callable[..., None]:
             command(**given)
         except InputError as error:
             complain(f"Error: {error}")
-            raise typer.Exit(2) from None
+            raise typer.Exit(1 if isinstance(error, Unmet) else 2) from None
         except MemoryError:
             complain("Error: There is not enough memory. Use fewer rows or columns.")
             raise typer.Exit(1) from None

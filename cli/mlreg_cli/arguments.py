@@ -9,7 +9,7 @@ from typing import Annotated, Any, get_args, get_origin
 
 import typer
 
-from mlreg import Comparison, Dataset, InputError, Result, Task
+from mlreg import Comparison, Dataset, Evaluation, InputError, Result, Task
 from mlreg.base.settings import comma_separated, declared
 from mlreg.io.reading import Reading
 from mlreg.io.sources import Source, resolved
@@ -38,6 +38,25 @@ Report = Annotated[
 ]
 
 
+Require = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="RATE=LEVEL",
+        help=(
+            "Choose the threshold so that this is certified: least recall or precision, or "
+            "greatest fpr or error"
+        ),
+        rich_help_panel="Run",
+    ),
+]
+
+
+def some_options(names: Iterable[str]) -> list[inspect.Parameter]:
+    """These options of a run, and all those for reading."""
+    run = [each for each in options_of(Options, "Run") if each.name in names]
+    return [*run, *options_of(Reading, "Reading")]
+
+
 def settings(pairs: list[str] | None, given_as: str = "--set") -> dict[str, str]:
     found = {}
     for pair in pairs or ():
@@ -64,9 +83,9 @@ def source(data: str | None, settings: dict[str, str]) -> Source:
     return configured(found, own)
 
 
-def roles() -> Iterator[inspect.Parameter]:
+def roles(tasks: Sequence[type[Task]] = ()) -> Iterator[inspect.Parameter]:
     """An option for each role of each installed task."""
-    for task in components(Task):
+    for task in tasks or components(Task):
         for role in task.roles:
             yield option(role.name, str, role.help, "Roles", role.holds)
 
@@ -144,7 +163,7 @@ def check_outputs(
             taken.add(str(target))
 
 
-def save_page(outcome: Result | Comparison, path: str | None) -> None:
+def save_page(outcome: Result | Comparison | Evaluation, path: str | None) -> None:
     """Write the HTML report, with the command that is running."""
     if path is not None:
         from mlreg.render.report import page

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import mlreg
-from mlreg.registry import as_learner, configured
+from mlreg.registry import as_learner, extended
 from mlreg.render.terminal import remark, say, show_json
 from mlreg.render.text import draw
 from mlreg.render.text_report import print_notes
@@ -45,7 +45,7 @@ def _compare(
     source = arguments.source(data, settings)
     given |= tuning.plan(tune, criterion, grid, settings) | {"cv": cv, "repeats": repeats}
     learners = [as_learner(id) for id in ids]
-    learners = list(map(configured, learners, settings_by_learner(settings, learners)))
+    learners = list(map(extended, learners, settings_by_learner(settings, learners)))
     with progress():
         found = mlreg.compare(learners, source, **given)
         save_page(found, report)

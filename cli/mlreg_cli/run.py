@@ -9,7 +9,7 @@ import typer
 
 import mlreg
 from mlreg import InputError
-from mlreg.registry import configured, installed
+from mlreg.registry import configured, extended, installed
 from mlreg.render.terminal import complain, remark, show_json
 from mlreg.render.text import draw
 from mlreg.render.text_report import print_result
@@ -53,6 +53,7 @@ def _run(
             rich_help_panel="Run",
         ),
     ] = None,
+    require: arguments.Require = None,
     stream: Annotated[
         bool,
         arguments.flag(
@@ -71,7 +72,7 @@ def _run(
     given, settings = arguments.present(given), arguments.settings(pairs)
     if not isinstance(component := mlreg.get(id), mlreg.Learner):
         _refuse(id, test=test, tune=tune, criterion=criterion, grid=grid, cv=cv)
-        _refuse(id, stream=stream, resume=resume)
+        _refuse(id, stream=stream, resume=resume, require=require)
         _refuse(id, certify=certify, save=save, predictions=predictions, report=report)
         if not isinstance(component, mlreg.Study):
             _refuse(id, data=data, **dict.fromkeys(given, True))
@@ -82,8 +83,9 @@ def _run(
         "test": test,
         "cv": cv,
         "certify": certify,
+        "require": require,
     }
-    learner = configured(component, settings)
+    learner = extended(component, settings)
     if streams := stream or resume is not None:
         if predictions is not None:
             raise InputError("A stream keeps no rows. Give --save, and then use `mlreg predict`.")

@@ -10,7 +10,7 @@ from mlreg.io.meaning import Meaning
 from mlreg.io.reading import Reading
 from mlreg.io.sources import Dataset
 from mlreg.io.table import Table
-from mlreg.protocols.bound import Bound, Plan
+from mlreg.protocols.bound import Bound, Plan, Tally
 from mlreg.protocols.capabilities import (
     Bayesian,
     DensityModel,
@@ -25,7 +25,7 @@ from mlreg.protocols.capabilities import (
     Smoother,
     Stepwise,
 )
-from mlreg.protocols.certificate import Certificate, Status, at_most, confidence
+from mlreg.protocols.certificate import Certificate, Status, at_least, at_most, confidence
 from mlreg.protocols.component import Component
 from mlreg.protocols.data import Counted, Failures, Losses, Sampling
 from mlreg.protocols.inputs import finite, one_per_row
@@ -42,7 +42,8 @@ from mlreg.runtime.progress import part, proceed, watched
 from mlreg.runtime.threads import blocks, parallel, threads
 from mlreg.selection.criterion import Criterion, Ranking
 from mlreg.selection.search import Search
-from mlreg.tasks.classification import Classification
+from mlreg.tasks.classification import Classification, is_plain_classification
+from mlreg.tasks.decision_rules import Declining, Thresholded
 from mlreg.tasks.dependence.finding import Dependence
 from mlreg.tasks.holdout import Holdout
 from mlreg.tasks.options import Extras
@@ -59,7 +60,11 @@ from mlreg.tasks.survival.risk_sets import RiskSets
 from mlreg.tasks.survival.task import Survival
 from mlreg.tasks.task import Counts, Predictions, Preparation, Role, Split, Task
 from mlreg.workflow.compare import Comparison, compare
+from mlreg.workflow.evaluate import evaluate
+from mlreg.workflow.evaluation import Evaluation
 from mlreg.workflow.experiments import Experiment, Study
+from mlreg.workflow.given_predictions import certify_predictions
+from mlreg.workflow.requirements import Unmet
 from mlreg.workflow.result import Result, load
 from mlreg.workflow.run import certify, run
 
@@ -80,10 +85,12 @@ __all__ = [
     "CumulativeHazards",
     "Cut",
     "Dataset",
+    "Declining",
     "DensityModel",
     "Dependence",
     "Dual",
     "Encoding",
+    "Evaluation",
     "Experiment",
     "Extras",
     "Failures",
@@ -142,19 +149,26 @@ __all__ = [
     "Survival",
     "SurvivalModel",
     "Table",
+    "Tally",
     "Task",
+    "Thresholded",
+    "Unmet",
     "Variable",
+    "at_least",
     "at_most",
     "blocks",
     "certify",
+    "certify_predictions",
     "compare",
     "components",
     "confidence",
     "counted",
+    "evaluate",
     "finite",
     "get",
     "hookimpl",
     "inner",
+    "is_plain_classification",
     "is_sparse",
     "jit",
     "listed",

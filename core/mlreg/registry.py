@@ -200,7 +200,17 @@ def get(id: str, /, **settings: Any) -> Any:
     cls = installed().find(id, Registered)
     if not issubclass(cls, Component):
         raise InputError(f"{id!r} is a {cls.kind}, which has no settings. See `mlreg show {id}`.")
-    return configured(cls(), settings)
+    return extended(cls(), settings)
+
+
+def extended(component: C, settings: Mapping[str, Any]) -> Any:
+    """`configured`, inside an installed wrapper if the learner lacks settings that one lends."""
+    lacking = settings.keys() - declared(type(component)).keys()
+    for wrapper in components(Learner) if isinstance(component, Learner) and lacking else ():
+        if (lent := lacking & {*wrapper.lends}) and {*wrapper.task_ids()} & {*component.task_ids()}:
+            inner = configured(component, {k: v for k, v in settings.items() if k not in lent})
+            return configured(wrapper(), {"learner": inner} | {k: settings[k] for k in lent})
+    return configured(component, settings)
 
 
 def as_learner(learner: object) -> Learner[Any, Any]:

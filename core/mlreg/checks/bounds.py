@@ -103,7 +103,8 @@ def _may_certify(bound: type[Bound], learner: type[Learner[Any, Any]], task: typ
 
 def _covers(case: tuple[Bound, float, object]) -> None:
     stated, observed, what = case
-    sound = observed <= stated.limit() + _SLACK * abs(observed)
+    excess = (observed - stated.limit()) * (-1 if stated.side == "lower" else 1)
+    sound = excess <= _SLACK * abs(observed)
     require(sound, f"{stated} gives {stated.limit():g}, but {what} reaches {observed:g}.")
 
 
@@ -223,11 +224,11 @@ def _simulate(bound: type[Bound], learner: Learner[Any, Any], task: Any, most: i
                 run = Run(planned, planned.fit(train), train, test, delta=delta)
             if (found := _certificate(bound, run)) is not None:
                 risk = bound.truth(run, population)
-                runs, failures = runs + 1, failures + (not risk <= (found.limit or 0.0))
+                runs, failures = runs + 1, failures + found.fails(risk)
         require(
             not failures or failures <= binom.isf(_FALSE_ALARM, most, delta),
             f"For {learner.id} with n = {n}, delta = {delta} and {noise:.0%} noise, the true risk was "
-            f"above the limit in {failures} of {most} runs. About {delta * most:g} are allowed.",
+            f"beyond the limit in {failures} of {most} runs. About {delta * most:g} are allowed.",
         )
         certified += runs
     return certified

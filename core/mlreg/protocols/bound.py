@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Any, ClassVar, NamedTuple, get_args
+from typing import Any, ClassVar, Literal, NamedTuple, get_args
 
 from mlreg.protocols.certificate import Certificate, Guarantee, Status
 from mlreg.protocols.component import Component
@@ -18,6 +18,14 @@ class Plan(NamedTuple):
     blind: bool = False  # whether tuning sees only those. If not, delta is divided among candidates
 
 
+class Tally(NamedTuple):
+    """Of `n` independent losses between 0 and 1: their total, and the mean that was promised."""
+
+    n: int
+    total: float
+    promised: float
+
+
 class Bound(Component, kind="bound"):
     """A theorem. Its settings are the numbers in its statement, and a sample size is called `n`."""
 
@@ -25,6 +33,7 @@ class Bound(Component, kind="bound"):
     headline: ClassVar[bool] = False  # the one risk bound that is chosen before the data is seen
     iid: ClassVar[bool] = True  # whether, as a risk bound, it needs independent rows
     weighted: ClassVar[bool] = False  # whether, as a risk bound, it counts rows by their weights
+    side: ClassVar[Literal["upper", "lower"]] = "upper"  # lower: the truth is at least the limit
 
     @abstractmethod
     def limit(self) -> float: ...
@@ -42,6 +51,22 @@ class Bound(Component, kind="bound"):
     def certify(cls, run: Run) -> Certificate | None:
         """None if the theorem is about other runs. Raises NotApplicable if an assumption failed."""
         return None
+
+    @classmethod
+    def leads(cls, run: Run) -> bool:
+        """Whether it takes the place of the usual headline. No held-out outcome may decide that."""
+        return False
+
+    @classmethod
+    def tally(cls, certificate: Certificate, run: Run) -> Tally | None:
+        """For `mlreg evaluate`: what the held-out rows of `run` say of a certificate of an earlier run.
+
+        None if they say nothing. A bound with a `truth` of its own must write this too.
+        """
+        writer = next(each for each in cls.__mro__ if "truth" in vars(each))
+        if writer is not Bound or certificate.limit is None or (trials := run.trials) is None:
+            return None
+        return Tally(trials.n, trials.errors, certificate.limit)
 
     @classmethod
     def plan(cls, learner: Learner[Any, Any]) -> Plan:
@@ -64,7 +89,7 @@ class Bound(Component, kind="bound"):
         delta: float | None = None,
     ) -> Certificate:
         """One in this bound's name, for `certify` to return."""
-        numbers: Any = {"limit": limit, "observed": observed, "delta": delta}
+        numbers: Any = {"limit": limit, "observed": observed, "delta": delta, "side": cls.side}
         return Certificate(
             id=cls.id,
             kind=cls.guarantee,

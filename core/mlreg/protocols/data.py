@@ -1,5 +1,6 @@
 """Typed data, as learners, metrics and bounds see it. `Task` adds how it is loaded."""
 
+import copy
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -67,10 +68,28 @@ class Data(Registered, kind="task"):
     def task_ids(cls) -> tuple[str, ...]:
         return (cls.id,)
 
+    def scored_by(self, metric: type[Any] | None) -> Self:
+        """A copy whose `score` is this Metric's. None gives the task's own, as every learner sees it."""
+        if metric is None and "metric" not in vars(self):
+            return self
+        own = vars(other := copy.copy(self))
+        if metric is None:
+            del own["metric"], own["higher_is_better"]
+        else:
+            own.update(metric=metric.key, higher_is_better=metric.higher_is_better)
+        return other
+
+    def predicted(self, model: Any) -> Any:
+        raise NotImplementedError
+
+    def shared_predictions(self, scored: Any) -> Any:
+        """`predicted`, from what a `Scored` has already worked out if that is possible."""
+        return self.predicted(scored.model)
+
     def metrics(self, model: Any) -> dict[str, float]:
         return {}
 
-    def reported(self, model: Any) -> dict[str, float]:
+    def reported(self, model: Any, scored: Any = None) -> dict[str, float]:
         """All that a run reports."""
         return self.metrics(model)
 

@@ -29,6 +29,8 @@ class Learner(Component, ForTasks, Generic[D, M], kind="learner"):
     criterion: ClassVar[str] = ""  # the id of the criterion to tune it by, if not the usual one
     bound: ClassVar[str] = ""  # the id of the risk bound that it is made for: its `--certify`
 
+    lends: ClassVar[tuple[str, ...]] = ()  # of a wrapper: settings that it adds to any `learner`
+
     # With `update`: the settings under which updates in pieces equal one fit, if any do, and the
     # figures of its summary that cover all the pieces. None there means all.
     same_in_pieces: ClassVar[Mapping[str, Any] | None] = None
@@ -59,6 +61,6 @@ def _guarded(fit: Callable[[Any, Any], Any]) -> Any:
             raise InputError(f"{self.id} cannot use row weights. Leave them out.")
         if is_sparse(getattr(data, "X", None)) and not self.takes_sparse:
             raise InputError(f"{self.id} with these settings needs dense rows. Give X.toarray().")
-        return fit(self, data)
+        return fit(self, data.scored_by(None))
 
     return guarded

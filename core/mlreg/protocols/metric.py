@@ -1,14 +1,18 @@
 """The Metric protocol."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar, cast
 
 import numpy as np
 
 from mlreg.base.arrays import Array, Floats
+from mlreg.base.errors import InputError
+from mlreg.protocols.capabilities import Probabilistic
 from mlreg.protocols.data import Data, ForTasks
+from mlreg.views import View
 
 D = TypeVar("D", bound=Data)
 
@@ -29,11 +33,23 @@ class Scored(Generic[D]):
 
     @property
     def predictions(self) -> Array:
-        return np.asarray(self.once("predictions", lambda data: data.predicted(self.model)))
+        return np.asarray(self.once("predictions", lambda data: data.shared_predictions(self)))
 
     @property
     def scores(self) -> Floats:
         return np.asarray(self.once("scores", lambda data: self.model.scores(data.X)))
+
+    @property
+    def probabilities(self) -> Floats | None:
+        """None if the model has none."""
+
+        def given(data: Any) -> Floats | None:
+            with suppress(InputError):
+                if isinstance(self.model, Probabilistic):
+                    return self.model.probabilities(data.X)
+            return None
+
+        return cast(Floats | None, self.once("probabilities", given))
 
     def mean(self, values: Array) -> float:
         """Of a value for each row, by the data's weights if it has any."""
@@ -46,6 +62,9 @@ class Metric(ForTasks, Generic[D], kind="metric"):
     key: ClassVar[str] = ""  # its name in results; by default its id, with underscores
     higher_is_better: ClassVar[bool] = False
     weighted: ClassVar[bool] = False  # whether to ask again with row weights, for `weighted_KEY`
+    additive: ClassVar[bool] = (
+        False  # whether it is a mean over rows, so that a stream can report it
+    )
 
     def __init_subclass__(cls, **rest: Any) -> None:
         super().__init_subclass__(**rest)
@@ -54,3 +73,7 @@ class Metric(ForTasks, Generic[D], kind="metric"):
     @abstractmethod
     def value(self, scored: Scored[D]) -> float | None:
         """None if it does not apply to this model, and NaN if these rows leave it undefined."""
+
+    def views(self, scored: Scored[D]) -> Sequence[View]:
+        """The curve behind it, if it has one."""
+        return ()

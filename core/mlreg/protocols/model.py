@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -142,6 +142,8 @@ class Predictor(Model):
 class Classifier(Predictor):
     """Its `scores` has a column for each class, or is one number that is positive for the last."""
 
+    ranks: ClassVar[bool] = True  # False if its scores say no more than its predictions
+
     classes: Annotated[Array, Shape("k")]
 
     def __post_init__(self) -> None:
@@ -158,6 +160,17 @@ class Classifier(Predictor):
             return super().probability_columns(X)
         names = (f"probability_{label}" for label in self.classes)
         return dict(zip(names, self.probabilities(X).T, strict=True))
+
+    def score_columns(self, X: Floats) -> dict[str, Array]:
+        """The columns that `--scores` adds."""
+        if (scores := self.scores(X)).ndim == 1 or scores.shape[1] == 2:
+            return {"score": self.margin(scores)}
+        return dict(zip((f"score_{label}" for label in self.classes), scores.T, strict=True))
+
+    @staticmethod
+    def margin(scores: Floats) -> Floats:
+        """Of two classes: one number for each row, which is positive for the last."""
+        return scores if scores.ndim == 1 else scores[:, 1] - scores[:, 0]
 
     @staticmethod
     def choice(scores: Floats) -> Array:

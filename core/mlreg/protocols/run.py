@@ -1,6 +1,6 @@
 """What a bound may judge a run by."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -12,9 +12,11 @@ from mlreg.base.errors import NotApplicable, listed
 from mlreg.protocols.capabilities import Dual, Objectives
 from mlreg.protocols.data import Counted, Data, Losses, Sampling
 from mlreg.protocols.learner import Learner
+from mlreg.protocols.metric import Scored
 from mlreg.protocols.model import Model
 
 _ARRANGE = "--certify BOUND sets other rows aside for that"
+_SPENT = "the held-out rows chose the threshold, so they certify only what was required of it"
 
 
 class Trials(NamedTuple):
@@ -38,6 +40,9 @@ class Run:
     delta: float = 0.05
     tuned: bool = False  # the learner's settings were chosen by looking at `train`
     rivals: tuple[Learner[Any, Any], ...] = ()  # from these, if they were fixed beforehand
+    required: Mapping[str, float] = field(
+        default_factory=dict
+    )  # `test` chose a threshold for these
 
     @cached_property
     def objectives(self) -> Objectives | None:
@@ -61,7 +66,7 @@ class Run:
     @cached_property
     def losses(self) -> Losses | None:
         """Of the independent held-out rows, if the task declares a bounded loss."""
-        if self.trials is None:
+        if type(self.train).losses is Data.losses:
             return None
         test, rows = self.held_out
         losses: Losses | None = test.losses(self.model, self.train)
@@ -77,6 +82,13 @@ class Run:
             return None
         return own[rows], test.absolute_errors(self.train.baseline())[rows]
 
+    @cached_property
+    def scored(self) -> Scored[Any]:
+        """The model on the held-out data, whose outputs all bounds and metrics share."""
+        if self.test is None:
+            raise NotApplicable(self.sampling.fault or "no rows were held out")
+        return Scored(self.model, self.test)
+
     @property
     def weighted(self) -> bool:
         """Whether the training rows have weights that differ."""
@@ -89,6 +101,8 @@ class Run:
             raise NotApplicable(self.sampling.fault)
         if self.test is None:
             raise NotApplicable("no rows were held out")
+        if self.required:
+            raise NotApplicable(_SPENT)
         rows = self.sampling.independent
         return self.test, slice(None) if rows is None else rows
 
@@ -96,6 +110,8 @@ class Run:
         """For a bound on training rows. Raises NotApplicable unless they are independent, and the
         preparation took nothing from them but what the bound holds `despite`, such as "scaling".
         """
+        if self.required:
+            raise NotApplicable(_SPENT)
         if why := self.sampling.fault or self.train.why_uncountable(self.sampling):
             raise NotApplicable(why)
         if learned := [each for each in self.sampling.learned if each not in despite]:

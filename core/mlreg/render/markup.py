@@ -13,7 +13,7 @@ from typing import Any
 
 from mlreg import views
 from mlreg.base.settings import format_value
-from mlreg.protocols.certificate import Certificate, at_most
+from mlreg.protocols.certificate import Certificate
 from mlreg.render import wording
 from mlreg.render.wording import grouped
 from mlreg.workflow.result import Result
@@ -148,7 +148,8 @@ def fitted(result: Result) -> Html:
     """What was fitted to which rows, and whether the fit came to its end."""
     found = "" if result.data.found in result.notes else result.data.found
     task = wording.task_line(result).replace("Seed ", "Seed\N{NO-BREAK SPACE}")
-    lines = f"Fitted {result.data.fitted}.", task, found, wording.tuning_line(result)
+    first = f"Fitted {result.data.fitted}." if result.data.train else wording.opening(result)
+    lines = first, task, found, wording.tuning_line(result)
     stalled = "" if result.converged else tag("b", wording.NOT_CONVERGED)
     return tag("p.caption", *(f"{line} " for line in lines if line), stalled)
 
@@ -186,7 +187,7 @@ def _card(certificate: Certificate, headline: bool, unfolded: bool) -> Html:
     if certificate.observed is not None and certificate.limit is not None:
         figures += [
             f"observed {certificate.observed:.6g}",
-            f"limit {at_most(certificate.limit, 6)}",
+            f"limit {wording.limit(certificate, 6)}",
         ]
     return tag(
         f"section.card.{status}" + (".headline" if headline and status == "holds" else ""),

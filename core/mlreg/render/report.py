@@ -6,10 +6,11 @@ import vl_convert
 
 from mlreg import views
 from mlreg.base.settings import format_value
-from mlreg.render import markup
+from mlreg.render import markup, wording
 from mlreg.render.charts import Picture, chart
 from mlreg.render.markup import Html, tag
 from mlreg.workflow.compare import Comparison
+from mlreg.workflow.evaluation import Evaluation
 from mlreg.workflow.result import Result
 
 _HEAD = Html(
@@ -22,7 +23,7 @@ _HEAD = Html(
 )
 
 
-def page(outcome: Result | Comparison, command: str) -> str:
+def page(outcome: Result | Comparison | Evaluation, command: str) -> str:
     """The outcome's certificates, notes and views, and the command that reproduces them."""
     every = list(outcome.views())
     if isinstance(outcome, Comparison):
@@ -30,6 +31,16 @@ def page(outcome: Result | Comparison, command: str) -> str:
         opening = [tag("h2", "Verdict"), markup.statement(outcome.verdict), tag("p")]
         opening.append(_drawn(every.pop(0)))
         settings = {row.name: row.params for row in outcome.standings}
+    elif isinstance(outcome, Evaluation):
+        title, settings = f"Evaluation of {outcome.learner}", {}
+        answer = markup.alert if outcome.verdict == "refuted" else markup.statement
+        opening = [markup.caption(wording.evaluated(outcome)), answer(outcome.answer)]
+        opening.append(
+            tag("div.grid", *(_drawn(view) for view in every if isinstance(view, Picture)))
+        )
+        every = [view for view in every if not isinstance(view, Picture)]
+        if outcome.certificates:
+            opening += [tag("h2", "Fresh certificates"), markup.cards(outcome.certificates)]
     else:
         title = outcome.learner.summary() or outcome.learner.id
         opening = [markup.fitted(outcome)]

@@ -4,10 +4,12 @@ import re
 from collections.abc import Sequence
 
 from mlreg.base.settings import format_value
+from mlreg.protocols.certificate import Certificate
 from mlreg.render import wording
 from mlreg.render.terminal import grid, heading, plain, say, show_table
 from mlreg.render.text import draw
 from mlreg.render.wording import grouped
+from mlreg.workflow.evaluation import Evaluation
 from mlreg.workflow.result import Result
 
 _BEFORE_THE_LIMIT = re.compile("(.*)( is at most | within ±)")
@@ -17,10 +19,11 @@ _BEFORE_THE_SCOPE = re.compile(r"(?<=\.) (?=That (?:is for|counts|rests) )")
 
 
 _COLOURS = {"holds": "green", "vacuous": "yellow", "not-applicable": "dim"}
+_COLOURS |= {"consistent": "green", "shifted": "yellow", "refuted": "red"}
 
 
 def print_result(result: Result, pictures: bool) -> None:
-    say(f"{result.learner.id} fitted {result.data.fitted}.", "bold")
+    say(wording.opening(result), "bold")
     say(wording.task_line(result))
     if result.data.found:
         say(result.data.found)
@@ -35,10 +38,19 @@ def print_result(result: Result, pictures: bool) -> None:
     views = result.views(pictures)
     if any(result.metrics.values()):
         draw(next(views))
-    _certificates(result)
+    _certificates(result.certificates)
     print_notes([note for note in result.notes if note != result.data.found])
     for view in views:
         draw(view)
+
+
+def print_evaluation(found: Evaluation, pictures: bool) -> None:
+    say(found.answer, f"bold {_COLOURS[found.verdict]}")
+    say(wording.evaluated(found))
+    for view in found.views(pictures):
+        draw(view)
+    _certificates(found.certificates, "Fresh certificates")
+    print_notes(found.notes)
 
 
 def print_notes(texts: Sequence[str]) -> None:
@@ -50,16 +62,16 @@ def print_notes(texts: Sequence[str]) -> None:
         show_table(table)
 
 
-def _certificates(result: Result) -> None:
-    if not result.certificates:
+def _certificates(certificates: Sequence[Certificate], title: str = "Certificates") -> None:
+    if not certificates:
         return
-    heading("Certificates")
+    heading(title)
     table = grid("", "", "")
     table.columns[0].no_wrap = table.columns[1].no_wrap = True
     said: set[str] = set()
-    headline = next((c for c in result.certificates if c.kind == "risk"), None)
+    headline = next((c for c in certificates if c.kind == "risk"), None)
     opening = _BEFORE_THE_LIMIT.match(headline.claim) if headline else None
-    chief, others = grouped(result.certificates)
+    chief, others = grouped(certificates)
     for certificate in [*chief, *others]:
         strong = certificate is headline and certificate.status == "holds"
         words, *scope = _BEFORE_THE_SCOPE.split(wording.claim(certificate))

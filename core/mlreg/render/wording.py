@@ -3,11 +3,26 @@
 from collections.abc import Sequence
 from typing import get_args
 
+from mlreg.base.errors import listed
 from mlreg.base.settings import format_value
-from mlreg.protocols.certificate import Certificate, Status, at_most
+from mlreg.protocols.certificate import Certificate, Status, at_least, at_most
+from mlreg.workflow.evaluation import Evaluation
 from mlreg.workflow.result import Result
+from mlreg.workflow.stand_ins import External
 
 NOT_CONVERGED = "The fit did not converge."
+
+
+def opening(result: Result) -> str:
+    if isinstance(result.learner, External):
+        return f"Scored the predictions for {result.data.fitted}."
+    return f"{result.learner.id} fitted {result.data.fitted}."
+
+
+def evaluated(found: Evaluation) -> str:
+    files = listed((file.name for file in found.files), 3)
+    rows, scored = found.data.rows, found.data.test
+    return f"{found.learner} on {rows:,} rows of {files}, of which {scored:,} were scored."
 
 
 def task_line(result: Result) -> str:
@@ -27,6 +42,10 @@ def tuning_line(result: Result) -> str:
 def claim(certificate: Certificate) -> str:
     useless = certificate.kind == "risk" and certificate.status == "vacuous"
     return certificate.claim + (" That is no better than the baseline." if useless else "")
+
+
+def limit(certificate: Certificate, digits: int) -> str:
+    return (at_least if certificate.side == "lower" else at_most)(certificate.limit or 0, digits)
 
 
 def grouped(certificates: Sequence[Certificate]) -> tuple[list[Certificate], list[Certificate]]:
@@ -50,5 +69,5 @@ def _merged(group: Sequence[Certificate]) -> Certificate:
         return group[0]
     claim = f"{group[0].claim} ({', '.join(each.id for each in group)})"
     if group[0].status == "vacuous":
-        claim = f"Limits: {', '.join(f'{c.id} {at_most(c.limit or 0)}' for c in group)}."
+        claim = f"Limits: {', '.join(f'{c.id} {limit(c, 3)}' for c in group)}."
     return Certificate(id=f"{len(group)} bounds", kind="risk", claim=claim, status=group[0].status)

@@ -1,5 +1,6 @@
 """Cross-validation of a whole procedure: preparation, tuning and fit start afresh in each fold."""
 
+import math
 from collections.abc import Sequence
 from itertools import product
 from typing import Any, NamedTuple
@@ -48,14 +49,24 @@ def cross_validated(candidates: Sequence[Candidate], cuts: Sequence[Cut]) -> lis
     return [found[k : len(found) // size * size : size] for k in range(size)]
 
 
+def defined_mean(values: Sequence[float], weights: Sequence[float]) -> float:
+    """Over the folds in which the metric is defined: one with no positive row has no AUC."""
+    known = ~np.isnan(values)
+    return (
+        float(np.average(np.array(values)[known], weights=np.array(weights)[known]))
+        if known.any()
+        else math.nan
+    )
+
+
 def pooled(scores: Sequence[FoldScore], sample: Sample, cuts: Sequence[Cut]) -> dict[str, float]:
     """Each metric over all scored rows, so that a smaller fold counts for less."""
     sizes, masses = zip(*((len(cut.test), sample.mass(cut)) for cut in cuts), strict=True)
     return {
         name: float(
-            np.average(
-                [score.metrics[name] for score in scores],
-                weights=(masses if name.startswith("weighted_") else sizes)[: len(scores)],
+            defined_mean(
+                [score.metrics.get(name, math.nan) for score in scores],
+                (masses if name.startswith("weighted_") else sizes)[: len(scores)],
             )
         )
         for name in scores[0].metrics

@@ -100,13 +100,22 @@ class Tuner:
 
     @classmethod
     def of(
-        cls, learner: Learner[Any, Any], tune: bool, criterion: Criterion | str | None, grid: Grid
+        cls,
+        learner: Learner[Any, Any],
+        tune: bool,
+        criterion: Criterion | str | None,
+        grid: Grid,
+        metric: str | None = None,
     ) -> Self | None:
         """None if no tuning is asked for. A criterion or a grid asks for it."""
         if not (tune or criterion or grid):
             return None
         every, named = components(Criterion), bool(criterion)
-        criterion = criterion or learner.criterion or next((c.id for c in every if c.usual), None)
+        criterion = (
+            criterion
+            or (not metric and learner.criterion)
+            or next((c.id for c in every if c.usual), None)
+        )
         if isinstance(criterion, str):
             criterion = installed().find(criterion, Criterion)()
         if not isinstance(criterion, Criterion):

@@ -12,8 +12,10 @@ from mlreg.io import cells
 from mlreg.io.meaning import Meaning
 from mlreg.protocols.data import Failures
 from mlreg.protocols.inputs import one_per_row
+from mlreg.protocols.metric import Scored
 from mlreg.protocols.model import Classifier, Columns
 from mlreg.tasks import labels
+from mlreg.tasks.decision_rules import Declining
 from mlreg.tasks.regions import confidence, regions
 from mlreg.tasks.request import Request
 from mlreg.tasks.rows import Outcomes, Rows
@@ -21,14 +23,22 @@ from mlreg.tasks.task import Role
 from mlreg.views import Cell, Table, View
 
 _FEW = 20  # values of a numeric target that may well be classes
+_RARE, _UNEVEN = 0.2, 2 / 3  # of an equal share: for two classes, a tenth and a third of the rows
+_ENOUGH = 10  # rows of a class, from which it can decide a metric
 
 
 class Majority(Classifier):
     commonest: int
+    shares: tuple[float, ...] = ()
 
     def scores(self, X: Floats) -> Floats:
         one_hot = (np.arange(len(self.classes)) == self.commonest).astype(np.float64)
         return np.broadcast_to(one_hot, (len(X), len(self.classes)))
+
+    def probabilities(self, X: Floats) -> Floats:
+        if len(self.shares) != len(self.classes):
+            raise InputError("This model gives no probabilities.")
+        return np.broadcast_to(self.shares, (len(X), len(self.classes)))
 
 
 class Classification(Rows, id="classification"):
@@ -40,7 +50,7 @@ class Classification(Rows, id="classification"):
 
     roles = (
         Role("target", "The column to predict"),
-        Role("positive", "The positive class; by default the last in order", "LABEL", False),
+        Role("positive", "The positive class; by default a rare one, or the last", "LABEL", False),
     )
     metric = "error"
     per_row = (*Rows.per_row, "y")
@@ -78,6 +88,23 @@ class Classification(Rows, id="classification"):
     def sorted_by_class(self) -> bool:
         changes = int(np.count_nonzero(self.y[1:] != self.y[:-1]))
         return len(self) > 20 and changes < len(self.classes)
+
+    def _scarce(self, below: float) -> bool:
+        totals = self._totals()
+        few = (totals < below * totals.mean()) & (np.bincount(self.y, None, len(totals)) >= _ENOUGH)
+        return bool(few.any())
+
+    @property
+    def has_rare_class(self) -> bool:
+        """Whether the error says little, as always guessing the common classes would be about as good."""
+        return self._scarce(_RARE)
+
+    def usual_metric(self, comparing: bool) -> str:
+        if self.metric != "error" or type(self).predicted is not Classification.predicted:
+            return self.metric
+        if len(self.classes) == 2:
+            return "auc" if self._scarce(_UNEVEN if comparing else _RARE) else self.metric
+        return "balanced_error" if self.has_rare_class else self.metric
 
     def require_two_classes(self) -> None:
         if self.y.min() == self.y.max():
@@ -171,9 +198,14 @@ class Classification(Rows, id="classification"):
         self.require_two_classes()
         in_order = sorted(self.classes.tolist(), key=lambda label: cells.sort_key(str(label)))
         data = self.relabelled(np.array(in_order))
-        return (
-            data._with_positive(request.roles["positive"]) if "positive" in request.roles else data
-        )
+        if "positive" in request.roles:
+            return data._with_positive(request.roles["positive"])
+        # Under --certify the rows that a bound counts must decide nothing.
+        rare = len(data.classes) == 2 and data.has_rare_class and not request.aside
+        return data._with_positive(data.classes[data._totals().argmin()]) if rare else data
+
+    def settled_roles(self) -> dict[str, Any]:
+        return {"positive": self.classes[-1]} if len(self.classes) == 2 else {}
 
     def cautions(self, test: Self | None) -> list[str]:
         notes = []
@@ -192,13 +224,28 @@ class Classification(Rows, id="classification"):
         classes = self.classes.tolist()
         return {"classes": classes} | ({"positive": classes[-1]} if len(classes) == 2 else {})
 
+    def predicted(self, model: Any) -> Array:
+        """A model that may decline is scored as if it had to answer."""
+        return np.asarray((model.inner if isinstance(model, Declining) else model).predict(self.X))
+
+    def shared_predictions(self, scored: Scored[Self]) -> Array:
+        model, plain = scored.model, type(self).predicted is Classification.predicted
+        if plain and type(model).predict is Classifier.predict and self.width == len(model.columns):
+            return np.asarray(model.classes[model.choice(scored.scores)])
+        return self.predicted(model)
+
     def _wrong(self, model: Classifier) -> Bools:
         wrong: Bools = self.predicted(model) != self.labels
         return wrong
 
     def baseline(self) -> Majority:
-        commonest = int(self._totals().argmax())
-        return Majority(columns=self.columns, classes=self.classes, commonest=commonest)
+        commonest, shares = (
+            int((totals := self._totals()).argmax()),
+            (totals / totals.sum()).tolist(),
+        )
+        return Majority(
+            columns=self.columns, classes=self.classes, commonest=commonest, shares=(*shares,)
+        )
 
     def failures(self, model: Classifier, train: Self) -> Failures:
         return Failures("the error", self._wrong(model), self._wrong(train.baseline()))
@@ -227,3 +274,10 @@ class Classification(Rows, id="classification"):
         if self.columns.sparse:  # no plane shows much of so many columns
             return confidence(self.X, model, groups)
         return regions(self.X, model, levels, groups, marked)
+
+
+def is_plain_classification(data: object, model: object) -> bool:
+    """Whether each row's class is predicted from that row's scores, and nothing else is at stake."""
+    own = type(data)
+    plain = issubclass(own, Classification) and own.predicted is Classification.predicted
+    return plain and getattr(own, "metric", "") == "error" and isinstance(model, Classifier)

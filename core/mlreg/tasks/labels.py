@@ -1,5 +1,6 @@
 """Class labels: kept as the user gave them, and found however the user types them."""
 
+from collections.abc import Sequence
 from numbers import Real
 
 import numpy as np
@@ -7,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from mlreg.base.arrays import Array, Ints
 from mlreg.base.errors import InputError, unknown
-from mlreg.io import cells
+from mlreg.io import cells, codes
 
 
 def encoded(labels: ArrayLike) -> tuple[Array, Ints]:
@@ -27,8 +28,8 @@ def encoded(labels: ArrayLike) -> tuple[Array, Ints]:
         is_high = y == high
         if np.count_nonzero(is_high) + np.count_nonzero(y == low) == len(y):  # two classes: no sort
             return np.array([low, high]), is_high.astype(np.int64)
-    classes, codes = np.unique(y, return_inverse=True)
-    return classes, codes.astype(np.int64, copy=False)
+    classes, places = np.unique(y, return_inverse=True)
+    return classes, places.astype(np.int64, copy=False)
 
 
 def typed(levels: list[str]) -> Array:
@@ -51,3 +52,17 @@ def position(label: object, classes: Array) -> int:
         if keys.count(key := cells.level_key(cells.tidy(str(label)), match_case)) == 1:
             return keys.index(key)
     raise unknown("class", str(label), names)
+
+
+def matched(names: Sequence[object], classes: Array) -> Ints:
+    """Each name's position among the classes, or −1. True, yes and 1 stand in for each other."""
+    truths = {codes.truth(str(label)): k for k, label in enumerate(classes.tolist())}
+    truths = truths if len(classes) == 2 and truths.keys() == {False, True} else {}
+
+    def place(name: object) -> int:
+        try:
+            return position(name, classes)
+        except InputError:
+            return truths.get(codes.truth(str(name)), -1)
+
+    return np.array([*map(place, names)], np.int64)

@@ -40,6 +40,9 @@ class Options:
     prepare: Annotated[
         Names, Setting("More steps to prepare columns by: see mlreg list --kind step")
     ] = ()
+    metric: Annotated[
+        str | None, Setting("What tuning and comparing optimise: see mlreg list --kind metric")
+    ] = None
     seed: Annotated[int, Setting("Seeds the split, and whatever else is random", least=0)] = 0
     delta: Annotated[float, Setting("The chance that a guarantee fails", above=0, below=1)] = 0.05
     jobs: Annotated[int | None, Setting("Threads to use; all cores if not given", least=1)] = None
@@ -66,6 +69,9 @@ class Extras:
     probabilities: Annotated[
         bool, Setting("Add a column for each class, or a regression's interval")
     ] = False
+    scores: Annotated[bool, Setting("Add a classifier's scores, by which it ranks the rows")] = (
+        False
+    )
     at: Annotated[tuple[float, ...], Setting("Add the chance to survive these times", least=0)] = ()
     ahead: Annotated[
         int, Setting("Forecast a series this far past its end", least=0, most=10**6)

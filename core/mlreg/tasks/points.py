@@ -17,4 +17,4 @@ class Points(Rows, id="points"):
 
     def trial(self, model: Any) -> dict[str, float]:
         """Without a density, a model's score is taken for minus a distance."""
-        return self.metrics(model) or self.mean("squared_distance", model.scores(self.X) ** 2)
+        return super().trial(model) or self.mean("squared_distance", model.scores(self.X) ** 2)

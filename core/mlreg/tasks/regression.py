@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from mlreg import views
 from mlreg.base.arrays import Floats
+from mlreg.base.errors import NotApplicable
 from mlreg.base.settings import Field, Setting
 from mlreg.io.meaning import Meaning
 from mlreg.protocols.data import Failures, Losses
@@ -80,6 +81,8 @@ class Regression(Rows, id="regression"):
         return Mean(columns=self.columns, value=float(np.average(self.y, weights=self.weights)))
 
     def failures(self, model: Predictor, train: Self) -> Failures:
+        if self.X is train.X:
+            raise NotApplicable("there are no other rows to fix the width of an error by")
         # The width is counted as it is printed, so that the words and the count agree.
         width = float(f"{np.quantile(train._errors(model), 0.9):.3g}")
         own, baseline = (~(self._errors(m) <= width) for m in (model, train.baseline()))

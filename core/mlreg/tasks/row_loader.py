@@ -21,6 +21,7 @@ from mlreg.tasks.dependence.inspection import Inspection
 from mlreg.tasks.preparation import leaks, screening
 from mlreg.tasks.preparation.features import Features
 from mlreg.tasks.preparation.missing_values import IncompleteRows
+from mlreg.tasks.preparation.profile import Profile
 from mlreg.tasks.request import Request
 from mlreg.tasks.row_folds import RowSource, RowTask
 from mlreg.tasks.task import Counts, Predictions, Split
@@ -37,7 +38,7 @@ class Loader:
         self.meaning, self.test_table = _with_test_rows(request, reserved)
         self.notes = list(self.meaning.table.notes)
         self.outcomes, self.known = task.outcomes(self.meaning, request, self.notes)
-        self.rows = _weighted(request, self.meaning, np.flatnonzero(self.known), self.notes)
+        self.rows = with_weight(request, self.meaning, np.flatnonzero(self.known), self.notes)
         if len(self.rows) < 2:
             usable = counted(len(self.rows), "usable row")
             raise InputError(f"There is too little to learn from: {usable}.")
@@ -58,7 +59,7 @@ class Loader:
             self.meaning,
             rows,
             self.names,
-            _role_columns(self.task, request),
+            role_columns(self.task, request),
             partial(self.task.responses, self.outcomes),
             censored=self.task.censored,
             held_out=rows[chosen.held] if chosen else None,
@@ -123,9 +124,7 @@ class Loader:
                 f"group. That left out {counted(before - len(self.train), 'row')}."
             )
         self._screen()
-        targets = {
-            n: self.values(n) for n in _role_columns(self.task, request, leaks.OUTCOME_ROLES)
-        }
+        targets = {n: self.values(n) for n in role_columns(self.task, request, leaks.OUTCOME_ROLES)}
         self.kinds = leaks.without_leaks(
             meaning, self.kinds, targets, self._deciding, self.options, notes
         )
@@ -167,6 +166,9 @@ class Loader:
             self.task, request, meaning, self.kinds, outcomes, self.unlabelled, found, self.unfitted
         )
         fitted = source.training(prepared, train, self.unlabelled, notes)
+        source = replace(
+            source, request=request.changed(roles={**fitted.settled_roles(), **request.roles})
+        )
         fitted = fitted.changed(imputed=self.incomplete.estimates == "none")
         if request.aside:
             fitted = fitted.changed(aside=read_only(np.isin(train, self.aside)))
@@ -174,6 +176,10 @@ class Loader:
                 f"Set {len(self.aside):,} training rows aside. They alone decided the preparation, "
                 f"and bounds on training rows count the other {len(train) - len(self.aside):,}."
             )
+        units = len(found.one_of_each(train))
+        saved = replace(
+            prepared, profile=Profile.of(prepared.features, meaning, train, fitted.X, units)
+        )
         scored = source.typed(prepared, test, notes, "held-out") if len(test) else None
         notes += [*meaning.notes, *fitted.cautions(scored)]
         answers = partial(_answers, prepared, meaning, self._seen, test)
@@ -182,7 +188,7 @@ class Loader:
             partial(source.fresh, prepared),
         )
         sampling = self._sampling(learned)
-        return Split(fitted, self._counts(), scored, prepared, sampling, answers, sample, fresh)
+        return Split(fitted, self._counts(), scored, saved, sampling, answers, sample, fresh)
 
     def _counts(self) -> Counts:
         total, seen, held = len(self.meaning.table), len(self._seen), len(self.test)
@@ -230,7 +236,7 @@ def _require_known_labels(train: Array, test: Array, origin: str) -> None:
         )
 
 
-def _weighted(request: Request, meaning: Meaning, rows: Ints, notes: list[str]) -> Ints:
+def with_weight(request: Request, meaning: Meaning, rows: Ints, notes: list[str]) -> Ints:
     """Without the rows of weight 0, so that they decide nothing."""
     if request.options.weights is None:
         return rows
@@ -249,7 +255,8 @@ def continued(
     model: Any,
     notes: list[str],
 ) -> Any:
-    meaning, outcomes, rows = _usable(task, request, preparation, notes)
+    meaning = _meaning(request, preparation)
+    outcomes, rows = usable(task, request, preparation, meaning, notes)
     if not len(rows):
         return None
     if (column := request.options.weights) is not None:
@@ -264,21 +271,35 @@ def dependence_of(
     task: RowTask, request: Request, preparation: Features
 ) -> tuple[Dependence, Ints]:
     """For a later piece of a stream, or its held-out rows; and the rows that `continued` gives."""
-    meaning, outcomes, rows = _usable(task, request, preparation, [])
+    meaning = _meaning(request, preparation)
+    outcomes, rows = usable(task, request, preparation, meaning, [])
     if not len(rows):
         return Dependence(), rows
+    return dependence_among(task, request, preparation, meaning, outcomes, rows), rows
+
+
+def dependence_among(
+    task: RowTask,
+    request: Request,
+    preparation: Features,
+    meaning: Meaning,
+    outcomes: Mapping[str, Any],
+    rows: Ints,
+) -> Dependence:
     names = meaning.table.find_all([feature.name for feature in preparation.features])
-    roles, responses = _role_columns(task, request), partial(task.responses, outcomes)
-    found = Dependence.of(request, meaning, rows, names, roles, responses, censored=task.censored)
-    return found, rows
+    roles, responses = role_columns(task, request), partial(task.responses, outcomes)
+    return Dependence.of(request, meaning, rows, names, roles, responses, censored=task.censored)
 
 
-def _usable(
-    task: RowTask, request: Request, preparation: Features, notes: list[str]
-) -> tuple[Meaning, Mapping[str, Any], Ints]:
-    table = request.meaning.table
-    meaning = preparation.meaning_of(table, preparation.reading(request.reading))
-    notes += table.notes
+def _meaning(request: Request, preparation: Features) -> Meaning:
+    return preparation.meaning_of(request.meaning.table, preparation.reading(request.reading))
+
+
+def usable(
+    task: RowTask, request: Request, preparation: Features, meaning: Meaning, notes: list[str]
+) -> tuple[Mapping[str, Any], Ints]:
+    """Of rows that come after the fit: their outcomes, and those of them that can be used."""
+    notes += (table := meaning.table).notes
     outcomes, known = task.outcomes(meaning, request, notes)
     for feature in (
         preparation.features if preparation.missing == "drop" or request.complete else ()
@@ -286,7 +307,7 @@ def _usable(
         known = known & ~np.isnan(meaning.values(table.find(feature.name), feature.kind))
     if (column := request.options.weights) is not None:
         known = known & (meaning.numbers(table.find(column)) != 0)
-    return meaning, outcomes, np.flatnonzero(known)
+    return outcomes, np.flatnonzero(known)
 
 
 def features_of_all(task: RowTask, request: Request, notes: list[str]) -> Features:
@@ -296,7 +317,7 @@ def features_of_all(task: RowTask, request: Request, notes: list[str]) -> Featur
     return Features.fit(meaning, kinds, rows, request)
 
 
-def _role_columns(task: RowTask, request: Request, only: Sequence[str] = ()) -> list[str]:
+def role_columns(task: RowTask, request: Request, only: Sequence[str] = ()) -> list[str]:
     roles = [role.name for role in task.roles if role.holds == "COL"]
     named = (request.roles.get(role) for role in roles if role in (only or roles))
     return [request.meaning.table.find(str(name)) for name in named if name is not None]
@@ -305,7 +326,7 @@ def _role_columns(task: RowTask, request: Request, only: Sequence[str] = ()) -> 
 def _columns(task: RowTask, request: Request) -> tuple[list[str], list[str]]:
     """The candidates for features, and the columns that have another part to play."""
     options, table = request.options, request.meaning.table
-    named = [*_role_columns(task, request), options.weights, options.split, options.group]
+    named = [*role_columns(task, request), options.weights, options.split, options.group]
     named += options.text
     reserved = list(dict.fromkeys(table.find(str(name)) for name in named if name is not None))
     chosen = [table.find(name) for name in options.features]

@@ -219,6 +219,10 @@ class Rows(Task):
         """The training data, with any role applied that is not a column."""
         return self
 
+    def settled_roles(self) -> dict[str, Any]:
+        """What these training rows have decided, so that no fold decides otherwise."""
+        return {}
+
     def with_unlabelled(self, X: Floats, lines: Ints) -> Self:
         """The training data, with rows that have no outcome and their numbers in the source."""
         return self

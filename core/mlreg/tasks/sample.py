@@ -1,8 +1,8 @@
 """Training rows that can be split again, for tuning, cross-validation and comparison."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -112,6 +112,15 @@ class Sample:
     def fold(self, cut: Cut) -> Fold:
         assert self.prepare is not None  # a cut comes from a sample that has it
         return self.prepare(cut)
+
+    def scored_by(self, metric: type[Any]) -> "Sample":
+        """With this Metric as the `score` of its data, in every fold too."""
+
+        def prepare(cut: Cut) -> Fold:
+            train, test = self.fold(cut)
+            return Fold(train.scored_by(metric), test.scored_by(metric))
+
+        return replace(self, data=self.data.scored_by(metric), prepare=self.prepare and prepare)
 
     def mass(self, cut: Cut) -> float:
         """What a cut's score counts for in a weighted mean."""

@@ -164,38 +164,41 @@ class Task(Data):
 
     def trial(self, model: Any) -> dict[str, float]:
         """How a model does on a batch that it is about to learn. The chief figure comes first."""
-        return self.metrics(model)
+        if type(self).metrics is not Task.metrics:
+            return self.metrics(model)
+        return self.measured(Scored(model, self), lambda metric: metric.additive)
 
     def facts(self) -> dict[str, object]:
         """What the report should state about the training data, such as the positive class."""
         return {}
 
     def metrics(self, model: Any) -> dict[str, float]:
-        return self._measured(model, self._installed_metrics())
+        return self.measured(Scored(model, self))
 
-    def reported(self, model: Any) -> dict[str, float]:
+    def reported(self, model: Any, scored: Scored[Any] | None = None) -> dict[str, float]:
         """`metrics` and, if the task writes those itself, the installed ones that name it."""
-        writer = next(cls for cls in type(self).__mro__ if "metrics" in vars(cls))
-        if writer is Task:
-            return self.metrics(model)
-        own, named = self.metrics(model), self._installed_metrics(writer)
-        return own | self._measured(model, [each for each in named if each.key not in own])
+        own = {} if type(self).metrics is Task.metrics else self.metrics(model)
+        return own | self.measured(scored or Scored(model, self), lambda each: each.key not in own)
 
-    def _installed_metrics(self, base: type = Data) -> list[type[Metric[Any]]]:
+    def installed_metrics(self) -> list[type[Metric[Any]]]:
+        """Those for a base class are left out if the task has replaced them with its own."""
+        writer = next(cls for cls in type(self).__mro__ if "metrics" in vars(cls))
         found: dict[str, type[Metric[Any]]] = {}
         for metric in components(Metric):
-            if any(isinstance(self, task) and issubclass(task, base) for task in metric.tasks()):
+            if any(isinstance(self, task) and issubclass(task, writer) for task in metric.tasks()):
                 found.setdefault(metric.key, metric)
         return [*found.values()]
 
-    def _measured(self, model: Any, metrics: Sequence[type[Metric[Any]]]) -> dict[str, float]:
+    def measured(
+        self, scored: Scored[Any], wanted: Callable[[type[Metric[Any]]], bool] = lambda _: True
+    ) -> dict[str, float]:
         """Rows count equally, as they do in a bound. Weights give a second figure."""
-        ways = {"": (scored := Scored(model, self))}
+        ways = {"": scored}
         if self.weights is not None:
             (plain := copy.copy(self)).weights = None
             ways = {"": replace(scored, data=plain), "weighted_": scored}
         found = {}
-        for metric in metrics:
+        for metric in filter(wanted, self.installed_metrics()):
             for prefix, way in [*ways.items()][: 1 + metric.weighted]:
                 try:
                     if (value := metric().value(way)) is not None:
@@ -207,16 +210,17 @@ class Task(Data):
                     warnings.warn(fault, RuntimeWarning, stacklevel=1)
         return found
 
-    @classmethod
-    def deciding(cls, metrics: dict[str, float]) -> str:
+    def usual_metric(self, comparing: bool) -> str:
+        """What tuning or `compare` goes by without --metric, judged from these training rows."""
+        return self.metric
+
+    def deciding(self, metrics: dict[str, float]) -> str:
         """The key of the metric that models are compared by: the weighted one, if it is there."""
-        return weighted if (weighted := f"weighted_{cls.metric}") in metrics else cls.metric
+        return weighted if (weighted := f"weighted_{self.metric}") in metrics else self.metric
 
     def score(self, model: Any) -> float:
         if type(self).metrics is Task.metrics:
-            found = self._measured(
-                model, [m for m in self._installed_metrics() if m.key == self.metric]
-            )
+            found = self.measured(Scored(model, self), lambda metric: metric.key == self.metric)
         else:
             found = self.reported(model)
         if (key := self.deciding(found)) not in found:

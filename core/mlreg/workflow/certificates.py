@@ -21,7 +21,13 @@ def certificates(
     """Optimality, then theorems, then risk bounds: `first`, the usual headline, and the rest."""
 
     def place(b: type[Bound]) -> tuple[int, ...]:
-        return get_args(Guarantee).index(b.guarantee), b is not first, -b.headline, -b.weighted
+        return (
+            get_args(Guarantee).index(b.guarantee),
+            b is not first,
+            not _leads(b, run),
+            -b.headline,
+            -b.weighted,
+        )
 
     found: list[Certificate] = []
     for bound in sorted(bounds, key=place):
@@ -45,6 +51,13 @@ def requested_certificate(bound: type[Bound], run: Run) -> Certificate:
     return _ask(bound, run) or _refusal(
         bound, f"it does not cover {run.learner.id} on this task. See `mlreg show {bound.id}`"
     )
+
+
+def _leads(bound: type[Bound], run: Run) -> bool:
+    try:
+        return bound.leads(run)
+    except Exception:  # its certificate will say what is wrong
+        return False
 
 
 def _refusal(bound: type[Bound], reason: object) -> Certificate:

@@ -60,10 +60,15 @@ class CertifyPlan:
         return learner
 
     def chosen(
-        self, learner: Learner[Any, Any], tuner: Tuner | None, split: Split, delta: float
+        self,
+        learner: Learner[Any, Any],
+        tuner: Tuner | None,
+        split: Split,
+        sample: Sample,
+        delta: float,
     ) -> tuple[Learner[Any, Any], Tuning | None, dict[str, Any]]:
         """The learner to fit, the record of its tuning, and what `Run` must know of that."""
-        data, sample = split.train, split.sample or Sample(split.train)
+        data = split.train
         if tuner is None:
             return self.planned(learner, data), None, {}
         if not isinstance(data, Rows) or data.aside is None or data.apart is None:

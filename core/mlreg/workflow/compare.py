@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -22,8 +22,7 @@ from mlreg.selection.criterion import Criterion
 from mlreg.selection.cross_validation import Candidate, cross_validated, pooled
 from mlreg.selection.search import Grid
 from mlreg.selection.tuning import Tuner
-from mlreg.tasks.sample import Sample
-from mlreg.tasks.task import Counts
+from mlreg.tasks.task import Counts, Task
 from mlreg.views import Points, Table, View
 from mlreg.workflow import loading
 from mlreg.workflow.cluster import connected
@@ -126,7 +125,7 @@ def compare(
     given = [as_learner(each) for each in learners]
     names = _names(given)
     tuners = [
-        Tuner.of(each, tune, criterion, own)
+        Tuner.of(each, tune, criterion, own, named.get("metric"))
         for each, own in zip(given, settings_by_learner(grid or {}, given), strict=True)
     ]
     request = loading.request(given, data, None, loading.whole_unless_asked(named))
@@ -138,7 +137,9 @@ def compare(
             splits = {ways[0]: task.load(request)}
             for other in set(ways) - {ways[0]}:
                 splits[other] = task.load(request.changed(**dict(other)))
-        samples = {s: split.sample or Sample(split.train) for s, split in splits.items()}
+        samples = {
+            s: loading.sample_of(split, options, comparing=True) for s, split in splits.items()
+        }
         candidates = [
             Candidate(loading.seeded(each, named, options), tuner, samples[s])
             for each, tuner, s in zip(given, tuners, ways, strict=True)
@@ -157,23 +158,26 @@ def compare(
             "or use fewer rows."
         )
 
-    metric = task.deciding(scores[0][0].metrics)
+    metric = cast(Task, sample.data).deciding(scores[0][0].metrics)
     if lacking := [
         n for n, each in zip(names, scores, strict=True) if metric not in each[0].metrics
     ]:
         raise InputError(f"{lacking[0]} gives no {metric.removeprefix('log_')} to be compared by.")
     values = np.array([[score.metrics[metric] for score in each] for each in scores])
-    if np.isnan(values).any():
+    defined = ~np.isnan(values).all(axis=0)  # a fold with no positive row has no AUC
+    if np.isnan(values := values[:, defined]).any() or defined.sum() < max(2, len(cuts) / 2):
         raise InputError(f"The {metric} is undefined in a fold. Ask for fewer folds with --cv.")
     means = [pooled(each, sample, cuts) for each in scores]
-    sign = -1 if task.higher_is_better else 1
+    sign = -1 if sample.data.higher_is_better else 1
     order = sorted(range(len(names)), key=lambda k: float(f"{sign * means[k][metric]:.12g}"))
     overlap = float(np.mean([len(cut.test) / len(cut.train) for cut in cuts]))
     delta = options.delta / max(1, math.comb(len(names), 2))  # the best is known only afterwards
 
     def standing(k: int) -> Standing:
         learner, gap = candidates[k].learner, means[k][metric] - means[order[0]][metric]
-        width = half_width(values[k] - values[order[0]], overlap, cv, delta)
+        width = half_width(
+            values[k] - values[order[0]], overlap, min(cv, int(defined.sum())), delta
+        )
         return Standing(
             name=names[k],
             learner=learner.id if learner else None,
@@ -188,6 +192,10 @@ def compare(
 
     standings = tuple(map(standing, order))
     notes = [*counts.notes, _METHOD]
+    if sample.data.metric != task.metric and options.metric is None:
+        notes.append(
+            f"The classes are uneven, so the {metric} decides. --metric {task.metric} overrules that."
+        )
     if any(tuners):
         notes.append("Settings were tuned anew inside each fold.")
     if stalled := [row.name for row in standings if not row.converged]:

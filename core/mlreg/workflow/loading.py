@@ -14,6 +14,7 @@ from mlreg.registry import components, configured
 from mlreg.tasks.options import Options
 from mlreg.tasks.preparation.features import Features
 from mlreg.tasks.request import Request
+from mlreg.tasks.sample import Sample
 from mlreg.tasks.task import Preparation, Role, Split, Task
 from mlreg.workflow.certify_plan import CertifyPlan
 
@@ -206,3 +207,26 @@ def _not_sparse(learner: Learner[Any, Any]) -> InputError:
         f"{learner.id} with these settings needs dense rows. Sparse ones and text suit {able}, "
         "with the linear kernel where there is one and with no basis."
     )
+
+
+def sample_of(split: Split, options: Options, comparing: bool = False) -> Sample:
+    """The training rows, scored by --metric or else by what suits them."""
+    data, sample = split.train, split.sample or Sample(split.train)
+    offered = {metric.key: metric for metric in data.installed_metrics()}
+    key = (options.metric or data.usual_metric(comparing)).strip().casefold().replace("-", "_")
+    if key == data.metric or not (options.metric or key in offered):
+        return sample
+    if key not in offered:
+        raise unknown(
+            f"metric for {data.id}:", key, dict.fromkeys(filter(None, [data.metric, *offered]))
+        )
+    return sample.scored_by(offered[key])
+
+
+def roles_to_keep(task: type[Task], request: Request) -> dict[str, str]:
+    """What `evaluate` needs to find the outcomes, the weights and the units in later files."""
+    given = {
+        r.name: request.roles.get(r.name) for r in task.roles if r.holds not in ("CODE", "FILE")
+    }
+    given |= {"weights": request.options.weights, "group": request.options.group}
+    return {name: str(value) for name, value in given.items() if value is not None}

@@ -2,9 +2,9 @@
 
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import asdict, field, replace
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -19,6 +19,7 @@ from mlreg.io.writing import check_name
 from mlreg.protocols.bound import Bound
 from mlreg.protocols.certificate import Certificate
 from mlreg.protocols.learner import Learner
+from mlreg.protocols.metric import Scored
 from mlreg.protocols.model import Model
 from mlreg.protocols.run import Run
 from mlreg.registry import installed
@@ -73,6 +74,8 @@ class Result(Record):
     certificates: tuple[Certificate, ...]
     tuning: Tuning | None = None
     streamed: StreamState | None = None
+    roles: dict[str, str] = field(default_factory=dict)
+    required: dict[str, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -100,12 +103,10 @@ class Result(Record):
         for name in options.keys() - (known := {**declared(Extras), **declared(Reading)}).keys():
             raise unknown("option", name, known)
         extras = Extras(**{name: options.pop(name) for name in declared(Extras) if name in options})
-        for name in "at", "ahead":
+        for name in "at", "ahead", "scores":
             if getattr(extras, name) and name not in self.preparation.offers:
                 raise InputError(f"--{name} does not apply to a model of the task {self.task}.")
-        reading = self.preparation.reading(
-            (Reading if self.preparation.stated_types else AsStored)(**options)
-        )
+        reading = self._reading(options)
         with self._doubted():
             batches = self.preparation.predictions(self._fitted, source, reading, extras)
 
@@ -114,6 +115,11 @@ class Result(Record):
                 yield from batches
 
         return watched()
+
+    def _reading(self, options: Mapping[str, Any]) -> Reading:
+        return self.preparation.reading(
+            (Reading if self.preparation.stated_types else AsStored)(**options)
+        )
 
     @contextmanager
     def _doubted(self) -> Iterator[None]:
@@ -215,6 +221,9 @@ class Result(Record):
             yield Lines("Each row predicted before it was learned", "rows", f"{name} so far", curve)
         if run and pictures:
             yield from map(drawable, self._fitted.views(run.train))
+            case = Scored(self._fitted, scored)
+            for view in (v for metric in scored.installed_metrics() for v in metric().views(case)):
+                yield replace(view := drawable(view), title=f"{view.title}, {which} rows")
 
     def _scores(self) -> Iterator[View]:
         titles = {

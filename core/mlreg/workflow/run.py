@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from mlreg.base.errors import InputError, NotApplicable, counted
 from mlreg.base.record import json_safe
@@ -13,7 +13,7 @@ from mlreg.io.sources import Source
 from mlreg.protocols.bound import Bound, Plan
 from mlreg.protocols.certificate import Certificate
 from mlreg.protocols.learner import Learner
-from mlreg.protocols.model import Model
+from mlreg.protocols.model import Predictor
 from mlreg.protocols.run import Run
 from mlreg.registry import as_learner, components
 from mlreg.runtime.progress import announce, doing
@@ -22,12 +22,17 @@ from mlreg.selection.criterion import Criterion
 from mlreg.selection.cross_validation import Candidate, cross_validated, pooled
 from mlreg.selection.search import Grid
 from mlreg.selection.tuning import Tuner
-from mlreg.tasks.sample import Cut, Sample
+from mlreg.tasks.classification import Classification
+from mlreg.tasks.decision_rules import WithThreshold
+from mlreg.tasks.preparation.features import Features
+from mlreg.tasks.rows import Rows
+from mlreg.tasks.sample import Cut
 from mlreg.tasks.task import Preparation, Split
-from mlreg.workflow import loading
+from mlreg.workflow import loading, requirements
 from mlreg.workflow.certificates import certificates
 from mlreg.workflow.certify_plan import CertifyPlan
 from mlreg.workflow.cluster import connected
+from mlreg.workflow.requirements import Requirements
 from mlreg.workflow.result import Result
 from mlreg.workflow.stream.run import Path, learn
 
@@ -35,6 +40,10 @@ _TUNING_SHARE = 0.75  # of a time limit, so that the final fit has time too
 _TUNED = (
     "Standard errors, limits and p-values take the settings as given, and these were chosen on the "
     "same rows. For a test, set them beforehand."
+)
+_RARE = (
+    "One class is rare, so the error says little and the AUC leads. To decide how many of its rows "
+    "are caught, give --require, as in --require recall=0.8."
 )
 
 
@@ -48,6 +57,7 @@ def run(
     grid: Grid | None = None,
     cv: int | None = None,
     certify: str | None = None,
+    require: Requirements | None = None,
     stream: bool = False,
     resume: Result | Path | None = None,
     checkpoint: Path | None = None,
@@ -58,7 +68,8 @@ def run(
     `data` is a path, a pandas or polars frame, or a data set's name; without it, the learner's own
     example is used. The other arguments are the options of `mlreg run`, and the task's roles. `tune`
     searches every setting that is at its default; `grid` gives values to try by name. `certify` names a
-    risk bound, and the run arranges what that needs. `stream` learns in batches, and `resume` does so
+    risk bound, and the run arranges what that needs. `require={"recall": 0.9}` chooses the threshold that
+    certifies it. `stream` learns in batches, and `resume` does so
     from a saved model; both keep `checkpoint` up to date.
     """
     given = as_learner(learner)
@@ -66,9 +77,9 @@ def run(
     options = request.options
     given = loading.seeded(given, named, options)
     if stream or resume is not None:
-        if tune or criterion or grid or cv or certify or options.scheduler:
+        if tune or criterion or grid or cv or certify or require or options.scheduler:
             raise InputError(
-                "A stream is read once, so it takes no tuning, --cv, --certify or --scheduler."
+                "A stream is read once, so it takes no tuning, --cv, --certify, --require or --scheduler."
             )
         with limited_to(options.jobs):
             return learn(given, loading.planned(request, Plan(given)), resume, checkpoint)
@@ -76,7 +87,16 @@ def run(
         raise InputError("A checkpoint is for a stream. Give stream=True, or save the result.")
     plan = CertifyPlan.of(given, certify)
     request = loading.planned(request, plan.needs)
-    tuner = Tuner.of(given, tune, criterion, grid or {})
+    if required := requirements.parsed(require):
+        if plan.bound:
+            raise InputError(
+                f"--require and {plan.bound.id} both decide the guarantee. Leave one out."
+            )
+        usual = options.holdout is None and not request.holdout
+        request = request.changed(
+            holdout=Learner.holdout if usual else request.holdout, complete=False
+        )
+    tuner = Tuner.of(given, tune, criterion, grid or {}, options.metric)
     seconds = options.max_seconds or math.inf
 
     with limited_to(options.jobs), connected(options.scheduler):
@@ -85,12 +105,12 @@ def run(
             split = loading.load(task, request)
             if request.complete and tuner and not tuner.reports_errors(given, split.train):
                 split = loading.load(task, request.changed(complete=False))
-        sample = split.sample or Sample(split.train)
+        sample = loading.sample_of(split, options)
         cuts = () if cv is None else sample.folds(whole_number("cv", cv, 2))
         candidate = plan.candidate(given, tuner if cuts else None, sample)
         with doing(f"Fitting {given.id}", seconds):
             with doing(f"Tuning {given.id}", _TUNING_SHARE * seconds) if tuner else nullcontext():
-                fitted, tuning, choice = plan.chosen(given, tuner, split, options.delta)
+                fitted, tuning, choice = plan.chosen(given, tuner, split, sample, options.delta)
             announce(None)
             model = fitted.fit(split.train)
             validated, notes = _validated(candidate, cuts)
@@ -105,18 +125,34 @@ def run(
             notes += model.cautions(summary)
             if "standard_errors" in summary and tuning:
                 notes.append(_TUNED)
+            asked = [b for b in components(Bound) if not (required and b.guarantee == "risk")]
+            found = certificates(made, asked, plan.bound)
+            if required:
+                made = requirements.met(made, required)
+                risks = [bound for bound in components(Bound) if bound.guarantee == "risk"]
+                found += certificates(made, risks)
+                summary["threshold"] = json_safe(cast(WithThreshold, made.model).threshold)
+                notes.append(requirements.NOTE)
+            elif (
+                isinstance(train := split.train, Classification)
+                and train.usual_metric(False) == "auc"
+            ):
+                notes.append(_RARE)
+            metrics = _metrics(split, made, validated)
             result = Result(
                 learner=fitted,
                 task=task.id,
                 seed=options.seed,
-                model=model,
-                preparation=split.preparation or Preparation(),
+                model=made.model,
+                preparation=_with_score_profile(split.preparation or Preparation(), made),
                 data=replace(split.counts, notes=(*split.counts.notes, *notes)),
                 facts=json_safe(split.train.facts()),
-                metrics=_metrics(split, model, validated),
+                metrics=metrics,
                 summary=summary,
-                certificates=certificates(made, components(Bound), plan.bound),
+                certificates=found,
                 tuning=tuning,
+                roles=loading.roles_to_keep(task, request),
+                required=required,
             )
     return result._of(split, made)
 
@@ -140,17 +176,27 @@ def _validated(candidate: Candidate, cuts: Sequence[Cut]) -> tuple[dict[str, flo
     return pooled(scores, candidate.sample, cuts), notes
 
 
-def _metrics(split: Split, model: Model, cv: dict[str, float]) -> dict[str, dict[str, float]]:
+def _metrics(split: Split, run: Run, cv: dict[str, float]) -> dict[str, dict[str, float]]:
     """The baseline is fitted to the training rows and scored where the model is."""
     train, test, baseline = split.train, split.test, split.train.baseline()
     return {
-        "train": train.reported(model),
-        "test": {} if test is None else test.reported(model),
+        "train": train.reported(run.model),
+        "test": {} if test is None else test.reported(run.model, run.scored),
         "cv": cv,
         "baseline": {}
         if baseline is None
         else (train if test is None else test).reported(baseline),
     }
+
+
+def _with_score_profile(preparation: Preparation, run: Run) -> Preparation:
+    """Of held-out rows, since a model is surer of those that it was fitted to."""
+    if not (isinstance(preparation, Features) and preparation.profile) or run.test is None:
+        return preparation
+    if not (isinstance(run.model, Predictor) and isinstance(run.test, Rows)):
+        return preparation
+    units = len(run.test) if run.sampling.independent is None else len(run.sampling.independent)
+    return replace(preparation, profile=preparation.profile.with_scores(run.scored.scores, units))
 
 
 def _summary(run: Run) -> dict[str, Any]:

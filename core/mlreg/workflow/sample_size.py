@@ -14,7 +14,7 @@ _MOST = 10**15
 
 
 def with_enough_rows(bound: B, wanted: float, settings: Mapping[str, Any]) -> B:
-    """The bound with these settings and the least `n` at which its limit is at most `wanted`."""
+    """The bound with these settings and the least `n` at which its limit reaches `wanted`."""
     if bound.guarantee != "risk" or "n" not in bound.params():
         raise InputError(f"{bound.id} does not fall as rows are added, so --want has no answer.")
     if not wanted > 0:
@@ -23,11 +23,12 @@ def with_enough_rows(bound: B, wanted: float, settings: Mapping[str, Any]) -> B:
 
     def enough(n: int) -> bool:
         try:
-            return configured(bound, {"n": n}).limit() <= wanted
+            limit = configured(bound, {"n": n}).limit()
+            return limit >= wanted if bound.side == "lower" else limit <= wanted
         except InputError:  # too few rows for the other settings, such as the count of errors
             return False
 
     n = bisect_left(range(_MOST + 1), True, lo=1, key=enough)
     if n > _MOST:
-        raise InputError(f"Even {_MOST:.0e} rows do not bring {bound.id} down to {wanted:g}.")
+        raise InputError(f"Even {_MOST:.0e} rows do not bring {bound.id} to {wanted:g}.")
     return configured(bound, {"n": n})

@@ -1,12 +1,93 @@
-"""Metrics of classification."""
+"""Metrics of predicted classes. With several classes, precision, recall and F1 are their plain mean."""
 
-from mlreg import Classification, Metric, Scored
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+
+from mlreg import Classification, Declining, Floats, Ints, Metric, Scored
 
 
 class Error(Metric[Classification], id="error"):
     """The share of rows whose class is predicted wrongly."""
 
-    weighted = True
+    weighted = additive = True
 
     def value(self, scored: Scored[Classification]) -> float:
         return scored.mean(scored.predictions != scored.data.labels)
+
+
+class _OfCounts(Metric[Classification]):
+    higher_is_better = weighted = True
+
+    @abstractmethod
+    def of(self, right: Floats, actual: Floats, predicted: Floats) -> Floats:
+        """For each class, from the weight of its rows that are right, that it has, and that it is
+        given.
+        """
+
+    def value(self, scored: Scored[Classification]) -> float:
+        labels, right, actual, predicted = _counts(scored)
+        with np.errstate(invalid="ignore"):
+            each = self.of(right, actual, predicted)
+        if len(classes := scored.model.classes) == 2:
+            return float(each[labels.index(classes[-1])])
+        return float(np.nan_to_num(each)[actual + predicted > 0].mean())
+
+
+def _counts(scored: Scored[Classification]) -> tuple[list[Any], Floats, Floats, Floats]:
+    data, own = scored.data, scored.data.classes.tolist()
+    labels = [*dict.fromkeys([*own, *scored.model.classes.tolist()])]
+
+    def places(_: object) -> Ints:
+        order = np.argsort(classes := scored.model.classes)
+        chosen = order[np.searchsorted(classes[order], scored.predictions).clip(max=len(order) - 1)]
+        return np.asarray(np.array([*map(labels.index, classes.tolist())])[chosen])
+
+    given, weights = scored.once("places", places), data.weights
+    weights = np.ones(len(data)) if weights is None else weights
+    sums = (data.y, weights * (given == data.y)), (data.y, weights), (given, weights)
+    right, actual, predicted = (np.bincount(k, w, len(labels)).astype(float) for k, w in sums)
+    return labels, right, actual, predicted
+
+
+class BalancedError(Metric[Classification], id="balanced-error"):
+    """The mean of the classes' errors, so that a rare class counts as much as a common one."""
+
+    weighted = True
+
+    def value(self, scored: Scored[Classification]) -> float:
+        _, right, actual, _ = _counts(scored)
+        return float(1 - np.mean(right[actual > 0] / actual[actual > 0]))
+
+
+class Precision(_OfCounts, id="precision"):
+    """Of the rows that are predicted positive, the share that are. It is 0 if none is predicted so."""
+
+    def of(self, right: Floats, actual: Floats, predicted: Floats) -> Floats:
+        return np.nan_to_num(right / predicted)
+
+
+class Recall(_OfCounts, id="recall"):
+    """Of the positive rows, the share that are predicted so."""
+
+    def of(self, right: Floats, actual: Floats, predicted: Floats) -> Floats:
+        return right / actual
+
+
+class F1(_OfCounts, id="f1"):
+    """The harmonic mean of precision and recall."""
+
+    def of(self, right: Floats, actual: Floats, predicted: Floats) -> Floats:
+        return 2 * right / (actual + predicted)
+
+
+class Answered(Metric[Classification], id="answered"):
+    """The share of rows that are answered, by a model that may decline under --require error."""
+
+    higher_is_better = True
+
+    def value(self, scored: Scored[Classification]) -> float | None:
+        if not isinstance(scored.model, Declining):
+            return None
+        return scored.mean(scored.model.answers(scored.scores))

@@ -46,7 +46,7 @@ def test_every_built_in_bound_conforms_and_none_escapes_attack(id):
     ("id", "caught_by", "shown"),
     [
         ("forgets-the-bias", "has no counter-example", "Counter-example: Perceptron("),
-        ("half-width", "fails no more often than delta", "above the limit in"),
+        ("half-width", "fails no more often than delta", "beyond the limit in"),
         ("counts-training-rows", "fails no more often than delta", "For memorises"),
         ("counts-any-training-rows", "fails no more often than delta", "a rule that memorises"),
         ("gives-a-number", "fails no more often than delta", "not a Certificate"),

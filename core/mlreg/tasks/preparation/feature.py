@@ -98,14 +98,14 @@ def filled(
     unseen: list[str] = []
     if feature.levels:
         found = meaning.answers(name)
-        column = _positions(feature, meaning, name)[rows]
+        column = positions(feature, meaning, name)[rows]
         new = np.unique(found.codes[rows][np.isnan(column) & ~missing])
         unseen = [found.levels[code] for code in new]
     column[np.isnan(column)] = feature.fill
     return column, missing, unseen
 
 
-def _positions(feature: Feature, meaning: Meaning, name: str) -> Floats:
+def positions(feature: Feature, meaning: Meaning, name: str) -> Floats:
     """Each row's place among the feature's levels. True, yes and 1 stand in for each other."""
     found = meaning.answers(name)
     own = {cells.level_key(level, meaning.match_case): k for k, level in enumerate(feature.levels)}
@@ -113,13 +113,13 @@ def _positions(feature: Feature, meaning: Meaning, name: str) -> Floats:
     truths = truths if len(own) == 2 and truths.keys() == {False, True} else {}
     meant = (None if key.casefold() in codes.CROSSES else codes.truth(key) for key in found.keys)
     places = [own.get(key, truths.get(m, np.nan)) for key, m in zip(found.keys, meant, strict=True)]
-    positions: Floats = np.array([*places, np.nan])[found.codes]
+    found_at: Floats = np.array([*places, np.nan])[found.codes]
     if len(own) < len(feature.levels):  # a saved model may hold both Ａ and A
         column = meaning.table.column(name)
         spelled = {level.casefold(): k for k, level in enumerate(feature.levels)}
         exact = np.array([*(spelled.get(w.casefold(), np.nan) for w in column.words), np.nan])
-        return np.where(np.isnan(exact[column.codes]), positions, exact[column.codes])
-    return positions
+        return np.where(np.isnan(exact[column.codes]), found_at, exact[column.codes])
+    return found_at
 
 
 def far_off(feature: Feature, known: Floats, table: Table, name: str, rows: Ints) -> list[str]:

@@ -1,8 +1,8 @@
 """From a table's columns to a matrix, in a way that is learned from the training rows alone."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
@@ -14,18 +14,21 @@ from mlreg.io.reading import Expected, Reading
 from mlreg.io.sources import Source, batches
 from mlreg.io.table import Table
 from mlreg.protocols.inputs import matrix
-from mlreg.protocols.model import Columns, Predictor, numbered
+from mlreg.protocols.model import Classifier, Columns, Predictor, numbered
 from mlreg.registry import installed
 from mlreg.tasks import word_hashing
 from mlreg.tasks.dependence.drift import Period
 from mlreg.tasks.options import Extras
 from mlreg.tasks.preparation.feature import Feature, described, far_off, filled, variable
+from mlreg.tasks.preparation.profile import Profile, ShiftCounter
 from mlreg.tasks.preparation.step import Step, applied, encoded
 from mlreg.tasks.request import Request
 from mlreg.tasks.task import Predictions, Preparation
 
 
 class Features(Preparation):
+    offers: ClassVar[tuple[str, ...]] = ("scores",)
+
     features: tuple[Feature, ...]
     columns: Columns
     missing: Literal["impute", "drop", "error"]
@@ -35,6 +38,7 @@ class Features(Preparation):
     steps: tuple[str, ...] = ()  # those of --prepare that fill in missing values
     period: Period | None = None  # that the scores and guarantees are about
     unit: str | None = None  # the column that names the units
+    profile: Profile | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -205,23 +209,39 @@ class Features(Preparation):
         self, model: Any, X: Floats, meaning: Meaning, asked: Extras, notes: list[str]
     ) -> dict[str, Array]:
         """The columns that are added on request."""
-        return dict(model.probability_columns(X)) if asked.probabilities else {}
+        if asked.scores and not isinstance(model, Classifier):
+            raise InputError("--scores is for classifiers. This model's prediction is its score.")
+        found = dict(model.score_columns(X)) if asked.scores else {}
+        return found | (model.probability_columns(X) if asked.probabilities else {})
 
     def predictions(
         self, model: Predictor, source: Source, reading: Reading, extras: Extras
     ) -> Iterator[Predictions]:
-        verbatim = [*extras.keep, *self.verbatim]
-        levels = {level.casefold() for feature in self.features for level in feature.levels}
-        commas = any(f.way == "comma" for f in self.features)
-        expected = Expected(verbatim, commas, levels, sparse=self.sparse)
-        for table in batches(source, reading, expected._replace(pieces=True)):
-            notes, rows = [*table.notes, *table.gap_notes()], np.arange(len(table))
-            meaning = self.meaning_of(table, reading)
-            X = self.matrix(meaning, rows, notes)
+        counter = self.profile and ShiftCounter(self.profile, self.features, self.unit)
+        last: Predictions | None = None  # held back, as only all the rows can show a shift
+        for meaning in self.read(source, reading, extras.keep):
+            if last:
+                yield last
+            table = meaning.table
+            notes = [*table.notes, *table.gap_notes()]
+            X = self.matrix(meaning, np.arange(len(table)), notes)
             notes += self.period.passed(meaning) if self.period else ()
             outputs = self.outputs(model, X, meaning)
             outputs |= self.extras(model, X, meaning, extras, notes)
-            yield Predictions(table.kept(extras.keep, outputs), notes + meaning.notes)
+            last = Predictions(table.kept(extras.keep, outputs), notes + meaning.notes)
+            if counter and len(table):
+                counter.add(meaning)
+        if last:
+            yield last._replace(notes=[*last.notes, *(counter.warning() if counter else ())])
+
+    def read(self, source: Source, reading: Reading, verbatim: Sequence[str]) -> Iterator[Meaning]:
+        """New rows in batches, read as the training rows were."""
+        levels = {level.casefold() for feature in self.features for level in feature.levels}
+        commas = any(f.way == "comma" for f in self.features)
+        expected = Expected(
+            [*verbatim, *self.verbatim], commas, levels, pieces=True, sparse=self.sparse
+        )
+        return (self.meaning_of(table, reading) for table in batches(source, reading, expected))
 
     def meaning_of(self, table: Table, reading: Reading) -> Meaning:
         table.require_base(self.indices)

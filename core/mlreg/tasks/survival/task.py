@@ -201,6 +201,8 @@ class Survival(Rows, id="survival"):
         return share
 
     def score(self, model: Predictor) -> float:
+        if self.metric != Survival.metric:
+            return super().score(model)
         return self.concordance(model.scores(self.X))
 
     def surviving(self, model: SurvivalModel, risk: Floats, time: float) -> Floats:

@@ -1,0 +1,185 @@
+"""Binned counts of the training rows, by which to tell that new ones have shifted. No row is kept."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Annotated, NamedTuple, Self
+
+import numpy as np
+
+from mlreg.base.arrays import Floats, Ints
+from mlreg.base.errors import listed
+from mlreg.base.record import Record, Shape
+from mlreg.io.meaning import Meaning
+from mlreg.tasks.dependence.duplicates import row_hashes
+from mlreg.tasks.preparation.feature import Feature, positions
+
+SCORES = "(the model's scores)"
+
+_MATTERS = 0.1  # the least difference in a share of the rows that is reported as a shift
+_BINS, _MOST_ROWS, _MARKS = 20, 20_000, 256
+
+
+class Shift(NamedTuple):
+    """`distance` is the largest difference in a share of the rows, which `change` describes."""
+
+    column: str
+    distance: float
+    p_value: float
+    shifted: bool
+    change: str
+
+
+class Histogram(Record):
+    """Counts for the numbers up to each edge and above the last, or for each level and any new one;
+    and then for missing values. The rows came from so many independent `units`.
+    """
+
+    name: str
+    edges: Annotated[Floats, Shape("edge")]
+    levels: tuple[str, ...]
+    counts: Annotated[Floats, Shape("bins")]
+    units: int
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        bins = len(self.levels or self.edges) + 2
+        self.require(len(self.counts) == bins and self.counts.sum() > 0, "its counts are malformed")
+
+    @classmethod
+    def of(cls, name: str, values: Floats, levels: tuple[str, ...], units: int) -> Self:
+        known, shares = values[np.isfinite(values)], np.arange(1, _BINS) / _BINS
+        edges = (
+            np.zeros(0) if levels or not len(known) else np.quantile(known, shares, method="lower")
+        )
+        # A little above the values, so that ties stay in their bin whatever rounding does to them.
+        edges = np.unique(edges + 1e-9 * np.abs(edges))
+        counts = _counts(values, edges, levels)
+        return cls(name=name, edges=edges, levels=levels, counts=counts, units=units)
+
+    def count(self, values: Floats) -> Floats:
+        return _counts(values, self.edges, self.levels)
+
+    def shift(self, counts: Floats, units: float, delta: float) -> Shift:
+        """Hoeffding's inequality for each share, of two samples, and a union bound over the shares."""
+        old, new = self.counts / self.counts.sum(), counts / counts.sum()
+        names = [*(f"is {level!r}" for level in self.levels), "is a new category"]
+        if not self.levels:
+            old, new = (np.r_[each[:-2].cumsum(), each[-1]] for each in (old, new))
+            names = [f"is at most {edge:.4g}" for edge in self.edges]
+        k = int(np.abs(new - old).argmax())
+        distance, size = float(abs(new[k] - old[k])), 1 / (1 / self.units + 1 / units)
+        p_value = min(1.0, 2 * len(old) * math.exp(-2 * size * distance**2))
+        change = f"{[*names, 'is missing'][k]} in {new[k]:.0%} of rows, and was in {old[k]:.0%}"
+        return Shift(
+            self.name, distance, p_value, distance >= _MATTERS and p_value <= delta, change
+        )
+
+
+def _counts(values: Floats, edges: Floats, levels: tuple[str, ...]) -> Floats:
+    bins = len(levels or edges) + 2
+    places = np.where(np.isnan(values), bins - 1, values if levels else edges.searchsorted(values))
+    return np.bincount(places.astype(np.int64), minlength=bins).astype(np.float64)
+
+
+def _values(feature: Feature, meaning: Meaning, name: str, rows: Ints) -> Floats:
+    values = meaning.values(name, feature.kind)[rows]
+    if not feature.levels:
+        return values
+    places = positions(feature, meaning, name)[rows]
+    return np.where(np.isnan(values), np.nan, np.nan_to_num(places, nan=len(feature.levels)))
+
+
+def _one_score(scores: Floats) -> Floats:
+    return (
+        scores
+        if scores.ndim == 1
+        else scores[:, -1] - scores[:, 0]
+        if scores.shape[1] == 2
+        else scores.max(axis=1)
+    )
+
+
+def _some(rows: Ints) -> Ints:
+    few = len(rows) <= _MOST_ROWS
+    return (
+        rows if few else np.sort(np.random.default_rng(0).choice(rows, _MOST_ROWS, replace=False))
+    )
+
+
+class Profile(Record):
+    """Dates have no histogram, as new ones are always later. `marks` are hashes of a few training
+    rows, if hardly any two of those are equal.
+    """
+
+    histograms: tuple[Histogram, ...]
+    marks: Annotated[Ints, Shape("mark")]
+
+    @classmethod
+    def of(
+        cls, features: Sequence[Feature], meaning: Meaning, rows: Ints, X: Floats, units: int
+    ) -> Self:
+        some = _some(rows)
+        histograms = tuple(
+            Histogram.of(f.name, _values(f, meaning, f.name, some), f.levels, min(units, len(some)))
+            for f in features
+            if f.kind != "date"
+        )
+        hashes = row_hashes(X[_some(np.arange(len(X)))]).view(np.int64)
+        distinct = np.unique(hashes)
+        return cls(
+            histograms=histograms,
+            marks=distinct[: _MARKS if len(distinct) > 0.999 * len(hashes) else 0],
+        )
+
+    def with_scores(self, scores: Floats, units: int) -> Self:
+        some = _one_score(scores)[_some(np.arange(len(scores)))]
+        own = Histogram.of(SCORES, some, (), min(units, len(some)))
+        return replace(self, histograms=(*self.histograms, own))
+
+    def recognised(self, X: Floats) -> int:
+        """How many of the marked training rows are among these."""
+        return int(np.isin(self.marks, row_hashes(X).view(np.int64)).sum())
+
+
+class ShiftCounter:
+    """The same counts for new rows, batch by batch."""
+
+    def __init__(self, profile: Profile, features: Sequence[Feature], unit: str | None) -> None:
+        self.histograms, self.features, self.unit = profile.histograms, features, unit
+        self.counts: dict[str, Floats] = {}
+        self.units = 0
+
+    def add(self, meaning: Meaning, scores: Floats | None = None) -> None:
+        table, rows = meaning.table, _some(np.arange(len(meaning.table)))
+        names = table.find_all([feature.name for feature in self.features])
+        columns = {
+            f.name: (f, meaning, name, rows) for f, name in zip(self.features, names, strict=True)
+        }
+        for each in self.histograms:
+            if each.name in columns:
+                values = _values(*columns[each.name])
+            elif scores is None:
+                continue
+            else:
+                values = _one_score(scores)[rows]
+            counts = each.count(values) * len(table) / len(rows)
+            self.counts[each.name] = self.counts.get(each.name, 0) + counts
+        named = table.matches(self.unit) if self.unit else []
+        self.units += (
+            len(np.unique(meaning.categories(named[0]).codes[rows])) if named else len(rows)
+        )
+
+    def shifts(self, delta: float) -> list[Shift]:
+        """The largest first. Together they raise a false alarm with a probability of at most delta."""
+        each = (h for h in self.histograms if h.name in self.counts)
+        found = (h.shift(self.counts[h.name], self.units, delta / len(self.counts)) for h in each)
+        return sorted(found, key=lambda shift: (not shift.shifted, -shift.distance))
+
+    def warning(self) -> list[str]:
+        if not (names := [repr(shift.column) for shift in self.shifts(0.01) if shift.shifted]):
+            return []
+        return [
+            f"These rows differ from the training rows in {listed(names, 4)}, so scores and "
+            "guarantees may not hold for them. See mlreg evaluate."
+        ]

@@ -1,0 +1,195 @@
+"""`--require`: choosing a threshold on held-out rows so that a rate is certified.
+
+Recall and the false-positive rate take an order statistic of one class's scores (Neyman-Pearson).
+Precision and the error among answered rows test a list of thresholds that other rows have fixed
+(Learn-then-Test). Several requirements share delta equally.
+"""
+
+import math
+import re
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from typing import TypeAlias, cast
+
+import numpy as np
+
+from mlreg.base.arrays import Bools, Floats, Ints
+from mlreg.base.errors import InputError, NotApplicable, unknown
+from mlreg.protocols.certificate import confidence
+from mlreg.protocols.model import Classifier
+from mlreg.protocols.run import Run
+from mlreg.tasks.classification import Classification, is_plain_classification
+from mlreg.tasks.decision_rules import Declining, Thresholded, lead
+
+Requirements: TypeAlias = Mapping[str, float] | Sequence[str] | str
+
+NOTE = "The held-out rows chose the threshold, so their scores at it are a little hopeful."
+
+_AT_LEAST = {"recall": True, "precision": True, "fpr": False, "error": False}
+_LISTED = 400  # thresholds, at most, of each of two spacings
+_STARTS = 1.2, 3.0, 8.0  # where testing starts, in multiples of the fewest rows that could pass
+_MOST_TIMES = 1000  # as many rows, beyond which no estimate is given
+
+
+class Unmet(InputError):
+    """The rows cannot certify what was required."""
+
+
+def parsed(given: Requirements | None) -> dict[str, float]:
+    """From {"recall": 0.9}, or "recall=0.9" or "recall=90%", or a list of those."""
+    texts = [given] if isinstance(given, str) else given or ()
+    pairs = (
+        texts.items()
+        if isinstance(texts, Mapping)
+        else [
+            part.partition("=")[::2]
+            for text in texts
+            for part in re.split(r",\s*(?=[a-zA-Z])", text)
+        ]
+    )
+    found = {}
+    for name, text in pairs:
+        if (rate := str(name).strip().casefold()) not in _AT_LEAST:
+            raise unknown("rate to require:", str(name), _AT_LEAST)
+        digits = str(text).strip().replace(",", ".")
+        try:
+            found[rate] = float(Decimal(digits.removesuffix("%")) / (100 if "%" in digits else 1))
+        except ArithmeticError:
+            found[rate] = math.nan
+        if not 0 < found[rate] < 1:
+            raise InputError(
+                f"--require takes a level between 0 and 1, as in {rate}=0.9; got {text!r}."
+            )
+    if "error" in found and len(found) > 1:
+        raise InputError("--require error lets the model decline, so it goes with no other rate.")
+    return found
+
+
+def needs_other_rows(required: Mapping[str, float]) -> bool:
+    return bool(required.keys() & {"precision", "error"})
+
+
+def met(run: Run, required: dict[str, float]) -> Run:
+    """The run with a model whose threshold meets them. Raises Unmet if none can be certified."""
+    model = run.model
+    if not is_plain_classification(run.train, model) or not cast(Classifier, model).ranks:
+        raise InputError("--require is for a classifier that gives each row a score.")
+    assert isinstance(model, Classifier) and isinstance(run.train, Classification)
+    declines = "error" in required
+    if len(model.classes) != 2 and not declines:
+        raise InputError(f"With {len(model.classes)} classes, only --require error has a meaning.")
+    try:
+        test, rows = run.held_out
+    except NotApplicable as why:
+        raise Unmet(f"No requirement can be certified: {why}.") from None
+    rank = lead if declines else model.margin
+    wanted = run.scored.predictions if declines else model.classes[-1]
+    others = rank(model.scores(run.train.thinned(20_000).X)) if needs_other_rows(required) else None
+    rates = _Rates(rank(run.scored.scores)[rows], (test.labels == wanted)[rows], others)
+    if (threshold := rates.threshold(required, run.delta)) is None:
+        raise Unmet(rates.shortfall(required, run.delta, run.sampling.unit))
+    rule = Declining if declines else Thresholded
+    return replace(run, model=rule.of(model, threshold), required=required)
+
+
+@dataclass(frozen=True)
+class _Rates:
+    """A row is taken if its score is above the threshold, and rightly so if it is a hit.
+
+    `others` are scores of other rows. `times` counts each row so often, to estimate what more would do.
+    """
+
+    scores: Floats
+    hits: Bools
+    others: Floats | None
+    times: float = 1.0
+
+    def threshold(self, required: Mapping[str, float], delta: float) -> float | None:
+        delta, low, high = delta / len(required), -math.inf, math.inf
+        if "fpr" in required:
+            low = self._above(self.scores, ~self.hits, required["fpr"], delta)
+        if "recall" in required:
+            high = -self._above(-self.scores, self.hits, 1 - required["recall"], delta)
+        if not low <= high or math.inf in (low, -high):
+            return None
+        if needs_other_rows(required):
+            misses = required["error"] if "error" in required else 1 - required["precision"]
+            return min((t for t in self._passing(misses, delta) if low <= t <= high), default=None)
+        return float(np.mean([end for end in (low, high) if math.isfinite(end)]))
+
+    def _above(self, scores: Floats, among: Bools, rate: float, delta: float) -> float:
+        """A level that at most this share of such rows exceed, or inf if they are too few to say.
+
+        It lies halfway to the next score, so that rounding moves no tied row across it.
+        """
+        from scipy.special import bdtr
+
+        own = np.sort(scores[among])[::-1]
+        n = round(len(own) * self.times)
+        if not (
+            allowed := bisect_left(range(n), True, key=lambda k: float(bdtr(k, n, rate)) > delta)
+        ):
+            return math.inf
+        last = own[int((allowed - 1) / self.times)]
+        beyond = scores[scores > last].min(initial=last + 2e-6 * (1 + abs(last)))
+        return float(max((last + beyond) / 2, np.nextafter(last, math.inf)))
+
+    def _passing(self, misses: float, delta: float) -> list[float]:
+        """The thresholds at which at most this share of the taken rows is certified to be no hit.
+
+        Going down the list, a pass hands its share of delta on, and a failure loses it. Shares start at
+        a few places, so that one unlucky failure at the top does not end the search.
+        """
+        from scipy.special import bdtr
+
+        assert self.others is not None
+        others = np.sort(self.others)
+        shares = np.geomspace(1 / len(others), 1, _LISTED)
+        listed = np.r_[np.quantile(others, 1 - shares), np.linspace(others[0], others[-1], _LISTED)]
+        listed = np.r_[np.unique(listed - 1e-9 * (1 + np.abs(listed)))[::-1], -math.inf]
+
+        def above(scores: Floats) -> Ints:
+            count = len(scores) - scores.searchsorted(listed, "right")
+            return np.asarray(np.rint(self.times * count), np.int64)
+
+        taken, wrong = above(np.sort(self.scores)), above(np.sort(self.scores[~self.hits]))
+        expected = above(others) * len(self.scores) / len(others)
+        fewest = math.log(delta / len(_STARTS)) / math.log1p(-misses)
+        starts = expected.searchsorted(np.multiply(_STARTS, fewest)).clip(max=len(listed) - 1)
+        level, passing = 0.0, []
+        for k, p_value in enumerate(np.where(taken > 0, bdtr(wrong, taken, misses), 1)):
+            level += delta * float(np.mean(starts == k))
+            if level and p_value <= level:
+                passing.append(float(listed[k]))
+            else:
+                level = 0.0
+        return passing
+
+    def shortfall(self, required: dict[str, float], delta: float, unit: str) -> str:
+        """What can be certified, and about how many rows the requirement would take."""
+        wanted = " and ".join(f"{rate}={level:g}" for rate, level in required.items())
+        words = [
+            f"{len(self.scores):,} held-out {unit} cannot certify {wanted} with "
+            f"{confidence(delta)} confidence."
+        ]
+        for rate, level in required.items():
+            steps = np.arange(99, 0, -1) if _AT_LEAST[rate] else np.arange(1, 100)
+            easier = (k / 100 for k in steps.tolist() if (k / 100 < level) == _AT_LEAST[rate])
+            tried = (
+                each
+                for each in easier
+                if self.threshold(required | {rate: each}, delta) is not None
+            )
+            if (best := next(tried, None)) is not None:
+                rest = " with the rest as required" if len(required) > 1 else ""
+                words.append(f"They can certify {rate}={best:g}{rest}.")
+        if len(words) == 1:
+            words.append("They can certify no level of it.")
+        more = np.geomspace(1, _MOST_TIMES, 121)[1:].tolist()
+        enough = (t for t in more if replace(self, times=t).threshold(required, delta) is not None)
+        if (times := next(enough, None)) is None:
+            return " ".join([*words, "More rows are unlikely to help: it takes a better model."])
+        rows = float(f"{times * len(self.scores):.2g}")
+        return " ".join([*words, f"It would take about {rows:,.0f} held-out {unit} or more."])

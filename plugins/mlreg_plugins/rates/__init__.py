@@ -1,0 +1,40 @@
+"""Guarantees for what matters when the error does not: rates at a threshold, the AUC, and costs."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import mlreg
+from mlreg_plugins.rates.auc import AucBound
+from mlreg_plugins.rates.betting import BettingBound, BrierBound
+from mlreg_plugins.rates.checks import check_required
+from mlreg_plugins.rates.thresholds import (
+    AnsweredErrorBound,
+    FprBound,
+    PrecisionBound,
+    RateBound,
+    RecallBound,
+)
+
+__all__: list[str] = []
+
+
+@mlreg.hookimpl
+def mlreg_components_v1() -> list[type]:
+    return [
+        RecallBound,
+        PrecisionBound,
+        FprBound,
+        AnsweredErrorBound,
+        AucBound,
+        BettingBound,
+        BrierBound,
+    ]
+
+
+@mlreg.hookimpl
+def mlreg_checks_v1(component: object) -> Iterator[tuple[str, Callable[[], None]]]:
+    if isinstance(component, RateBound):
+        yield (
+            "a required level is missed no more often than delta",
+            partial(check_required, type(component)),
+        )
