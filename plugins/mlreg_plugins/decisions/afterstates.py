@@ -100,11 +100,8 @@ def self_play(
     what is learned is the worth of the best play and not of the exploring.
     """
     epsilon, decay, rate = rule[0], rule[1], rule[2]
-    boards, trial, hidden = (
-        np.empty((LONGEST + 1, len(start)), np.int64),
-        start.copy(),
-        np.empty(W.shape[1]),
-    )
+    boards = np.empty((LONGEST + 1, len(start)), np.int64)
+    trial, hidden = start.copy(), np.empty(W.shape[1])
     bests, greedy = np.empty(LONGEST), np.empty(LONGEST, np.bool_)
     boards[0], squares, count = start, 0.0, 0
     for _ in range(games):

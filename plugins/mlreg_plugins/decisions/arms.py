@@ -5,14 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from mlreg import (
-    Counts,
-    InputError,
-    Request,
-    Role,
-    Split,
-    Task,
-)
+from mlreg import Counts, InputError, Request, Role, Split, Task
 from mlreg_plugins.toolkit import TableLoader
 
 
@@ -39,10 +32,8 @@ class Arms(Task, id="arms"):
             if not len(own) or not np.abs(own).max() < 1e100:
                 raise InputError(f"The arm {name!r} needs rewards, each a number within ±1e100.")
         self.rewards, self.bounds = np.concatenate(each), np.r_[0, np.cumsum([*map(len, each)])]
-        self.means, self.width = (
-            np.array([own.mean() for own in each]),
-            float(np.ptp(self.rewards)) or 1.0,
-        )
+        self.means = np.array([own.mean() for own in each])
+        self.width = float(np.ptp(self.rewards)) or 1.0
         self.gaps = self.means.max() - self.means
 
     def __len__(self) -> int:
@@ -56,7 +47,7 @@ class Arms(Task, id="arms"):
 
     @classmethod
     def guesses(cls, request: Request) -> list[dict[str, str]]:
-        return [{}] * ("by" in request.roles)
+        return [{}] if "by" in request.roles else []
 
     @classmethod
     def load(cls, request: Request) -> Split:
@@ -75,17 +66,8 @@ class Arms(Task, id="arms"):
             x = loader.numbers(loader.one("column", lambda: loader.numeric(by), "rewards"))
             found = loader.meaning.categories(by)
             cuts = np.bincount(found.codes + 1).cumsum()[:-1]
-            data = cls(
-                dict(
-                    zip(
-                        found.levels,
-                        np.split(x[found.codes.argsort(kind="stable")], cuts)[1:],
-                        strict=True,
-                    )
-                )
-            )
-        rows, notes = len(loader.table), (*loader.notes, *loader.meaning.notes)
-        return Split(
-            data,
-            Counts.of(f"{len(data):,} rewards of {len(data.names):,} arms", rows, notes=notes),
-        )
+            groups = np.split(x[found.codes.argsort(kind="stable")], cuts)[1:]
+            data = cls(dict(zip(found.levels, groups, strict=True)))
+        fitted = f"{len(data):,} rewards of {len(data.names):,} arms"
+        notes = [*loader.notes, *loader.meaning.notes]
+        return Split(data, Counts.of(fitted, len(loader.table), notes=notes))

@@ -36,10 +36,9 @@ class BanditModel(Model, stored_as="mlreg_plugins.Play"):
 
     def summary(self, data: Arms) -> dict[str, Any]:
         last = self.regrets[:, -1]
+        error = last.std(ddof=1) / math.sqrt(len(last)) if len(last) > 1 else None
         return {
-            "regret_standard_error": last.std(ddof=1) / math.sqrt(len(last))
-            if len(last) > 1
-            else None,
+            "regret_standard_error": error,
             "regret_at_random": data.gaps.mean() * self.times[-1],
             "mean_rewards": dict(zip(data.names, data.means.tolist(), strict=True)),
             "pulls": dict(zip(data.names, self.pulls.tolist(), strict=True)),
@@ -50,16 +49,8 @@ class BanditModel(Model, stored_as="mlreg_plugins.Play"):
         limits = np.array([UcbRegret.of(data, n).limit() * data.width for n in self.times.tolist()])
         curves = {"regret": (t, self.regrets.mean(axis=0)), "UCB's bound": (t, limits)}
         low, high = np.quantile(self.regrets, [0.05, 0.95], axis=0)
-        title = "Regret, with the middle 90% of the runs"
-        return [
-            views.Lines(
-                title,
-                "round",
-                "reward lost to the best arm",
-                curves,
-                bands={"regret": (t, low, high)},
-            )
-        ]
+        title, y = "Regret, with the middle 90% of the runs", "reward lost to the best arm"
+        return [views.Lines(title, "round", y, curves, bands={"regret": (t, low, high)})]
 
 
 class Bandit(Learner[Arms, BanditModel], id="bandit"):
@@ -87,33 +78,20 @@ class Bandit(Learner[Arms, BanditModel], id="bandit"):
     @mlreg.threads()
     def fit(self, data: Arms) -> BanditModel:
         times = np.unique(np.linspace(1, self.rounds, 200).round().astype(np.int64))
-        scaled, kind = (
-            (data.rewards - data.rewards.min()) / data.width,
-            get_args(Strategy).index(self.strategy),
-        )
+        scaled = (data.rewards - data.rewards.min()) / data.width
+        kind = get_args(Strategy).index(self.strategy)
 
         def run(k: int) -> tuple[Floats, Floats] | None:
             if k and not mlreg.proceed(k / self.runs):
                 return None
-            pulls = _play(
-                scaled,
-                data.bounds,
-                times,
-                kind,
-                self.epsilon,
-                np.random.default_rng([self.seed, k]),
-            )
+            rng = np.random.default_rng([self.seed, k])
+            pulls = _play(scaled, data.bounds, times, kind, self.epsilon, rng)
             return pulls[-1], pulls @ data.gaps
 
-        pulls, regrets = map(
-            np.array, zip(*filter(None, mlreg.parallel(run, range(self.runs))), strict=True)
-        )
-        return BanditModel(
-            pulls=pulls.mean(axis=0),
-            times=times,
-            regrets=regrets,
-            converged=len(pulls) == self.runs,
-        )
+        runs = [each for each in mlreg.parallel(run, range(self.runs)) if each]
+        pulls, regrets = map(np.array, zip(*runs, strict=True))
+        whole = len(runs) == self.runs
+        return BanditModel(pulls=pulls.mean(axis=0), times=times, regrets=regrets, converged=whole)
 
 
 @mlreg.jit

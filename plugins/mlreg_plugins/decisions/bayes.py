@@ -6,45 +6,11 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mlreg import (
-    Array,
-    Classification,
-    Classifier,
-    Floats,
-    InputError,
-    Learner,
-    Model,
-    Setting,
-    views,
-)
+from mlreg import Array, Classification, Floats, InputError, Learner, Model, Setting, views
 from mlreg_plugins.decisions.given_probabilities import Chances, checked
-from mlreg_plugins.decisions.known_outcomes import ActionModel, Decisions
+from mlreg_plugins.decisions.known_outcomes import Decisions, LearnedDecision
 from mlreg_plugins.decisions.loss_table import LossTable
 from mlreg_plugins.linear import Logistic
-
-_USUAL = Logistic()
-
-
-class LearnedDecision(ActionModel, stored_as="mlreg_plugins.Decider"):
-    classifier: Classifier
-
-    def _chances(self, X: Floats) -> Floats:
-        return np.column_stack([*self.classifier.probability_columns(X).values()])
-
-    def scores(self, X: Floats) -> Floats:
-        return np.asarray(self._chances(X) @ -self.stakes.under(self.classifier.classes).T)
-
-    def outputs(self, X: Floats) -> dict[str, Array]:
-        return self.stakes.decided(-self.scores(X))
-
-    def probability_columns(self, X: Floats) -> dict[str, Array]:
-        return self.classifier.probability_columns(X)
-
-    def summary(self, data: Decisions) -> dict[str, Any]:
-        return self.stakes.summary(self.choices(data.X))
-
-    def views(self, data: Decisions) -> Sequence[views.View]:
-        return self.stakes.views()
 
 
 class DecisionRule(Model, stored_as="mlreg_plugins.Ruling"):
@@ -79,7 +45,7 @@ class BayesDecision(
 
     learner: Annotated[
         Learner[Any, Any], Setting("The classifier that gives the probabilities")
-    ] = _USUAL
+    ] = Logistic()
 
     standardise = property(lambda self: self.learner.standardise)
     weighted = property(lambda self: self.learner.weighted)

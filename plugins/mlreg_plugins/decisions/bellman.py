@@ -3,14 +3,14 @@
 import numpy as np
 
 import mlreg
-from mlreg import Bools, Floats, Ints
+from mlreg import Floats, Ints
 from mlreg_plugins.decisions.mdp import Transitions
 
 _DIRECT = 1000  # states, up to which a policy's equations are solved by elimination
 
 
 @mlreg.inner
-def _worth(
+def _action_value(
     c: int,
     outcomes: Ints,
     nexts: Ints,
@@ -39,14 +39,14 @@ def greedy_backup(
     best, policy = np.zeros(len(V)), np.full(len(V), -1)
     for s in range(len(V)):
         for c in range(choices[s], choices[s + 1]):
-            own = _worth(c, outcomes, nexts, chances, rewards, discount, V)
+            own = _action_value(c, outcomes, nexts, chances, rewards, discount, V)
             if own > best[s] or c == choices[s]:
                 best[s], policy[s] = own, c
     return best, policy
 
 
 @mlreg.jit
-def _followed(
+def _policy_backup(
     outcomes: Ints,
     nexts: Ints,
     chances: Floats,
@@ -58,19 +58,13 @@ def _followed(
     after = np.zeros(len(V))
     for s in range(len(V)):
         if policy[s] >= 0:
-            after[s] = _worth(policy[s], outcomes, nexts, chances, rewards, discount, V)
+            after[s] = _action_value(policy[s], outcomes, nexts, chances, rewards, discount, V)
     return after
 
 
 def policy_backup(moves: Transitions, discount: float, policy: Ints, V: Floats) -> Floats:
     """T_π·V"""
-    return _followed(*moves[1:], discount, policy, V)
-
-
-def centred(V: Floats, after: Floats, discount: float, live: Bools) -> Floats:
-    """The middle of the range in which an operator's fixed point must lie, given one step of it."""
-    step = after - V
-    return np.asarray(after + live * discount / (1 - discount) * (step.max() + step.min()) / 2)
+    return _policy_backup(*moves[1:], discount, policy, V)
 
 
 def policy_values(
@@ -83,20 +77,16 @@ def policy_values(
         owners[policy[live]] = np.flatnonzero(live)
         cells = owners.repeat(np.diff(moves.outcomes)) * n + moves.nexts
         P = np.bincount(cells, moves.chances, n * (n + 1))[: n * n].reshape(n, n)
-        return np.asarray(
-            np.linalg.solve(
-                np.eye(n) - discount * P, policy_backup(moves, discount, policy, np.zeros(n))
-            )
-        )
+        rewards = policy_backup(moves, discount, policy, np.zeros(n))
+        return np.asarray(np.linalg.solve(np.eye(n) - discount * P, rewards))
     V, spread = np.zeros(n) if V is None else V, np.inf
     while True:
         after = policy_backup(moves, discount, policy, V)
-        last, spread = spread, np.ptp(after - V)
+        last, spread = spread, np.ptp(step := after - V)
+        close = spread <= max(within * (1 - discount), 1e-15 * np.abs(after).max())
         # Only rounding can keep the spread from shrinking.
-        if (
-            spread <= max(within * (1 - discount), 1e-15 * np.abs(after).max())
-            or spread >= last
-            or not mlreg.proceed(0.5)
-        ):
-            return centred(V, after, discount, live)
+        if close or spread >= last or not mlreg.proceed(0.5):
+            # The middle of the range in which the fixed point must lie.
+            shift = live * discount / (1 - discount) * (step.max() + step.min()) / 2
+            return np.asarray(after + shift)
         V = after

@@ -32,11 +32,8 @@ class Umbrella(GeneratedDataset, id="umbrella"):
     def draw(self, rng: Generator) -> dict[str, Array]:
         z = rng.normal(size=(2, self.rows))
         wet = rng.logistic(size=self.rows) < 1.5 * z[1] - 2 * z[0] - 1.5
-        return {
-            "pressure": 1013 + 9 * z[0],
-            "humidity": 55 + 10 * z[1],
-            "weather": np.where(wet, "rain", "sun"),
-        }
+        weather = np.where(wet, "rain", "sun")
+        return {"pressure": 1013 + 9 * z[0], "humidity": 55 + 10 * z[1], "weather": weather}
 
     def roles(self) -> Mapping[str, Any]:
         return {"target": "weather", "losses": _UMBRELLA}
@@ -49,10 +46,8 @@ class Outlook(GeneratedDataset, id="outlook"):
 
     def draw(self, rng: Generator) -> dict[str, Array]:
         chance = rng.beta(0.6, 1.6, self.rows).round(2)
-        return {
-            "probability_rain": chance,
-            "weather": np.where(rng.random(self.rows) < chance, "rain", "sun"),
-        }
+        weather = np.where(rng.random(self.rows) < chance, "rain", "sun")
+        return {"probability_rain": chance, "weather": weather}
 
     def roles(self) -> Mapping[str, Any]:
         return {"target": "weather", "losses": _UMBRELLA}

@@ -51,7 +51,7 @@ class Game(Component, kind="game"):
 
 
 @mlreg.jit
-def _placed(board: Out[Ints], player: int, cell: int, width: int, line: int) -> int:
+def _place(board: Out[Ints], player: int, cell: int, width: int, line: int) -> int:
     """Put a piece down, and look for a line through it."""
     board[cell], height = player, len(board) // width
     for down, across in (0, 1), (1, 0), (1, 1), (1, -1):
@@ -77,7 +77,7 @@ class TicTacToe(Game, id="tic-tac-toe"):
     @staticmethod
     @mlreg.jit
     def play(board: Out[Ints], player: int, move: int, theta: Ints) -> int:
-        return ILLEGAL if board[move] else _placed(board, player, move, 3, 3)
+        return ILLEGAL if board[move] else _place(board, player, move, 3, 3)
 
 
 class ConnectFour(Game, id="connect-four"):
@@ -95,4 +95,4 @@ class ConnectFour(Game, id="connect-four"):
         cell = len(board) - theta[0] + move
         while cell >= 0 and board[cell]:
             cell -= theta[0]
-        return ILLEGAL if cell < 0 else _placed(board, player, cell, theta[0], 4)
+        return ILLEGAL if cell < 0 else _place(board, player, cell, theta[0], 4)

@@ -7,15 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mlreg import (
-    Array,
-    Floats,
-    InputError,
-    Request,
-    Role,
-    Split,
-    Task,
-)
+from mlreg import Array, Floats, InputError, Request, Role, Split, Task
 from mlreg_plugins.decisions.loss_table import LOSSES, Given, LossTable
 from mlreg_plugins.toolkit import (
     TableLoader,
@@ -63,16 +55,14 @@ class Chances(Task, id="chances"):
         if "losses" not in request.roles:
             return False
         outcomes = LossTable.read(request).outcomes
-        return (
-            "target" not in request.roles
-            or len(_columns(TableLoader(request), outcomes)) >= len(outcomes) - 1
-        )
+        if "target" not in request.roles:
+            return True
+        return len(_columns(TableLoader(request), outcomes)) >= len(outcomes) - 1
 
     @classmethod
     def load(cls, request: Request) -> Split:
-        loader = TableLoader(
-            request.changed(holdout=request.options.holdout or 0)
-        )  # nothing is learned
+        request = request.changed(holdout=request.options.holdout or 0)  # nothing is learned
+        loader = TableLoader(request)
         stakes, target = LossTable.read(request), loader.role("target")
         found = _columns(loader, stakes.outcomes)
         if len(found) < len(stakes.outcomes) - (len(stakes.outcomes) == 2):
@@ -85,17 +75,14 @@ class Chances(Task, id="chances"):
             raise InputError("Each row is decided alone. Leave out --weights.")
         prepared = ProbabilityReader(names=tuple(found.values()), outcomes=tuple(found))
         columns = {name: loader.numbers(name) for name in prepared.names}
-        codes = loader.meaning.categories(target).codes if target else None
-        rows = loader.complete(
-            columns | ({str(target): np.where(codes < 0, np.nan, 0)} if codes is not None else {})
-        )
-        happened = (
-            None
-            if codes is None
-            else np.array(loader.spelled(str(target), stakes.outcomes))[codes[rows]].tolist()
-        )
+        if target:
+            codes = loader.meaning.categories(target).codes
+            rows = loader.complete(columns | {target: np.where(codes < 0, np.nan, 0)})
+            happened = np.array(loader.spelled(target, stakes.outcomes))[codes[rows]].tolist()
+        else:
+            rows, happened = loader.complete(columns), None
         loader.notes.append(f"The chances are those in {quoted(prepared.names)}.")
-        data = cls(prepared.chances(loader, stakes)[rows], losses=stakes, happened=happened)
+        data = cls(prepared.probabilities(loader, stakes)[rows], losses=stakes, happened=happened)
         return loader.split(data, rows, prepared)
 
 
@@ -118,12 +105,12 @@ def _columns(loader: TableLoader, outcomes: Sequence[str]) -> dict[str, str]:
 class ProbabilityReader(TablePredictor, stored_as="mlreg_plugins.Weighing"):
     outcomes: tuple[str, ...]  # one for each name
 
-    def chances(self, loader: TableLoader, stakes: LossTable) -> Floats:
+    def probabilities(self, loader: TableLoader, stakes: LossTable) -> Floats:
         """NaN in rows with a gap."""
         given = self.matrix(loader)
         own = dict(zip(self.outcomes, given.T, strict=True))
         P = np.column_stack([own.get(k, 1 - given[:, 0]) for k in stakes.outcomes])
-        whole = np.flatnonzero(~np.isnan(P).any(axis=1))
+        whole = np.flatnonzero(complete_rows(P))
         P[whole] = checked_probabilities(
             P[whole], lambda k: f"{loader.table.place(whole[k])}: the probabilities"
         )
@@ -132,5 +119,5 @@ class ProbabilityReader(TablePredictor, stored_as="mlreg_plugins.Weighing"):
     def answers(
         self, model: Any, loader: TableLoader, chances: bool | None = None
     ) -> dict[str, Array]:
-        whole = complete_rows(P := self.chances(loader, model.stakes))
+        whole = complete_rows(P := self.probabilities(loader, model.stakes))
         return with_blanks(model.outputs(P[whole]), whole)

@@ -6,16 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mlreg import (
-    Classification,
-    Classifier,
-    Failures,
-    Floats,
-    Ints,
-    Losses,
-    Request,
-    views,
-)
+from mlreg import Array, Classification, Classifier, Failures, Floats, Ints, Losses, Request, views
 from mlreg_plugins.decisions.given_probabilities import Chances
 from mlreg_plugins.decisions.loss_table import LOSSES, Given, LossTable
 
@@ -35,9 +26,8 @@ class Decisions(Classification, id="decisions"):
         self, X: ArrayLike, y: ArrayLike, *, losses: Given | None = None, **rest: Any
     ) -> None:
         super().__init__(X, y, **rest)
-        self.stakes = (
-            LossTable.plain([*map(str, self.classes)]) if losses is None else LossTable.of(losses)
-        )
+        names = [*map(str, self.classes)]
+        self.stakes = LossTable.plain(names) if losses is None else LossTable.of(losses)
 
     @classmethod
     def suits(cls, request: Request) -> bool:
@@ -62,21 +52,17 @@ class Decisions(Classification, id="decisions"):
 
     def metrics(self, model: Any) -> dict[str, float]:
         found = self.mean("cost", self.costs(model))
-        stakes, plain = model.stakes, getattr(model, "classifier", None)
-        if plain is None:
+        if not isinstance(model, LearnedDecision):
             return found
+        stakes, plain = model.stakes, model.classifier
         # The plain classifier acts as if its likeliest outcome were certain.
         acts = stakes.under(plain.classes).argmin(axis=0)[plain.choice(plain.scores(self.X))]
         return found | self.mean("plain_cost", stakes.under(self.classes)[acts, self.y])
 
     def baseline(self) -> "ConstantAction":  # type: ignore[override]
-        action = int((self.stakes.under(self.classes) @ self._totals()).argmin())
-        return ConstantAction(
-            columns=self.columns,
-            classes=np.array(self.stakes.actions),
-            stakes=self.stakes,
-            action=action,
-        )
+        stakes, classes = self.stakes, np.array(self.stakes.actions)
+        action = int((stakes.under(self.classes) @ self._totals()).argmin())
+        return ConstantAction(columns=self.columns, classes=classes, stakes=stakes, action=action)
 
     def failures(self, model: Any, train: Self) -> Failures:
         best = model.stakes.under(self.classes).min(axis=0)[self.y]
@@ -87,9 +73,8 @@ class Decisions(Classification, id="decisions"):
         table = model.stakes.table
         if table.min() < 0 or not table.any():
             return None
-        return Losses(
-            "the mean cost", self.costs(model), self.costs(train.baseline()), float(table.max())
-        )
+        own, baseline = self.costs(model), self.costs(train.baseline())
+        return Losses("the mean cost", own, baseline, float(table.max()))
 
     def views(self, model: Any) -> Sequence[views.View]:
         taken, actions = model.choices(self.X), model.stakes.actions
@@ -118,3 +103,23 @@ class ConstantAction(ActionModel, stored_as="mlreg_plugins.Routine"):
 
     def scores(self, X: Floats) -> Floats:
         return np.tile(1.0 * (np.arange(len(self.classes)) == self.action), (len(X), 1))
+
+
+class LearnedDecision(ActionModel, stored_as="mlreg_plugins.Decider"):
+    classifier: Classifier
+
+    def scores(self, X: Floats) -> Floats:
+        P = np.column_stack([*self.probability_columns(X).values()])
+        return np.asarray(P @ -self.stakes.under(self.classifier.classes).T)
+
+    def outputs(self, X: Floats) -> dict[str, Array]:
+        return self.stakes.decided(-self.scores(X))
+
+    def probability_columns(self, X: Floats) -> dict[str, Array]:
+        return self.classifier.probability_columns(X)
+
+    def summary(self, data: Decisions) -> dict[str, Any]:
+        return self.stakes.summary(self.choices(data.X))
+
+    def views(self, data: Decisions) -> Sequence[views.View]:
+        return self.stakes.views()

@@ -6,17 +6,7 @@ from typing import Annotated, Any, Self, TypeAlias
 
 import numpy as np
 
-from mlreg import (
-    Array,
-    Floats,
-    InputError,
-    Ints,
-    Record,
-    Request,
-    Role,
-    Shape,
-    views,
-)
+from mlreg import Array, Floats, InputError, Ints, Record, Request, Role, Shape, views
 from mlreg_plugins.toolkit import TableLoader, quoted
 
 Given: TypeAlias = Mapping[Any, Mapping[Any, float]]
@@ -48,9 +38,8 @@ class LossTable(Record, stored_as="mlreg_plugins.Stakes"):
 
     @classmethod
     def plain(cls, outcomes: Sequence[str]) -> Self:
-        return cls(
-            actions=tuple(outcomes), outcomes=tuple(outcomes), table=1 - np.eye(len(outcomes))
-        )
+        names = tuple(outcomes)
+        return cls(actions=names, outcomes=names, table=1 - np.eye(len(names)))
 
     @classmethod
     def read(cls, request: Request, known: Sequence[str] = ()) -> Self:
@@ -76,9 +65,8 @@ class LossTable(Record, stored_as="mlreg_plugins.Stakes"):
         table = np.array([*map(loader.numbers, rest)]).reshape(len(rest), len(rows)).T
         if first.casefold().startswith(_OUTCOME_WORDS):
             rows, columns, table = columns, rows, table.T
-        return cls.of(
-            {a: dict(zip(columns, own, strict=True)) for a, own in zip(rows, table, strict=True)}
-        )
+        losses = (dict(zip(columns, own, strict=True)) for own in table)
+        return cls.of(dict(zip(rows, losses, strict=True)))
 
     def under(self, outcomes: Iterable[object]) -> Floats:
         """The columns for these outcomes."""
@@ -91,10 +79,8 @@ class LossTable(Record, stored_as="mlreg_plugins.Stakes"):
 
     def decided(self, expected: Floats) -> dict[str, Array]:
         """From each row's expected loss for each action. Ties go to the first."""
-        return {
-            "prediction": np.array(self.actions)[expected.argmin(axis=1)],
-            "expected_loss": expected.min(axis=1),
-        }
+        best = np.array(self.actions)[expected.argmin(axis=1)]
+        return {"prediction": best, "expected_loss": expected.min(axis=1)}
 
     def summary(self, taken: Ints) -> dict[str, Any]:
         counts = np.bincount(taken, minlength=len(self.actions)).tolist()
@@ -115,11 +101,6 @@ class LossTable(Record, stored_as="mlreg_plugins.Stakes"):
     def views(self) -> list[views.View]:
         if len(self.outcomes) != 2:
             return []
-        lines = {
-            a: (np.array([0.0, 1.0]), own) for a, own in zip(self.actions, self.table, strict=True)
-        }
-        return [
-            views.Lines(
-                "Take the lowest line", f"chance of {self.outcomes[1]}", "expected loss", lines
-            )
-        ]
+        ends, x = np.array([0.0, 1.0]), f"chance of {self.outcomes[1]}"
+        lines = {a: (ends, own) for a, own in zip(self.actions, self.table, strict=True)}
+        return [views.Lines("Take the lowest line", x, "expected loss", lines)]

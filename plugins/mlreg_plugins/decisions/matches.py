@@ -1,4 +1,4 @@
-"""Judging a player: by matches against a search, and by every game that it could play."""
+"""The task of self-play: a player is judged by matches against a search, and by every possible game."""
 
 from collections.abc import Callable
 from functools import cache
@@ -7,9 +7,11 @@ from typing import Annotated, Any, TypeAlias
 import numpy as np
 
 from mlreg import (
+    Array,
     Bound,
     Certificate,
     Counts,
+    Floats,
     InputError,
     Ints,
     NotApplicable,
@@ -21,12 +23,36 @@ from mlreg import (
 )
 from mlreg_plugins.decisions.afterstates import LONGEST
 from mlreg_plugins.decisions.games import DRAWN, GOES_ON, LOST, WON, Game
-from mlreg_plugins.decisions.position_predictor import PositionPredictor
+from mlreg_plugins.toolkit import TableLoader, TablePredictor
 
 Mover: TypeAlias = Callable[[Ints, int], int]
 
 _SCORES = {WON: 1, DRAWN: 0, LOST: -1}
 _MOST_BOARDS = 50_000
+
+
+class PositionPredictor(TablePredictor, stored_as="mlreg_plugins.Openings"):
+    """Each row lists the moves so far, counted from 1, with spaces between. A dash is the empty board."""
+
+    def matrix(self, loader: TableLoader) -> Floats:
+        return np.empty((len(loader.table), 0))
+
+    def answers(
+        self, model: Any, loader: TableLoader, chances: bool | None = None
+    ) -> dict[str, Array]:
+        game, [name], replies = model.game, loader.table.find_all(self.names), []
+        for row, text in enumerate(loader.texts(name).tolist()):
+            board, player = game.board.flatten(), 1
+            for word in text.replace(",", " ").replace("-", " ").split():
+                options = game.options(board, player)
+                after = {str(m + 1): own for m, result, own in options if result == GOES_ON}
+                if word not in after:
+                    place = loader.table.place(row, name)
+                    raise InputError(f"{place}: the move {word!r} is illegal, or ends the game.")
+                board, player = after[word], -player
+            replies.append(max(model.move_values(board, player).items(), key=lambda pair: pair[1]))
+        moves, move_values = np.array(replies).T
+        return {"prediction": moves.astype(np.int64) + 1, "value": move_values}
 
 
 class Minimax:
@@ -56,10 +82,8 @@ def match(game: Game, first: Mover, second: Mover) -> tuple[int, Ints]:
     """The first player's score, and the last board."""
     board, theta = game.board.flatten(), game.theta
     for t in range(LONGEST):
-        player = 1 - 2 * (t % 2)
-        if (
-            result := game.play(board, player, (first, second)[t % 2](board, player), theta)
-        ) != GOES_ON:
+        player, mover = (-1, second) if t % 2 else (1, first)
+        if (result := game.play(board, player, mover(board, player), theta)) != GOES_ON:
             return player * _SCORES[result], board
     return 0, board
 
@@ -75,12 +99,10 @@ def worst(game: Game, mover: Mover, side: int) -> int:
         chosen = mover(cells, player) if player == side else None
         for move, result, after in game.options(cells, player):
             if chosen in (None, move) and found > -1:
-                own = (
-                    least(after.tobytes(), -player)
-                    if result == GOES_ON
-                    else side * player * _SCORES[result]
-                )
-                found = min(found, own)
+                if result == GOES_ON:
+                    found = min(found, least(after.tobytes(), -player))
+                else:
+                    found = min(found, side * player * _SCORES[result])
         return found
 
     try:
@@ -102,11 +124,8 @@ class SelfPlay(Task, id="self-play"):
     def load(cls, request: Request) -> Split:
         if request.source is not None:
             raise InputError("Self-play takes no data. Choose a game with --set game=ID.")
-        return Split(
-            cls(),
-            Counts.of("a player, by games against itself", 0),
-            preparation=PositionPredictor(names=("moves",)),
-        )
+        counts = Counts.of("a player, by games against itself", 0)
+        return Split(cls(), counts, preparation=PositionPredictor(names=("moves",)))
 
     def metrics(self, model: Any) -> dict[str, float]:
         return dict(model.record)
@@ -129,9 +148,8 @@ class NeverLoses(Bound, id="never-loses"):
     length: Annotated[int, Setting("Most moves in a game", least=1, most=200)] = 9
 
     def limit(self) -> float:
-        return float(
-            self.branching ** (-(-self.length // 2)) + self.branching ** (self.length // 2)
-        )
+        half = self.length // 2
+        return float(self.branching ** (self.length - half) + self.branching**half)
 
     def claim(self) -> str:
         return f"At most {self.limit():,.0f} games prove it."
@@ -146,9 +164,8 @@ class NeverLoses(Bound, id="never-loses"):
         if not isinstance(run.train, SelfPlay):
             return None
         sides = {"first": 1, "second": -1}
-        if beaten := [
-            name for name, side in sides.items() if worst(model.game, model.move, side) < 0
-        ]:
+        beaten = [name for name, side in sides.items() if worst(model.game, model.move, side) < 0]
+        if beaten:
             raise NotApplicable(f"some play beats it when it moves {' or '.join(beaten)}")
         claim = "No opponent can beat it, whether it moves first or second: every reply was tried."
         return cls.certificate(claim=claim, limit=0.0, observed=0.0, status="holds")

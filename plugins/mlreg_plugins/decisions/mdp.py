@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Any, ClassVar, NamedTuple, Self, cast
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,9 +21,9 @@ from mlreg import (
     Table,
     Task,
 )
-from mlreg_plugins.decisions import gym, mazes
 from mlreg_plugins.toolkit import TableLoader, TablePredictor, quoted, require_unit_sums
 
+_NAMED = "state", "action", "next"  # the columns that hold names
 _NAMES = {
     "state": ("state", "from", "s"),
     "action": ("action", "a"),
@@ -31,6 +31,9 @@ _NAMES = {
     "probability": ("probability", "prob", "p", "chance"),
     "reward": ("reward", "r"),
 }
+_STEPS = {"left": (0, -1), "down": (1, 0), "right": (0, 1), "up": (-1, 0)}
+_SIGNS = "# is a wall, . or a space or F is floor, S a start, G a goal and H a hole"
+_MOST_CELLS = 2_000_000
 
 
 class Transitions(NamedTuple):
@@ -80,9 +83,8 @@ class Mdp(Task, id="mdp"):
             raise InputError("state, action and next must be lists of one length.")
         states, codes = np.unique(np.r_[own, after], return_inverse=True)
         actions, taken = np.unique(acts, return_inverse=True)
-        self._build(
-            states, actions, codes[: len(own)], taken, codes[len(own) :], probability, reward
-        )
+        froms, tos = np.split(codes, 2)
+        self._build(states, actions, froms, taken, tos, probability, reward)
         if start is not None:
             self.begin_at(str(start))
 
@@ -119,21 +121,15 @@ class Mdp(Task, id="mdp"):
         owners, self.chosen = divmod(pairs[order[firsts]], len(self.actions))  # for each choice
 
         def what(c: int) -> str:
-            return (
-                f"The probabilities of {str(self.actions[self.chosen[c]])!r} in "
-                f"{str(self.states[owners[c]])!r}"
-            )
+            action, state = str(self.actions[self.chosen[c]]), str(self.states[owners[c]])
+            return f"The probabilities of {action!r} in {state!r}"
 
-        require_unit_sums(
-            totals := np.add.reduceat(chances, firsts), np.minimum.reduceat(chances, firsts), what
-        )
-        choices, outcomes = (
-            np.searchsorted(owners, np.arange(len(self.states) + 1)),
-            np.r_[firsts, len(order)],
-        )
-        self.moves = Transitions(
-            choices, outcomes, after[order], chances / totals.repeat(np.diff(outcomes)), rewards
-        )
+        totals = np.add.reduceat(chances, firsts)
+        require_unit_sums(totals, np.minimum.reduceat(chances, firsts), what)
+        choices = np.searchsorted(owners, np.arange(len(self.states) + 1))
+        outcomes = np.r_[firsts, len(order)]
+        exact = chances / totals.repeat(np.diff(outcomes))
+        self.moves = Transitions(choices, outcomes, after[order], exact, rewards)
         self.start: Floats = self.live / self.live.sum()
 
     def begin_at(self, name: str) -> None:
@@ -141,9 +137,8 @@ class Mdp(Task, id="mdp"):
         near = [k for k, own in enumerate(names) if own.casefold() == name.strip().casefold()]
         if name not in names and len(near) != 1:
             raise InputError(f"--start must name a state, such as {names[0]!r}; got {name!r}.")
-        self.start = 1.0 * (
-            np.arange(len(self)) == (names.index(name) if name in names else near[0])
-        )
+        state = names.index(name) if name in names else near[0]
+        self.start = 1.0 * (np.arange(len(self)) == state)
 
     def __len__(self) -> int:
         return len(self.states)
@@ -165,11 +160,12 @@ class Mdp(Task, id="mdp"):
 
     def metrics(self, model: Any) -> dict[str, float]:
         """The discounted reward that the policy earns from the start."""
-        return {"value": model.worth(self)}
+        return {"value": model.start_value(self)}
 
     @classmethod
     def guesses(cls, request: Request) -> list[dict[str, str]]:
-        return [{}] * _could_be(request)
+        columns = (_column(request.meaning.table, role) for role in _NAMED)
+        return [{}] if _maze_text(request) is not None or all(columns) else []
 
     @classmethod
     def load(cls, request: Request) -> Split:
@@ -179,7 +175,7 @@ class Mdp(Task, id="mdp"):
                 "A decision process is used whole. Leave out --holdout, --split, --test and --weights."
             )
         notes: list[str] = []
-        drawn = None if "gym" in roles else _drawing(request)
+        drawn = None if "gym" in roles else _maze_text(request)
         if drawn is not None:
             try:
                 slip = float(str(roles.get("slip", 0)).replace(",", "."))
@@ -192,23 +188,18 @@ class Mdp(Task, id="mdp"):
             raise InputError("--slip is for a maze in a file whose name ends in .txt or .maze.")
         elif "gym" in roles:
             data = from_gym(roles["gym"])
+        elif isinstance(request.source, MdpDataset):
+            data = request.source.mdp()
         else:
-            data = (
-                request.source.mdp()
-                if isinstance(request.source, MdpDataset)
-                else _tabled(request, notes)
-            )
+            data = _from_table(request, notes)
         if "start" in roles:
             if data.simulator is not None:
                 raise InputError("This environment chooses its own start. Leave out --start.")
             data.begin_at(str(roles["start"]))
-        rows = len(data.moves.nexts) * (data.simulator is None)
-        words = f"{len(data):,} states" + f" with {rows:,} transitions" * bool(rows)
-        counts = Counts.of(words, rows, notes=notes)
-        prepared = StatePredictor(names=("state",))
-        return Split(
-            data, counts, preparation=prepared, answers=lambda model: [Predictions(model.table())]
-        )
+        rows = len(data.moves.nexts) if data.simulator is None else 0
+        words = f"{len(data):,} states" + (f" with {rows:,} transitions" if rows else "")
+        counts, prepared = Counts.of(words, rows, notes=notes), StatePredictor(names=("state",))
+        return Split(data, counts, None, prepared, answers=lambda own: [Predictions(own.table())])
 
     def table(self) -> dict[str, Sequence[Any] | Array]:
         choices, outcomes, nexts, chances, rewards = self.known()
@@ -238,7 +229,41 @@ def maze(text: str, slip: float = 0.0) -> Mdp:
 
     With the chance `slip`, a step goes to one side or the other instead. States are named like r2c5.
     """
-    return cast(Mdp, mazes.read(Mdp, text, slip))
+    if not 0 <= slip <= 1:
+        raise InputError(f"slip must be between 0 and 1; got {slip:g}.")
+    lines = [(k, row.rstrip().upper()) for k, row in enumerate(text.splitlines(), 1) if row.strip()]
+    for k, line in lines:
+        if stray := [sign for sign in line if sign not in "#. FSGH"]:
+            raise InputError(f"Line {k} of the maze has {stray[0]!r}. In a maze, {_SIGNS}.")
+    indent = min((len(line) - len(line.lstrip()) for _, line in lines), default=0)
+    width = max((len(line) for _, line in lines), default=0)
+    if (width - indent) * len(lines) > _MOST_CELLS:
+        raise InputError(f"The maze is past the limit of {_MOST_CELLS:,} cells.")
+    plan = tuple(line.ljust(width, "#")[indent:] for _, line in lines)
+    if not any("G" in row for row in plan) or not any(set(row) & set(". FS") for row in plan):
+        raise InputError(f"A maze needs a goal and some floor: {_SIGNS}.")
+    grid = np.array([[*row] for row in plan])
+    cells, signs = np.argwhere(grid != "#"), grid[grid != "#"]
+    numbers = np.full(np.add(grid.shape, 2), -1)
+    numbers[1:-1, 1:-1][grid != "#"] = range(len(cells))
+    live = np.flatnonzero(~np.isin(signs, ["G", "H"]))
+    reached = np.array([numbers[tuple((cells[live] + 1 + step).T)] for step in _STEPS.values()]).T
+    reached = np.where(reached < 0, live[:, None], reached)
+    turns = {turn: p for turn, p in {0: 1 - slip, 1: slip / 2, 3: slip / 2}.items() if p}
+    after = reached[:, np.add.outer(range(4), [*turns]) % 4].ravel()
+    made = Mdp.coded(
+        [f"r{row + 1}c{column + 1}" for row, column in cells.tolist()],
+        [*_STEPS],
+        live.repeat(4 * len(turns)),
+        np.tile(np.arange(4).repeat(len(turns)), len(live)),
+        after,
+        np.tile([*turns.values()], 4 * len(live)),
+        (1.0 * (signs == "G") - (signs == "H"))[after],
+    )
+    made.plan, made.cells = plan, cells
+    if (starts := signs == "S").any():
+        made.start = starts / starts.sum()
+    return made
 
 
 def from_gym(environment: Any) -> Mdp:
@@ -246,10 +271,46 @@ def from_gym(environment: Any) -> Mdp:
 
     Any other is learned by stepping through it. So is one in a wrapper that may change what happens.
     """
-    return cast(Mdp, gym.read(Mdp, environment))
+    try:
+        import gymnasium
+    except ImportError:
+        raise InputError("--gym needs Gymnasium: pip install 'mlreg[gym]'.") from None
+    try:
+        env = gymnasium.make(environment) if isinstance(environment, str) else environment
+    except (gymnasium.error.Error, ImportError) as error:
+        raise InputError(f"Gymnasium cannot make {environment!r}: {error}") from None
+    spaces: list[Any] = [getattr(env, name, None) for name in ("observation_space", "action_space")]
+    if not all(isinstance(space, gymnasium.spaces.Discrete) for space in spaces):
+        raise InputError(
+            f"The states and actions must be Discrete; got {spaces[0]} and {spaces[1]}."
+        )
+    if (size := int(spaces[0].n) * int(spaces[1].n)) > 10**7:
+        raise InputError(
+            f"The environment has {size:,} states × actions, and the limit is 10,000,000."
+        )
+    states, actions = (np.arange(space.start, space.start + space.n) for space in spaces)
+    names, n = [*map(str, states), "end"], len(states)
+    inner: Any = env
+    while type(inner).__name__ in ("TimeLimit", "OrderEnforcing", "PassiveEnvChecker"):
+        inner = inner.env
+    if not hasattr(inner, "P") or getattr(inner, "fickle_passenger", False):
+        state, action = divmod(np.arange(size), len(actions))
+        made = Mdp.coded(names, actions, state, action, state, 1.0, 0.0)
+        made.simulator = env
+        return made
+    rows = [
+        (s, a, n if ends else after - states[0], chance, reward)
+        for s in range(n)
+        for a in range(len(actions))
+        for chance, after, reward, ends in inner.P[states[s]][actions[a]]
+    ]
+    made = Mdp.coded(names, actions, *map(np.array, zip(*rows, strict=True)))
+    if hasattr(inner, "initial_state_distrib"):
+        made.start = np.r_[inner.initial_state_distrib, 0.0]
+    return made
 
 
-def _drawing(request: Request) -> str | None:
+def _maze_text(request: Request) -> str | None:
     text = request.text(".txt", ".maze")
     return None if text is None or "action" in text.casefold() else text
 
@@ -258,19 +319,9 @@ def _column(table: Table, role: str) -> str | None:
     return next((table.find(name) for name in _NAMES[role] if table.matches(name)), None)
 
 
-def _could_be(request: Request) -> bool:
-    return _drawing(request) is not None or all(
-        _column(request.meaning.table, k) for k in ("state", "action", "next")
-    )
-
-
-def _tabled(request: Request, notes: list[str]) -> Mdp:
-    spellings = {
-        f"{role} {name}": name for role in ("state", "action", "next") for name in _NAMES[role]
-    }
-    loader = TableLoader(
-        Request(request.source, spellings, options=request.options, reading=request.reading)
-    )
+def _from_table(request: Request, notes: list[str]) -> Mdp:
+    spellings = {f"{role} {name}": name for role in _NAMED for name in _NAMES[role]}
+    loader = TableLoader(Request(request.source, spellings, None, request.options, request.reading))
     table = loader.table
     found = {role: name for role in _NAMES if (name := _column(table, role))}
     if absent := [role for role in _NAMES if role not in found and role != "probability"]:
@@ -279,12 +330,8 @@ def _tabled(request: Request, notes: list[str]) -> Mdp:
             "A table of transitions has state, action, next, probability and reward. "
             "A maze's name ends in .txt."
         )
-    own, action, after = (
-        loader.meaning.categories(found[role]) for role in ("state", "action", "next")
-    )
-    numbers = {
-        role: loader.numbers(found[role]) for role in ("probability", "reward") if role in found
-    }
+    own, action, after = (loader.meaning.categories(found[role]) for role in _NAMED)
+    numbers = {role: loader.numbers(name) for role, name in found.items() if role not in _NAMED}
     gaps = {"state": own.codes < 0, "action": action.codes < 0, "next": after.codes < 0}
     for role, lacking in (gaps | {role: np.isnan(x) for role, x in numbers.items()}).items():
         if lacking.any():
@@ -293,9 +340,7 @@ def _tabled(request: Request, notes: list[str]) -> Mdp:
                 f"{place} has no value. If a word such as 'none' is a name, give --not-na none."
             )
     names = dict(zip(own.keys, own.levels, strict=True))
-    ends = {
-        key: level for key, level in zip(after.keys, after.levels, strict=True) if key not in names
-    }
+    ends = {k: level for k, level in zip(after.keys, after.levels, strict=True) if k not in names}
     places = {key: k for k, key in enumerate(names | ends)}
     notes += [*loader.notes, *loader.meaning.notes]
     if ends:
@@ -303,16 +348,8 @@ def _tabled(request: Request, notes: list[str]) -> Mdp:
             f"States with no row of their own, which end an episode: {quoted([*ends.values()])}."
         )
     nexts = np.array([places[key] for key in after.keys])[after.codes]
-    states = [*(names | ends).values()]
-    return Mdp.coded(
-        states,
-        action.levels,
-        own.codes,
-        action.codes,
-        nexts,
-        numbers.get("probability", 1.0),
-        numbers["reward"],
-    )
+    transitions = own.codes, action.codes, nexts, numbers.get("probability", 1.0), numbers["reward"]
+    return Mdp.coded([*(names | ends).values()], action.levels, *transitions)
 
 
 class StatePredictor(TablePredictor, stored_as="mlreg_plugins.Consulting"):

@@ -1,6 +1,7 @@
 """Planning with a known table of transitions."""
 
 from abc import abstractmethod
+from collections import deque
 from collections.abc import Iterator
 from typing import Annotated, NamedTuple
 
@@ -40,17 +41,14 @@ class Planner(Learner[Mdp, Policy]):
         for state in self.rounds(data.moves, allowed):
             trace.append(state.loss)
             yield state, trace
-            done = (
-                np.log(trace[0] / state.loss) / np.log(2 * trace[0] / allowed)
-                if state.loss > allowed
-                else 1
-            )
+            done = 1.0
+            if state.loss > allowed:
+                done = np.log(trace[0] / state.loss) / np.log(2 * trace[0] / allowed)
             if state.loss <= allowed / 2 or len(trace) >= self.max_iter or not mlreg.proceed(done):
                 return
 
     def fit(self, data: Mdp) -> Policy:
-        for last in self._until(data):  # noqa: B007 (only the last is kept)
-            pass
+        [last] = deque(self._until(data), maxlen=1)
         return self._model(data, *last)
 
     def steps(self, data: Mdp) -> Iterator[Policy]:
@@ -58,10 +56,8 @@ class Planner(Learner[Mdp, Policy]):
 
     def _model(self, data: Mdp, state: _Round, trace: list[float]) -> Policy:
         loss = losses(data.moves, self.discount, state.policy, state.values, state.values).max()
-        converged, shown = (
-            bool(loss <= self._allowed(data)),
-            slice(None, None, len(trace) // 1000 + 1),
-        )
+        converged = bool(loss <= self._allowed(data))
+        shown = slice(None, None, len(trace) // 1000 + 1)
         faint = data.plan and 0 <= data.start @ state.values <= self._allowed(data)
         notes = {
             "It stopped short of tol. Raise max_iter or tol, or allow more time.": not converged,
@@ -105,9 +101,8 @@ class ValueIteration(Planner, id="value-iteration"):
             high, low = step.max(), step.min()
             loss = float(high - low) / (1 - self.discount)
             # With no end state, adding one number to all values changes no choice, and makes them right.
-            yield _Round(
-                V + (high + low) / 2 / (1 - self.discount) if live.all() else V, policy, loss
-            )
+            values = V + (high + low) / 2 / (1 - self.discount) if live.all() else V
+            yield _Round(values, policy, loss)
             if loss >= last and high - low < 1e-14 * np.abs(after).max():  # only rounding is left
                 return
             V, last = after, loss
@@ -127,10 +122,8 @@ class PolicyIteration(Planner, id="policy-iteration"):
 
     def rounds(self, moves: Transitions, allowed: float) -> Iterator[_Round]:
         V = np.zeros(len(moves.choices) - 1)
-        policy, within = (
-            bellman.greedy_backup(*moves, self.discount, V)[1],
-            allowed * (1 - self.discount) / 8,
-        )
+        policy = bellman.greedy_backup(*moves, self.discount, V)[1]
+        within = allowed * (1 - self.discount) / 8
         while True:
             V = bellman.policy_values(moves, self.discount, policy, V, within)
             best, better = bellman.greedy_backup(*moves, self.discount, V)

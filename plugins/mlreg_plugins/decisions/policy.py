@@ -59,13 +59,11 @@ class Policy(Model):
         policy[owners[own]] = own
         return policy
 
-    def worth(self, data: Mdp) -> float:
+    def start_value(self, data: Mdp) -> float:
         if data.simulator is not None:
             return self.figures["simulated_value"]
-        return float(
-            data.start
-            @ bellman.policy_values(data.moves, self.discount, self.choices(data), self.values)
-        )
+        values = bellman.policy_values(data.moves, self.discount, self.choices(data), self.values)
+        return float(data.start @ values)
 
     def positions(self, states: Sequence[object]) -> Ints:
         places = {name: k for k, name in enumerate(self.states.tolist())}
@@ -86,16 +84,14 @@ class Policy(Model):
         live = np.flatnonzero(data.live)
         if len(live) > _SHOWN:
             return dict(self.figures)
-        names = self.states[live].tolist()
+        names, actions = self.states[live].tolist(), self.actions[self.taken[live]].tolist()
         found: dict[str, Any] = dict(self.figures)
         if data.plan and len(data.plan[0]) <= 80:
             grid = np.array([[*row] for row in data.plan])
-            grid[tuple(data.cells[live].T)] = [
-                _ARROWS[own] for own in self.actions[self.taken[live]]
-            ]
+            grid[tuple(data.cells[live].T)] = [_ARROWS[own] for own in actions]
             found["map"] = {str(k): "".join(row) for k, row in enumerate(grid, 1)}
         return found | {
-            "policy": dict(zip(names, self.actions[self.taken[live]].tolist(), strict=True)),
+            "policy": dict(zip(names, actions, strict=True)),
             "values": dict(zip(names, self.values[live].tolist(), strict=True)),
         }
 
@@ -103,42 +99,27 @@ class Policy(Model):
         x, y = self.traced
         logarithmic = x != "episode"
         on = self.trace > 0 if logarithmic else np.ones(len(self.trace), bool)
-        curve = views.Lines(
-            y.capitalize(), x, y, {y: (self.times[on], self.trace[on])}, log_y=logarithmic
-        )
-        found: list[views.View] = [curve] * bool(on.any())
+        curve = {y: (self.times[on], self.trace[on])}
+        found = [views.Lines(y.capitalize(), x, y, curve, log_y=logarithmic)] if on.any() else []
         if not data.plan:
-            order = np.flatnonzero(data.live)[:: len(data) // _SHOWN + 1]
-            acts = [
-                (str(self.actions[a]), order[self.taken[order] == a])
-                for a in np.unique(self.taken[order])[:12]
-            ]
-            series = {name: (own + 1.0, self.values[own]) for name, own in acts}
-            return [
-                views.Points("Each state's value and action", "state, in order", "value", series),
-                *found,
-            ]
+            order, series = np.flatnonzero(data.live)[:: len(data) // _SHOWN + 1], {}
+            for a in np.unique(self.taken[order])[:12]:
+                own = order[self.taken[order] == a]
+                series[str(self.actions[a])] = own + 1.0, self.values[own]
+            title = "Each state's value and action"
+            return [views.Points(title, "state, in order", "value", series), *found]
         height, width = len(data.plan), len(data.plan[0])
+        axes = "column", "row, from the bottom"
+        xs, ys = np.arange(1.0, width + 1), np.arange(1.0, height + 1)
 
         def picture(title: str, values: Floats, **rest: Any) -> views.View:
             grid = np.full((height, width), np.nan)
             grid[tuple(data.cells.T)] = np.where(data.live, values, np.nan)
-            return views.HeatMap(
-                title,
-                "column",
-                "row, from the bottom",
-                np.arange(1.0, width + 1),
-                np.arange(1.0, height + 1),
-                grid[::-1],
-                **rest,
-            )
+            return views.HeatMap(title, *axes, xs, ys, grid[::-1], **rest)
 
         signs = np.array([data.plan[r][c] for r, c in data.cells.tolist()])
-        marks = {
-            "way": self._way(data),
-            "goal": np.flatnonzero(signs == "G"),
-            "hole": np.flatnonzero(signs == "H"),
-        }
+        goals, holes = np.flatnonzero(signs == "G"), np.flatnonzero(signs == "H")
+        marks = {"way": self._likeliest_path(data), "goal": goals, "hole": holes}
         points = {
             k: (data.cells[own, 1] + 1.0, 1.0 * height - data.cells[own, 0])
             for k, own in marks.items()
@@ -150,7 +131,7 @@ class Policy(Model):
             *found,
         ]
 
-    def _way(self, data: Mdp) -> Ints:
+    def _likeliest_path(self, data: Mdp) -> Ints:
         policy, (_, outcomes, nexts, chances, _) = self.choices(data), data.moves
         way, s = dict[int, None](), int(data.start.argmax())
         while s not in way and policy[s] >= 0 and len(way) < 2000:
@@ -204,10 +185,8 @@ class BellmanResidual(Bound, id="bellman-residual"):
         return 2 * self.discount * self.residual / (1 - self.discount)
 
     def claim(self) -> str:
-        return (
-            f"In no state does the greedy policy earn more than {at_most(self.limit())} less than "
-            "the best."
-        )
+        loss = at_most(self.limit())
+        return f"In no state does the greedy policy earn more than {loss} less than the best."
 
     @classmethod
     def task_ids(cls) -> tuple[str, ...]:
@@ -216,11 +195,9 @@ class BellmanResidual(Bound, id="bellman-residual"):
     @classmethod
     def certify(cls, run: Run) -> Certificate | None:
         learner, model, data = run.learner, run.model, run.train
-        if not (
-            isinstance(learner, EstimatesValues)
-            and isinstance(model, Policy)
-            and isinstance(data, Mdp)
-        ):
+        if not (isinstance(learner, EstimatesValues) and isinstance(model, Policy)):
+            return None
+        if not isinstance(data, Mdp):
             return None
         best, own, allowed, everywhere = learner.value_estimates(model, data)
         each = losses(data.moves, model.discount, model.choices(data), best, own)

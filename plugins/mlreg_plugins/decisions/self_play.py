@@ -12,7 +12,6 @@ from mlreg_plugins.decisions import afterstates
 from mlreg_plugins.decisions.games import GOES_ON, Game, TicTacToe
 from mlreg_plugins.decisions.matches import Minimax, SelfPlay, match
 
-_USUAL = TicTacToe()
 _TABLE_CELLS = 16  # boards up to this size get a table, unless asked otherwise
 _STAGES, _MATCHES = 50, 100
 
@@ -37,16 +36,15 @@ class Player(Model):
         whole = len(self.weights) == 2 * self.game.board.size + 3 and self.weights.size
         self.require(whole or not len(self.weights), "its weights do not suit the game")
 
-    def worths(self, board: Ints, player: int) -> dict[int, float]:
+    def move_values(self, board: Ints, player: int) -> dict[int, float]:
         """Each legal move's worth to that player, from −1 for a loss to 1 for a win."""
 
         def worth(result: int, after: Ints) -> float:
             if result != GOES_ON:
                 return afterstates.board_value(result)
             if len(self.weights):
-                return afterstates.network(
-                    after, player, self.weights, np.empty(self.weights.shape[1])
-                )
+                hidden = np.empty(self.weights.shape[1])
+                return afterstates.network(after, player, self.weights, hidden)
             at = np.searchsorted(self.keys, key := afterstates.key(after, player))
             return float(self.values[at]) if at < len(self.keys) and self.keys[at] == key else 0.0
 
@@ -56,21 +54,15 @@ class Player(Model):
         return {move: worth(result, after) for move, result, after in options}
 
     def move(self, board: Ints, player: int) -> int:
-        worths = self.worths(board, player)
-        return max(worths, key=worths.__getitem__)
+        move_values = self.move_values(board, player)
+        return max(move_values, key=move_values.__getitem__)
 
     def summary(self, data: SelfPlay) -> dict[str, Any]:
         size = {"weights": self.weights.size} if len(self.weights) else {"boards": len(self.keys)}
-        first = {
-            f"move {move + 1}": round(own, 6) + 0
-            for move, own in self.worths(self.game.board, 1).items()
-        }
-        return {
-            "games": int(self.played[-1]),
-            "opponent_depth": self.depth,
-            **size,
-            "openings": first,
-        }
+        values = self.move_values(self.game.board, 1)
+        first = {f"move {move + 1}": round(own, 6) + 0 for move, own in values.items()}
+        found = {"games": int(self.played[-1]), "opponent_depth": self.depth}
+        return {**found, **size, "openings": first}
 
     def views(self, data: SelfPlay) -> Sequence[views.View]:
         _, board = match(self.game, self.move, Minimax(self.game, self.depth).move)
@@ -80,13 +72,9 @@ class Player(Model):
             for k, row in enumerate(grid.tolist(), 1)
         ]
         header = ["", *map(str, range(1, grid.shape[1] + 1))]
+        errors = {"error": (self.played, self.errors)}
         return [
-            views.Lines(
-                "Surprise while learning",
-                "games",
-                "mean squared TD error",
-                {"error": (self.played, self.errors)},
-            ),
+            views.Lines("Surprise while learning", "games", "mean squared TD error", errors),
             views.Table("The end of a game as X against the search", header, cells),
         ]
 
@@ -107,7 +95,7 @@ class TdSelfPlay(Learner[SelfPlay, Player], id="td-self-play"):
     )
     holdout = 0
 
-    game: Annotated[Game, Setting("The game")] = _USUAL
+    game: Annotated[Game, Setting("The game")] = TicTacToe()
     memory: Annotated[
         Literal["auto", "table", "network"], Setting("auto is a table for up to 16 cells")
     ] = "auto"
@@ -173,7 +161,5 @@ def _record(player: Player, seed: int) -> dict[str, float]:
     game, search = player.game, Minimax(player.game, player.depth, seed)
     scores = [match(game, player.move, search.move)[0] for _ in range(_MATCHES)]
     scores += [-match(game, search.move, player.move)[0] for _ in range(_MATCHES)]
-    return {
-        name: scores.count(score) / len(scores)
-        for name, score in {"won": 1, "drawn": 0, "lost": -1}.items()
-    }
+    results = {"won": 1, "drawn": 0, "lost": -1}
+    return {name: scores.count(score) / len(scores) for name, score in results.items()}

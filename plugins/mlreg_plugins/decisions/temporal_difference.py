@@ -51,13 +51,9 @@ class TemporalDifference(Learner[Mdp, Policy]):
         return (self._model(data, *each) for each in self._stages(data))
 
     def _stages(self, data: Mdp) -> Iterator[tuple[Floats, list[tuple[int, float]], bool]]:
-        """Q, each stage's mean return so far, and whether the last tenth left the policy as it
-        was.
-        """
-        rng, total = (
-            np.random.default_rng(self.seed),
-            self.episodes or (5000 if data.simulator else 100_000),
-        )
+        """Q, each stage's mean return so far, and whether the last tenth left the policy as it was."""
+        rng = np.random.default_rng(self.seed)
+        total = self.episodes or (5000 if data.simulator else 100_000)
         Q, visits = np.zeros((2, len(data.chosen)))
         rule = np.array([self.discount, self.learning_rate or 0, self.on_policy])
         trace, policies, starts = [], [], data.start.cumsum()
@@ -68,16 +64,14 @@ class TemporalDifference(Learner[Mdp, Policy]):
                     *data.moves, starts, epsilons, self.horizon, rule, rng, Q, visits
                 )
             else:
-                earned = sum(
-                    self._live(data, epsilon, rule, rng, Q, visits) for epsilon in epsilons
-                )
+                earned = sum(self._simulate(data, each, rule, rng, Q, visits) for each in epsilons)
                 policies.append(_policy(data.moves.choices, Q).tobytes())
             trace.append((own.stop, earned / len(epsilons)))
             yield Q, trace, own.stop == total and len(set(policies[-_STAGES // 10 :])) == 1
             if not mlreg.proceed(own.stop / total):
                 return
 
-    def _live(
+    def _simulate(
         self,
         data: Mdp,
         epsilon: float,
@@ -95,9 +89,8 @@ class TemporalDifference(Learner[Mdp, Policy]):
                 raise mlreg.InputError(
                     f"The environment gave the state {observation!r}, outside its space."
                 )
-            return s, _choose(
-                choices[s], choices[s + 1], Q, epsilon, *(rng.random(2) * (visits is not None))
-            )
+            draws = rng.random(2) * (visits is not None)
+            return s, _choose(choices[s], choices[s + 1], Q, epsilon, *draws)
 
         _, c = choice(env.reset(seed=int(rng.integers(2**31)))[0])
         for t in range(self.horizon):
@@ -113,19 +106,16 @@ class TemporalDifference(Learner[Mdp, Policy]):
     def _model(self, data: Mdp, Q: Floats, trace: list[tuple[int, float]], steady: bool) -> Policy:
         policy = _policy(data.moves.choices, Q)
         if data.simulator is None:
-            best, own, allowed, _ = self._witness(data, policy)
-            converged = bool(
-                data.start @ losses(data.moves, self.discount, policy, best, own) <= allowed
-            )
+            best, own, allowed, _ = self._estimates(data, policy)
+            loss = data.start @ losses(data.moves, self.discount, policy, best, own)
+            converged = bool(loss <= allowed)
             figures = {"best_value": float(data.start @ best)}
             note = "The policy is short of the best one. Raise episodes, or horizon if the way is long."
         else:
             rng, converged = np.random.default_rng([self.seed, 1]), steady
-            earned = [self._live(data, 0, Q[:0], rng, Q, None) for _ in range(_TRIALS)]
-            figures = {
-                "simulated_value": float(np.mean(earned)),
-                "value_error": float(np.std(earned) / _TRIALS**0.5),
-            }
+            earned = [self._simulate(data, 0, Q[:0], rng, Q, None) for _ in range(_TRIALS)]
+            value, error = float(np.mean(earned)), float(np.std(earned) / _TRIALS**0.5)
+            figures = {"simulated_value": value, "value_error": error}
             note = "The policy still changed in the last tenth of the episodes. Raise episodes."
         times, returns = np.array(trace).T
         return Policy.of(
@@ -138,25 +128,21 @@ class TemporalDifference(Learner[Mdp, Policy]):
             trace=returns,
             traced=("episode", "discounted return while exploring"),
             converged=converged,
-            notes=(note,) * (not converged),
+            notes=() if converged else (note,),
         )
 
-    def _witness(self, data: Mdp, policy: Ints) -> ValueEstimates:
+    def _estimates(self, data: Mdp, policy: Ints) -> ValueEstimates:
         best = ValueIteration(discount=self.discount, tol=1e-9).fit(data).values
         allowed = self.tol * abs(data.start @ best) + 1e-8 * np.abs(data.moves.rewards).max()
-        return ValueEstimates(
-            best,
-            bellman.policy_values(data.moves, self.discount, policy),
-            float(allowed),
-            everywhere=False,
-        )
+        own = bellman.policy_values(data.moves, self.discount, policy)
+        return ValueEstimates(best, own, float(allowed), everywhere=False)
 
     def value_estimates(self, model: Policy, data: Mdp) -> ValueEstimates:
         if data.simulator is not None:
             raise NotApplicable(
                 "the environment has no table of transitions to judge the policy by"
             )
-        return self._witness(data, model.choices(data))
+        return self._estimates(data, model.choices(data))
 
 
 class QLearning(TemporalDifference, id="q-learning"):
@@ -189,9 +175,7 @@ class Sarsa(TemporalDifference, id="sarsa"):
 
 @mlreg.inner
 def _choose(first: int, end: int, Q: Floats, epsilon: float, coin: float, u: float) -> int:
-    """At random among the best choices, or among all if the coin is below epsilon. −1 if there are
-    none.
-    """
+    """At random among the best choices, or among all if the coin is below epsilon. −1 if none."""
     top, ties = -np.inf, 0
     if coin < epsilon and first < end:
         return first + int(u * (end - first))
@@ -207,9 +191,8 @@ def _choose(first: int, end: int, Q: Floats, epsilon: float, coin: float, u: flo
 
 @mlreg.jit
 def _policy(choices: Ints, Q: Floats) -> Ints:
-    return np.array(
-        [_choose(choices[s], choices[s + 1], Q, 0.0, 0.0, 0.0) for s in range(len(choices) - 1)]
-    )
+    states = range(len(choices) - 1)
+    return np.array([_choose(choices[s], choices[s + 1], Q, 0.0, 0.0, 0.0) for s in states])
 
 
 @mlreg.inner

@@ -142,15 +142,43 @@ def test_a_large_sparse_process_against_its_linear_programme():
         assert model.values == pytest.approx(best, abs=1e-5)
 
 
-@pytest.mark.parametrize("id", ["q-learning", "sarsa"])
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("world", [{"data": "maze"}, {"gym": "FrozenLake-v1"}])
-def test_experience_reaches_the_planners_value(id, world, seed):
-    best, result = mlreg.run("value-iteration", **world), mlreg.run(id, seed=seed, **world)
-    assert result.converged or id == "sarsa"
+@pytest.mark.parametrize(
+    ("id", "world", "discount"),
+    [
+        ("q-learning", {"data": "maze"}, 0.99),
+        ("q-learning", {"gym": "FrozenLake-v1"}, 0.99),
+        ("sarsa", {"data": "maze"}, 0.99),
+        ("sarsa", {"gym": "FrozenLake-v1"}, 0.9),
+    ],
+)
+def test_experience_reaches_the_planners_value(id, world, discount, seed):
+    best = mlreg.run(mlreg.get("value-iteration", discount=discount), **world)
+    result = mlreg.run(mlreg.get(id, discount=discount, seed=seed), **world)
+    assert result.converged and [each.status for each in result.certificates] == ["holds"]
     assert result.metrics["train"]["value"] == pytest.approx(
-        best.metrics["train"]["value"], rel=0.01 if result.converged else 0.1
+        best.metrics["train"]["value"], rel=0.01
     )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_sarsa_says_by_how_much_it_falls_short(seed):
+    """The best value and the policy's own are both summed from Gymnasium's table."""
+    table = gymnasium.make("FrozenLake-v1").unwrapped.P
+    P, R = np.zeros((16, 4, 16)), np.zeros((16, 4))
+    for s, a in np.ndindex(16, 4):
+        for probability, after, reward, ends in table[s][a]:
+            P[s, a, after] += 0 if ends else probability
+            R[s, a] += probability * reward
+    result = mlreg.run("sarsa", seed=seed, gym="FrozenLake-v1")
+    taken = result.model.predict(range(16)).astype(int)
+    best, own = np.zeros((2, 16))
+    for _ in range(4000):
+        best, own = (R + 0.99 * P @ best).max(axis=1), (R + 0.99 * P @ own)[range(16), taken]
+    loss, [certificate] = best[0] - own[0], result.certificates
+    assert loss > 0.01 * best[0]
+    assert not result.converged and any("short of the best" in note for note in result.notes)
+    assert certificate.status == "vacuous" and loss <= certificate.observed <= loss + 1e-8
 
 
 def test_frozen_lake_as_text_is_gymnasiums_but_for_the_holes():
