@@ -2,13 +2,13 @@
 
 import mlreg
 from mlreg_plugins.probabilistic import densities, examples
+from mlreg_plugins.probabilistic.belief_network import BayesianNetwork
 from mlreg_plugins.probabilistic.densities import Density
 from mlreg_plugins.probabilistic.field import MarkovField
 from mlreg_plugins.probabilistic.field_task import Field
 from mlreg_plugins.probabilistic.hmm import Hmm
 from mlreg_plugins.probabilistic.markov import MarkovChain
 from mlreg_plugins.probabilistic.mcmc import Gibbs, Metropolis, Slice
-from mlreg_plugins.probabilistic.network import BayesianNetwork
 from mlreg_plugins.probabilistic.proposals import Importance, Rejection
 from mlreg_plugins.probabilistic.sequence_tasks import Readings, Symbols
 from mlreg_plugins.probabilistic.target import Target

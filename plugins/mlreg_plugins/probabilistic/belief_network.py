@@ -1,20 +1,25 @@
-"""A discrete Bayesian network, and its answers to queries."""
+"""Discrete Bayesian networks: their tables, perhaps their structure, and exact queries."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
-from itertools import product
-from typing import Any, Self
+from itertools import combinations, pairwise
+from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 import mlreg
-from mlreg import Array, Floats, InputError, Ints, Model, views
+from mlreg import Array, Floats, InputError, Ints, Learner, Likelihood, Model, Setting, views
 from mlreg_plugins.probabilistic import factors
 from mlreg_plugins.probabilistic.factors import Factor
 from mlreg_plugins.probabilistic.variables import Variables
-from mlreg_plugins.toolkit import checked_probabilities, log_probabilities, quoted
+from mlreg_plugins.toolkit import (
+    checked_probabilities,
+    log_probabilities,
+    normalised_counts,
+    quoted,
+)
 
 _SHOWN = 256  # cells of a table in a summary
 
@@ -62,13 +67,10 @@ class BeliefNetwork(Model):
     def __post_init__(self) -> None:
         super().__post_init__()
         every = range(len(self.names))
-        self.require(
-            len(self.levels) == len(self.parents) == len(self.tables) == len(every), "it is uneven"
-        )
-        self.require(
-            self.query and all(v in every for own in (*self.parents, self.query) for v in own),
-            "no such variable",
-        )
+        lengths = {len(self.levels), len(self.parents), len(self.tables)}
+        self.require(lengths == {len(every)}, "it is uneven")
+        named = [v for own in (*self.parents, self.query) for v in own]
+        self.require(self.query and all(v in every for v in named), "no such variable")
         generations_of(self.names, self.parents)
         tables = []
         for v, name in enumerate(self.names):
@@ -126,12 +128,8 @@ class BeliefNetwork(Model):
             scopes = [tuple(u for u in family if u not in seen) for family in families]
             order, cells = factors.plan(scopes, sizes, asked)
             for part in mlreg.blocks(len(rows), max(1, 2**22 // max(cells, len(families)))):
-                each = [
-                    *map(
-                        Factor, scopes, (self._given(f, seen, codes[rows[part]]) for f in families)
-                    )
-                ]
-                joint[rows[part]] = factors.summed(each, order, asked)
+                tables = (self._given(family, seen, codes[rows[part]]) for family in families)
+                joint[rows[part]] = factors.summed([*map(Factor, scopes, tables)], order, asked)
         return joint
 
     def _ancestors(self, some: list[int]) -> list[int]:
@@ -146,9 +144,8 @@ class BeliefNetwork(Model):
     def _given(self, family: tuple[int, ...], seen: set[int], codes: Ints) -> Floats:
         axes = [a for a, u in enumerate(family) if u in seen]
         table = np.moveaxis(self.tables[family[-1]], axes, range(len(axes)))
-        return log_probabilities(
-            table[tuple(codes[:, family[a]] for a in axes)] if axes else table[None]
-        )
+        given = table[tuple(codes[:, family[a]] for a in axes)] if axes else table[None]
+        return log_probabilities(given)
 
     def log_likelihood(self, data: Variables) -> float:
         """Of what was observed, with the gaps summed out."""
@@ -165,58 +162,165 @@ class BeliefNetwork(Model):
             )
         levels = self.levels[self.query[0]]
         pairs = zip(levels, np.exp(joint - total[:, None]).T, strict=True) if chances else ()
-        return {"prediction": np.array(levels)[joint.argmax(axis=1)]} | {
-            f"probability_{k}": p for k, p in pairs
-        }
+        found = {"prediction": np.array(levels)[joint.argmax(axis=1)]}
+        return found | {f"probability_{k}": p for k, p in pairs}
 
-    def _cases(self, some: Sequence[int]) -> list[str]:
-        each = ([f"{self.names[v]}={level}" for level in self.levels[v]] for v in some)
-        return [", ".join(case) for case in product(*each)]
+    def _case(self, variables: Sequence[int], levels: Sequence[Any]) -> str:
+        pairs = zip(variables, levels, strict=True)
+        return ", ".join(f"{self.names[v]}={self.levels[v][k]}" for v, k in pairs)
 
     def summary(self, data: Variables) -> dict[str, Any]:
         answer, total = self._ask(self.query, self.evidence)
         top = np.sort(np.argsort(-answer.ravel(), kind="stable")[:_SHOWN])
-        cases = (zip(self.query, np.unravel_index(k, answer.shape), strict=True) for k in top)
-        names = (
-            ", ".join(f"{self.names[v]}={self.levels[v][k]}" for v, k in case) for case in cases
-        )
-        found: dict[str, Any] = {
-            "log_likelihood": self.log_likelihood(data),
-            "chance_of_evidence": math.exp(total) if self.evidence else None,
-            "answer": dict(zip(names, answer.ravel()[top].tolist(), strict=True)),
-            "parents": {
-                n: ", ".join(self.names[u] for u in own)
-                for n, own in zip(self.names, self.parents, strict=True)
-            },
-        }
-        return {key: value for key, value in found.items() if value is not None}
+        cases = (self._case(self.query, np.unravel_index(k, answer.shape)) for k in top)
+        parents = (", ".join(self.names[u] for u in own) for own in self.parents)
+        found: dict[str, Any] = {"log_likelihood": self.log_likelihood(data)}
+        if self.evidence:
+            found["chance_of_evidence"] = math.exp(total)
+        found["answer"] = dict(zip(cases, answer.ravel()[top].tolist(), strict=True))
+        return found | {"parents": dict(zip(self.names, parents, strict=True))}
 
     def views(self, data: Variables) -> Sequence[views.View]:
         depths = np.array(generations_of(self.names, self.parents))
-        across = [
-            (np.sum(depths[:v] == d) + 0.5) / np.sum(depths == d) for v, d in enumerate(depths)
-        ]
-        edges = np.array(
-            [(u, v) for v, own in enumerate(self.parents) for u in own], np.int64
-        ).reshape(-1, 2)
+        widths = np.bincount(depths)
+        across = [(np.sum(depths[:v] == d) + 0.5) / widths[d] for v, d in enumerate(depths)]
+        arrows = [(u, v) for v, own in enumerate(self.parents) for u in own]
+        edges = np.array(arrows, np.int64).reshape(-1, 2)
         seen = {position_of(name, self.names, "") for name, _ in self.evidence}
-        groups = [
-            "asked" if v in self.query else "given" if v in seen else "other"
-            for v in range(len(depths))
-        ]
+        roles = dict.fromkeys(seen, "given") | dict.fromkeys(self.query, "asked")
+        groups = [roles.get(v, "other") for v in range(len(depths))]
         places = np.column_stack([across, -depths / max(depths.max(), 1)])
         found: list[views.View] = [
             views.Graph("The network: arrows point down", self.names, groups, edges, places=places)
         ]
         for v, table in enumerate(self.tables[:12]):
             if table.size <= _SHOWN:
-                pairs = zip(
-                    self._cases(self.parents[v]),
-                    table.reshape(-1, table.shape[-1]).tolist(),
-                    strict=True,
-                )
-                rows: list[Any] = [[case or "always", *own] for case, own in pairs]
-                found.append(
-                    views.Table(f"The chances of {self.names[v]}", ["", *self.levels[v]], rows)
-                )
+                rows = [
+                    [self._case(self.parents[v], case) or "always", *table[case].tolist()]
+                    for case in np.ndindex(table.shape[:-1])
+                ]
+                title = f"The chances of {self.names[v]}"
+                found.append(views.Table(title, ["", *self.levels[v]], rows))
         return found
+
+
+class BayesianNetwork(Learner[Variables, BeliefNetwork], id="bayesian-network"):
+    """Bayesian network: a table of chances for each variable given its parents, and exact queries.
+
+    The arrows come from `structure` or --edges. Without them they are Chow and Liu's: the tree with the
+    most mutual information, whose directions say nothing of causes. Each table is counted from the rows
+    in which its variables are all known.
+    """
+
+    theorem = (
+        "On complete rows and with alpha = 0, no tree has a higher likelihood than Chow and Liu's."
+    )
+    formula = r"p(x) = \prod_v p(x_v \mid x_{\mathrm{parents}(v)})"
+    holdout = 0
+    example = "lawn"
+    criterion = "bic"
+
+    structure: Annotated[
+        tuple[str, ...], Setting("Arrows, as in cloudy>rain>wet,sprinkler>wet; or none")
+    ] = ()
+    query: Annotated[
+        tuple[str, ...], Setting("Variables to ask about; else the target, or the last")
+    ] = ()
+    evidence: Annotated[tuple[str, ...], Setting("What is known, as in wet=yes,cloudy=no")] = ()
+    alpha: Annotated[float, Setting("Added to every count", least=0, most=1e9)] = 1.0
+
+    def fit(self, data: Variables) -> BeliefNetwork:
+        def place(name: str) -> int:
+            return position_of(name, data.names, "The table of discrete variables")
+
+        query = tuple(map(place, self.query or [data.target or data.names[-1]]))
+        if (arrows := self._arrows(data)) is None:
+            parents = _chow_liu(data, place(data.target) if data.target else 0)
+        else:
+            pairs = dict.fromkeys((place(u), place(v)) for u, v in arrows)
+            parents = [tuple(u for u, child in pairs if child == v) for v in range(len(data.names))]
+        generations_of(data.names, parents)
+        counts = [_counts(data, (*own, v)) for v, own in enumerate(parents)]
+        notes = []
+        if bare := [data.names[v] for v, own in enumerate(counts) if not own.sum(axis=-1).all()]:
+            notes.append(
+                f"Some cases of their parents are in no row, and get equal chances: {quoted(bare)}."
+            )
+        if (data.codes < 0).any():
+            notes.append(
+                "Each table rests on its complete rows, which is sound if gaps fall at random."
+            )
+        return BeliefNetwork(
+            names=data.names,
+            levels=data.levels,
+            parents=tuple(parents),
+            tables=tuple(normalised_counts(own + self.alpha) for own in counts),
+            query=query,
+            evidence=tuple(map(_observation, self.evidence)),
+            notes=tuple(notes),
+        )
+
+    def _arrows(self, data: Variables) -> Sequence[tuple[str, str]] | None:
+        if not self.structure:
+            return data.arrows
+        if [own.casefold() for own in self.structure] == ["none"]:
+            return []
+        lines = [[*map(str.strip, own.replace("->", ">").split(">"))] for own in self.structure]
+        if lone := [line[0] for line in lines if len(line) < 2]:
+            raise InputError(
+                f"structure takes arrows, as in rain>wet; got {lone[0]!r}. In a shell, quote them."
+            )
+        return [arrow for line in lines for arrow in pairwise(line)]
+
+    def likelihood(self, model: BeliefNetwork, data: Variables) -> Likelihood:
+        free = sum(table.size - table.size // table.shape[-1] for table in model.tables)
+        return Likelihood(model.log_likelihood(data), free, len(data))
+
+
+def _observation(text: str) -> tuple[str, str]:
+    name, equals, level = text.partition("=")
+    if not equals:
+        raise InputError(f"evidence takes name=level, as in wet=yes; got {text!r}.")
+    return name.strip(), level.strip()
+
+
+def _counts(data: Variables, family: Sequence[int]) -> Floats:
+    shape = [len(data.levels[v]) for v in family]
+    if (cells := math.prod(shape)) > factors.MOST_CELLS:
+        raise InputError(
+            f"The table of {data.names[family[-1]]!r} would have {cells:.3g} cells, and the limit is "
+            f"{factors.MOST_CELLS:,}. Give it fewer parents."
+        )
+    return _tally(data.codes.T, np.array(family), np.array(shape)).reshape(shape)
+
+
+@mlreg.jit
+def _tally(columns: Ints, family: Ints, shape: Ints) -> Floats:
+    counts = np.zeros(shape.prod())
+    for i in range(columns.shape[1]):
+        cell, whole = 0, True
+        for a in range(len(family)):
+            cell = cell * shape[a] + columns[family[a], i]
+            whole &= columns[family[a], i] >= 0
+        if whole:
+            counts[cell] += 1
+    return counts
+
+
+def _chow_liu(data: Variables, root: int) -> list[tuple[int, ...]]:
+    """Prim's spanning tree of the most mutual information, with its arrows away from the root."""
+    if (p := len(data.names)) > 1000:
+        raise InputError(f"A tree is learned for at most 1,000 variables; got {p:,}. Give --edges.")
+    information = np.zeros((p, p))
+    for u, v in combinations(range(p), 2):
+        joint = (counts := _counts(data, (u, v))) / max(counts.sum(), 1)
+        apart, on = np.outer(joint.sum(axis=1), joint.sum(axis=0)), joint > 0
+        information[u, v] = information[v, u] = joint[on] @ np.log(joint[on] / apart[on])
+    parents: list[tuple[int, ...]] = [()] * p
+    nearest, outside = np.full(p, root), np.arange(p) != root
+    while outside.any():
+        best = information[nearest, np.arange(p)]
+        v = int(np.where(outside, best, -np.inf).argmax())
+        parents[v], outside[v] = (int(nearest[v]),), False
+        nearest[information[v] > best] = v
+    return parents

@@ -79,9 +79,8 @@ class Banana(Density, id="banana"):
     @staticmethod
     @mlreg.jit
     def log(x: Floats, theta: Floats) -> float:
-        return float(
-            -(x[0] ** 2 + (x[1] - theta[0] * (x[0] ** 2 - 1)) ** 2) / 2 - math.log(2 * math.pi)
-        )
+        square = x[0] ** 2 + (x[1] - theta[0] * (x[0] ** 2 - 1)) ** 2
+        return float(-square / 2 - math.log(2 * math.pi))
 
 
 class TwoPeaks(Density, id="two-peaks"):
@@ -96,9 +95,8 @@ class TwoPeaks(Density, id="two-peaks"):
     @mlreg.jit
     def log(x: Floats, theta: Floats) -> float:
         low, high = -((x[0] + theta[0] / 2) ** 2) / 2, -((x[0] - theta[0] / 2) ** 2) / 2
-        return float(
-            np.logaddexp(math.log(0.3) + low, math.log(0.7) + high) - math.log(2 * math.pi) / 2
-        )
+        mixed = np.logaddexp(math.log(0.3) + low, math.log(0.7) + high)
+        return float(mixed - math.log(2 * math.pi) / 2)
 
 
 class Islands(Density, id="islands"):

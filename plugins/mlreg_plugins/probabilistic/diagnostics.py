@@ -47,15 +47,14 @@ def r_hat(chains: Floats) -> float:
         between = halves.mean(axis=1).var(ddof=1)
         return math.sqrt((n - 1) / n + between / within) if within > 1e-20 else math.inf
 
-    chains = chains[
-        :, :: chains.shape[1] // 20_000 + 1
-    ]  # ranking more would cost more than drawing them
+    stride = chains.shape[1] // 20_000 + 1  # ranking more would cost more than drawing them
+    chains = chains[:, ::stride]
     distances = np.abs(chains - np.median(chains))
     return max(of(chains), of(distances) if np.ptp(distances) else 0)
 
 
 def tail_shape(weights: Floats) -> float:
-    """Zhang and Stephens's (2009) shape of a Pareto law for the largest weights.
+    """Zhang and Stephens's (2009) shape of a Pareto distribution for the largest weights.
 
     Above 0.5 their variance is infinite, and above 0.7 no practical number of draws is enough.
     """
@@ -68,6 +67,5 @@ def tail_shape(weights: Floats) -> float:
     rates = 1 / excess[-1] + (1 - np.sqrt(m / (np.arange(m) + 0.5))) / (3 * quartile)
     shapes = np.log1p(-rates[:, None] * excess).mean(axis=1)
     profile = count * (np.log(-rates / shapes) - shapes - 1)
-    return float(
-        np.log1p(-np.average(rates, weights=np.exp(profile - profile.max())) * excess).mean()
-    )
+    rate = np.average(rates, weights=np.exp(profile - profile.max()))
+    return float(np.log1p(-rate * excess).mean())

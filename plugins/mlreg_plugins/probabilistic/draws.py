@@ -37,18 +37,14 @@ class Draws(Model):
 
     def table(self) -> dict[str, Array]:
         chains, length, _ = self.draws.shape
-        first = (
-            {"(chain)": np.repeat(np.arange(1, chains + 1), length)}
-            if self.weights is None
-            else {"(weight)": self.weights}
-        )
-        return {**first, **dict(zip(self.names, self.pooled.T, strict=True))}
+        columns = dict(zip(self.names, self.pooled.T, strict=True))
+        if self.weights is not None:
+            return {"(weight)": self.weights} | columns
+        return {"(chain)": np.repeat(np.arange(1, chains + 1), length)} | columns
 
     def summary(self, data: Target) -> dict[str, Any]:
         variances = np.average((self.pooled - self.means) ** 2, axis=0, weights=self.weights)
-        low, high = np.quantile(
-            self.pooled, [0.025, 0.975], 0, weights=self.weights, method="inverted_cdf"
-        )
+        low, high = self._quantiles(self.pooled, 0.025, 0.975)
         columns = {
             "means": self.means,
             "monte_carlo_errors": self.errors,
@@ -64,6 +60,9 @@ class Draws(Model):
             if v is not None
         }
         return {"draws": len(self.pooled), **self.figures, **tables}
+
+    def _quantiles(self, x: Floats, *levels: float) -> Floats:
+        return np.quantile(x, levels, 0, weights=self.weights, method="inverted_cdf")
 
     def views(self, data: Target) -> Sequence[views.View]:
         found = [self._steps(data), self._histogram()]
@@ -86,35 +85,27 @@ class Draws(Model):
         ]
 
     def _steps(self, data: Target) -> View:
-        plane = (
-            self.tried[:, :2]
-            if len(self.names) > 1
-            else np.c_[np.arange(1.0, len(self.tried) + 1), self.tried]
-        )
-        x, y = self.names[:2] if len(self.names) > 1 else ("step", self.names[0])
+        if len(self.names) > 1:
+            plane, (x, y) = self.tried[:, :2], self.names[:2]
+        else:
+            plane = np.c_[np.arange(1.0, len(self.tried) + 1), self.tried]
+            x, y = "step", self.names[0]
         sides = {"accepted": self.taken, "rejected": ~self.taken}
         if self.weights is not None:
             sides = {"more than the mean weight": self.taken, "less": ~self.taken}
         points = {name: (plane[own, 0], plane[own, 1]) for name, own in sides.items() if own.any()}
-        path = (
-            {"accepted": points["accepted"]} if self.r_hats is not None and self.taken.any() else {}
-        )
+        walks = self.r_hats is not None and self.taken.any()
+        path = {"accepted": points["accepted"]} if walks else {}
         return views.Lines(f"The first {len(plane)} proposals", x, y, path, points=points)
 
     def _histogram(self) -> View:
         series = {}
         for name, x in zip(self.names[:2], self.pooled.T, strict=False):
-            ends = np.quantile(x, [0.001, 0.999], weights=self.weights, method="inverted_cdf")
-            whole = not (x % 1).any() and ends[1] - ends[0] < 200
-            edges = (
-                np.arange(ends[0] - 0.5, ends[1] + 1) if whole else np.histogram_bin_edges(ends, 50)
-            )
+            low, high = ends = self._quantiles(x, 0.001, 0.999)
+            whole = not (x % 1).any() and high - low < 200
+            edges = np.arange(low - 0.5, high + 1) if whole else np.histogram_bin_edges(ends, 50)
             heights = np.histogram(x, edges, weights=self.weights, density=True)[0]
             series[name] = np.repeat(edges, 2)[1:-1], np.repeat(heights, 2)
-        apart = np.ptp([np.log(own[1].max()) for own in series.values()]) > 2
-        return views.Lines(
-            "Where the draws fall",
-            "value",
-            "density",
-            dict([*series.items()][-1:]) if apart else series,
-        )
+        if np.ptp([np.log(own[1].max()) for own in series.values()]) > 2:  # too unlike for one axis
+            series = {name: series[name]}
+        return views.Lines("Where the draws fall", "value", "density", series)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 import mlreg
-from mlreg import Floats, InputError, Ints, Out, Record, Shape
+from mlreg import Bools, Floats, InputError, Ints, Out, Record, Shape
 from mlreg_plugins.probabilistic.sequence_tasks import Readings, Symbols
 from mlreg_plugins.toolkit import (
     VARIANCE_FLOOR,
@@ -36,7 +36,7 @@ class Emissions(Record):
         """The M step, where G holds p(state | all steps)."""
 
     @abstractmethod
-    def drawn(self, data: Any, states: int, rng: Generator) -> Self:
+    def random_start(self, data: Any, states: int, rng: Generator) -> Self:
         """A random start, around these emissions of one state."""
 
     @abstractmethod
@@ -56,9 +56,8 @@ class Emissions(Record):
 
 
 def by_state(names: tuple[str, ...], table: Floats) -> dict[str, dict[str, float]]:
-    return {
-        f"state {k}": dict(zip(names, own, strict=True)) for k, own in enumerate(table.tolist())
-    }
+    rows = enumerate(table.tolist())
+    return {f"state {k}": dict(zip(names, own, strict=True)) for k, own in rows}
 
 
 class CategoricalEmissions(Emissions, stored_as="mlreg_plugins.Dice"):
@@ -69,9 +68,8 @@ class CategoricalEmissions(Emissions, stored_as="mlreg_plugins.Dice"):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        vars(self)["chances"] = checked_probabilities(
-            self.chances, lambda j: f"State {j}'s emissions"
-        )
+        checked = checked_probabilities(self.chances, lambda j: f"State {j}'s emissions")
+        vars(self)["chances"] = checked
         super().__post_init__()
 
     @classmethod
@@ -85,22 +83,16 @@ class CategoricalEmissions(Emissions, stored_as="mlreg_plugins.Dice"):
     def log_probabilities(self, data: Symbols) -> Floats:
         if not isinstance(data, Symbols):
             raise InputError("This model takes Symbols.")
-        return np.vstack([log_probabilities(self.chances.T), np.zeros(len(self))]).take(
-            data.codes(self.alphabet), 0
-        )
+        table = np.vstack([log_probabilities(self.chances.T), np.zeros(len(self))])
+        return table.take(data.codes(self.alphabet), 0)
 
     def refitted(self, data: Symbols, G: Floats) -> Self:
-        return replace(
-            self, chances=normalised_counts(_tally(data.values, G, len(self.alphabet)).T)
-        )
+        counts = _tally(data.values, G, len(self.alphabet)).T
+        return replace(self, chances=normalised_counts(counts))
 
-    def drawn(self, data: Symbols, states: int, rng: Generator) -> Self:
-        return replace(
-            self,
-            chances=normalised_counts(
-                self.chances * rng.exponential(size=(states, len(self.alphabet)))
-            ),
-        )
+    def random_start(self, data: Symbols, states: int, rng: Generator) -> Self:
+        noise = rng.exponential(size=(states, len(self.alphabet)))
+        return replace(self, chances=normalised_counts(self.chances * noise))
 
     def in_order(self) -> tuple[Self, Ints]:
         order = np.argsort(self.chances @ np.arange(len(self.alphabet)), kind="stable")
@@ -135,9 +127,8 @@ class GaussianEmissions(Emissions, stored_as="mlreg_plugins.Bells"):
     @classmethod
     def pooled(cls, data: Readings, full: bool) -> Self:
         X, p = data.values[data.known], len(data.names)
-        floors = np.maximum(
-            VARIANCE_FLOOR * np.var(X - X[0], axis=0), [*map(rounding_variance, X.T)]
-        )
+        rounding = [*map(rounding_variance, X.T)]
+        floors = np.maximum(VARIANCE_FLOOR * np.var(X - X[0], axis=0), rounding)
         floor = np.sqrt(np.where(floors > 0, floors, VARIANCE_FLOOR))
         start = cls(
             names=data.names, means=X[:1], covariances=np.eye(p)[None], floor=floor, full=full
@@ -159,9 +150,8 @@ class GaussianEmissions(Emissions, stored_as="mlreg_plugins.Bells"):
             roots = np.linalg.cholesky(self.covariances / unit[:, None] / unit[:, :, None])
         except np.linalg.LinAlgError:
             raise InputError("Each state's covariance must be positive definite.") from None
-        sizes = np.log(np.diagonal(roots, axis1=1, axis2=2) * unit * math.sqrt(2 * math.pi)).sum(
-            axis=1
-        )
+        widths = np.diagonal(roots, axis1=1, axis2=2) * unit * math.sqrt(2 * math.pi)
+        sizes = np.log(widths).sum(axis=1)
         whiten = (np.linalg.inv(roots) / unit[:, None]).transpose(1, 2, 0)
         E = np.empty((len(data), len(self)))
         _densities(data.values, data.known, self.means.T, whiten, sizes, self.full, E)
@@ -170,27 +160,20 @@ class GaussianEmissions(Emissions, stored_as="mlreg_plugins.Bells"):
     def refitted(self, data: Readings, G: Floats) -> Self:
         mass, first, second = _moments(data.values, data.known, self.means.T, G, self.full)
         used = mass > 1e-100
-        move = np.where(used, first / np.where(used, mass, 1), 0).T
-        S = (
-            second.transpose(2, 0, 1) / np.where(used, mass, 1)[:, None, None]
-            - move[:, None] * move[:, :, None]
-        )
-        S = (
-            np.tril(S) + np.tril(S, -1).transpose(0, 2, 1)
-            if self.full
-            else S * np.eye(len(self.names))
-        )
-        unit = np.outer(self.floor, self.floor)
-        S /= unit
+        mass = np.where(used, mass, 1)
+        move = np.where(used, first / mass, 0).T
+        S = second.transpose(2, 0, 1) / mass[:, None, None] - move[:, None] * move[:, :, None]
+        unit, identity = np.outer(self.floor, self.floor), np.eye(len(self.names))
         if self.full:
+            S = (np.tril(S) + np.tril(S, -1).transpose(0, 2, 1)) / unit
             values, vectors = np.linalg.eigh(S)
             S += (vectors * np.maximum(1 - values, 0)[:, None]) @ vectors.transpose(0, 2, 1)
         else:
-            S = np.maximum(S, np.eye(len(self.names)))
+            S = np.maximum(S * identity / unit, identity)
         covariances = np.where(used[:, None, None], S * unit, self.covariances)
         return replace(self, means=self.means + move, covariances=covariances)
 
-    def drawn(self, data: Readings, states: int, rng: Generator) -> Self:
+    def random_start(self, data: Readings, states: int, rng: Generator) -> Self:
         """Means at steps that lie apart, chosen as k-means++ chooses them."""
         X = data.values[rng.choice(np.flatnonzero(data.known), 2000)]
         chosen, nearest = [], np.full(len(X), 1e300)
@@ -226,7 +209,7 @@ class GaussianEmissions(Emissions, stored_as="mlreg_plugins.Bells"):
 @mlreg.jit
 def _densities(
     X: Floats,
-    known: mlreg.Bools,
+    known: Bools,
     means: Floats,
     whiten: Floats,
     sizes: Floats,
@@ -251,7 +234,7 @@ def _densities(
 
 @mlreg.jit
 def _moments(
-    X: Floats, known: mlreg.Bools, means: Floats, G: Floats, full: bool
+    X: Floats, known: Bools, means: Floats, G: Floats, full: bool
 ) -> tuple[Floats, Floats, Floats]:
     """About the old means, which keeps large offsets from cancelling. The lower triangle only."""
     p, k = means.shape

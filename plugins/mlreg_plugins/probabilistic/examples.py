@@ -1,4 +1,4 @@
-"""Made-up sequences, variables and pictures, from laws that are known."""
+"""Made-up sequences, variables and pictures, from distributions that are known."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any
@@ -38,9 +38,8 @@ class Casino(GeneratedDataset, id="casino"):
 
     def draw(self, rng: Generator) -> dict[str, Array]:
         loaded = _walk(np.array([[0.97, 0.03], [0.06, 0.94]]), self.rows, rng)
-        return {
-            "face": np.where(rng.random(self.rows) < 0.4 * loaded, 6, rng.integers(1, 7, self.rows))
-        }
+        six = rng.random(self.rows) < 0.4 * loaded
+        return {"face": np.where(six, 6, rng.integers(1, 7, self.rows))}
 
 
 class Moods(GeneratedDataset, id="moods"):
@@ -69,11 +68,8 @@ class Lawn(GeneratedDataset, id="lawn"):
         return {name: np.where(own, "yes", "no") for name, own in columns.items()}
 
     def roles(self) -> Mapping[str, Any]:
-        arrows = {
-            "parent": ["cloudy", "cloudy", "sprinkler", "rain"],
-            "child": ["sprinkler", "rain", "wet", "wet"],
-        }
-        return {"edges": arrows}
+        parents = ["cloudy", "cloudy", "sprinkler", "rain"]
+        return {"edges": {"parent": parents, "child": ["sprinkler", "rain", "wet", "wet"]}}
 
 
 class NoisyPicture(GeneratedDataset, id="noisy-picture"):
@@ -86,8 +82,7 @@ class NoisyPicture(GeneratedDataset, id="noisy-picture"):
 
     def draw(self, rng: Generator) -> dict[str, Array]:
         y, x = np.abs(np.meshgrid(*[np.linspace(-1, 1, self.rows)] * 2))
-        inked = (abs(np.hypot(x, y) - 0.75) < 0.13) | (
-            (np.minimum(x, y) < 0.12) & (np.maximum(x, y) < 0.45)
-        )
+        ring = abs(np.hypot(x, y) - 0.75) < 0.13
+        inked = ring | ((np.minimum(x, y) < 0.12) & (np.maximum(x, y) < 0.45))
         seen = np.where(inked != (rng.random(inked.shape) < self.noise), "black", "white")
         return {f"x{k + 1}": column for k, column in enumerate(seen.T)}

@@ -25,15 +25,13 @@ class TooLarge(InputError):
     pass
 
 
-class EliminationOrder(NamedTuple):
-    order: list[int]
-    cells: int  # of the largest table on the way
-
-
 def plan(
     scopes: Sequence[Sequence[int]], sizes: Mapping[int, int], kept: Sequence[int]
-) -> EliminationOrder:
-    """Always eliminate the variable that makes the smallest table. Raises TooLarge before any is made."""
+) -> tuple[list[int], int]:
+    """An order of elimination, and the cells of its largest table. Raises TooLarge before any is made.
+
+    The next variable is always the one that makes the smallest table.
+    """
     near: dict[int, set[int]] = {}
     for scope in scopes:
         for v in scope:
@@ -60,7 +58,7 @@ def plan(
             f"The query is too large for exact inference: it needs a table of {most:.3g} cells or more, "
             f"and the limit is {MOST_CELLS:,}. Ask about fewer variables, or use fewer edges."
         )
-    return EliminationOrder(order, most)
+    return order, most
 
 
 def _product(factors: Sequence[Factor], scope: Sequence[int]) -> Floats:
@@ -77,6 +75,12 @@ def log_sum(log: Floats, axis: int) -> Floats:
     top[np.isinf(top)] = 0
     with np.errstate(divide="ignore"):
         return np.asarray(np.log(np.exp(log - top).sum(axis=axis)) + top.squeeze(axis))
+
+
+def normalised(log: Floats, axis: int | None = None) -> Floats:
+    """Probabilities that sum to 1 along the axis, or over the whole table."""
+    odds = np.exp(log - log.max(axis=axis, keepdims=True))
+    return np.asarray(odds / odds.sum(axis=axis, keepdims=True))
 
 
 def summed(factors: Sequence[Factor], order: Sequence[int], kept: Sequence[int]) -> Floats:

@@ -1,29 +1,20 @@
 """Pairwise Markov fields, which clean noisy labels on a grid or a graph."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Annotated, Any, Literal
 
 import numpy as np
 
 import mlreg
-from mlreg import (
-    Array,
-    Floats,
-    Ints,
-    Learner,
-    Model,
-    Out,
-    Setting,
-    Shape,
-    views,
-)
+from mlreg import Array, Floats, Ints, Learner, Model, Out, Setting, Shape, views
 from mlreg_plugins.probabilistic import factors
-from mlreg_plugins.probabilistic.factors import Factor
+from mlreg_plugins.probabilistic.factors import Factor, normalised
 from mlreg_plugins.probabilistic.field_task import Field
-from mlreg_plugins.probabilistic.trellis import normalised
 from mlreg_plugins.toolkit import require_memory
 
 _EXACT_NODES = 100
+_LOOPS = "Where the edges form loops, these chances are approximate, and tend to be too sure."
 
 
 class FieldModel(Model, stored_as="mlreg_plugins.Beliefs"):
@@ -53,27 +44,19 @@ class FieldModel(Model, stored_as="mlreg_plugins.Beliefs"):
 
     def views(self, data: Field) -> Sequence[views.View]:
         trace = {"lower bound": (np.arange(float(len(self.bounds))), self.bounds)}
-        found: list[views.View] = [
-            views.Lines("Mean field's bound", "sweep", "log evidence", trace)
-        ] * bool(len(self.bounds))
+        curve = views.Lines("Mean field's bound", "sweep", "log evidence", trace)
+        found = [curve] if len(self.bounds) else []
         if len(data.shape) != 2:
+            if len(data) > 500:
+                return found
             names = [*map(str, range(len(data)))]
-            return [views.Graph("Cleaned", names, self.cleaned.tolist(), data.edges)] * (
-                len(data) <= 500
-            ) + found
+            return [views.Graph("Cleaned", names, self.cleaned.tolist(), data.edges), *found]
         step = max(data.shape) // 400 + 1
         ys, xs = (np.arange(1.0, size + 1)[::step] for size in data.shape)
 
         def picture(title: str, values: Floats, names: Sequence[str] = ()) -> views.HeatMap:
-            return views.HeatMap(
-                title,
-                "column",
-                "row, from the bottom",
-                xs,
-                ys,
-                values.reshape(data.shape)[::-1][::step, ::step],
-                names=names,
-            )
+            grid = values.reshape(data.shape)[::-1][::step, ::step]
+            return views.HeatMap(title, "column", "row, from the bottom", xs, ys, grid, names=names)
 
         return [
             picture("As given", np.where(data.codes < 0, np.nan, data.codes), self.labels),
@@ -115,30 +98,27 @@ class MarkovField(Learner[Field, FieldModel], id="markov-field"):
     tol: Annotated[float, Setting("The change in a chance at which to stop", above=0)] = 1e-6
 
     def fit(self, data: Field) -> FieldModel:
-        k = len(data.labels)
-        require_memory(
-            k * (2 * len(data.edges) + 3 * len(data)), "The messages", "Use a smaller field."
-        )
-        unary, trace = self._unary(data), np.empty(0)
-        if self.method in ("auto", "exact"):
+        cells = len(data.labels) * (2 * len(data.edges) + 3 * len(data))
+        require_memory(cells, "The messages", "Use a smaller field.")
+        unary = self._unary(data)
+        model = partial(FieldModel, labels=data.labels, bounds=np.empty(0))
+        if self.method == "mean-field":
+            q, bounds, sweeps, settled = self._mean_field(data, unary)
+            return model(
+                marginals=q, method=self.method, sweeps=sweeps, bounds=bounds, converged=settled
+            )
+        if self.method != "belief-propagation":
             try:
                 joints = np.array([self._summed(data, unary, (v,)) for v in range(len(data))])
                 total = float(factors.log_sum(joints, 1)[0])
-                return FieldModel(
-                    labels=data.labels,
-                    marginals=normalised(joints),
-                    method="exact",
-                    log_evidence=total,
-                    bounds=trace,
-                )
+                return model(marginals=normalised(joints, 1), method="exact", log_evidence=total)
             except factors.TooLarge:
                 if self.method == "exact":
                     raise
-        return (
-            self._mean_field(data, unary)
-            if self.method == "mean-field"
-            else self._propagated(data, unary)
-        )
+        messages, beliefs = np.zeros((len(data.edges), 2, len(data.labels))), unary.copy()
+        sweeps, settled = self._swept(_propagate, data.edges, self.coupling, messages, beliefs)
+        q, method = normalised(beliefs, 1), "belief-propagation"
+        return model(marginals=q, method=method, sweeps=sweeps, converged=settled, notes=(_LOOPS,))
 
     def _unary(self, data: Field) -> Floats:
         k = len(data.labels)
@@ -153,67 +133,42 @@ class MarkovField(Learner[Field, FieldModel], id="markov-field"):
             )
         k = len(data.labels)
         each = [Factor((v,), own[None]) for v, own in enumerate(unary)]
-        each += [
-            Factor(tuple(edge), self.coupling * np.eye(k)[None]) for edge in data.edges.tolist()
-        ]
-        order, cells = factors.plan(
-            [own.scope for own in each], dict.fromkeys(range(len(data)), k), kept
-        )
+        pair = self.coupling * np.eye(k)[None]
+        each += [Factor(tuple(edge), pair) for edge in data.edges.tolist()]
+        sizes = dict.fromkeys(range(len(data)), k)
+        order, cells = factors.plan([own.scope for own in each], sizes, kept)
         if cells > 2**16 and self.method == "auto":
             raise factors.TooLarge
         return np.asarray(factors.summed(each, order, kept)[0])
 
-    def _swept(self, sweep: Any) -> tuple[int, bool]:
+    def _swept(self, sweep: Callable[..., float], *arguments: Any) -> tuple[int, bool]:
         for count in range(1, self.max_iter + 1):
-            if (settled := sweep() < self.tol) or not mlreg.proceed(count / self.max_iter):
+            if (settled := sweep(*arguments) < self.tol) or not mlreg.proceed(
+                count / self.max_iter
+            ):
                 break
         return count, settled
 
-    def _propagated(self, data: Field, unary: Floats) -> FieldModel:
-        messages, beliefs = np.zeros((len(data.edges), 2, len(data.labels))), unary.copy()
-        sweeps, settled = self._swept(
-            lambda: _propagate(data.edges, self.coupling, messages, beliefs)
-        )
-        return FieldModel(
-            labels=data.labels,
-            marginals=normalised(beliefs),
-            method="belief-propagation",
-            sweeps=sweeps,
-            bounds=np.empty(0),
-            converged=settled,
-            notes=(
-                "Where the edges form loops, these chances are approximate, and tend to be too sure.",
-            ),
-        )
-
-    def _mean_field(self, data: Field, unary: Floats) -> FieldModel:
+    def _mean_field(self, data: Field, unary: Floats) -> tuple[Floats, Floats, int, bool]:
+        """The marginals, the bound after each sweep, the sweeps, and whether they settled."""
         ends = np.vstack([data.edges, data.edges[:, ::-1]])
         near = ends[ends[:, 0].argsort(kind="stable"), 1]
         starts = np.r_[0, np.bincount(ends[:, 0], minlength=len(data)).cumsum()]
-        q = normalised(unary)
+        q = normalised(unary, 1)
         trace = [self._bound(data, q)]
 
         def sweep() -> float:
-            change = _average(starts, near, unary, self.coupling, q)
+            change = _mean_field_sweep(starts, near, unary, self.coupling, q)
             trace.append(self._bound(data, q))
             return change
 
         sweeps, settled = self._swept(sweep)
-        return FieldModel(
-            labels=data.labels,
-            marginals=q,
-            method="mean-field",
-            sweeps=sweeps,
-            bounds=np.array(trace),
-            converged=settled,
-        )
+        return q, np.array(trace), sweeps, settled
 
     def _bound(self, data: Field, q: Floats) -> float:
         agreement = np.vdot(q.take(data.edges[:, 0], 0), q.take(data.edges[:, 1], 0))
-        return float(
-            np.vdot(q, self._unary(data) - np.log(np.maximum(q, 1e-300)))
-            + self.coupling * agreement
-        )
+        own = np.vdot(q, self._unary(data) - np.log(np.maximum(q, 1e-300)))
+        return float(own + self.coupling * agreement)
 
     def evidence_bound(self, model: FieldModel, data: Field) -> tuple[float, float | None] | None:
         if model.method != "mean-field":
@@ -248,7 +203,9 @@ def _propagate(edges: Ints, coupling: float, messages: Out[Floats], beliefs: Out
 
 
 @mlreg.jit
-def _average(starts: Ints, near: Ints, unary: Floats, coupling: float, q: Out[Floats]) -> float:
+def _mean_field_sweep(
+    starts: Ints, near: Ints, unary: Floats, coupling: float, q: Out[Floats]
+) -> float:
     """Each node in turn takes the distribution that is best, given those of its neighbours."""
     k, change = q.shape[1], 0.0
     odds = np.empty(k)

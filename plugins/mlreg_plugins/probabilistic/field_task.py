@@ -6,16 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mlreg import (
-    Counts,
-    InputError,
-    Ints,
-    Predictions,
-    Request,
-    Split,
-    Table,
-    Task,
-)
+from mlreg import Counts, InputError, Ints, Predictions, Request, Split, Table, Task
 from mlreg_plugins.toolkit import TableLoader
 
 _MOST_LABELS = 32
@@ -61,12 +52,13 @@ class Field(Task, id="field"):
     @classmethod
     def guesses(cls, request: Request) -> list[dict[str, str]]:
         loader = TableLoader(request)
-        kinds = {tuple(loader.meaning.categories(name).keys) for name in loader.offered[:20]}
-        return [{}] * (len(loader.offered) >= 8 and len({key for own in kinds for key in own}) <= 4)
+        keys = {k for name in loader.offered[:20] for k in loader.meaning.categories(name).keys}
+        return [{}] if len(loader.offered) >= 8 and len(keys) <= 4 else []
 
     @classmethod
     def load(cls, request: Request) -> Split:
-        loader, names = (loader := TableLoader(request)), loader.offered
+        loader = TableLoader(request)
+        names = loader.offered
         if request.holdout or request.test is not None or request.options.weights is not None:
             raise InputError(
                 "A picture is cleaned whole. Leave out --holdout, --test and --weights."

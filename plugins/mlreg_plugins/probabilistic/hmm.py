@@ -1,5 +1,6 @@
 """Hidden Markov models."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -11,6 +12,7 @@ import mlreg
 from mlreg import Array, Floats, InputError, Ints, Learner, Likelihood, Setting, Shape, views
 from mlreg_plugins.probabilistic import trellis
 from mlreg_plugins.probabilistic.emissions import CategoricalEmissions, Emissions, GaussianEmissions
+from mlreg_plugins.probabilistic.factors import normalised
 from mlreg_plugins.probabilistic.sequence_tasks import (
     Readings,
     SequenceModel,
@@ -28,6 +30,11 @@ from mlreg_plugins.toolkit import (
 _TRIAL, _TRIAL_TOL = 150, 1e-6  # what each start gets
 _TRIAL_STEPS = 20_000  # of the data, on which starts are compared
 _DRAWN = 300
+_UNSETTLED = "It stopped before the likelihood settled. Raise max_iter, or allow more time."
+_COLLAPSED = (
+    "A state has collapsed onto a few steps or one value, and only the floor on its variance "
+    "keeps the likelihood finite. Try fewer states."
+)
 
 
 class HmmModel(SequenceModel, stored_as="mlreg_plugins.HiddenChain"):
@@ -40,17 +47,14 @@ class HmmModel(SequenceModel, stored_as="mlreg_plugins.HiddenChain"):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        vars(self).update(
-            start=checked_probabilities(self.start, lambda _: "The chances of the first state"),
-            transitions=checked_probabilities(
-                self.transitions, lambda j: f"The transitions from state {j}"
-            ),
-        )
+        start = checked_probabilities(self.start, lambda _: "The chances of the first state")
+        A = checked_probabilities(self.transitions, lambda j: f"The transitions from state {j}")
+        vars(self).update(start=start, transitions=A)
         super().__post_init__()
 
     @property
     def alphabet(self) -> tuple[str, ...]:
-        return getattr(self.emissions, "alphabet", ())
+        return self.emissions.alphabet if isinstance(self.emissions, CategoricalEmissions) else ()
 
     def _forward(self, E: Floats, data: SequenceTask) -> tuple[Floats, Floats]:
         return trellis.forward(E, data.bounds, log_probabilities(self.start), self.transitions)
@@ -68,15 +72,13 @@ class HmmModel(SequenceModel, stored_as="mlreg_plugins.HiddenChain"):
 
     def path(self, data: SequenceTask) -> Ints:
         """The likeliest states, as a whole."""
-        E = self._possible(data)[0]
-        return trellis.viterbi(
-            E, data.bounds, log_probabilities(self.start), log_probabilities(self.transitions)
-        )
+        start, A = log_probabilities(self.start), log_probabilities(self.transitions)
+        return trellis.viterbi(self._possible(data)[0], data.bounds, start, A)
 
     def probabilities(self, data: SequenceTask) -> Floats:
         """Of each state at each step, given all steps of the sequence."""
         E, prior, _ = self._possible(data)
-        return trellis.normalised(prior + E + trellis.backward(E, data.bounds, self.transitions))
+        return normalised(prior + E + trellis.backward(E, data.bounds, self.transitions), 1)
 
     def outputs(self, data: SequenceTask, chances: bool) -> dict[str, Array]:
         """`filtered` uses no later step, and `forecast` only earlier ones."""
@@ -84,7 +86,7 @@ class HmmModel(SequenceModel, stored_as="mlreg_plugins.HiddenChain"):
         found = {"prediction": self.path(data), "surprise": np.where(data.known, 0 - gains, np.nan)}
         if chances:
             found |= {f"probability_{k}": own for k, own in enumerate(self.probabilities(data).T)}
-            found |= {f"filtered_{k}": own for k, own in enumerate(trellis.normalised(prior + E).T)}
+            found |= {f"filtered_{k}": own for k, own in enumerate(normalised(prior + E, 1).T)}
         if chances and isinstance(self.emissions, CategoricalEmissions):
             forecast = (np.exp(prior) @ self.emissions.chances).T
             found |= {f"forecast_{x}": own for x, own in zip(self.alphabet, forecast, strict=True)}
@@ -107,15 +109,12 @@ class HmmModel(SequenceModel, stored_as="mlreg_plugins.HiddenChain"):
         path, chances = self.path(data)[:_DRAWN], self.probabilities(data)[:_DRAWN]
         y, known = data.values[:_DRAWN].reshape(len(steps), -1)[:, 0] * 1.0, data.known[:_DRAWN]
         states = {f"state {k}": k for k in range(min(len(self.start), 12))}
-        points = {
-            name: (steps[own], y[own])
-            for name, k in states.items()
-            if (own := known & (path == k)).any()
-        }
+        shown = {name: known & (path == k) for name, k in states.items()}
+        points = {name: (steps[own], y[own]) for name, own in shown.items() if own.any()}
         axis = (
             data.names[0] if isinstance(data, Readings) else "symbol, by its place in the alphabet"
         )
-        first = f", first {_DRAWN} steps" * (len(data) > _DRAWN)
+        first = f", first {_DRAWN} steps" if len(data) > _DRAWN else ""
         curves = {name: (steps, chances[:, k]) for name, k in states.items()}
         return [
             views.Points(f"The likeliest path{first}", "step", axis, points),
@@ -160,56 +159,48 @@ class Hmm(Learner[Readings | Symbols, HmmModel], id="hmm"):
 
     @mlreg.threads()
     def fit(self, data: Readings | Symbols) -> HmmModel:
-        return self._reported(self._end(data, self._best(data)[1], self.max_iter, self.tol))
+        return self._reported(self._end(data, self._best_start(data)[1], self.max_iter, self.tol))
 
     def steps(self, data: Readings | Symbols) -> Iterator[HmmModel]:
         """From the start that ends best."""
-        start, tried = self._best(data)
-        for state in islice(
-            self._climb(data if len(data) <= _TRIAL_STEPS else data.first(_TRIAL_STEPS), start),
-            tried.iterations,
-        ):
+        start, tried = self._best_start(data)
+        for state in islice(self._em_steps(data.first(_TRIAL_STEPS), start), tried.iterations):
             yield self._reported(state)
         for state in self._until(data, tried, self.max_iter, self.tol):
             yield self._reported(state)
 
-    def _best(self, data: Readings | Symbols) -> tuple[HmmModel, HmmModel]:
+    def _best_start(self, data: Readings | Symbols) -> tuple[HmmModel, HmmModel]:
         """The start that does best in a short run, and where that run took it."""
         k = self.n_states
         require_memory(4 * len(data) * k, "The passes", "Use fewer states or steps.")
         if k > (steps := int(data.known.sum())):
             raise InputError(f"{k} states are too many for {steps:,} steps. Lower n_states.")
-        whole: Emissions = (
-            CategoricalEmissions.pooled(data)
-            if isinstance(data, Symbols)
-            else GaussianEmissions.pooled(data, self.covariance == "full")
-        )
+        if isinstance(data, Symbols):
+            whole: Emissions = CategoricalEmissions.pooled(data)
+        else:
+            whole = GaussianEmissions.pooled(data, self.covariance == "full")
 
         def start(attempt: int) -> HmmModel:
             rng = np.random.default_rng([self.seed, attempt])
             sticky = 4 * k * np.eye(k) * (attempt % 2 == 0)  # states that last, or that alternate
             A = normalised_counts(rng.uniform(0.5, 1.5, (k, k)) + sticky)
-            return HmmModel(
-                start=np.full(k, 1 / k), transitions=A, emissions=whole.drawn(data, k, rng)
-            )
+            emissions = whole.random_start(data, k, rng)
+            return HmmModel(start=np.full(k, 1 / k), transitions=A, emissions=emissions)
 
         starts = [*map(start, range(self.n_init if k > 1 else 1))]
         if len(starts) == 1:
             return starts[0], starts[0]
-        some, most = (
-            data.first(_TRIAL_STEPS) if len(data) > _TRIAL_STEPS else data,
-            min(_TRIAL, self.max_iter),
-        )
-        ends = mlreg.parallel(
-            lambda own: self._end(some, own, most, max(self.tol, _TRIAL_TOL)), starts
-        )
-        best = max(
-            range(len(ends)), key=lambda i: (not ends[i].model.emissions.collapsed, ends[i].log)
-        )
+        some = data.first(_TRIAL_STEPS)
+        most, tol = min(_TRIAL, self.max_iter), max(self.tol, _TRIAL_TOL)
+        ends = mlreg.parallel(lambda own: self._end(some, own, most, tol), starts)
+        ranks = [(not end.model.emissions.collapsed, end.log) for end in ends]
+        best = ranks.index(max(ranks))
         # A symbol that the trial never met would be impossible for good.
-        return starts[best], ends[best].model if some is data else _mended(ends[best].model, whole)
+        return starts[best], ends[best].model if some is data else _smoothed(
+            ends[best].model, whole
+        )
 
-    def _climb(self, data: SequenceTask, model: HmmModel) -> Iterator[_State]:
+    def _em_steps(self, data: SequenceTask, model: HmmModel) -> Iterator[_State]:
         G, steps = np.empty((len(data), self.n_states)), int(data.known.sum())
 
         def iterate(model: HmmModel) -> tuple[float, HmmModel]:
@@ -232,38 +223,31 @@ class Hmm(Learner[Readings | Symbols, HmmModel], id="hmm"):
     def _until(
         self, data: SequenceTask, start: HmmModel, most: int, tol: float
     ) -> Iterator[_State]:
-        for state in self._climb(data, start):
+        for state in self._em_steps(data, start):
             yield state
             done = state.model.iterations
             if state.gain < tol or done >= most or not mlreg.proceed(done / most):
                 return
 
     def _end(self, data: SequenceTask, start: HmmModel, most: int, tol: float) -> _State:
-        for state in self._until(data, start, most, tol):  # noqa: B007 (only the last is kept)
-            pass
-        return state
+        return deque(self._until(data, start, most, tol), maxlen=1)[0]
 
     def _reported(self, state: _State) -> HmmModel:
         model, converged = state.model, state.gain <= self.tol
         emissions, order = model.emissions.in_order()
-        notes = {
-            "It stopped before the likelihood settled. Raise max_iter, or allow more "
-            "time.": not converged,
-            "A state has collapsed onto a few steps or one value, and only the floor on its variance "
-            "keeps the likelihood finite. Try fewer states.": emissions.collapsed,
-        }
+        notes = () if converged else (_UNSETTLED,)
         return replace(
             model,
             start=model.start[order],
             transitions=model.transitions[np.ix_(order, order)],
             emissions=emissions,
             converged=converged,
-            notes=tuple(note for note, holds in notes.items() if holds),
+            notes=(*notes, _COLLAPSED) if emissions.collapsed else notes,
         )
 
     def next_step(self, model: HmmModel, data: SequenceTask) -> NextStep:
         before = model.log_likelihood(data)
-        after = next(islice(self._climb(data, model), 1, None)).model.log_likelihood(data)
+        after = next(islice(self._em_steps(data, model), 1, None)).model.log_likelihood(data)
         allowed = (self.tol + 1e-12) * int(data.known.sum()) + 1e-12 * abs(before)
         return NextStep("log-likelihood", before, after - before, allowed)
 
@@ -274,7 +258,7 @@ class Hmm(Learner[Readings | Symbols, HmmModel], id="hmm"):
         return Likelihood(model.log_likelihood(data), free, int(data.known.sum()))
 
 
-def _mended(model: HmmModel, whole: Emissions) -> HmmModel:
+def _smoothed(model: HmmModel, whole: Emissions) -> HmmModel:
     """Chances that fell to nothing on a part of the data get room to grow on the rest."""
     emissions, k = model.emissions, len(model.start)
     if isinstance(emissions, CategoricalEmissions) and isinstance(whole, CategoricalEmissions):

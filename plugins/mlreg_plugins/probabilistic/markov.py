@@ -48,9 +48,8 @@ class MarkovChainModel(SequenceModel, stored_as="mlreg_plugins.Chain"):
         self.require(self.alphabet and self.levels, "it is empty")
         for level in self.levels:
             seen = np.unique(level.pairs // len(self.alphabet))
-            self.require(
-                len(seen) and np.array_equal(seen, range(len(level.contexts))), "bad pairs"
-            )
+            whole = len(seen) and np.array_equal(seen, range(len(level.contexts)))
+            self.require(whole, "bad pairs")
 
     @cached_property
     def _totals(self) -> list[Array]:
@@ -73,16 +72,15 @@ class MarkovChainModel(SequenceModel, stored_as="mlreg_plugins.Chain"):
             steps, at = steps[on], found[on]
         yield len(self.levels) - 1, steps, at
 
-    def _chance(self, j: int, at: Ints, symbol: Ints) -> Floats:
+    def _probability(self, j: int, at: Ints, symbol: Ints) -> Floats:
         found = _find(self.levels[j].pairs, len(self.alphabet) * at + symbol)
-        return (np.where(found < 0, 0, self.levels[j].counts[found]) + self.alpha) / self._totals[
-            j
-        ][at]
+        counts = np.where(found < 0, 0, self.levels[j].counts[found])
+        return (counts + self.alpha) / self._totals[j][at]
 
     def surprises(self, data: Symbols) -> Floats:
         codes, chances = data.codes(self.alphabet), np.ones(len(data))
         for j, steps, at in self._contexts(data):
-            chances[steps] = self._chance(j, at, codes[steps])
+            chances[steps] = self._probability(j, at, codes[steps])
         return np.where(codes < 0, 0, 0 - log_probabilities(chances))
 
     def probabilities(self, data: Symbols) -> Floats:
@@ -91,7 +89,7 @@ class MarkovChainModel(SequenceModel, stored_as="mlreg_plugins.Chain"):
         require_memory(4 * len(data) * m, "The probabilities", "Ask for fewer rows at a time.")
         chances = np.empty((len(data), m))
         for j, steps, at in self._contexts(data):
-            chances[steps] = self._chance(j, at[:, None], np.arange(m))
+            chances[steps] = self._probability(j, at[:, None], np.arange(m))
         return chances
 
     def _likeliest(self, data: Symbols, lead: int) -> Array:
@@ -122,7 +120,7 @@ class MarkovChainModel(SequenceModel, stored_as="mlreg_plugins.Chain"):
         j = len(self.levels) - 1
         at = np.sort(np.argsort(-self._totals[j], kind="stable")[:_SHOWN])
         names = [f"after {' '.join(self._words(j, k))}" if j else "always" for k in at]
-        return names, self._chance(j, at[:, None], np.arange(len(self.alphabet)))
+        return names, self._probability(j, at[:, None], np.arange(len(self.alphabet)))
 
     def summary(self, data: Symbols) -> dict[str, Any]:
         found: dict[str, Any] = {
@@ -147,23 +145,12 @@ class MarkovChainModel(SequenceModel, stored_as="mlreg_plugins.Chain"):
             return [gain]
         j, m = len(self.levels) - 1, len(self.alphabet)
         words = [self._words(j, k) for k in range(len(self.levels[j].contexts))]
-        moves = [
-            (at, [*words[at][1:], self.alphabet[x]])
-            for at, x in zip(*divmod(self.levels[j].pairs, m), strict=True)
-        ]
-        edges = np.array(
-            [(at, words.index(to)) for at, to in moves if to in words], np.int64
-        ).reshape(-1, 2)
+        pairs = zip(*divmod(self.levels[j].pairs, m), strict=True)
+        moves = [(at, [*words[at][1:], self.alphabet[x]]) for at, x in pairs]
+        links = [(at, words.index(to)) for at, to in moves if to in words and to != words[at]]
+        edges = np.array(links, np.int64).reshape(-1, 2)
         nodes, groups = [" ".join(own) for own in words], [own[-1] for own in words]
-        return [
-            views.Graph(
-                "Contexts, and the moves that were seen",
-                nodes,
-                groups,
-                edges[edges[:, 0] != edges[:, 1]],
-            ),
-            gain,
-        ]
+        return [views.Graph("Contexts, and the moves that were seen", nodes, groups, edges), gain]
 
 
 class MarkovChain(Learner[Symbols, MarkovChainModel], id="markov-chain"):
@@ -187,33 +174,28 @@ class MarkovChain(Learner[Symbols, MarkovChainModel], id="markov-chain"):
 
     def fit(self, data: Symbols) -> MarkovChainModel:
         codes, m = data.values, len(data.alphabet)
-        require_memory(
-            3 * self.order * min(len(data), m ** (self.order + 1)), "The counts", "Lower the order."
-        )
+        cells = 3 * self.order * min(len(data), m ** (self.order + 1))
+        require_memory(cells, "The counts", "Lower the order.")
         depths, steps = _depths(codes, data.bounds), np.flatnonzero(codes >= 0)
         keys, levels = np.zeros(len(steps), np.int64), list[ContextCounts]()
         while len(steps) and len(levels) <= self.order:
             contexts, at = _ranked(keys)
             pairs, which = _ranked(m * at + codes[steps])
-            levels.append(
-                ContextCounts(
-                    contexts=contexts, pairs=pairs, counts=np.bincount(which).astype(float)
-                )
-            )
+            counts = np.bincount(which).astype(float)
+            levels.append(ContextCounts(contexts=contexts, pairs=pairs, counts=counts))
             on = depths[steps] >= len(levels)
             steps = steps[on]
             keys = m * at[on] + codes[steps - len(levels)]
         short = f"No sequence is long enough for more than order {len(levels) - 1}."
-        notes = (short,) * (len(levels) <= self.order)
+        notes = (short,) if len(levels) <= self.order else ()
         return MarkovChainModel(
             alphabet=data.alphabet, levels=tuple(levels), alpha=self.alpha, notes=notes
         )
 
     def likelihood(self, model: MarkovChainModel, data: Symbols) -> Likelihood:
         m = len(data.alphabet)
-        return Likelihood(
-            model.log_likelihood(data), float(m**self.order * (m - 1)), int(data.known.sum())
-        )
+        free = float(m**self.order * (m - 1))
+        return Likelihood(model.log_likelihood(data), free, int(data.known.sum()))
 
 
 def _ranked(keys: Ints) -> tuple[Ints, Ints]:

@@ -2,6 +2,7 @@
 
 import math
 from abc import abstractmethod
+from collections import deque
 from itertools import pairwise
 from typing import Annotated, NamedTuple
 
@@ -16,15 +17,16 @@ from mlreg_plugins.probabilistic.target import Target
 from mlreg_plugins.toolkit import out_of_time, quoted, require_memory
 
 Seed = Annotated[int, Setting("Another seed gives other draws", least=0)]
+Length = Annotated[int, Setting("Kept from each chain", least=20, most=10**8)]
 
 _WINDOWS = 0.02, 0.02, 0.03, 0.03, 0.05, 0.1, 0.15, 0.2, 0.3, 0.05, 0.05  # shares of the warm-up
+_SHAPING = range(3, 9)  # the windows that learn the covariance
+_GROWING, _REPEATS = 3, 8  # while a deviation grows by this factor, the last of them is run again
 _R_HAT, _ENOUGH = 1.01, 400
 
 
-class ChainSegment(NamedTuple):
-    """A stretch of one chain: its states, the count of what its sampler counts, and its first
-    proposals.
-    """
+class Segment(NamedTuple):
+    """A stretch of one chain: its states, the total of what its sampler counts, its first proposals."""
 
     states: Floats
     tally: float
@@ -38,24 +40,22 @@ class ChainSampler(Learner[Target, Draws]):
     holdout = 0
     example = "banana"
 
-    draws: Annotated[int, Setting("Kept from each chain", least=20, most=10**8)] = 10_000
+    draws: Length = 10_000
     chains: Annotated[int, Setting("Chains, to compare with each other", least=1, most=1000)] = 4
     warmup: Annotated[
-        int | None, Setting("Steps before those; half as many if none", least=0, most=10**8)
+        int | None, Setting("Steps before those; half as many or more if none", least=0, most=10**8)
     ] = None
     seed: Seed = 0
 
     @abstractmethod
-    def leg(
-        self, data: Target, x: Floats, steps: int, root: Floats, rng: Generator
-    ) -> ChainSegment:
+    def segment(self, data: Target, x: Floats, steps: int, root: Floats, rng: Generator) -> Segment:
         """`root` is a Cholesky factor of the covariance to move by."""
 
     def figures(self, data: Target, count: float) -> dict[str, float]:
-        """From the legs' count for each step."""
+        """From the segments' count for each step."""
         return {}
 
-    def stretch(self, data: Target, count: float) -> float:
+    def step_factor(self, data: Target, count: float) -> float:
         """By how much longer the moves should be."""
         return 1.0
 
@@ -63,48 +63,49 @@ class ChainSampler(Learner[Target, Draws]):
         return []
 
     @mlreg.threads()
-    def run(self, data: Target) -> tuple[Floats, float, ChainSegment]:
-        """The kept states of each chain, the count for each step, and the first leg."""
+    def run(self, data: Target) -> tuple[Floats, float, Segment]:
+        """The kept states of each chain, the count for each step, and the first segment."""
         warmup = self.draws // 2 if self.warmup is None else self.warmup
-        require_memory(
-            4 * self.chains * max(self.draws, warmup) * len(data), "The draws", "Ask for fewer."
-        )
+        cells = 4 * self.chains * max(self.draws, warmup) * len(data)
+        require_memory(cells, "The draws", "Ask for fewer.")
         rngs = np.random.default_rng(self.seed).spawn(self.chains)
-        places, root, size = (
-            [_near(data, rng) for rng in rngs],
-            data.spread * np.eye(len(data)),
-            1.0,
-        )
+        places = [_start_near(data, rng) for rng in rngs]
+        root, size = data.spread * np.eye(len(data)), 1.0
 
-        def advance(steps: int) -> tuple[list[ChainSegment], float]:
-            def one(k: int) -> ChainSegment:
-                leg = self.leg(data, places[k], steps, size * root, rngs[k])
-                if leg.tally < 0:
-                    raise data.fault(leg.states[0])
-                places[k] = leg.states[-1]
-                return leg
+        def advance(steps: int) -> tuple[list[Segment], float]:
+            def one(k: int) -> Segment:
+                part = self.segment(data, places[k], steps, size * root, rngs[k])
+                if part.tally < 0:
+                    raise data.fault(part.states[0])
+                places[k] = part.states[-1]
+                return part
 
             every = range(self.chains)  # a plain function may not be safe from two threads
-            legs = mlreg.parallel(one, every) if data.compiled else [*map(one, every)]
-            return legs, sum(leg.tally for leg in legs) / (steps * self.chains)
+            parts = mlreg.parallel(one, every) if data.compiled else [*map(one, every)]
+            return parts, sum(part.tally for part in parts) / (steps * self.chains)
 
-        for k, share in enumerate(_WINDOWS):
+        windows, spare = deque(enumerate(_WINDOWS)), _REPEATS if self.warmup is None else 0
+        while windows:
+            k, share = windows.popleft()
             if (steps := int(share * warmup)) < 2 or not mlreg.proceed(k / 30):
                 continue
-            legs, count = advance(steps)
-            size *= self.stretch(data, count)
-            if 2 < k < len(_WINDOWS) - 2 and (learned := _shape(legs, root * size)) is not None:
+            parts, count = advance(steps)
+            size *= self.step_factor(data, count)
+            if k in _SHAPING and (learned := _covariance_root(parts, root * size)) is not None:
+                # A walk sees only as far as it gets, so a shape that still grows is not yet learned.
+                growth = np.linalg.norm(np.linalg.solve(root, learned), 2)
+                if k == _SHAPING[-1] and growth > _GROWING and spare:
+                    windows.appendleft((k, share))
+                    spare -= 1
                 root, size = learned, 1.0
         kept, total, done = [], 0.0, 0
         chunk = max(FIRST, 2**22 // (len(data) + len(data.theta))) if data.compiled else 1000
         while done < self.draws and (mlreg.proceed(0.35 + 0.65 * done / self.draws) or not done):
-            legs, count = advance(steps := min(chunk, 2**16, self.draws - done))
-            kept.append(legs)
+            parts, count = advance(steps := min(chunk, 2**16, self.draws - done))
+            kept.append(parts)
             total, done = total + count * steps, done + steps
-        states = np.stack(
-            [np.vstack([legs[k].states[1:] for legs in kept]) for k in range(self.chains)]
-        )
-        return states, total / done, kept[0][0]
+        chains = [np.vstack([part.states[1:] for part in own]) for own in zip(*kept, strict=True)]
+        return np.stack(chains), total / done, kept[0][0]
 
     def fit(self, data: Target) -> Draws:
         states, count, first = self.run(data)
@@ -116,9 +117,9 @@ class ChainSampler(Learner[Target, Draws]):
         with mlreg.threads():
             sizes, r_hats = np.array(mlreg.parallel(judged, range(len(data)))).T
         poor = (r_hats > _R_HAT) | (sizes < _ENOUGH)
-        notes = self.remarks(data) + [out_of_time("the chains are short")] * (
-            draws.shape[1] < self.draws
-        )
+        notes = self.remarks(data)
+        if draws.shape[1] < self.draws:
+            notes.append(out_of_time("the chains are short"))
         if poor.any():
             notes.append(
                 f"The chains mix poorly in {quoted(np.array(data.names)[poor].tolist())}: R-hat reaches "
@@ -140,7 +141,7 @@ class ChainSampler(Learner[Target, Draws]):
         )
 
 
-def _near(data: Target, rng: Generator) -> Floats:
+def _start_near(data: Target, rng: Generator) -> Floats:
     for shrink in 0.8 ** np.arange(100):
         x: Floats = data.start + shrink * data.spread * rng.normal(size=len(data))
         if data.at(x := x.round() if data.discrete else x) > -math.inf:
@@ -148,10 +149,10 @@ def _near(data: Target, rng: Generator) -> Floats:
     return data.start
 
 
-def _shape(legs: list[ChainSegment], root: Floats) -> Floats | None:
+def _covariance_root(parts: list[Segment], root: Floats) -> Floats | None:
     """The covariance within the chains, drawn toward the last one while there are few distinct states."""
-    centred = np.vstack([leg.states - leg.states.mean(axis=0) for leg in legs])
-    moved = sum(np.diff(leg.states, axis=0).any(axis=1).sum() for leg in legs)
+    centred = np.vstack([part.states - part.states.mean(axis=0) for part in parts])
+    moved = sum(np.diff(part.states, axis=0).any(axis=1).sum() for part in parts)
     if moved < 5 * len(root):
         return None
     whitened = np.linalg.solve(root, centred.T)
@@ -161,14 +162,14 @@ def _shape(legs: list[ChainSegment], root: Floats) -> Floats | None:
     return np.asarray(root @ np.linalg.cholesky(trust * S + (1 - trust) * np.diag(np.diag(S))))
 
 
-def _room(x: Floats, steps: int) -> Floats:
+def _trajectory(x: Floats, steps: int) -> Floats:
     out = np.empty((steps + 1, len(x)))
     out[0] = x
     return out
 
 
-def _all_taken(out: Floats, count: float) -> ChainSegment:
-    return ChainSegment(out, count, out[:FIRST], np.ones(len(out[:FIRST]), bool))
+def _all_taken(out: Floats, count: float) -> Segment:
+    return Segment(out, count, out[:FIRST], np.ones(len(out[:FIRST]), bool))
 
 
 class Metropolis(ChainSampler, id="metropolis"):
@@ -185,19 +186,16 @@ class Metropolis(ChainSampler, id="metropolis"):
         float | None, Setting("The deviation of a jump; learned if none", above=0, most=1e100)
     ] = None
 
-    def leg(
-        self, data: Target, x: Floats, steps: int, root: Floats, rng: Generator
-    ) -> ChainSegment:
-        noise, out = rng.standard_normal((steps, len(x))), _room(x, steps)
-        jumps = (
-            noise @ (2.38 / math.sqrt(len(x)) * root.T) if self.step is None else self.step * noise
-        )
+    def segment(self, data: Target, x: Floats, steps: int, root: Floats, rng: Generator) -> Segment:
+        noise, out = rng.standard_normal((steps, len(x))), _trajectory(x, steps)
+        shape = 2.38 / math.sqrt(len(x)) * root.T
+        jumps = noise @ shape if self.step is None else self.step * noise
         jumps = jumps.round() if data.discrete else jumps
         count = data.run(mcmc_steps.metropolis, jumps, rng.standard_exponential(steps), out)
         tried = out[: min(FIRST, steps)] + jumps[:FIRST]
-        return ChainSegment(out, count, tried, (tried == out[1 : FIRST + 1]).all(axis=1))
+        return Segment(out, count, tried, (tried == out[1 : FIRST + 1]).all(axis=1))
 
-    def stretch(self, data: Target, count: float) -> float:
+    def step_factor(self, data: Target, count: float) -> float:
         """For a Gaussian in many dimensions, a length ℓ is accepted at the rate 2Φ(−ℓ/2)."""
         from scipy.special import ndtri
 
@@ -208,12 +206,12 @@ class Metropolis(ChainSampler, id="metropolis"):
         return {"acceptance": count}
 
 
-def _sliced(data: Target, x: Floats, steps: int, axes: Floats, rng: Generator) -> ChainSegment:
-    out, misses = _room(x, steps), np.full((min(FIRST // 2, steps), len(x)), np.nan)
+def _sliced(data: Target, x: Floats, steps: int, axes: Floats, rng: Generator) -> Segment:
+    out, misses = _trajectory(x, steps), np.full((min(FIRST // 2, steps), len(x)), np.nan)
     count = data.run(mcmc_steps.slices, axes, rng, out, misses)
     tried = np.stack([misses, out[: len(misses)]], axis=1).reshape(-1, len(x))
     real = ~np.isnan(tried[:, 0])
-    return ChainSegment(out, count, tried[real], (np.arange(len(tried)) % 2 == 1)[real])
+    return Segment(out, count, tried[real], (np.arange(len(tried)) % 2 == 1)[real])
 
 
 class Slice(ChainSampler, id="slice"):
@@ -226,11 +224,9 @@ class Slice(ChainSampler, id="slice"):
     theorem = "The uniform law under the graph of p is left unchanged, and its margin is p."
     formula = r"h \sim U(0, p(x)), \qquad x' \sim U\{y : p(y) > h\}"
 
-    draws: Annotated[int, Setting("Kept from each chain", least=20, most=10**8)] = 2500
+    draws: Length = 2500
 
-    def leg(
-        self, data: Target, x: Floats, steps: int, root: Floats, rng: Generator
-    ) -> ChainSegment:
+    def segment(self, data: Target, x: Floats, steps: int, root: Floats, rng: Generator) -> Segment:
         data.require_continuous(self.id)
         return _sliced(data, x, steps, 3 * root.T, rng)
 
@@ -249,32 +245,28 @@ class Gibbs(ChainSampler, id="gibbs"):
     formula = r"x_j \sim p(x_j \mid x_{-j})"
     example = "correlated"
 
-    draws: Annotated[int, Setting("Kept from each chain", least=20, most=10**8)] = 5000
+    draws: Length = 5000
 
-    def leg(
-        self, data: Target, x: Floats, steps: int, root: Floats, rng: Generator
-    ) -> ChainSegment:
-        out = _room(x, steps)
+    def segment(self, data: Target, x: Floats, steps: int, root: Floats, rng: Generator) -> Segment:
+        out = _trajectory(x, steps)
         if data.discrete:
-            if (
-                count := data.run(mcmc_steps.discrete_gibbs, rng.random((steps, len(x))), out)
-            ) == -2:
+            count = data.run(mcmc_steps.discrete_gibbs, rng.random((steps, len(x))), out)
+            if count == -2:
                 raise InputError(
                     "gibbs takes discrete unknowns with at most 1,000 values. Use metropolis."
                 )
             return _all_taken(out, count)
         if data.conditional is None:
             widths = 3 / np.linalg.norm(np.linalg.inv(root), axis=0)  # deviations, given the others
-            leg = _sliced(data, x, steps, np.diag(widths), rng)
-            return _all_taken(leg.states, leg.tally)
-        mcmc_steps.gaussian_gibbs(
-            data.conditional, data.theta, rng.standard_normal((steps, len(x))), out
-        )
-        corners = [
-            np.r_[b[: j + 1], a[j + 1 :]] for a, b in pairwise(out[:FIRST]) for j in range(len(x))
-        ]
+            part = _sliced(data, x, steps, np.diag(widths), rng)
+            return _all_taken(part.states, part.tally)
+        noise = rng.standard_normal((steps, len(x)))
+        mcmc_steps.gaussian_gibbs(data.conditional, data.theta, noise, out)
+        first = pairwise(out[:FIRST])
+        corners = [np.r_[b[: j + 1], a[j + 1 :]] for a, b in first for j in range(len(x))]
         return _all_taken(np.array(corners), 0)._replace(states=out)
 
     def remarks(self, data: Target) -> list[str]:
-        sliced = data.conditional is None and not data.discrete
-        return ["The density states no conditional laws, so each turn is a slice step."] * sliced
+        if data.conditional is None and not data.discrete:
+            return ["The density states no conditional laws, so each turn is a slice step."]
+        return []

@@ -38,20 +38,12 @@ def of(data: Classification | Regression) -> Posterior:
     if isinstance(data, Classification):
         if len(data.classes) != 2:
             raise InputError(f"Logistic regression takes two classes; got {len(data.classes)}.")
-        title, log, centre, size = (
-            f"the posterior of logistic regression for {data.classes[1]}",
-            _logistic,
-            0.0,
-            1.0,
-        )
+        title = f"the posterior of logistic regression for {data.classes[1]}"
+        log, centre, size = _logistic, 0.0, 1.0
         theta = (Z * data.signs[:, None]).ravel()
     else:
-        title, log, centre, size = (
-            "the posterior of linear regression",
-            _linear,
-            data.y.mean(),
-            data.y.std() or 1,
-        )
+        title = "the posterior of linear regression"
+        log, centre, size = _linear, data.y.mean(), data.y.std() or 1
         root = np.asarray(np.linalg.qr(np.column_stack([Z, (data.y - centre) / size]), "r"))
         names, theta = (*names, "(noise deviation)"), np.r_[len(data), root.ravel()]
 
@@ -60,10 +52,10 @@ def of(data: Classification | Regression) -> Posterior:
         intercept = centre + size * draws[..., :1] - slopes @ shift[:, None]
         return np.concatenate([intercept, slopes, size * np.exp(draws[..., p:])], axis=-1)
 
-    def drop(x: Floats) -> float:
+    def loss(x: Floats) -> float:
         return -log(x, theta)
 
-    mode = minimize(drop, np.zeros(len(names)), method="L-BFGS-B").x
+    mode = minimize(loss, np.zeros(len(names)), method="L-BFGS-B").x
     return Posterior(title, log, theta, mode, 2 / math.sqrt(len(data)), names, report)
 
 
@@ -96,8 +88,5 @@ def _linear(x: Floats, theta: Floats) -> float:
         for j in range(len(x) - 1):
             residual -= R[i, j] * x[j]
         squares += residual**2
-    return float(
-        _prior(x)
-        - theta[0] * (x[-1] + math.log(2 * math.pi) / 2)
-        - squares * math.exp(-2 * x[-1]) / 2
-    )
+    log_normaliser = theta[0] * (x[-1] + math.log(2 * math.pi) / 2)
+    return float(_prior(x) - log_normaliser - squares * math.exp(-2 * x[-1]) / 2)

@@ -1,4 +1,4 @@
-"""Samplers that draw independently from a simpler law: rejection and importance."""
+"""Samplers that draw independently from a simpler distribution: rejection and importance."""
 
 import math
 from typing import Annotated, NamedTuple
@@ -28,15 +28,12 @@ class Student(NamedTuple):
 
     def draw(self, count: int, rng: Generator) -> Floats:
         stretch = np.sqrt(_FREEDOM / rng.chisquare(_FREEDOM, (count, 1)))
-        return np.asarray(
-            self.centre + stretch * rng.standard_normal((count, len(self.root))) @ self.root.T
-        )
+        noise = rng.standard_normal((count, len(self.root)))
+        return np.asarray(self.centre + stretch * noise @ self.root.T)
 
     def log(self, X: Floats) -> Floats:
-        d, squares = (
-            len(self.root),
-            np.square((X - self.centre) @ np.linalg.inv(self.root).T).sum(axis=1),
-        )
+        d = len(self.root)
+        squares = np.square((X - self.centre) @ np.linalg.inv(self.root).T).sum(axis=1)
         size = d / 2 * math.log(_FREEDOM * math.pi) + np.log(np.diag(self.root)).sum()
         size += math.lgamma(_FREEDOM / 2) - math.lgamma((_FREEDOM + d) / 2)
         return np.asarray(-size - (_FREEDOM + d) / 2 * np.log1p(squares / _FREEDOM))
@@ -82,18 +79,8 @@ def _ratios(data: Target, proposal: Student, X: Floats) -> Floats:
     return data.over(X) - proposal.log(X)
 
 
-def _nowhere() -> InputError:
+def _no_overlap() -> InputError:
     return InputError("Almost no proposal lands where the target is. Change scale, or use slice.")
-
-
-def _evidence(ratios: Floats) -> dict[str, float]:
-    """The mean ratio estimates the density's integral."""
-    odds = np.exp(ratios - ratios.max())
-    error = odds.std() / odds.mean() / math.sqrt(len(odds))
-    return {
-        "log_evidence": float(ratios.max() + np.log(odds.mean())),
-        "log_evidence_standard_error": float(error),
-    }
 
 
 class Rejection(ProposalSampler, id="rejection"):
@@ -115,7 +102,10 @@ class Rejection(ProposalSampler, id="rejection"):
         (proposal, seen), rng = self.proposal(data), np.random.default_rng([self.seed, 1])
         top = self.log_envelope
         if top is None:
-            top = _highest(data, proposal, np.vstack([seen, proposal.draw(2000, rng)])) + _MARGIN
+            top = (
+                _highest_ratio(data, proposal, np.vstack([seen, proposal.draw(2000, rng)]))
+                + _MARGIN
+            )
         kept, count, tries, above, highest = [], 0, 0, 0, -math.inf
         while count < self.draws and tries < _MOST_TRIES * self.draws:
             ratios = _ratios(data, proposal, X := proposal.draw(_BATCH, rng))
@@ -125,18 +115,16 @@ class Rejection(ProposalSampler, id="rejection"):
             kept.append(X[keep])
             count, tries = count + len(kept[-1]), tries + _BATCH
             above, highest = above + int((ratios > top).sum()), max(highest, ratios.max())
-            if not mlreg.proceed(count / self.draws) or (
-                tries > 20 * _BATCH and count * 10 * _MOST_TRIES < tries
-            ):
+            hopeless = tries > 20 * _BATCH and count * 10 * _MOST_TRIES < tries
+            if not mlreg.proceed(count / self.draws) or hopeless:
                 break
         if count < 2:
-            raise _nowhere()
-        draws = data.report(np.vstack(kept)[: self.draws])
+            raise _no_overlap()
+        draws, short = data.report(np.vstack(kept)[: self.draws]), count < self.draws
         notes = {
             f"The envelope is too low: {above:,} of {tries:,} proposals were above it, so the draws are "
             f"biased. log_envelope must be at least {mlreg.at_most(highest, 6)}.": above,
-            f"It stopped at {count:,} draws, from {tries:,} proposals. Use slice.": count
-            < self.draws,
+            f"It stopped at {count:,} draws, from {tries:,} proposals. Use slice.": short,
         }
         return Draws(
             names=data.names,
@@ -151,20 +139,18 @@ class Rejection(ProposalSampler, id="rejection"):
         )
 
 
-def _highest(data: Target, proposal: Student, X: Floats) -> float:
+def _highest_ratio(data: Target, proposal: Student, X: Floats) -> float:
     """The highest ratio that a climb from the best of these points reaches."""
     from scipy.optimize import minimize
 
     def drop(z: Floats) -> float:
-        return float(
-            min(-_ratios(data, proposal, (proposal.centre + proposal.root @ z)[None])[0], 1e300)
-        )
+        x = proposal.centre + proposal.root @ z
+        return float(min(-_ratios(data, proposal, x[None])[0], 1e300))
 
     best = X[np.argsort(-_ratios(data, proposal, X))[:5]]
     starts = np.linalg.solve(proposal.root, (best - proposal.centre).T).T
-    return -min(
-        float(minimize(drop, z, method="Nelder-Mead", options={"maxfev": 1000}).fun) for z in starts
-    )
+    ends = (minimize(drop, z, method="Nelder-Mead", options={"maxfev": 1000}) for z in starts)
+    return -min(float(end.fun) for end in ends)
 
 
 class Importance(ProposalSampler, id="importance"):
@@ -187,16 +173,16 @@ class Importance(ProposalSampler, id="importance"):
                 break
             parts.append(_ratios(data, proposal, X[rows]))
         if not (ratios := np.concatenate(parts)).max() > -math.inf:
-            raise _nowhere()
+            raise _no_overlap()
         weights = (odds := np.exp(ratios - ratios.max())) / odds.sum()
-        X = np.where(
-            weights[:, None] > 0, X[: len(ratios)], X[weights.argmax()]
-        )  # far out, units overflow
-        draws, size, shape = (
-            data.report(X),
-            1 / (weights @ weights),
-            diagnostics.tail_shape(weights),
-        )
+        # Far out, where there is no weight, units overflow.
+        X = np.where(weights[:, None] > 0, X[: len(ratios)], X[weights.argmax()])
+        draws, size = data.report(X), 1 / (weights @ weights)
+        shape = diagnostics.tail_shape(weights)
+        figures = {  # the mean ratio estimates the density's integral
+            "log_evidence": float(ratios.max() + np.log(odds.mean())),
+            "log_evidence_standard_error": float(odds.std() / odds.mean() / math.sqrt(len(odds))),
+        }
         notes = {
             f"The weights are degenerate: the draws count as {size:,.0f}, and the tail's shape is "
             f"{shape:.2f} (below 0.7 is good). Do not trust the means or their errors. Change scale, or "
@@ -211,7 +197,7 @@ class Importance(ProposalSampler, id="importance"):
             sizes=np.full(len(data), size),
             tried=draws[:FIRST],
             taken=weights[:FIRST] > 1 / len(weights),
-            figures=_evidence(ratios) | {"tail_shape": shape},
+            figures=figures | {"tail_shape": shape},
             converged=not any(notes.values()),
             notes=tuple(note for note, holds in notes.items() if holds),
         )

@@ -77,6 +77,8 @@ class SequenceTask(Task):
         """The steps that are not gaps."""
 
     def first(self, steps: int) -> Self:
+        if steps >= len(self):
+            return self
         cut = copy.copy(self)
         cut._keep(self.values[:steps], np.diff(np.minimum(self.bounds, steps)))
         return cut
@@ -95,11 +97,11 @@ class SequenceTask(Task):
 
     @classmethod
     def guesses(cls, request: Request) -> list[dict[str, str]]:
-        return [{}] * ("target" not in request.roles and cls.suits(request))
+        return [{}] if "target" not in request.roles and cls.suits(request) else []
 
     @classmethod
     def load(cls, request: Request) -> Split:
-        options, loader = request.options, _opened(request)
+        options, loader = request.options, _loader(request)
         for name in "weights", "split", "group":
             if getattr(options, name) is not None:
                 raise InputError(
@@ -114,7 +116,7 @@ class SequenceTask(Task):
         data, rows = prepared.read(loader)
         total, train, test, words = len(data), data, None, f"all {len(data):,} steps"
         if request.test is not None:
-            test = prepared.read(_opened(replace(request, source=request.test)), data)[0]
+            test = prepared.read(_loader(replace(request, source=request.test)), data)[0]
         elif held := round(request.holdout * total):
             train, test = data.first(total - held), copy.copy(data)
             test.unscored, words = len(train), f"the first {len(train):,} of {total:,} steps"
@@ -125,9 +127,8 @@ class SequenceTask(Task):
             part = np.where(np.arange(total) < len(train), "train", "test")
             return [Predictions(_in_file_order(model.outputs(data, True) | {"split": part}, rows))]
 
-        return Split(
-            train, counts, test, prepared, Sampling(fault="the steps are dependent"), answers
-        )
+        sampling = Sampling(fault="the steps are dependent")
+        return Split(train, counts, test, prepared, sampling, answers)
 
 
 class Symbols(SequenceTask, id="symbols"):
@@ -179,23 +180,20 @@ class Symbols(SequenceTask, id="symbols"):
 
     @classmethod
     def suits(cls, request: Request) -> bool:
-        loader = _opened(request)
-        return any(
-            not loader.is_numeric(name) or _few(loader, name) for name in _offered(loader)
-        ) and (len(_offered(loader)) == 1 or not Readings.suits(request))
+        loader = _loader(request)
+        names = _offered(loader)
+        symbolic = any(_is_symbolic(loader, name) for name in names)
+        return symbolic and (len(names) == 1 or not Readings.suits(request))
 
     @classmethod
     def chosen(cls, loader: TableLoader) -> tuple[str, ...]:
         def able() -> list[str]:
             names = _offered(loader)
-            return [
-                n for n in names if not loader.is_numeric(n) or _few(loader, n) or len(names) == 1
-            ]
+            return [name for name in names if _is_symbolic(loader, name) or len(names) == 1]
 
         name = loader.one("column", able, "symbols")
-        if (kinds := loader.distinct(name)) > max(
-            _FEW, len(loader.table) / 2
-        ) and not loader.options.task:
+        kinds = loader.distinct(name)
+        if kinds > max(_FEW, len(loader.table) / 2) and not loader.options.task:
             raise InputError(
                 f"{name!r} has {kinds:,} values in {len(loader.table):,} rows, so it does not look like "
                 "symbols, one to a row. If it is, give --task symbols."
@@ -232,7 +230,7 @@ class Readings(SequenceTask, id="readings"):
 
     @classmethod
     def suits(cls, request: Request) -> bool:
-        loader = _opened(request)
+        loader = _loader(request)
         return any(map(loader.is_numeric, _offered(loader)))
 
     @classmethod
@@ -247,14 +245,13 @@ class Readings(SequenceTask, id="readings"):
         return tuple(names)
 
 
-def _opened(request: Request) -> TableLoader:
+def _loader(request: Request) -> TableLoader:
     if (text := request.text(*_FASTA)) is None:
         return TableLoader(request)
     if not text.lstrip().startswith(">"):
         raise InputError("A FASTA file starts with a line such as '>name'.")
-    records = [
-        "".join(one.partition("\n")[2].split()) for one in f"\n{text.strip()}".split("\n>")[1:]
-    ]
+    entries = f"\n{text.strip()}".split("\n>")[1:]
+    records = ["".join(entry.partition("\n")[2].split()) for entry in entries]
     columns = {
         "symbol": np.array([*"".join(records)], str),
         "record": np.repeat(np.arange(len(records)), [*map(len, records)]),
@@ -264,13 +261,14 @@ def _opened(request: Request) -> TableLoader:
 
 
 def _offered(loader: TableLoader) -> list[str]:
-    given = loader.role("column")
-    return (
-        [given] if given else [name for name in loader.offered if name != loader.role("sequence")]
-    )
+    if given := loader.role("column"):
+        return [given]
+    return [name for name in loader.offered if name != loader.role("sequence")]
 
 
-def _few(loader: TableLoader, name: str) -> bool:
+def _is_symbolic(loader: TableLoader, name: str) -> bool:
+    if not loader.is_numeric(name):
+        return True
     return loader.distinct(name) <= _FEW and not np.nan_to_num(loader.numbers(name) % 1).any()
 
 
@@ -296,11 +294,8 @@ class SequencePredictor(Preparation, stored_as="mlreg_plugins.Tracking"):
             loader.notes.append(
                 f"There is no column {self.sequence!r}, so the rows are one sequence."
             )
-        rows, lengths, names = (
-            owners.argsort(kind="stable"),
-            np.bincount(owners),
-            table.find_all(self.names),
-        )
+        rows, lengths = owners.argsort(kind="stable"), np.bincount(owners)
+        names = table.find_all(self.names)
         data: SequenceTask
         if self.symbolic:
             found = loader.meaning.categories(names[0])
@@ -308,9 +303,8 @@ class SequencePredictor(Preparation, stored_as="mlreg_plugins.Tracking"):
             alphabet = loader.spelled(names[0], getattr(like, "alphabet", ()))
             data = Symbols.coded(found.codes[rows], alphabet, lengths)
         else:
-            data = Readings(
-                np.column_stack([*map(loader.meaning.numbers, names)])[rows], lengths, self.names
-            )
+            X = np.column_stack([*map(loader.meaning.numbers, names)])
+            data = Readings(X[rows], lengths, self.names)
         if gaps := np.count_nonzero(~data.known):
             if loader.options.missing == "error":
                 place = table.place(int(rows[data.known.argmin()]))
@@ -325,10 +319,9 @@ class SequencePredictor(Preparation, stored_as="mlreg_plugins.Tracking"):
     def predictions(
         self, model: SequenceModel, source: Any, reading: Any, extras: Extras
     ) -> Iterator[Predictions]:
-        verbatim = [*extras.keep, *self.names * self.symbolic, self.sequence]
-        loader = _opened(self.request(source, reading, verbatim))
+        verbatim = [*extras.keep, *(self.names if self.symbolic else ()), self.sequence]
+        loader = _loader(self.request(source, reading, verbatim))
         data, rows = self.read(loader, model)
         outputs = _in_file_order(model.outputs(data, extras.probabilities), rows)
-        yield Predictions(
-            loader.table.kept(extras.keep, outputs), [*loader.notes, *loader.meaning.notes]
-        )
+        notes = [*loader.notes, *loader.meaning.notes]
+        yield Predictions(loader.table.kept(extras.keep, outputs), notes)

@@ -62,9 +62,8 @@ class Target(Task, id="target"):
 
     def _begin(self, start: ArrayLike, spread: float, discrete: bool, names: Sequence[str]) -> None:
         try:
-            self.start = np.array(
-                start.split(",") if isinstance(start, str) else start, float
-            ).ravel()
+            numbers = start.split(",") if isinstance(start, str) else start
+            self.start = np.array(numbers, float).ravel()
         except (TypeError, ValueError):
             raise InputError(f"start must be numbers, as in 0,0; got {start!r}.") from None
         self.spread, self.discrete = spread, discrete
@@ -144,10 +143,8 @@ class Target(Task, id="target"):
         elif "target" in roles:
             if "start" in roles or options.weights is not None:
                 raise InputError("A regression's posterior takes no --start or --weights.")
-            two = (
-                len(request.meaning.categories(request.meaning.table.find(roles["target"])).keys)
-                <= 2
-            )
+            column = request.meaning.table.find(roles["target"])
+            two = len(request.meaning.categories(column).keys) <= 2
             split = (Classification if two else Regression).load(request.changed(standardise=True))
             data, counts = cls.of(split.train), split.counts  # type: ignore[arg-type]
         else:
@@ -158,9 +155,7 @@ class Target(Task, id="target"):
 
 
 def _wrapped(function: Any) -> tuple[Log, bool]:
-    """The function as the loops call it, and whether it is compiled. It gets a copy, to do with as it
-    likes.
-    """
+    """The function as the loops call it, and whether it is compiled. It gets a copy to change freely."""
 
     def quick(x: Floats, theta: Floats) -> float:
         return function(x.copy())  # type: ignore[no-any-return]

@@ -9,7 +9,7 @@ LEAST = 1e-100  # the chance of a transition or a first state, while fitting
 
 
 @mlreg.inner
-def _spread(before: Floats, log_A: Floats, j: int) -> float:
+def _log_dot(before: Floats, log_A: Floats, j: int) -> float:
     """ln Σᵢ exp(before[i])·A[i, j]"""
     top = -np.inf
     for i in range(len(before)):
@@ -51,14 +51,9 @@ def forward(E: Floats, bounds: Ints, log_start: Floats, A: Floats) -> tuple[Floa
                 for i in range(k):
                     moved += chance[i] * A[i, j]
                 prior[t + 1, j] = (
-                    np.log(moved / total) if moved > 1e-280 else _spread(now, log_A, j)
+                    np.log(moved / total) if moved > 1e-280 else _log_dot(now, log_A, j)
                 )
     return prior, gains
-
-
-def normalised(log: Floats) -> Floats:
-    odds = np.exp(log - log.max(axis=1, keepdims=True))
-    return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
 
 def backward(E: Floats, bounds: Ints, A: Floats) -> Floats:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 import mlreg
-from mlreg import Array, Floats, InputError, Request, Role, Split, Task
+from mlreg import Array, InputError, Request, Role, Split, Task
 from mlreg_plugins.probabilistic.sequence_tasks import Symbols
 from mlreg_plugins.toolkit import TableLoader, TablePredictor, quoted
 
@@ -52,28 +52,22 @@ class Variables(Task, id="variables"):
         return mlreg.get("bayesian-network", structure=("none",)).fit(self)
 
     @classmethod
-    def _able(cls, loader: TableLoader) -> list[str]:
+    def _discrete(cls, loader: TableLoader) -> list[str]:
         asked = {*map(loader.table.find, loader.options.features), *loader.request.categorical}
-        most = {
-            True: _MOST_NUMBERS,
-            False: min(_MOST_LEVELS, max(_MOST_NUMBERS, len(loader.table) / 2)),
-        }
-        return [
-            n
-            for n in loader.offered
-            if n in asked or 1 < loader.distinct(n) <= most[loader.is_numeric(n)]
-        ]
+        texts = min(_MOST_LEVELS, max(_MOST_NUMBERS, len(loader.table) / 2))
+        most = {n: _MOST_NUMBERS if loader.is_numeric(n) else texts for n in loader.offered}
+        return [n for n in loader.offered if n in asked or 1 < loader.distinct(n) <= most[n]]
 
     @classmethod
     def guesses(cls, request: Request) -> list[dict[str, str]]:
-        return [{}] * (len(cls._able(TableLoader(request))) > 1)
+        return [{}] if len(cls._discrete(TableLoader(request))) > 1 else []
 
     @classmethod
     def load(cls, request: Request) -> Split:
         loader = TableLoader(request)
         if request.options.weights is not None:
             raise InputError("A network takes no --weights. Repeat the rows instead.")
-        names = cls._able(loader)
+        names = cls._discrete(loader)
         if unused := [name for name in loader.offered if name not in names]:
             loader.notes.append(
                 f"Columns left out for having one value or very many: {quoted(unused)}. "
@@ -86,13 +80,11 @@ class Variables(Task, id="variables"):
             found = loader.meaning.categories(name)
             loader.notes += found.notes(name, request.options.match_case, True)
             columns[name] = Symbols.coded(found.codes, found.levels, [len(found.codes)])
-        data = cls(
-            columns, _arrows(request) if "edges" in request.roles else None, loader.role("target")
-        )
+        arrows = _arrows(request) if "edges" in request.roles else None
+        data = cls(columns, arrows, loader.role("target"))
         if request.options.missing == "error":
             loader.complete({n: np.where(one.known, 0, np.nan) for n, one in columns.items()})
-        prepared = EvidencePredictor(names=())
-        return loader.split(data, np.ones(len(data), bool), prepared)
+        return loader.split(data, np.ones(len(data), bool), EvidencePredictor(names=()))
 
 
 def _arrows(request: Request) -> list[tuple[str, str]]:
@@ -103,14 +95,11 @@ def _arrows(request: Request) -> list[tuple[str, str]]:
     ends = next((pair for pair in _ENDS if all(map(table.matches, pair))), header[:2])
     arrows = [*zip(*(loader.texts(table.find(end)).tolist() for end in ends), strict=True)]
     headless = all(map(request.meaning.table.matches, header[:2]))
-    return [(header[0], header[1])] * headless + arrows
+    return [(header[0], header[1]), *arrows] if headless else arrows
 
 
 class EvidencePredictor(TablePredictor, stored_as="mlreg_plugins.Findings"):
     """A cell that is blank, or a column that is absent, is a variable that was not observed."""
-
-    def matrix(self, loader: TableLoader) -> Floats:
-        return np.empty((len(loader.table), 0))
 
     def answers(
         self, model: Any, loader: TableLoader, chances: bool | None = None

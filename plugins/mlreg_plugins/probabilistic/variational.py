@@ -21,6 +21,7 @@ from mlreg import (
     at_most,
     views,
 )
+from mlreg_plugins.probabilistic.factors import log_sum, normalised
 from mlreg_plugins.probabilistic.mcmc import Seed
 from mlreg_plugins.probabilistic.proposals import pilot
 from mlreg_plugins.probabilistic.target import Target
@@ -47,9 +48,8 @@ class MeanField(Model, stored_as="mlreg_plugins.Factorised"):
 
     def table(self) -> dict[str, Array]:
         own = {"value": self.axes, "mean_field": self.reverse, "margin": self.forward}
-        return {"unknown": np.repeat(self.names, self.axes.shape[1])} | {
-            k: v.ravel() for k, v in own.items()
-        }
+        unknowns = np.repeat(self.names, self.axes.shape[1])
+        return {"unknown": unknowns} | {k: v.ravel() for k, v in own.items()}
 
     def summary(self, data: Target) -> dict[str, Any]:
         found: dict[str, Any] = {
@@ -61,44 +61,28 @@ class MeanField(Model, stored_as="mlreg_plugins.Factorised"):
         for name, q in {"": self.reverse, "true_": self.forward}.items():
             means = (q * self.axes).sum(axis=1)
             deviations = np.sqrt((q * (self.axes - means[:, None]) ** 2).sum(axis=1))
-            found[f"{name}means"] = dict(zip(self.names, means.tolist(), strict=True))
-            found[f"{name}standard_deviations"] = dict(
-                zip(self.names, deviations.tolist(), strict=True)
-            )
+            for key, values in {"means": means, "standard_deviations": deviations}.items():
+                found[name + key] = dict(zip(self.names, values.tolist(), strict=True))
         return found
 
     def views(self, data: Target) -> Sequence[views.View]:
         both = {"KL(q‖p): mean field": self.reverse, "KL(p‖q): the true margins": self.forward}
         sweeps = np.arange(1.0, len(self.bounds) + 1)
-        trace = {
-            "lower bound": (sweeps, self.bounds),
-            "log evidence": (sweeps, 0 * sweeps + self.log_evidence),
-        }
-        found: list[views.View] = []
+        evidence = np.full(len(sweeps), self.log_evidence)
+        trace = {"lower bound": (sweeps, self.bounds), "log evidence": (sweeps, evidence)}
+        x, found = self.names[0], list[views.View]()
         if len(self.names) > 1:
-            p = _normalised(_grid(data, self.axes)).sum(axis=tuple(range(2, len(self.names))))
-            pictures = {"The target": p} | {
-                f"Least {name}": np.outer(*q[:2]) for name, q in both.items()
-            }
-            for title, own in pictures.items():
-                x, y = self.names[:2]
-                found.append(
-                    views.HeatMap(
-                        title, x, y, self.axes[0], self.axes[1], own.T / own.max(), (0.14, 0.61)
-                    )
-                )
+            p = normalised(_grid(data, self.axes)).sum(axis=tuple(range(2, len(self.names))))
+            products = {f"Least {name}": np.outer(*q[:2]) for name, q in both.items()}
+            y, (xs, ys) = self.names[1], self.axes[:2]
+            for title, own in ({"The target": p} | products).items():
+                found.append(views.HeatMap(title, x, y, xs, ys, own.T / own.max(), (0.14, 0.61)))
         curves = {name: (self.axes[0], q[0]) for name, q in both.items()}
+        rise = "The bound rises to within KL(q‖p) of the evidence"
         return [
             *found,
-            views.Lines(
-                f"Both directions of KL, for {self.names[0]}",
-                self.names[0],
-                "chance of a cell",
-                curves,
-            ),
-            views.Lines(
-                "The bound rises to within KL(q‖p) of the evidence", "sweep", "nats", trace
-            ),
+            views.Lines(f"Both directions of KL, for {x}", x, "chance of a cell", curves),
+            views.Lines(rise, "sweep", "nats", trace),
         ]
 
 
@@ -107,11 +91,6 @@ def _grid(data: Target, axes: Floats) -> Floats:
     points = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
     volume = np.log(axes[:, 1] - axes[:, 0]).sum()
     return np.asarray(data.over(points.reshape(-1, len(axes))).reshape(points.shape[:-1]) + volume)
-
-
-def _normalised(log: Floats) -> Floats:
-    odds = np.exp(log - log.max())
-    return np.asarray(odds / odds.sum())
 
 
 def _expected(log: Floats, q: Sequence[Floats], j: int) -> Floats:
@@ -129,10 +108,6 @@ def _entropy(q: Floats) -> float:
 def _bound(log: Floats, q: Sequence[Floats]) -> float:
     on = q[0] > 0
     return float(_expected(log, q, 0)[on] @ q[0][on]) + sum(map(_entropy, q))
-
-
-def _total(log: Floats) -> float:
-    return float(log.max() + np.log(np.exp(log - log.max()).sum()))
 
 
 class Variational(Learner[Target, MeanField], id="variational"):
@@ -158,23 +133,21 @@ class Variational(Learner[Target, MeanField], id="variational"):
         axes = self._axes(data)
         if not (log := _grid(data, axes)).max() > -math.inf:
             raise InputError("The density is 0 all over the grid. Raise points.")
-        p, every = _normalised(log), range(len(data))
+        p, every = normalised(log), range(len(data))
         margins = [p.sum(axis=tuple(a for a in every if a != j)) for j in every]
-        q = [
-            1.0 * (np.arange(axes.shape[1]) == k) for k in np.unravel_index(log.argmax(), log.shape)
-        ]
+        mode = np.unravel_index(log.argmax(), log.shape)
+        q = [1.0 * (np.arange(axes.shape[1]) == k) for k in mode]
         bounds = [_bound(log, q)]
         while len(bounds) <= self.max_iter and mlreg.proceed(len(bounds) / self.max_iter):
             for j in every:
-                q[j] = _normalised(_expected(log, q, j))
+                q[j] = normalised(_expected(log, q, j))
             bounds.append(_bound(log, q))
             if bounds[-1] - bounds[-2] < self.tol:
                 break
-        edge = 0 if data.discrete else max(own[[0, -1]].max() for own in margins)
+        cut = not data.discrete and max(own[[0, -1]].max() for own in margins) > 1e-4
         coarse = not data.discrete and max(own.max() for own in q) > 0.3
         notes = {
-            "The density reaches past the grid, so the figures are for the part within it.": edge
-            > 1e-4,
+            "The density reaches past the grid, so the figures are for the part within it.": cut,
             "The grid is coarse for these factors. Raise points.": coarse,
         }
         return MeanField(
@@ -183,7 +156,7 @@ class Variational(Learner[Target, MeanField], id="variational"):
             reverse=np.array(q),
             forward=np.array(margins),
             bounds=np.array(bounds),
-            log_evidence=_total(log),
+            log_evidence=float(log_sum(log.ravel(), 0)),
             forward_kl=max(sum(map(_entropy, margins)) - _entropy(p), 0.0),
             converged=len(bounds) > 1 and bounds[-1] - bounds[-2] < self.tol,
             notes=tuple(note for note, holds in notes.items() if holds),
@@ -193,8 +166,7 @@ class Variational(Learner[Target, MeanField], id="variational"):
         if len(data) > _MOST_UNKNOWNS or (data.report(data.start) != data.start).any():
             raise InputError(
                 f"variational takes a density of at most {_MOST_UNKNOWNS} unknowns, and no "
-                "regression. Use "
-                "slice, or markov-field with method=mean-field."
+                "regression. Use slice, or markov-field with method=mean-field."
             )
         points = min(self.points, int(_MOST_CELLS ** (1 / len(data))))
         if data.discrete:
@@ -205,7 +177,7 @@ class Variational(Learner[Target, MeanField], id="variational"):
 
     def evidence_bound(self, model: MeanField, data: Target) -> tuple[float, float | None]:
         log = _grid(data, model.axes)
-        return _bound(log, [*model.reverse]), _total(log)
+        return _bound(log, [*model.reverse]), float(log_sum(log.ravel(), 0))
 
 
 class EvidenceBound(Bound, id="evidence-bound"):
@@ -242,15 +214,13 @@ class EvidenceBound(Bound, id="evidence-bound"):
             return None
         bound, exact = found
         bound -= 1e-11 * (1 + abs(bound))  # rounding
-        least = at_most(-bound, 7)
+        upper = at_most(-bound, 7)
+        least = upper[1:] if upper[0] == "-" else f"-{upper}"
         beside = "" if exact is None else f" Summed in full, it is {exact:.7g}."
+        gridded = isinstance(run.train, Target)
         return cls.certificate(
-            claim=(
-                "The log evidence is at least "
-                f"{least[1:] if least[0] == '-' else f'-{least}'}.{beside}"
-            ),
-            assumes=("The evidence is summed over the grid's cells.",)
-            * isinstance(run.train, Target),
+            claim=f"The log evidence is at least {least}.{beside}",
+            assumes=["The evidence is summed over the grid's cells."] if gridded else [],
             limit=math.inf if exact is None else exact,
             observed=bound,
             status="holds" if exact is None or bound <= exact else "violated",

@@ -140,16 +140,15 @@ def test_a_function_gives_the_same_draws_compiled_or_not(id):
     assert abs(plain.means[0] - 3) < 3.5 * plain.errors[0]
 
 
-@pytest.mark.parametrize("size", [1e-6, 1e4])
-def test_the_warm_up_finds_the_scale(size):
-    model = mlreg.get("metropolis").fit(
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("size", [1e-8, 1e-6, 1e4, 1e8])
+@pytest.mark.parametrize(("id", "draws"), [("metropolis", 10_000), ("slice", 1000)])
+def test_the_warm_up_finds_the_scale(id, draws, size, seed):
+    model = mlreg.get(id, draws=draws, seed=seed).fit(
         Target(lambda x: -((x[0] / size) ** 2 + x[1] ** 2) / 2, [0, 0])
     )
-    assert not model.converged or model.pooled.std(axis=0) == pytest.approx([size, 1], rel=0.1)
-    model = mlreg.get("slice", draws=1000).fit(
-        Target(lambda x: -((x[0] / size) ** 2 + x[1] ** 2) / 2, [0, 0])
-    )
-    assert model.pooled.std(axis=0) == pytest.approx([size, 1], rel=0.1)
+    assert model.converged and model.sizes.min() > 2000
+    assert model.pooled.std(axis=0) / [size, 1] == pytest.approx([1, 1], rel=0.05)
 
 
 @pytest.mark.parametrize("id", SAMPLERS)
