@@ -5,8 +5,8 @@ from mlreg_plugins.signals import examples
 from mlreg_plugins.signals.echo import EchoCanceller
 from mlreg_plugins.signals.filters import Lms, Nlms, Rls
 from mlreg_plugins.signals.narx import Narx
-from mlreg_plugins.signals.orthogonality import Orthogonality
 from mlreg_plugins.signals.polynomial import Arx, BoxJenkins, Fir, OutputError
+from mlreg_plugins.signals.polynomial_model import Orthogonality
 from mlreg_plugins.signals.regret import LmsRegret, RlsRegret
 from mlreg_plugins.signals.series import Series
 from mlreg_plugins.signals.signal_tasks import Recording, Signal

@@ -12,6 +12,8 @@ from numpy.typing import ArrayLike
 
 from mlreg import Floats, InputError, Regression
 
+MOST_DELAY = 10**6
+
 _MOST_BYTES = 2**32 - 2**12  # WAV keeps its size in 32 bits
 
 
@@ -86,11 +88,10 @@ class FileChannels(Channels):
         import soundfile
 
         try:
-            samples: Floats = (
-                soundfile.read(self.path, start=start, stop=end, always_2d=True)[0]
-                if self._whole is None
-                else self._whole[start:end]
-            )
+            if self._whole is None:
+                samples, _ = soundfile.read(self.path, start=start, stop=end, always_2d=True)
+            else:
+                samples = self._whole[start:end]
         except soundfile.LibsndfileError as error:
             raise InputError(f"{self.path} is damaged: {error.error_string}") from None
         if len(samples) < end - start:
@@ -98,7 +99,7 @@ class FileChannels(Channels):
         if not (sound := np.abs(samples) < 1e30).all():
             place = start + int(np.argmin(sound.all(axis=1)))
             raise InputError(f"{self.path}: sample {place:,} is not a finite number.")
-        return samples[:, self.which]
+        return np.asarray(samples[:, self.which])
 
 
 def sound(source: Any, name: str) -> Channels:
@@ -136,12 +137,13 @@ def write_wav(
         raise InputError(f"Cannot write the sound: {error.error_string}") from None
 
 
+def lag_name(name: str, lag: int) -> str:
+    return f"{name}[t-{lag}]" if lag else f"{name}[t]"
+
+
 def lagged(values: Floats, lags: Sequence[int], first: int) -> Floats:
     """For the samples from `first` on: each column at each of these lags."""
     A = np.empty((values.shape[1], len(lags), len(values) - first))
     for k, lag in enumerate(lags):
         A[:, k] = values[first - lag : len(values) - lag].T
     return A.reshape(-1, len(values) - first).T
-
-
-MOST_DELAY = 10**6

@@ -1,7 +1,7 @@
 """Models of how outputs follow their own past and their inputs."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -86,38 +86,34 @@ class Dynamics(Model):
     def summary(self, data: Any) -> dict[str, Any]:
         errors = self._errors(data)
         tests = residuals.tests(errors, data.u[-len(errors) :], self.outputs, self._noise_terms())
-        return ({"residual_tests": tests} if tests else {}) | self._outlook(data)
+        found: dict[str, Any] = {"residual_tests": tests} if tests else {}
+        if not self.inputs:
+            names = [f"{name}, " for name in self.outputs] if len(self.outputs) > 1 else [""]
+            rows = [f"{name}{k + 1} ahead" for k in range(data.ahead) for name in names]
+            each = self._forecast(data).items()
+            found["forecast"] = {k: dict(zip(rows, v.ravel(), strict=True)) for k, v in each}
+        return found
 
-    def _outlook(self, data: Any) -> dict[str, Any]:
-        if self.inputs:
-            return {}
-        each = {"forecast": self.forecast(data.y, data.ahead).reshape(data.ahead, -1)}
-        if self.has_limits:
-            told, half = each["forecast"], self.half_widths(data.ahead)
-            each |= {"lower_95": told - half, "upper_95": told + half}
-        steps, several = range(1, data.ahead + 1), len(self.outputs) > 1
-        rows = [f"{name}, " * several + f"{k} ahead" for k in steps for name in self.outputs]
-        return {"forecast": {k: dict(zip(rows, v.ravel(), strict=True)) for k, v in each.items()}}
-
-    def _forecasts(self, data: Any) -> Iterator[views.View]:
-        if self.inputs:
-            return
-        shown, times = (
-            min(len(data), max(8 * data.ahead, 60)),
-            np.arange(len(data) + data.ahead, dtype=np.float64),
-        )
-        told = self.forecast(data.y, data.ahead).reshape(data.ahead, -1)
-        past, later = times[len(data) - shown : len(data)], times[len(data) :]
-        for k, name in enumerate(self.outputs):
-            series = {"measured": (past, data.y[-shown:, k]), "forecast": (later, told[:, k])}
-            bands = {}
-            if self.has_limits:
-                half = self.half_widths(data.ahead)[:, k]
-                bands = {"forecast": (later, told[:, k] - half, told[:, k] + half)}
-            yield views.Lines(f"Forecast of {name}", "sample", name, series, bands=bands)
+    def _forecast(self, data: Any) -> dict[str, Floats]:
+        """With its limits, if it has any. A row for each step, and a column for each output."""
+        mean = self.forecast(data.y, data.ahead).reshape(data.ahead, -1)
+        if not self.has_limits:
+            return {"forecast": mean}
+        half = self.half_widths(data.ahead)
+        return {"forecast": mean, "lower_95": mean - half, "upper_95": mean + half}
 
     def views(self, data: Any) -> Sequence[views.View]:
-        return [*self._forecasts(data)]
+        if self.inputs:
+            return []
+        shown = min(len(data), max(8 * data.ahead, 60))
+        times = np.arange(len(data) - shown, len(data) + data.ahead, dtype=np.float64)
+        past, later = np.split(times, [shown])
+        (mean, *limits), plots = self._forecast(data).values(), []
+        for k, name in enumerate(self.outputs):
+            series = {"measured": (past, data.y[-shown:, k]), "forecast": (later, mean[:, k])}
+            bands = {"forecast": (later, limits[0][:, k], limits[1][:, k])} if limits else {}
+            plots.append(views.Lines(f"Forecast of {name}", "sample", name, series, bands=bands))
+        return plots
 
 
 def _plain(values: Floats) -> Floats:
@@ -169,7 +165,7 @@ class LinearDynamics(Dynamics):
     def usual(self) -> Floats:
         return self.centre[: len(self.outputs)]
 
-    def _pulses(self, steps: int) -> Floats:
+    def _impulses(self, steps: int) -> Floats:
         """H's first terms: for each lag, a matrix from e to y."""
         each = (np.eye(steps, 1) * unit for unit in np.eye(len(self.outputs)))
         return np.stack([self._coloured(e) for e in each], axis=2)
@@ -177,7 +173,7 @@ class LinearDynamics(Dynamics):
     def _ahead(self, y: Floats, u: Floats, steps: int) -> Floats:
         e, told = self._innovations(np.hstack([y, u]) - self.centre), y.copy()
         with np.errstate(over="ignore", invalid="ignore"):
-            for lag, H in enumerate(self._pulses(min(steps, len(y)))):
+            for lag, H in enumerate(self._impulses(min(steps, len(y)))):
                 told[lag:] -= e[: len(y) - lag] @ H.T
         return _overflowed(told)
 
@@ -187,7 +183,7 @@ class LinearDynamics(Dynamics):
 
     def half_widths(self, steps: int) -> Floats:
         with np.errstate(over="ignore", invalid="ignore"):
-            H = self._pulses(steps)
+            H = self._impulses(steps)
             variances: Floats = np.einsum("kij,jl,kil->ki", H, self.noise, H).cumsum(axis=0)
         return _Z95 * np.sqrt(variances)
 

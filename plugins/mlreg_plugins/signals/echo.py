@@ -43,11 +43,8 @@ class EchoModel(AdaptiveModel, stored_as="mlreg_plugins.Room"):
 
     def run(self, data: Signal) -> Generator[Floats, None, Self]:
         (microphones, speakers, taps), size = self.response.shape, self.block
-        if (data.target.width, data.reference.width, data.rate) != (
-            microphones,
-            speakers,
-            self.rate,
-        ):
+        given = data.target.width, data.reference.width, data.rate
+        if given != (microphones, speakers, self.rate):
             raise InputError("The model was fitted to sound of another rate or other channels.")
         ages = np.repeat(np.arange(taps // size)[::-1], speakers) * size / self.rate
         prior = 10 ** (-np.minimum(_DECAY * ages, 40) / 10)
@@ -142,20 +139,20 @@ class EchoCanceller(Learner[Recording, EchoModel], id="echo-canceller"):
             room = untrained.after(data)
             before, after = room.trace.sums[:, 1:3].sum(axis=0)
             if after < before or not room.converged:
-                return replace(room, notes=_doubts(room))
+                return replace(room, notes=_cautions(room))
         # Two voices can match by chance. With no echo, eager learning would only add noise.
         room = replace(untrained, gain=untrained.gain * 1e-4).after(data)
         none = (
             "Found no echo of the reference, so the sound is all but unchanged. If the files belong "
             "together, raise max_delay or set another delay."
         )
-        return replace(room, notes=(none, *_doubts(room)))
+        return replace(room, notes=(none, *_cautions(room)))
 
     def _delay(self, data: Recording) -> tuple[int, bool]:
         if self.delay is not None:
             return self.delay, True
         lag, clear = delay.arrival(data, round(self.max_delay * data.rate))
-        return (lag - round(_MARGIN_SECONDS * data.rate)) * clear, clear
+        return (lag - round(_MARGIN_SECONDS * data.rate) if clear else 0), clear
 
 
 def _powers(data: Recording) -> tuple[float, float]:
@@ -167,8 +164,8 @@ def _powers(data: Recording) -> tuple[float, float]:
     return played, heard
 
 
-def _doubts(room: EchoModel) -> tuple[str, ...]:
-    notes = [CUT_SHORT] * (not room.converged)
+def _cautions(room: EchoModel) -> tuple[str, ...]:
+    notes = [] if room.converged else [CUT_SHORT]
     samples, *_, talk = room.trace.sums.sum(axis=0)
     if talk > 0.8 * samples:
         notes.append(

@@ -6,9 +6,10 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 
 from mlreg import Dataset, Floats, Setting, Table
+from mlreg_plugins.signals.prediction_error import filtered
 
 
-class _MadeUp(Dataset):
+class _Generated(Dataset):
     task = "series"
     target: ClassVar[str | tuple[str, ...]]
 
@@ -29,13 +30,7 @@ class _MadeUp(Dataset):
         return u[:, : self.rows], self.noise * rng.normal(size=(2, self.rows))
 
 
-def _through(numerator: Any, denominator: Any, values: Floats) -> Floats:
-    from scipy.signal import lfilter
-
-    return np.asarray(lfilter(numerator, denominator, values), np.float64)
-
-
-class UnknownFilter(_MadeUp, id="unknown-filter"):
+class UnknownFilter(_Generated, id="unknown-filter"):
     """A made-up signal through a filter that rings, with white noise added.
 
     The filter is (q⁻¹ + 0.5q⁻²)/(1 − q⁻¹ + 0.6q⁻²).
@@ -46,11 +41,11 @@ class UnknownFilter(_MadeUp, id="unknown-filter"):
 
     def table(self) -> Table:
         (sent, _), (e, _) = self._draws(1)
-        received = _through([0, 1, 0.5], [1, -1, 0.6], sent) + 0.1 * e
+        received = filtered([0, 1, 0.5], [1, -1, 0.6], sent) + 0.1 * e
         return Table.of({"sent": sent, "received": received}, self.id)
 
 
-class Heater(_MadeUp, id="heater"):
+class Heater(_Generated, id="heater"):
     """A made-up heater: a temperature that follows the power, and drifts by itself.
 
     The system is (0.6q⁻³ + 0.3q⁻⁴)/(1 − 1.3q⁻¹ + 0.45q⁻²), and the noise (1 + 0.4q⁻¹)/(1 − 0.9q⁻¹).
@@ -60,24 +55,23 @@ class Heater(_MadeUp, id="heater"):
 
     def table(self) -> Table:
         (u, _), (e, _) = self._draws(4)
-        y = _through([0, 0, 0, 0.6, 0.3], [1, -1.3, 0.45], u) + _through(
-            [1, 0.4], [1, -0.9], 0.2 * e
-        )
+        drift = filtered([1, 0.4], [1, -0.9], 0.2 * e)
+        y = filtered([0, 0, 0, 0.6, 0.3], [1, -1.3, 0.45], u) + drift
         return Table.of({"power": 5 + u, "temperature": 60 + y}, self.id)
 
 
-class Valve(_MadeUp, id="valve"):
+class Valve(_Generated, id="valve"):
     """A made-up valve that saturates, so its flow is no linear function of its opening."""
 
     target = "flow"
 
     def table(self) -> Table:
         (u, _), (e, _) = self._draws(3)
-        flow = _through([1], [1, -0.6], np.r_[0, np.tanh(3 * u[:-1])] + 0.05 * e)
+        flow = filtered([1], [1, -0.6], np.r_[0, np.tanh(3 * u[:-1])] + 0.05 * e)
         return Table.of({"opening": 50 + 50 * u, "flow": 3 + flow}, self.id)
 
 
-class TwoTanks(_MadeUp, id="two-tanks"):
+class TwoTanks(_Generated, id="two-tanks"):
     """Made-up tanks that leak into each other: two pumps and two levels.
 
     The state follows x' = [[0.85, 0.1], [0.1, 0.7]]·x + [[0.5, 0], [0, 0.8]]·u, and is read with noise.
@@ -89,7 +83,7 @@ class TwoTanks(_MadeUp, id="two-tanks"):
         u, e = self._draws(3)
         poles, modes = np.linalg.eigh([[0.85, 0.1], [0.1, 0.7]])
         pushes = modes.T @ (u * [[0.5], [0.8]])
-        x = modes @ [_through([0, 1], [1, -p], own) for p, own in zip(poles, pushes, strict=True)]
+        x = modes @ [filtered([0, 1], [1, -p], own) for p, own in zip(poles, pushes, strict=True)]
         names = "pump1", "pump2", "level1", "level2"
         return Table.of(dict(zip(names, [*(1 + u), *(10 + x + 0.1 * e)], strict=True)), self.id)
 
@@ -125,14 +119,11 @@ class RoomEcho(Dataset, id="room-echo"):
         """Four syllables a second: pulses and breath, through two resonances."""
         size, syllables = self.rate // 4, []
         for _ in range(4 * self.seconds):
-            turns = (
-                np.cumsum(np.linspace(rng.uniform(0.8, 1.25), rng.uniform(0.8, 1.25), size))
-                * pitch
-                / self.rate
-            )
+            glide = np.linspace(rng.uniform(0.8, 1.25), rng.uniform(0.8, 1.25), size)
+            turns = np.cumsum(glide) * pitch / self.rate
             sound = np.diff(np.floor(turns), prepend=0) + rng.normal(0, 0.03, size)
             for hertz in rng.uniform(300, 800), rng.uniform(1000, 2500):
                 ring = [1, -1.9 * np.cos(2 * np.pi * hertz / self.rate), 0.95**2]
-                sound = _through([1, -0.5], ring, sound)
+                sound = filtered([1, -0.5], ring, sound)
             syllables.append(0.08 * np.hanning(size) * sound / sound.std())
         return np.concatenate(syllables)

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 import mlreg
 from mlreg import Floats, InputError, Model, Predictor, Regression, Shape, views
 from mlreg_plugins.signals.adaptive import CUT_SHORT, AdaptiveModel, Trace
-from mlreg_plugins.signals.channels import columns
+from mlreg_plugins.signals.channels import columns, lag_name
 from mlreg_plugins.signals.signal_tasks import Recording, Signal
 from mlreg_plugins.signals.update_rules import Rounds, UpdateRule, rounds
 from mlreg_plugins.toolkit import out_of_time
@@ -30,7 +30,7 @@ class FilterWeights(Model, stored_as="mlreg_plugins.Adapted"):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        side = self.weights.shape[1] * (self.rule.kind == "rls")
+        side = self.weights.shape[1] if self.rule.kind == "rls" else 0
         self.require(self.weights.size and len(self.root) == side, "root has the wrong size")
 
     def restarted(self) -> Self:
@@ -85,9 +85,8 @@ class RunningRegression(FilterWeights, Predictor):
         )
 
     def summary(self, data: Regression) -> dict[str, Any]:
-        return self._figures() | self.columns.in_file_units(
-            self.weights[0, :-1], self.weights[0, -1]
-        )
+        w = self.weights[0]
+        return self._figures() | self.columns.in_file_units(w[:-1], w[-1])
 
 
 class AdaptiveFilter(FilterWeights, AdaptiveModel):
@@ -123,19 +122,20 @@ class AdaptiveFilter(FilterWeights, AdaptiveModel):
                 np.add.reduceat(np.einsum("ij,ij->i", each, each), starts)
                 for each in (batch.targets, errors.T)
             )
-            sums = np.column_stack(
-                [np.diff(starts, append=count), heard, left, heard, left, 0 * left]
-            )
+            samples = np.diff(starts, append=count)
+            sums = np.column_stack([samples, heard, left, heard, left, 0 * left])
             trace, done = trace.added(done + starts, sums), done + count
             past = batch.flat[len(batch.flat) - past.size :].reshape(past.shape)
             yield errors.T
             if not mlreg.proceed(done / len(data)):
                 break
-        notes = (CUT_SHORT,) * (done < len(data)) + (
-            f"{self.rule.kind} cannot tell when the near end speaks. That upsets the filter, and "
-            "lowers erle_db. echo-canceller allows for it.",
-        ) * isinstance(data, Recording)
-        state = {"weights": weights, "root": root, "past": past, "trace": trace, "notes": notes}
+        notes = [CUT_SHORT] if done < len(data) else []
+        if isinstance(data, Recording):
+            notes.append(
+                f"{self.rule.kind} cannot tell when the near end speaks. That upsets the filter, and "
+                "lowers erle_db. echo-canceller allows for it."
+            )
+        state = {"weights": weights, "root": root, "past": past, "trace": trace, "notes": (*notes,)}
         return replace(self, seen=self.seen + done, converged=done == len(data), **state)  # type: ignore[arg-type]
 
     def predict(self, x: ArrayLike) -> Floats:
@@ -151,29 +151,24 @@ class AdaptiveFilter(FilterWeights, AdaptiveModel):
         return np.asarray(told[0] if len(told) == 1 else np.transpose(told))
 
     def _paths(self) -> dict[str, Floats]:
-        several = len(self.weights) > 1
-        return {
-            self.names[j] + f" to output {i + 1}" * several: self.taps[i, j]
-            for i, j in np.ndindex(self.taps.shape[:2])
-        }
+        if len(self.weights) == 1:
+            return dict(zip(self.names, self.taps[0], strict=True))
+        pairs = np.ndindex(self.taps.shape[:2])
+        return {f"{self.names[j]} to output {i + 1}": self.taps[i, j] for i, j in pairs}
 
     def summary(self, data: Signal) -> dict[str, Any]:
         figures = self._figures() | {"taps": len(self.past) + 1}
         if self.weights.size <= _MOST_LISTED:
             figures["coefficients"] = {
-                f"{name}[t{f'-{lag}' * bool(lag)}]": weight
+                lag_name(name, lag): weight
                 for name, taps in self._paths().items()
                 for lag, weight in enumerate(taps)
             }
-        return figures | {
-            "weights": np.squeeze(
-                self.taps, tuple(np.flatnonzero(np.equal(self.taps.shape[:2], 1)))
-            )
-        }
+        single = tuple(axis for axis in (0, 1) if self.taps.shape[axis] == 1)
+        return figures | {"weights": self.taps.squeeze(single)}
 
     def views(self, data: Signal) -> Sequence[views.View]:
         lags = np.arange(len(self.past) + 1.0)
-        taps = views.Lines(
-            "The taps", "lag", "weight", {k: (lags, v) for k, v in self._paths().items()}
-        )
+        paths = {name: (lags, weights) for name, weights in self._paths().items()}
+        taps = views.Lines("The taps", "lag", "weight", paths)
         return [data.heard(self), taps] if isinstance(data, Recording) else [taps]

@@ -40,12 +40,9 @@ class _Filter(Learner[Regression | Signal | Recording, Running]):
             if self.taps is not None:
                 raise InputError("taps is for signals. Give Signal(x, d), or --task signal.")
             rule, width = self._rule(rounds(data, 1)), data.width + 1
-            return RunningRegression(
-                columns=data.columns,
-                rule=rule,
-                weights=np.zeros((1, width)),
-                root=_root(rule, width),
-            ).after(data)
+            weights, root = np.zeros((1, width)), _root(rule, width)
+            start = RunningRegression(columns=data.columns, rule=rule, weights=weights, root=root)
+            return start.after(data)
         taps, inputs = self.taps or self._usual_taps(data), data.reference.width
         return AdaptiveFilter(
             rule=(rule := self._rule(rounds(data, taps))),

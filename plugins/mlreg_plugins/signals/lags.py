@@ -7,7 +7,7 @@ from typing import Annotated, NamedTuple, TypeAlias
 import numpy as np
 
 from mlreg import Floats, InputError, Setting
-from mlreg_plugins.signals.channels import MOST_DELAY, lagged
+from mlreg_plugins.signals.channels import MOST_DELAY, lag_name, lagged
 from mlreg_plugins.signals.series import Series
 from mlreg_plugins.solvers.least_squares import LeastSquaresProblem, qr_triangle
 from mlreg_plugins.toolkit import require_memory
@@ -57,7 +57,7 @@ class Lags(NamedTuple):
     def names(self, output: str, inputs: Sequence[str]) -> list[str]:
         each = [(output, k) for k in range(1, self.na + 1)]
         each += [(name, self.delay + k) for name in inputs for k in range(self.nb)]
-        return [f"{name}[t{f'-{lag}' * bool(lag)}]" for name, lag in each]
+        return [lag_name(name, lag) for name, lag in each]
 
 
 def require_varied(data: Series) -> None:
@@ -93,9 +93,8 @@ def found_delay(data: Series) -> tuple[int, list[str]]:
     first = [np.ones((len(Z) - longest, 1)), lagged(Z[:, :1], range(1, own + 1), longest)]
     A, y = np.hstack([*first, *oldest_first]), Z[longest:, :1]
     # Lags that repeat others must explain nothing, so a faint penalty keeps them apart.
-    R = np.vstack(
-        [LeastSquaresProblem(A, y).triangle, 1e-7 * np.diag(np.r_[np.linalg.norm(A, axis=0), 0])]
-    )
+    penalty = 1e-7 * np.diag(np.r_[np.linalg.norm(A, axis=0), 0])
+    R = np.vstack([LeastSquaresProblem(A, y).triangle, penalty])
     left = np.square(qr_triangle(R)[::-1, -1]).cumsum()[::inputs][: longest + 1]
     costs = len(y) * np.log(left + 1e-12 * np.vdot(y, y) + 1e-300)
     costs -= np.arange(len(costs)) * inputs * math.log(len(y))

@@ -37,7 +37,7 @@ class NarxModel(Dynamics):
         own = Lags(self.na, self.nb, self.delay)
         return own.matrix(np.pad(np.hstack([y, u]), [(own.reach, 0), (0, 0)], "edge"))
 
-    def _told(self, rows: Floats) -> Floats:
+    def _predicted(self, rows: Floats) -> Floats:
         """Infinite once the outputs have run away."""
         columns, told = self.regressor.columns, np.full(len(rows), np.inf)
         X = (rows - columns.shift) / columns.scale
@@ -49,16 +49,16 @@ class NarxModel(Dynamics):
         """Each turn puts the last turn's predictions in place of the newest outputs."""
         rows = self._rows(y, u)
         for _ in range(min(steps, len(y)) - 1 if self.na else 0):
-            told = self._told(rows)
+            told = self._predicted(rows)
             rows[1:, : self.na] = np.column_stack([told, rows[:, : self.na - 1]])[:-1]
-        return self._told(rows)[:, None]
+        return self._predicted(rows)[:, None]
 
     def _free(self, y: Floats, u: Floats, start: int) -> Floats:
         rows, told = self._rows(y, u), np.r_[y[:start, 0], np.full(len(y) - start, np.nan)]
         for t in range(start, min(len(y), start + _LONGEST)):
             if t > start and self.na:
                 rows[t, : self.na] = told[t - 1], *rows[t - 1, : self.na - 1]
-            told[t] = self._told(rows[t : t + 1])[0]
+            told[t] = self._predicted(rows[t : t + 1])[0]
         return np.asarray(told[:, None], np.float64)
 
     def summary(self, data: Series) -> dict[str, Any]:
@@ -82,7 +82,7 @@ class Narx(Learner[Series, NarxModel], id="narx"):
     delay: Delay = None
 
     def fit(self, data: Series) -> NarxModel:
-        own, rows, notes = self._posed(data)
+        own, rows, notes = self._lagged(data)
         regressor = self.learner.fit(rows)
         if len(data) > _LONGEST:
             notes.append(
@@ -101,33 +101,28 @@ class Narx(Learner[Series, NarxModel], id="narx"):
             notes=(*notes, *regressor.notes),
         )
 
-    def _posed(self, data: Series) -> tuple[Lags, Regression, list[str]]:
+    def _lagged(self, data: Series) -> tuple[Lags, Regression, list[str]]:
         if Regression not in self.learner.tasks():
             raise InputError(f"narx needs a learner of regression, and {self.learner.id} is none.")
         lags.require_one_output(data, self.id)
         lags.require_varied(data)
         delay, notes = lags.found_delay(data) if self.delay is None else (self.delay, [])
-        own = Lags(self.na, self.nb * bool(data.inputs), delay)
+        own = Lags(self.na, self.nb if data.inputs else 0, delay)
         if not own.count(len(data.inputs)):
             raise InputError("These orders leave nothing to fit.")
         lags.require_samples(data, own.reach, 2)
         Z = np.hstack([data.y, data.u])
         copies, scaled = [own.na, *[own.nb] * len(data.inputs)], self.learner.standardise
-        shift, scale = (
-            Z.mean(axis=0).repeat(copies) * scaled,
-            Z.std(axis=0).repeat(copies) ** scaled,
-        )
+        shift = Z.mean(axis=0).repeat(copies) * scaled
+        scale = Z.std(axis=0).repeat(copies) ** scaled
         names = tuple(own.names(data.outputs[0], data.inputs))
         columns = Columns(names=names, shift=shift, scale=scale)
-        return (
-            own,
-            Regression((own.matrix(Z) - shift) / scale, Z[own.reach :, 0], columns=columns),
-            notes,
-        )
+        rows = Regression((own.matrix(Z) - shift) / scale, Z[own.reach :, 0], columns=columns)
+        return own, rows, notes
 
     def search_space(self, data: Any) -> dict[str, Sequence[Any]]:
         """The regressor's own settings, and a few orders that keep the product small."""
-        inner = self.learner.search_space(self._posed(data)[1])
+        inner = self.learner.search_space(self._lagged(data)[1])
         space: dict[str, Sequence[Any]] = {f"learner.{name}": each for name, each in inner.items()}
         orders = ("na", "nb") if data.inputs else ("na",)
         return space | {name: (1, 2, 4) for name in orders if getattr(self, name) == 2}

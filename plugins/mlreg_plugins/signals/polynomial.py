@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, TypeAlias
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from mlreg import Floats, InputError, Learner, Likelihood, Setting
 from mlreg_plugins.signals import lags, residuals
 from mlreg_plugins.signals.lags import Delay, Intercept, Lags, Poles, Terms
 from mlreg_plugins.signals.polynomial_model import Polynomials
-from mlreg_plugins.signals.prediction_error import BRINK, Problem, stabilised
+from mlreg_plugins.signals.prediction_error import BRINK, Problem, least_squares, stabilised
 from mlreg_plugins.signals.series import Series
 from mlreg_plugins.solvers.least_squares import LeastSquaresProblem, LeastSquaresSolution
 from mlreg_plugins.toolkit import OUT_OF_TIME, ErrorEstimate, WhiteTest, standard_errors
@@ -23,6 +23,9 @@ _COLOURED = (
     "with --tune."
 )
 UNSTABLE = "The model is unstable, so a free simulation of it runs away."
+
+Solved: TypeAlias = tuple[Floats, Floats, LeastSquaresSolution | None, list[str]]
+"""The parameters, the errors, their Jacobian's factor if they are stationary, and notes."""
 
 
 def likelihood(errors: Floats, data: Series, parameters: int) -> Likelihood:
@@ -53,10 +56,7 @@ class _Polynomial(Learner[Series, Polynomials]):
     ] = "auto"
 
     @abstractmethod
-    def _solved(
-        self, problem: Problem
-    ) -> tuple[Floats, Floats, LeastSquaresSolution | None, list[str]]:
-        """The parameters, the errors, their slopes' factor if they are stationary, and notes."""
+    def _solved(self, problem: Problem) -> Solved: ...
 
     def _order(self, name: str) -> int:
         return int(getattr(self, name, 0))
@@ -68,20 +68,17 @@ class _Polynomial(Learner[Series, Polynomials]):
         if self.needs_input and not data.inputs:
             raise InputError(f"{self.id} needs an input. To forecast, use arx or box-jenkins.")
         delay, notes = lags.found_delay(data) if self.delay is None else (self.delay, [])
-        na, nc, nd = (
-            self._order("na") * bool(self.shared or data.inputs),
-            *map(self._order, ("nc", "nd")),
-        )
-        own = Lags(na, self.nb * bool(data.inputs), delay)
+        na, nc, nd = map(self._order, ("na", "nc", "nd"))
+        na = na if self.shared or data.inputs else 0
+        own = Lags(na, self.nb if data.inputs else 0, delay)
         count = own.count(len(data.inputs)) + self.fit_intercept + nc + nd + na * (not self.shared)
         if not count:
             raise InputError("These orders leave nothing to fit.")
         lags.require_samples(data, own.reach + nd, count)
         Z = np.vstack([data.y.T, data.u.T]).T
         centre = Z.mean(axis=0) * self.fit_intercept
-        theta, e, solved, more = self._solved(
-            problem := Problem(Z - centre, own, self.fit_intercept, nc, nd)
-        )
+        problem = Problem(Z - centre, own, self.fit_intercept, nc, nd)
+        theta, e, solved, more = self._solved(problem)
         variance = float(e @ e) / (len(e) - count)
         whole = solved is not None and len(solved.kept) == count
         if solved and not whole:
@@ -176,9 +173,7 @@ class Fir(_Polynomial, id="fir"):
 
     nb: Terms = 20
 
-    def _solved(
-        self, problem: Problem
-    ) -> tuple[Floats, Floats, LeastSquaresSolution | None, list[str]]:
+    def _solved(self, problem: Problem) -> Solved:
         solved = LeastSquaresProblem(problem.A, problem.y[:, None]).solve()
         return solved.weights[:, 0], problem.y - problem.A @ solved.weights[:, 0], solved, []
 
@@ -203,25 +198,15 @@ class Arx(Fir, id="arx"):
     nb: Terms = 2
     stable: Annotated[bool, Setting("Draw any pole outside the unit circle in to it")] = True
 
-    def _solved(
-        self, problem: Problem
-    ) -> tuple[Floats, Floats, LeastSquaresSolution | None, list[str]]:
+    def _solved(self, problem: Problem) -> Solved:
         theta, e, solved, _ = super()._solved(problem)
-        a, past, rest = (
-            stabilised(theta[: self.na], 1),
-            problem.A[:, : self.na],
-            problem.A[:, self.na :],
-        )
+        a, (past, rest) = stabilised(theta[: self.na], 1), np.hsplit(problem.A, [self.na])
         if (a == theta[: self.na]).all():
             return theta, e, solved, []
         if not self.stable:
             return theta, e, solved, [UNSTABLE]
         y = problem.y - past @ (a := stabilised(a))
-        b = (
-            LeastSquaresProblem(rest, y[:, None]).solve().weights[:, 0]
-            if rest.size
-            else np.zeros(0)
-        )
+        b = least_squares(rest, y) if rest.size else np.zeros(0)
         note = (
             "Least squares gave an unstable model, as a trend can. Its poles were drawn in to the unit "
             "circle, and the rest was fitted again. stable=false keeps them."
@@ -250,11 +235,9 @@ class OutputError(_Polynomial, id="output-error"):
     def _regressors(self, problem: Problem, theta: Floats) -> Floats:
         return problem.regressors(theta)
 
-    def _solved(
-        self, problem: Problem
-    ) -> tuple[Floats, Floats, LeastSquaresSolution | None, list[str]]:
+    def _solved(self, problem: Problem) -> Solved:
         theta, found = problem.solve()
-        if found.level:
+        if found.stationary:
             return theta, found.errors, found.solved, []
         note = "The search stopped short of a stationary point. The orders may be too high."
         if not problem.within(theta, BRINK):

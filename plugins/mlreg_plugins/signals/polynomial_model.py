@@ -1,14 +1,20 @@
-"""The fitted form of FIR, ARX, output-error and Box-Jenkins models."""
+"""The fitted form of FIR, ARX, output-error and Box-Jenkins models, and its certificate."""
 
 import math
 from typing import Annotated, Any
 
 import numpy as np
 
-from mlreg import Array, Floats, Shape
+from mlreg import Array, Bound, Certificate, Floats, Run, Setting, Shape, Status, at_most
 from mlreg_plugins.signals.dynamics import LinearDynamics
 from mlreg_plugins.signals.lags import Lags
-from mlreg_plugins.signals.prediction_error import Linearisation, Problem, filtered, monic, slope
+from mlreg_plugins.signals.prediction_error import (
+    Linearisation,
+    Problem,
+    filtered,
+    linearise,
+    monic,
+)
 from mlreg_plugins.signals.series import Series
 from mlreg_plugins.toolkit import ErrorEstimate
 
@@ -64,10 +70,8 @@ class Polynomials(LinearDynamics):
         return np.roots(self.transfer()[1] if self.inputs else self.noise_transfer()[1])
 
     def _innovations(self, Z: Floats) -> Floats:
-        past = [(self._lags.reach, 0), (0, 0)]
-        A = self._lags.matrix(
-            np.pad(Z, past, "edge" if self.fit_intercept else "constant"), self.fit_intercept
-        )
+        mode: Any = "edge" if self.fit_intercept else "constant"
+        A = self._lags.matrix(np.pad(Z, [(self._lags.reach, 0), (0, 0)], mode), self.fit_intercept)
         r: Floats = Z[:, :1] - A @ self.theta[: self._linear, None]
         if self.shared:
             return r
@@ -77,22 +81,22 @@ class Polynomials(LinearDynamics):
     def _coloured(self, e: Floats) -> Floats:
         return filtered(*self.noise_transfer(), e)
 
-    def slope(self, data: Series) -> Linearisation:
-        """Measured afresh on the training data."""
+    def _problem(self, data: Series) -> Problem:
         Z = np.hstack([data.y, data.u]) - self.centre
-        problem = Problem(Z, self._lags, self.fit_intercept, self.nc, self.nd)
+        return Problem(Z, self._lags, self.fit_intercept, self.nc, self.nd)
+
+    def linearise(self, data: Series) -> Linearisation:
+        """Measured afresh on the training data."""
+        problem = self._problem(data)
         if self.shared:
-            return slope(problem.y - problem.A @ self.theta, problem.A, problem.y)
-        return problem.slope(self.theta)
+            return linearise(problem.y - problem.A @ self.theta, problem.A, problem.y)
+        return problem.linearise(self.theta)
 
     def _errors(self, data: Series) -> Floats:
         """The errors that were minimised, which allow for the state at the start."""
-        Z = np.hstack([data.y, data.u]) - self.centre
         if self.shared:
-            return self._innovations(Z)[self.lags :]
-        return Problem(Z, self._lags, self.fit_intercept, self.nc, self.nd).errors(self.theta)[
-            :, None
-        ]
+            return self._innovations(np.hstack([data.y, data.u]) - self.centre)[self.lags :]
+        return self._problem(data).errors(self.theta)[:, None]
 
     def _noise_terms(self) -> int:
         return self.na if self.shared else self.nc + self.nd
@@ -106,13 +110,11 @@ class Polynomials(LinearDynamics):
             both[len(names)] -= levels @ both[: len(names)]
             both[len(names), 0] += self.centre[0]
             names.append("")
-        names += [f"e[t-{k + 1}]" for k in range(self.nc)] + [
-            f"v[t-{k + 1}]" for k in range(self.nd)
-        ]
+        names += [f"e[t-{k + 1}]" for k in range(self.nc)]
+        names += [f"v[t-{k + 1}]" for k in range(self.nd)]
         errors = np.linalg.norm(both[:, 1:], axis=1)
-        pairs = zip(
-            both[:, 0].tolist(), np.where(errors > 0, errors, math.nan).tolist(), strict=True
-        )
+        errors[~(errors > 0)] = math.nan
+        pairs = zip(both[:, 0].tolist(), errors.tolist(), strict=True)
         return dict(zip(names, pairs, strict=False))
 
     def summary(self, data: Series) -> dict[str, Any]:
@@ -121,12 +123,56 @@ class Polynomials(LinearDynamics):
         figures: dict[str, Any] = {"delay": self.delay} if self.inputs else {}
         figures |= {"samples": len(errors), "mean_squared_residual": mean_square}
         constant = estimates.pop("", None)
-        for k, (own, key) in enumerate(
-            [("", "coefficients"), ("_standard_error", "standard_errors")]
-        ):
-            if not k or self.root.size:
-                figures |= {f"intercept{own}": constant[k]} if constant else {}
-                figures[key] = {name: pair[k] for name, pair in estimates.items()}
+        figures |= {"intercept": constant[0]} if constant else {}
+        figures["coefficients"] = {name: value for name, (value, _) in estimates.items()}
         if self.root.size:
+            figures |= {"intercept_standard_error": constant[1]} if constant else {}
+            figures["standard_errors"] = {name: error for name, (_, error) in estimates.items()}
             figures |= (self.inference or ErrorEstimate.classical()).figures()
         return figures | super().summary(data)
+
+
+class Orthogonality(Bound, id="orthogonality"):
+    """Orthogonality: errors are least when their slopes in the parameters explain none of them.
+
+    With θ the angle between the errors and the span of those slopes, a Gauss-Newton step promises
+    to lower the sum of squares by cos²θ of itself.
+    """
+
+    theorem = (
+        "For a predictor that is linear in its parameters, that is exactly the distance from the "
+        "optimum. For any other it vanishes at every stationary point, of which there may be several."
+    )
+    formula = r"\|e\|^2 - \min_\delta \|e - J\delta\|^2 = \|e\|^2 \cos^2\theta"
+    guarantee = "optimality"
+
+    squares: Annotated[float, Setting("The sum of the squared errors", least=0)] = 1.0
+    cosine: Annotated[float, Setting("cos θ", least=0, most=1)] = 0.01
+
+    def limit(self) -> float:
+        return self.squares * self.cosine**2
+
+    def claim(self) -> str:
+        return f"A linear predictor's squared errors can fall by at most {at_most(self.limit())}."
+
+    @classmethod
+    def certify(cls, run: Run) -> Certificate | None:
+        if not isinstance(model := run.model, Polynomials):
+            return None
+        train: Any = run.train
+        found = model.linearise(train)
+        squares = f"the squared errors sum to {found.errors @ found.errors:.8g}"
+        status: Status = "holds" if found.stationary else "violated"
+        gap = at_most(found.gain, 2)
+        if not model.converged:
+            status, claim = "vacuous", f"This is no stationary point: {squares}, and could fall."
+        elif model.shared or not model.na + model.nc + model.nd:
+            claim = (
+                f"The solver reached the optimum: {squares}, within {gap} of the least possible."
+            )
+        else:
+            claim = (
+                f"The solver reached a stationary point: {squares}, and their slopes explain "
+                f"{gap} of that. There may be better ones."
+            )
+        return cls.certificate(claim, status, limit=found.allowed, observed=found.gain)

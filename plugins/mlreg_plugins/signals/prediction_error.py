@@ -21,6 +21,8 @@ from mlreg_plugins.solvers.least_squares import (
     qr_triangle,
 )
 
+Polynomial = Floats | list[float]  # in order of lag
+
 TOLERANCE = 1e-10  # of the squared errors: what a step may still promise
 EDGE = 0.9999  # the farthest that a root may lie from 0
 BRINK = 0.9998  # beyond it, a root counts as on that edge
@@ -29,7 +31,7 @@ _ROUNDING = 1e-24  # of the output's squares
 _TRIAL, _STEPS = 10, 200
 
 
-def filtered(numerator: Floats, denominator: Floats, values: Floats) -> Floats:
+def filtered(numerator: Polynomial, denominator: Polynomial, values: Floats) -> Floats:
     from scipy.signal import lfilter
 
     if not values.size:
@@ -37,6 +39,10 @@ def filtered(numerator: Floats, denominator: Floats, values: Floats) -> Floats:
     # With a denominator of one term, SciPy would loop over the columns in Python.
     padded = denominator if len(denominator) > 1 else np.append(denominator, 0)
     return np.asarray(lfilter(numerator, padded, values, axis=0), np.float64)
+
+
+def least_squares(A: Floats, y: Floats) -> Floats:
+    return LeastSquaresProblem(A, y[:, None]).solve().weights[:, 0]
 
 
 def monic(terms: Floats) -> Floats:
@@ -60,16 +66,15 @@ class Linearisation(NamedTuple):
     allowed: float
 
     @property
-    def level(self) -> bool:
+    def stationary(self) -> bool:
         return self.gain <= self.allowed
 
 
-def slope(errors: Floats, J: Floats, y: Floats) -> Linearisation:
+def linearise(errors: Floats, J: Floats, y: Floats) -> Linearisation:
     solved = LeastSquaresProblem(J, errors[:, None]).solve()
     gain = float(np.square(solved.R @ solved.weights[solved.kept]).sum())
-    return Linearisation(
-        errors, solved, gain, float(TOLERANCE * errors @ errors + _ROUNDING * y @ y)
-    )
+    allowed = float(TOLERANCE * errors @ errors + _ROUNDING * y @ y)
+    return Linearisation(errors, solved, gain, allowed)
 
 
 class Problem:
@@ -94,15 +99,15 @@ class Problem:
     def _system(self, theta: Floats) -> Floats:
         """The errors' slopes, negated, in a column for each parameter; and last the errors."""
         (v, e), (f, c, d, _) = self._signals(theta), self._parts(theta)
-        _slopes(self.A.T, f, c, d, v, e, J := np.zeros((len(theta) + 1, len(e))))
+        _jacobian(self.A.T, f, c, d, v, e, J := np.zeros((len(theta) + 1, len(e))))
         return J.T
 
     def regressors(self, theta: Floats) -> Floats:
         return self._system(theta)[:, :-1]
 
-    def slope(self, theta: Floats) -> Linearisation:
+    def linearise(self, theta: Floats) -> Linearisation:
         J = self._system(theta)
-        return slope(J[:, -1], J[:, :-1], self.y)
+        return linearise(J[:, -1], J[:, :-1], self.y)
 
     def within(self, theta: Floats, edge: float) -> bool:
         """Whether all roots of F and C are. The predictor is stable if they are within 1."""
@@ -112,8 +117,8 @@ class Problem:
         """Each start gets a few steps. From the best on, they go on until one ends stationary."""
         ends, starts = [], (self._descended(start, _TRIAL) for start in self._starts())
         for start in sorted(starts, key=lambda theta: np.square(self.errors(theta)).sum()):
-            ends.append((theta := self._descended(start, _STEPS), self.slope(theta)))
-            if ends[-1][1].level:
+            ends.append((theta := self._descended(start, _STEPS), self.linearise(theta)))
+            if ends[-1][1].stationary:
                 return ends[-1]
         return ends[0]
 
@@ -155,19 +160,15 @@ class Problem:
         white = np.ones(1)
         if self.nc + self.nd and len(self.Z) - long.reach > 2 * long.count(inputs):
             A = long.matrix(self.Z, self.fit_intercept)
-            white = monic(
-                -LeastSquaresProblem(A, self.Z[long.reach :, :1]).solve().weights[:order, 0]
-            )
+            white = monic(-least_squares(A, self.Z[long.reach :, 0])[:order])
         for _ in range(5):
             linear = self._filtered_fit(white, monic(-linear[:na]))
         yield self._with_noise(linear)
 
     def _filtered_fit(self, numerator: Floats, denominator: Floats) -> Floats:
-        both = filtered(numerator, np.ones(1), np.column_stack([self.A, self.y]))[
-            len(numerator) - 1 :
-        ]
-        both = filtered(np.ones(1), denominator, both)
-        linear: Floats = LeastSquaresProblem(both[:, :-1], both[:, -1:]).solve().weights[:, 0]
+        both = filtered(numerator, np.ones(1), np.column_stack([self.A, self.y]))
+        both = filtered(np.ones(1), denominator, both[len(numerator) - 1 :])
+        linear = least_squares(both[:, :-1], both[:, -1])
         linear[: self.lags.na] = stabilised(linear[: self.lags.na], 0.99)
         return linear
 
@@ -177,9 +178,7 @@ class Problem:
         if self.nd:
             v, first = self._signals(theta)[0][:, None], len(linear) + self.nc
             past = lagged(v, range(1, self.nd + 1), self.nd)
-            theta[first : first + self.nd] = (
-                LeastSquaresProblem(past, v[self.nd :]).solve().weights[:, 0]
-            )
+            theta[first : first + self.nd] = least_squares(past, v[self.nd :, 0])
         return theta
 
 
@@ -213,7 +212,7 @@ def _errors(f: Floats, c: Floats, d: Floats, start: Floats, v: Out[Floats], e: O
 
 
 @mlreg.jit
-def _slopes(
+def _jacobian(
     A: Floats, f: Floats, c: Floats, d: Floats, v: Floats, e: Floats, J: Out[Floats]
 ) -> None:
     """A and J have a row for each parameter, and J comes as zeros."""

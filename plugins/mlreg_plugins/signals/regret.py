@@ -13,9 +13,8 @@ from mlreg_plugins.signals.update_rules import Rounds
 from mlreg_plugins.solvers.least_squares import qr_triangle, solve_triangular
 
 _ROUNDING = 1 + 1e-9  # the bounds can be met exactly
-_AFFORDABLE = (
-    10**9
-)  # multiplications, to find the best comparator. Past them the last weights serve.
+# Multiplications, to find the best comparator. Past them the last weights serve.
+_AFFORDABLE = 10**9
 
 Loss = Annotated[float, Setting("The sum of the comparator's squared errors", least=0)]
 Norm = Annotated[float, Setting("The comparator's length", least=0)]
@@ -95,9 +94,8 @@ class RlsRegret(Bound, id="rls-regret"):
     volume: Annotated[float, Setting("ln det(I + XᵀX/alpha)", least=0)] = 10.0
 
     def limit(self) -> float:
-        return (
-            self.loss + self.alpha * self.norm * self.norm + self.volume * self.error * self.error
-        )
+        penalty = self.alpha * self.norm * self.norm
+        return self.loss + penalty + self.volume * self.error * self.error
 
     claim = LmsRegret.claim
 
@@ -171,10 +169,8 @@ def _certificate(
 ) -> Certificate:
     limit *= _ROUNDING
     status: Status = "holds" if limit < found.silent else "vacuous"
-    scaled = ", each over epsilon + ‖x‖²," * (model.rule.kind == "nlms")
-    return Certificate(
-        id=bound.id,
-        kind=bound.guarantee,
+    scaled = ", each over epsilon + ‖x‖²," if model.rule.kind == "nlms" else ""
+    return bound.certificate(
         claim=f"While it learned, its squared errors{scaled} summed to {found.own:.4g}. Fixed weights "
         f"found in hindsight give {loss:.4g}, so the bound allows {at_most(limit, 4)}. Predicting 0 "
         f"gives {found.silent:.4g}.",

@@ -26,11 +26,8 @@ def correlations(later: Floats, earlier: Floats, lags: Sequence[int]) -> Floats:
 def _test(statistic: float, freedom: int) -> dict[str, float]:
     from scipy.special import chdtrc
 
-    return {
-        "chi_squared": statistic,
-        "freedom": freedom,
-        "p_value": float(chdtrc(freedom, statistic)),
-    }
+    p_value = float(chdtrc(freedom, statistic))
+    return {"chi_squared": statistic, "freedom": freedom, "p_value": p_value}
 
 
 def whiteness(e: Floats, fitted: int) -> dict[str, float]:
@@ -61,7 +58,7 @@ def tests(
     for name, e in zip(outputs, errors.T, strict=True):
         for row, test in ("white", whiteness(e, fitted)), ("free of inputs", independence(e, u)):
             for key, value in test.items():
-                table.setdefault(key, {})[f"{name}, " * (len(outputs) > 1) + row] = value
+                table.setdefault(key, {})[f"{name}, {row}" if len(outputs) > 1 else row] = value
     return table
 
 
@@ -81,8 +78,6 @@ def pictures(
 
 def _plot(title: str, lags: range, each: dict[str, Floats], n: int) -> views.Lines:
     x, edge = np.array(lags, np.float64), np.full(len(lags), 1.96 / math.sqrt(n))
-    series, bands = (
-        {name: (x, r) for name, r in each.items()},
-        {"95% of white noise": (x, -edge, edge)},
-    )
+    series = {name: (x, r) for name, r in each.items()}
+    bands = {"95% of white noise": (x, -edge, edge)}
     return views.Lines(title, "lag", "correlation", series, bands=bands)

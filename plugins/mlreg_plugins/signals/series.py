@@ -1,8 +1,8 @@
-"""The task of system identification and forecasting."""
+"""The task of system identification and forecasting, and its predictions for a table."""
 
 import copy
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, ClassVar, Self
@@ -11,14 +11,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mlreg import (
+    Array,
     Counts,
     Cut,
+    Extras,
     Failures,
     Floats,
     Fold,
     InputError,
     NotApplicable,
     Predictions,
+    Preparation,
     Request,
     Role,
     Sample,
@@ -29,10 +32,10 @@ from mlreg import (
 from mlreg_plugins.signals import residuals
 from mlreg_plugins.signals.channels import columns
 from mlreg_plugins.signals.dynamics import Dynamics, Persistence
-from mlreg_plugins.signals.forecasting import SeriesPredictor, forecasts
-from mlreg_plugins.signals.series_table import DEPENDENT, IN_TIME, TIME, SeriesTable
+from mlreg_plugins.signals.series_table import DEPENDENT, IN_TIME, TARGET, TIME, SeriesTable
 from mlreg_plugins.toolkit import quoted
 
+_AHEAD = Role("ahead", "Samples to look ahead, for the k-step scores; by default 5", "N", False)
 _MOST_AHEAD = 1000
 _DRAWN = 150  # samples
 
@@ -45,11 +48,7 @@ class Series(Task, id="series"):
     know the inputs. The baseline is persistence: the last output known. The end is what is held out.
     """
 
-    roles: ClassVar[tuple[Role, ...]] = (
-        Role("target", "The column to predict", numeric=True),
-        TIME,
-        Role("ahead", "Samples to look ahead, for the k-step scores; by default 5", "N", False),
-    )
+    roles: ClassVar[tuple[Role, ...]] = (TARGET, TIME, _AHEAD)
     metric = "mse"
     also_loads = ("signal",)
 
@@ -114,7 +113,8 @@ class Series(Task, id="series"):
                 f"from the output's past alone, give --features {','.join(log.outputs)}."
             )
         inputs = [name for name in log.inputs if name not in idle]
-        log.notes += [f"Inputs left out as constant: {quoted(idle)}."] * bool(idle)
+        if idle:
+            log.notes.append(f"Inputs left out as constant: {quoted(idle)}.")
         if spare := len(log.table) - rows:
             log.notes.append(
                 f"Rows at the end with no output, which --predictions forecasts: {spare:,}."
@@ -123,9 +123,8 @@ class Series(Task, id="series"):
         def series(loader: SeriesTable) -> Series:
             count = loader.measured(own := loader.table.find_all(log.outputs))
             y, u = loader.matrix(own, count), loader.matrix(loader.table.find_all(inputs), count)
-            return cls(
-                y, u, outputs=log.outputs, inputs=inputs, ahead=request.roles.get("ahead", 5)
-            )
+            ahead = request.roles.get("ahead", 5)
+            return cls(y, u, outputs=log.outputs, inputs=inputs, ahead=ahead)
 
         whole = series(log)
         train, test = whole.stretch(0, end), whole.stretch(0, rows, end) if end < rows else None
@@ -142,15 +141,8 @@ class Series(Task, id="series"):
             told = forecasts(model, log, 0, model.has_limits)
             return [Predictions({"row": log.table.lines} | told | {"split": part})]
 
-        return Split(
-            train,
-            counts,
-            test,
-            SeriesPredictor(),
-            IN_TIME,
-            answers,
-            train.sample(request.options.seed),
-        )
+        sample = train.sample(request.options.seed)
+        return Split(train, counts, test, SeriesPredictor(), IN_TIME, answers, sample)
 
     def facts(self) -> dict[str, object]:
         return {"inputs": " and ".join(self.inputs) or "none", "ahead": self.ahead}
@@ -192,10 +184,8 @@ class Series(Task, id="series"):
                 # A simulation that runs away would flatten the rest.
                 if (near := abs(each[shown, k] - measured.mean()) <= 3 * np.ptp(self.y[:, k])).any()
             }
-            points = {"measured": (times, measured)}
-            plots.append(
-                views.Lines(f"Predictions of {name}", "sample", name, series, points=points)
-            )
+            title, points = f"Predictions of {name}", {"measured": (times, measured)}
+            plots.append(views.Lines(title, "sample", name, series, points=points))
         first = max(self.start, model.lags)
         errors = (self.y[self.start :] - told["one_step"])[first - self.start :]
         return [*plots, *residuals.pictures(errors, self.u[first:], self.outputs, self.inputs)]
@@ -226,3 +216,58 @@ def _training_rows(log: SeriesTable, rows: int) -> int:
             f"In a series, {name!r} must be 1 for the first rows, and 0 for all later."
         )
     return int(end)
+
+
+class SeriesPredictor(Preparation, stored_as="mlreg_plugins.Forecasting"):
+    """Each row is predicted from the outputs above it. Blank outputs at the end are forecast."""
+
+    offers: ClassVar[tuple[str, ...]] = ("ahead",)
+
+    def predictions(
+        self, model: Dynamics, source: Any, reading: Any, extras: Extras
+    ) -> Iterator[Predictions]:
+        request = self.request(source, reading, extras.keep)
+        signals = [*filter(request.meaning.table.matches, (*model.outputs, *model.inputs))]
+        # As targets, none of them is taken for the time.
+        log = SeriesTable(request.changed(roles={"target": signals}))
+        told = forecasts(model, log, extras.ahead, extras.probabilities)
+        kept = log.table.kept(extras.keep, told)
+        longer = {k: np.append(v, [""] * extras.ahead) for k, v in kept.items() if k not in told}
+        yield Predictions(longer | told, log.remarks)
+
+
+def forecasts(model: Dynamics, log: SeriesTable, more: int, limits: bool) -> dict[str, Array]:
+    table, total = log.table, len(log.table) + more
+    given = [name for name in model.outputs if table.matches(name)]
+    outputs = table.find_all(model.outputs) if given or not model.inputs else []
+    inputs = table.find_all(model.inputs)
+    rows, driven = log.measured(outputs), log.measured(inputs) if inputs else total
+    if not driven or not (rows or inputs):
+        raise InputError(f"{table.origin} has no value of {quoted(inputs or outputs)}.")
+    if not rows:
+        log.notes.append("No output is given, so this is a free simulation from the usual level.")
+    y = _lengthened(log.matrix(outputs, rows) if rows else model.usual[None], total)
+    u = _lengthened(log.matrix(inputs, driven), total) if inputs else np.empty((total, 0))
+
+    steps = np.maximum(np.arange(total) - rows + 1, 1)
+    near, far = model.predict(y, u).reshape(y.shape), model.continued(y, u, rows).reshape(y.shape)
+    each = {"prediction": (mean := np.where(steps[:, None] > 1, far, near))}
+    if limits:
+        half = model.half_widths(int(steps[-1]))[steps - 1]
+        each |= {"lower_95": mean - half, "upper_95": mean + half}
+    each["simulation"] = model.continued(y, u, 0).reshape(y.shape)
+    if (known := driven + model.delay) < total:
+        log.notes.append(
+            f"Rows left blank, as they need inputs that are not given: {total - known:,}."
+        )
+    suffixes = [f"_{name}" for name in model.outputs] if len(model.outputs) > 1 else [""]
+    return {
+        kind + suffix: np.where(np.arange(total) < known, values[:, k], np.nan)
+        for kind, values in each.items()
+        for k, suffix in enumerate(suffixes)
+    } | {"steps_ahead": steps}
+
+
+def _lengthened(values: Floats, rows: int) -> Floats:
+    """With placeholders, on which no answer that is given depends."""
+    return np.pad(values, [(0, rows - len(values)), (0, 0)], "edge")

@@ -8,6 +8,7 @@ from mlreg import Floats, InputError, Request, Role, Sampling
 from mlreg_plugins.toolkit import TableLoader, quoted
 
 TIME = Role("time", "The column of times", required=False, numeric=True)
+TARGET = Role("target", "The column to predict", numeric=True)
 DEPENDENT = "the samples of a series are not independent"
 IN_TIME = Sampling(fault=DEPENDENT)
 
@@ -50,9 +51,9 @@ class SeriesTable(TableLoader):
             return given
         ruled_out = [*self.options.drop, *self.options.features]
         taken = {*self.outputs, *map(self.table.find, ruled_out)}
-        return next((n for n in self.table.columns if n not in taken and self._ticks(n)), None)
+        return next((n for n in self.table.columns if n not in taken and self._is_clock(n)), None)
 
-    def _ticks(self, name: str) -> bool:
+    def _is_clock(self, name: str) -> bool:
         if (kind := self.meaning.kind(name)) != "number":
             return kind == "date"
         steps = np.diff(self.meaning.numbers(name))
@@ -69,13 +70,13 @@ class SeriesTable(TableLoader):
         times = self.meaning.dates(name) if dated else self.numbers(name)
         steps = np.diff(self._whole(name, times))
         usual = float(np.median(steps)) if len(steps) else 1.0
-        unit = " days" * dated
+        unit = " days" if dated else ""
         if (odd := ~((steps > usual / 2) & (steps < 1.5 * usual))).any():
             row = int(odd.argmax())
             fault = f"comes {steps[row]:.6g}{unit} after the row before, and most come {usual:.6g}"
             if steps[row] <= 0:
                 fault = "is not later than the row before"
-            ignore = "leave out --time and " * ("time" in self.request.roles)
+            ignore = "leave out --time and " if "time" in self.request.roles else ""
             raise InputError(
                 f"{self.table.place(row + 1, name)}: the time {fault}. A series must run forward in "
                 f"equal steps. Mend it, or to take the rows as they are, {ignore}--drop {name}."
@@ -106,7 +107,7 @@ class SeriesTable(TableLoader):
 
     def _whole(self, name: str, values: Floats) -> Floats:
         if (gaps := np.isnan(values)).any():
-            more = f" ({gaps.sum():,} in all)" * int(gaps.sum() > 1)
+            more = f" ({gaps.sum():,} in all)" if gaps.sum() > 1 else ""
             raise InputError(
                 f"{self.table.place(int(gaps.argmax()), name)} is a gap{more}. {_WHY}. Fill it in, "
                 "or use a stretch with no gaps."

@@ -33,7 +33,7 @@ from mlreg import (
 from mlreg.views import Sound
 from mlreg_plugins.signals.adaptive import AdaptiveModel, decibels
 from mlreg_plugins.signals.channels import ArrayChannels, Channels, FileChannels, sound, write_wav
-from mlreg_plugins.signals.series_table import DEPENDENT, IN_TIME, TIME, SeriesTable
+from mlreg_plugins.signals.series_table import DEPENDENT, IN_TIME, TARGET, TIME, SeriesTable
 from mlreg_plugins.toolkit import TableLoader, TablePredictor
 
 BATCH = 2**18
@@ -48,10 +48,7 @@ class Signal(Task, id="signal"):
     Each sample is predicted before it is learned from, so none is held out.
     """
 
-    roles: ClassVar[tuple[Role, ...]] = (
-        Role("target", "The column to predict", numeric=True),
-        TIME,
-    )
+    roles: ClassVar[tuple[Role, ...]] = (TARGET, TIME)
     metric = "mse"
     rate: int | None = None
 
@@ -101,7 +98,7 @@ class Signal(Task, id="signal"):
             told = data.target.read(0, len(data))[:, 0] - errors
             return [Predictions({"row": log.table.lines, "prediction": told, "error": errors})]
 
-        counts = _counts(data, f"all {len(data):,} samples", log.remarks)
+        counts = Counts.of(f"all {len(data):,} samples", len(data), notes=log.remarks)
         saved = FilterPredictor(names=data.names)
         return Split(data, counts, None, saved, IN_TIME, answers, _sample(data))
 
@@ -109,9 +106,8 @@ class Signal(Task, id="signal"):
         sums = model.trace_on(self).sums
         sums = sums[sums[:, 0] > 0]
         parts = {"mse": sums, "later_half_mse": sums[len(sums) // 2 :]}
-        return {
-            k: float(v[:, 2].sum() / v[:, 0].sum() / self.target.width) for k, v in parts.items()
-        }
+        outputs = self.target.width
+        return {k: float(v[:, 2].sum() / v[:, 0].sum() / outputs) for k, v in parts.items()}
 
     def failures(self, model: Any, train: Any) -> Failures:
         raise NotApplicable(DEPENDENT)
@@ -187,15 +183,12 @@ class Recording(Signal, id="recording"):
         def answers(model: AdaptiveModel) -> Iterator[Predictions]:
             return (Predictions({"prediction": each}) for each in model.restarted().run(data))
 
-        counts = _counts(data, f"all {len(data) / data.rate:,.1f} s of sound", notes)
+        counts = Counts.of(f"all {len(data) / data.rate:,.1f} s of sound", len(data), notes=notes)
         return Split(data, counts, None, saved, IN_TIME, answers)
 
     def facts(self) -> dict[str, object]:
-        return {
-            "rate": self.rate,
-            "microphones": self.target.width,
-            "speakers": self.reference.width,
-        }
+        microphones, speakers = self.target.width, self.reference.width
+        return {"rate": self.rate, "microphones": microphones, "speakers": speakers}
 
     def metrics(self, model: AdaptiveModel) -> dict[str, float]:
         trace = model.trace_on(self)
@@ -275,7 +268,3 @@ def _hold_none_out(request: Request) -> None:
             "A filter predicts each sample before it learns from it, so none need be held out. "
             "Leave out --holdout, --split and --test."
         )
-
-
-def _counts(data: Signal, fitted: str, notes: Sequence[str]) -> Counts:
-    return Counts.of(fitted, len(data), notes=notes)

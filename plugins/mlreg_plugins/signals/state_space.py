@@ -79,12 +79,9 @@ class StateSpaceModel(LinearDynamics):
         return {"order": len(self.A), "window": self.lags} | matrices | super().summary(data)
 
     def views(self, data: Series) -> Sequence[views.View]:
-        each = np.split(
-            np.array([1.0 + np.arange(len(self.correlations)), self.correlations]),
-            [len(self.A)],
-            axis=1,
-        )
-        points = {name: (x, y) for name, (x, y) in zip(("kept", "left out"), each, strict=True)}
+        y, kept = self.correlations, len(self.A)
+        x = np.arange(1, len(y) + 1, dtype=np.float64)
+        points = {"kept": (x[:kept], y[:kept]), "left out": (x[kept:], y[kept:])}
         choice = views.Points("What each state tells of the future", "state", "correlation", points)
         return [*super().views(data), choice]
 
@@ -135,9 +132,8 @@ class StateSpace(Learner[Series, StateSpaceModel], id="state-space"):
         require_factorisation(2 * window * Z.shape[1], "Use a shorter window, or fewer columns.")
 
         variates, correlations = _variates(Z, outputs, window, self.fit_intercept)
-        order = self.order or _order(
-            correlations, len(Z) - 2 * window, len(variates), window * outputs
-        )
+        samples = len(Z) - 2 * window
+        order = self.order or _order(correlations, samples, len(variates), window * outputs)
         past = sliding_window_view(Z.ravel(), window * Z.shape[1])[:: Z.shape[1]]
         X = np.vstack([past[k] @ variates[:, :order] for k in mlreg.blocks(len(past), 4096)])
         y, u = np.hsplit(Z[window:], [outputs])
@@ -162,15 +158,14 @@ class StateSpace(Learner[Series, StateSpaceModel], id="state-space"):
             K=K / up.T,
             offsets=np.r_[moved[:, -1], up[:, 0] * shown[:, -1]],
             correlations=correlations[: max(20, 2 * order)],
-            notes=(UNSTABLE,) * (radius(np.linalg.eigvals(moved[:, :order])) >= 1),
+            notes=(UNSTABLE,) if radius(np.linalg.eigvals(moved[:, :order])) >= 1 else (),
         )
 
     def likelihood(self, model: StateSpaceModel, data: Series) -> Likelihood:
         """At the subspace estimate, which is near the maximum only for many samples."""
         (outputs, order), inputs = model.C.shape, len(model.inputs)
-        count = order * (2 * outputs + inputs) + outputs * (
-            inputs * self.direct + 1 + self.fit_intercept
-        )
+        count = order * (2 * outputs + inputs)
+        count += outputs * (inputs * self.direct + 1 + self.fit_intercept)
         return likelihood(model._errors(data), data, count)
 
 
@@ -181,12 +176,8 @@ def _variates(Z: Floats, outputs: int, window: int, intercept: bool) -> tuple[Fl
     known, T = window * inputs + intercept, np.zeros((0, 2 * window * width + intercept))
     for k, rows in enumerate(blocks := mlreg.blocks(len(spans), max(4096, 4 * T.shape[1]))):
         past, future = spans[rows, :window], spans[rows, window:]
-        parts = (
-            np.ones((len(past), int(intercept))),
-            future[..., outputs:],
-            past,
-            future[..., :outputs],
-        )
+        ones = np.ones((len(past), int(intercept)))
+        parts = ones, future[..., outputs:], past, future[..., :outputs]
         T = qr_triangle(np.vstack([T, np.hstack([p.reshape(len(past), -1) for p in parts])]))
         mlreg.proceed(k / len(blocks))
     T = T / math.sqrt(len(spans))

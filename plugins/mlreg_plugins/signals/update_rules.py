@@ -29,11 +29,8 @@ class Rounds(NamedTuple):
     def squares(self) -> Floats:
         """Of each input's length. A running sum would keep the rounding of a loud passage."""
         each = self.flat.reshape(-1, self.stride)
-        own, taps, n = (
-            np.einsum("ij,ij->i", each, each),
-            self.width // self.stride,
-            len(self.targets),
-        )
+        own = np.einsum("ij,ij->i", each, each)
+        taps, n = self.width // self.stride, len(self.targets)
         runs = np.pad(own, (0, taps - len(own) % taps)).reshape(-1, taps)
         before = np.pad(runs[:, :-1].cumsum(axis=1), [(0, 0), (1, 0)]).ravel()
         squares: Floats = runs[:, ::-1].cumsum(axis=1)[:, ::-1].ravel()[:n] + before[taps:][:n]
