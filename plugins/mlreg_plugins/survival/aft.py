@@ -14,7 +14,7 @@ from mlreg_plugins.solvers import newton
 from mlreg_plugins.solvers.least_squares import gram
 from mlreg_plugins.survival.full_likelihood import FullLikelihood
 from mlreg_plugins.survival.linear_model import Z95, LinearSurvivalModel, likelihood_at
-from mlreg_plugins.survival.noise_distributions import LAWS
+from mlreg_plugins.survival.noise_distributions import DISTRIBUTIONS, NoiseDistribution
 from mlreg_plugins.survival.terms import Alpha, Curved, Terms, design_of, matrix
 from mlreg_plugins.toolkit import (
     StandardErrors,
@@ -40,22 +40,26 @@ class AftModel(LinearSurvivalModel):
     scale: float
     scale_root: Annotated[Floats, Shape("rank")]
 
+    @property
+    def noise(self) -> NoiseDistribution:
+        return DISTRIBUTIONS[self.distribution]
+
     def scores(self, X: Floats) -> Floats:
         return -self.linear(X)
 
     def surviving(self, risk: Floats, stratum: Ints, time: float) -> Floats:
         with np.errstate(all="ignore"):
             z = (np.log(max(time, 0.0)) + risk) / self.scale
-            return np.exp(LAWS[self.distribution].log_above(z))
+            return np.exp(self.noise.log_above(z))
 
     def time_by(self, risk: Floats, stratum: Ints, share: float) -> Floats:
         with np.errstate(over="ignore"):
-            return np.exp(self.scale * LAWS[self.distribution].quantile(np.array(share)) - risk)
+            return np.exp(self.scale * self.noise.quantile(np.array(share)) - risk)
 
     @mlreg.threads()
     def summary(self, data: Survival) -> dict[str, Any]:
         data = data.without_zero_weights()
-        loss = FullLikelihood(matrix(self.design, data.X), data, LAWS[self.distribution])
+        loss = FullLikelihood(matrix(self.design, data.X), data, self.noise)
         (intercept, *_), (error, *_) = self.coefficients()
         figures = {
             "log_likelihood": -loss.at(self.natural(self.weights, loss))[0],
@@ -77,7 +81,7 @@ class AftModel(LinearSurvivalModel):
 
     def _percentiles(self, row: Floats) -> dict[str, dict[str, float]]:
         """The times by which so many have failed, with limits by the delta method on ln T."""
-        z = self.scale * LAWS[self.distribution].quantile(np.array(_PERCENTILES) / 100)
+        z = self.scale * self.noise.quantile(np.array(_PERCENTILES) / 100)
         logs = row @ np.r_[self.bias, self.weights] + z
         half = Z95 * np.linalg.norm(row @ self.root + np.outer(z, self.scale_root), axis=1)
         names = [f"{share}% failed" for share in _PERCENTILES]
@@ -96,12 +100,12 @@ class AftModel(LinearSurvivalModel):
         risks = np.quantile(risk, [*names.values()])
         chances = np.array([self.surviving(risks, np.zeros(3, np.int64), t) for t in times]).T
         series = {name: (times, own) for name, own in zip(names, chances, strict=True)}
-        where = ", at the 10th, 50th and 90th percentile of risk" * (len(names) > 1)
+        where = ", at the 10th, 50th and 90th percentile of risk" if len(names) > 1 else ""
         fitted = Lines(f"Fitted survival{where}", "time", "survival", series)
         return [*self.pictures(data), fitted, *self._probability_plot(data.without_zero_weights())]
 
     def _probability_plot(self, data: Survival) -> list[View]:
-        """The residuals' own product limit, on the scale that makes the law a straight line."""
+        """The residuals' own product limit, on the scale that makes the distribution a line."""
         if not data.exact_or_right:
             return []
         risk = self.scores(data.X)
@@ -112,7 +116,7 @@ class AftModel(LinearSurvivalModel):
         after = np.exp(sets.log_survival(data.weights))
         failed = 1 - (after + np.r_[1, after[:-1]]) / 2
         inside = (failed > 0) & (failed < 1)
-        x, y = sets.times[inside], LAWS[self.distribution].quantile(failed[inside])
+        x, y = sets.times[inside], self.noise.quantile(failed[inside])
         line = {str(self.distribution): (x[[0, -1]], x[[0, -1]])}
         axes = "residual of ln(time)", "quantile of the law"
         return [Lines("Probability plot", *axes, line, points={"events": (x, y)})]
@@ -140,9 +144,9 @@ class Aft(Learner[Survival, AftModel], id="aft"):
     example = "bearings"
     criterion = "aic"
 
-    distribution: Annotated[Distribution, Setting("The law of the times", search=tuple(LAWS))] = (
-        "weibull"
-    )
+    distribution: Annotated[
+        Distribution, Setting("The law of the times", search=tuple(DISTRIBUTIONS))
+    ] = "weibull"
     alpha: Alpha = None
     basis: BasisSetting = None
     curved: Curved = ()
@@ -165,9 +169,8 @@ class Aft(Learner[Survival, AftModel], id="aft"):
         loss, problem = self._problem(terms, data)
         kept = np.arange(terms.width) if terms.alpha else _independent(terms.A)
         start = loss.start(1.0 if self.distribution == "exponential" else None)
-        point, step, outcome = problem.minimise(
-            problem.point(start), free := self._free(kept, terms)
-        )
+        free = self._free(kept, terms)
+        point, step, outcome = problem.minimise(problem.point(start), free)
         (*gamma, level, tau), exact = point.w, outcome == "optimal" and not terms.alpha
         usual = np.r_[level, gamma] / tau
         root, scale_root = np.zeros((len(terms.design) + 1, 0)), np.zeros(0)
@@ -204,7 +207,7 @@ class Aft(Learner[Survival, AftModel], id="aft"):
         )
 
     def _problem(self, terms: Terms, data: Survival) -> tuple[FullLikelihood, newton.Problem]:
-        loss = FullLikelihood(terms.A, data, LAWS[self.distribution])
+        loss = FullLikelihood(terms.A, data, DISTRIBUTIONS[self.distribution])
         return loss, newton.Problem(loss, np.r_[np.full(terms.width, terms.alpha), 0, 0])
 
     def _free(self, kept: Ints, terms: Terms) -> Ints:
@@ -213,12 +216,8 @@ class Aft(Learner[Survival, AftModel], id="aft"):
     def _at(self, model: AftModel, data: Survival) -> tuple[newton.Problem, Floats, Ints, float]:
         terms = Terms(model.design, data := data.without_zero_weights(), model.alpha)
         (loss, problem), (w, spare) = self._problem(terms, data), terms.coordinates(model.weights)
-        return (
-            problem,
-            model.natural(w, loss),
-            self._free(model.kept, terms),
-            spare / model.scale**2,
-        )
+        free = self._free(model.kept, terms)
+        return problem, model.natural(w, loss), free, spare / model.scale**2
 
     @mlreg.threads()
     def stationarity(self, model: AftModel, data: Survival) -> Stationarity:

@@ -60,7 +60,7 @@ class CoxModel(LinearSurvivalModel, ProportionalHazards):
             f, p = standard_errors.wald(estimates, root, self._freedoms()[self.kept])
             figures |= {"wald_f": f, "p_value": p}
         tests = self._proportionality(loss, found, data)
-        if changing := _changing(tests):
+        if changing := _non_proportional(tests):
             figures["hazards_not_proportional"] = changing
         return figures | self.table() | tests
 
@@ -88,14 +88,12 @@ class CoxModel(LinearSurvivalModel, ProportionalHazards):
         variance = squared - shared @ shared.T
         if self.inference:
             own, plain = (loss.residuals(self.weights, each)[0] for each in (g, None))
-            variance = standard_errors.products(
-                self.inference.form, data, own - plain @ Z @ shared.T
-            )
+            residuals = own - plain @ Z @ shared.T
+            variance = standard_errors.products(self.inference.form, data, residuals)
         if self.design.basis and self.design.additive:
             ends = np.cumsum([len(f.sizes) for f in self.design.functions])
-            groups = dict(
-                zip(self.columns.names, np.split(np.arange(ends[-1]), ends), strict=False)
-            )
+            parts = np.split(np.arange(ends[-1]), ends)
+            groups = dict(zip(self.columns.names, parts, strict=False))
         else:
             groups = {name: np.array([j]) for j, name in enumerate(self.design.names)}
         tests: dict[str, dict[str, float]] = {"chi_squared": {}, "p_value": {}}
@@ -112,13 +110,15 @@ class CoxModel(LinearSurvivalModel, ProportionalHazards):
         return [*self.pictures(data), curves("Survival of the average row", self)]
 
 
-def _changing(tests: dict[str, Any]) -> str:
+def _non_proportional(tests: dict[str, Any]) -> str:
     """The columns whose effects clearly change with time, allowing for how many were tested."""
     p_values = dict(tests.get("proportional_hazards", {}).get("p_value", {}))
     together = p_values.pop("(all)", 1.0)
     level = 0.05 if together < 0.05 else 0.05 / max(len(p_values), 1)
     each = [f"{name} (p = {p:.2g})" for name, p in p_values.items() if p < level]
-    return mlreg.listed(each or [f"all columns together (p = {together:.2g})"] * (together < 0.05))
+    if not each and together < 0.05:
+        return f"all columns together (p = {together:.2g})"
+    return mlreg.listed(each)
 
 
 class Cox(Learner[Survival, CoxModel], id="cox"):

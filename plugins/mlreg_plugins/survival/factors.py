@@ -27,9 +27,8 @@ def factor(kernel: Kernel, X: Floats, own_columns: bool = False) -> Factor:
             return Hyperplane(weights=w, bias=-float(centre @ w))
 
         if own_columns or X.shape[1] <= len(X):
-            require_memory(
-                3 * X.shape[1] ** 2 * (not own_columns), "The Hessian", "Use fewer columns."
-            )
+            if not own_columns:
+                require_memory(3 * X.shape[1] ** 2, "The Hessian", "Use fewer columns.")
             return Factor(centred, plane)
         axes, R = np.linalg.qr(centred.T)
         return Factor(np.ascontiguousarray(R.T), lambda w: plane(axes @ w))

@@ -11,6 +11,7 @@ import numpy as np
 
 from mlreg import Bools, Floats, Ints, Survival
 from mlreg_plugins.solvers.least_squares import gram
+from mlreg_plugins.survival.linear_model import row_weights
 from mlreg_plugins.survival.noise_distributions import NoiseDistribution
 
 
@@ -25,9 +26,9 @@ class _Part(NamedTuple):
 
 
 class FullLikelihood:
-    def __init__(self, A: Floats, data: Survival, law: NoiseDistribution) -> None:
-        self.A, self.law = A, law
-        self.weights = weights = np.ones(len(A)) if data.weights is None else data.weights
+    def __init__(self, A: Floats, data: Survival, noise: NoiseDistribution) -> None:
+        self.A, self.noise = A, noise
+        self.weights = weights = row_weights(data)
         self.unit = float(weights.mean())
         with np.errstate(divide="ignore"):
             low, high = np.log(data.time), np.log(data.upper)
@@ -64,23 +65,22 @@ class FullLikelihood:
 
     def _factors(self, part: _Part, place: Floats, tau: float) -> list[Floats]:
         """Each row's log factor, its slopes in z and in τ, and its three second slopes."""
-        ends = [
-            (y, tau * y - place, s) for y, s in ((part.low, -1), (part.high, 1)) if y is not None
-        ]
+        sides = (part.low, -1), (part.high, 1)
+        ends = [(y, tau * y - place, sign) for y, sign in sides if y is not None]
         y, z, _ = ends[0]
         if part.exact:
-            log, first, second = self.law.density(z)
+            log, first, second = self.noise.density(z)
             return [log, first, first * y, second, second * y, second * y * y]
         if len(ends) == 1:
-            log = (self.law.log_above if part.high is None else self.law.log_below)(z)
+            log = (self.noise.log_above if part.high is None else self.noise.log_below)(z)
         else:  # from the nearer tail, where the two chances do not cancel
             top = ends[1][1]
-            near = np.where(z > 0, self.law.log_above(z), self.law.log_below(top))
-            far = np.where(z > 0, self.law.log_above(top), self.law.log_below(z))
+            near = np.where(z > 0, self.noise.log_above(z), self.noise.log_below(top))
+            far = np.where(z > 0, self.noise.log_above(top), self.noise.log_below(z))
             log = near + np.log(-np.expm1(far - near))
         sums = np.zeros((5, len(z)))
         for y, z, sign in ends:
-            density, first, _ = self.law.density(z)
+            density, first, _ = self.noise.density(z)
             flow = sign * np.exp(density - log)
             bend = np.where(flow == 0, 0, flow * first)
             sums += [flow, flow * y, bend, bend * y, bend * y * y]

@@ -1,7 +1,8 @@
-"""The Kaplan-Meier curve, and the log-rank test."""
+"""The Kaplan-Meier curve, its errors, and the log-rank test."""
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -12,13 +13,13 @@ from mlreg import (
     InputError,
     Learner,
     ProportionalHazards,
+    RiskSets,
     Shape,
     Survival,
 )
 from mlreg.views import Lines, View, staircase
 from mlreg_plugins.solvers import newton
-from mlreg_plugins.survival.curve_errors import jackknifed
-from mlreg_plugins.survival.linear_model import Z95, chi_squared_tail
+from mlreg_plugins.survival.linear_model import Z95, chi_squared_tail, row_weights, t_quantile
 from mlreg_plugins.survival.partial_likelihood import PartialLikelihood
 from mlreg_plugins.toolkit import ErrorEstimate, StandardErrors, standard_errors
 
@@ -46,33 +47,32 @@ class KaplanMeierModel(ProportionalHazards):
         self.require(len(self.errors) == len(self.hazards.times), "errors has the wrong length")
 
     def curves(self) -> dict[str, Curve]:
-        return {name: curve for _, name, curve in _each(self, self.errors)}
+        return {name: curve for _, name, curve in _by_stratum(self, self.errors)}
 
     def summary(self, data: Survival) -> dict[str, Any]:
         data = data.without_zero_weights()
-        weights = np.ones(len(data)) if data.weights is None else data.weights
+        weights = row_weights(data)
         groups: dict[str, dict[str, Any]] = {}
         table: dict[str, dict[str, Any]] = {}
-        for k, name, curve in _each(self, self.errors):
+        for k, name, curve in _by_stratum(self, self.errors):
             own = weights if data.stratum is None else weights * (data.stratum == k)
             figures = {"rows": own.sum(), "events": own @ data.event}
-            for key, value in (figures | _middles(curve, data.horizon)).items():
+            for key, value in (figures | _median_and_mean(curve, data.horizon)).items():
                 groups.setdefault(key, {})[name] = value
             for time in _round_times(float(data.time.max()), curve.end):
                 watched = data.time >= time
                 watched &= True if data.entry is None else data.entry < time
                 place = np.searchsorted(curve.times, time, "right")
                 chances = (np.r_[1.0, each][place] for each in curve[1:4])
-                row = f"{name}, " * bool(self.levels) + f"time {time:g}"
+                row = f"{name}, time {time:g}" if self.levels else f"time {time:g}"
                 keys = "at_risk", "survival", "lower_95", "upper_95"
                 for key, value in zip(keys, (own @ watched, *chances), strict=True):
                     table.setdefault(key, {})[row] = value
         inference = self.inference or ErrorEstimate.classical()
         about = {"restricted_mean_horizon": data.horizon, **inference.figures()}
         if not self.levels:
-            return (
-                {key: each["all"] for key, each in groups.items()} | about | {"life_table": table}
-            )
+            figures = {key: each["all"] for key, each in groups.items()}
+            return figures | about | {"life_table": table}
         return log_rank(data, inference.form) | about | {"strata": groups, "life_table": table}
 
     def views(self, data: Survival) -> Sequence[View]:
@@ -108,20 +108,17 @@ class KaplanMeier(Learner[Survival, KaplanMeierModel], id="kaplan-meier"):
             )
         sets = data.risk_sets()
         events, left = sets.fates(data.weights)
+        form, reason = standard_errors.form_for_likelihood(self.standard_errors, data)
+        inference = None
         with np.errstate(divide="ignore", invalid="ignore"):
             hazard = sets.running(np.log1p(odds := events / left))
             errors = np.sqrt(sets.running(odds / (left + events))) / hazard
-            (form, reason), inference = (
-                standard_errors.form_for_likelihood(self.standard_errors, data),
-                None,
-            )
             if form not in (None, "classical"):
                 variance, inference = jackknifed(data, sets, form, reason)
                 errors = np.sqrt(variance) / hazard
         notes = [*standard_errors.notes_on(inference, data)]
-        notes += ["It uses no features. --strata COL gives a curve for each value."] * bool(
-            data.width
-        )
+        if data.width:
+            notes.append("It uses no features. --strata COL gives a curve for each value.")
         hazards = CumulativeHazards.of(data, sets, np.log(hazard))
         if (early := (left == 0) & (sets.times < hazards.ends[sets.owners])).any():
             notes.append(
@@ -141,7 +138,7 @@ class KaplanMeier(Learner[Survival, KaplanMeierModel], id="kaplan-meier"):
 def log_rank(data: Survival, form: standard_errors.Form = "classical") -> dict[str, float]:
     """Whether the strata differ: their events against those expected of one shared hazard."""
     sets = data.changed(stratum=None).risk_sets()
-    weights = np.ones(len(data)) if data.weights is None else data.weights
+    weights = row_weights(data)
     each = [weights * (data.stratum == k) for k in range(len(data.levels))]
     exposed, events = sets.at_risk(weights), sets.events(weights)
     spread = np.divide(events * (exposed - events), exposed - 1, 0 * events, where=exposed > 1)
@@ -161,16 +158,18 @@ def log_rank(data: Survival, form: standard_errors.Form = "classical") -> dict[s
 
 def curves(title: str, model: ProportionalHazards, errors: Floats | None = None) -> Lines:
     series, bands = {}, {}
-    for _, (_, name, curve) in zip(range(_MOST_DRAWN), _each(model, errors), strict=False):
+    for _, name, curve in islice(_by_stratum(model, errors), _MOST_DRAWN):
         series[name] = staircase(curve.times, curve.survival, curve.end)
         if errors is not None:
             (x, low), (_, high) = (staircase(curve.times, y, curve.end) for y in curve[2:4])
             bands[name] = x, low, high
-    cut = f" (the first {_MOST_DRAWN} strata)" * (len(model.levels) > _MOST_DRAWN)
+    cut = f" (the first {_MOST_DRAWN} strata)" if len(model.levels) > _MOST_DRAWN else ""
     return Lines(title + cut, "time", "survival", series, bands=bands)
 
 
-def _each(model: ProportionalHazards, errors: Floats | None) -> Iterator[tuple[int, str, Curve]]:
+def _by_stratum(
+    model: ProportionalHazards, errors: Floats | None
+) -> Iterator[tuple[int, str, Curve]]:
     """The strata that had rows. Where a curve is 0 it has no limits."""
     hazards = model.hazards
     for k in np.flatnonzero(hazards.ends >= 0).tolist():
@@ -182,7 +181,7 @@ def _each(model: ProportionalHazards, errors: Floats | None) -> Iterator[tuple[i
         yield k, name, Curve(hazards.times[own], *chances, end=float(hazards.ends[k]))  # type: ignore[misc]
 
 
-def _middles(curve: Curve, horizon: float) -> dict[str, float]:
+def _median_and_mean(curve: Curve, horizon: float) -> dict[str, float]:
     """The median between the times at which its limits reach a half; the mean up to the horizon."""
 
     def half_by(chances: Floats) -> float:
@@ -205,3 +204,42 @@ def _round_times(last: float, end: float) -> list[float]:
     power = 10.0 ** math.floor(math.log10(last / 4))
     step = max(k * power for k in (1, 2, 5) if k == 1 or k * power <= last / 4)
     return [time for k in range(1, 11) if (time := float(f"{k * step:.6g}")) <= end]
+
+
+def jackknifed(
+    data: Survival, sets: RiskSets, form: standard_errors.Form, reason: str
+) -> tuple[Floats, ErrorEstimate]:
+    """The variance of ln S at each slot, for rows that come in clusters or have sampling weights.
+
+    It is the sum of the squares of each cluster's pull on ln S.
+    A pull is c − y·A, where A is a running sum over the slots, y the cluster's weight at risk, and c
+    changes only when one of its rows enters or leaves. So three running totals give every sum.
+    """
+    weights, (events, left) = row_weights(data), sets.fates(data.weights)
+    if form == "robust" and standard_errors.are_counts(weights):  # a row's copies pull apart
+        inference = ErrorEstimate(form=form, freedoms=np.zeros(0))
+        return sets.running(events / left / (left + events)), inference
+    clusters = data.units if form == "clustered" else np.arange(len(data))
+    inverse = np.divide(1, left, np.zeros(len(left)), where=left > 0)
+    A = sets.running(events / (left + events) * inverse)
+    rows = np.flatnonzero(sets.leave > sets.enter)
+    enter, last, w = sets.enter[rows], sets.leave[rows] - 1, weights[rows]
+    before = np.where(enter > sets.starts[sets.stratum[rows]], A[enter - 1], 0)
+    slots, owners = np.r_[enter, last], np.tile((clusters + len(data) * sets.stratum)[rows], 2)
+    order = np.lexsort([slots, owners])
+    at_exit = w * (data.event[rows] * inverse[last] - A[last])
+    changes, owners = np.array([np.r_[w * before, at_exit], np.r_[w, -w]])[:, order], owners[order]
+    totals, starts = changes.cumsum(axis=1), np.searchsorted(owners, owners)
+    c, y = totals - (totals - changes)[:, starts]
+    was_c, was_y = c - changes[0], y - changes[1]
+    steps = c * c - was_c * was_c, c * y - was_c * was_y, y * y - was_y * was_y
+    by_slot = (np.bincount(slots[order], each, len(sets)).astype(np.float64) for each in steps)
+    cc, cy, yy = map(sets.running, by_slot)
+    strata = range(len(sets.starts) - 1)
+    sizes = np.array([len(np.unique(clusters[sets.stratum == k])) for k in strata])
+    widening = (t_quantile(np.maximum(sizes - 1, 1)) / Z95) ** 2  # few clusters widen the limits
+    widened = (sizes / np.maximum(sizes - 1, 0) * widening)[sets.owners]
+    count = int(clusters.max()) + 1 if form == "clustered" else 0
+    reason = data.clustered_by if count else reason
+    inference = ErrorEstimate(form=form, reason=reason, clusters=count, freedoms=np.zeros(0))
+    return (cc - 2 * A * cy + A * A * yy).clip(0) * widened, inference

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -43,15 +44,9 @@ class LinearSurvivalModel(SurvivalModel):
 
     def _freedoms(self) -> Floats:
         """Of each coefficient but the intercept."""
-        return (
-            self.inference.freedoms[1:] if self.inference else np.full(len(self.design), math.inf)
-        )
-
-    def _reach(self) -> Floats:
-        """How many standard errors the 95% limits lie from each of those."""
-        from scipy.special import stdtrit
-
-        return np.asarray(stdtrit(self._freedoms(), 0.975))
+        if self.inference:
+            return self.inference.freedoms[1:]
+        return np.full(len(self.design), math.inf)
 
     def linear(self, X: Floats) -> Floats:
         return self.design.mapped(X, lambda A: A @ self.weights) + self.bias
@@ -68,13 +63,14 @@ class LinearSurvivalModel(SurvivalModel):
         from scipy.special import stdtr
 
         estimates, errors = (each[1:] for each in self.coefficients())
+        half = t_quantile(self._freedoms()) * errors
         with np.errstate(over="ignore"):
             columns = {
                 "coefficients": estimates,
                 "standard_errors": errors,
                 f"{self.ratio}_ratios": np.exp(estimates),
-                "ratio_lower_95": np.exp(estimates - self._reach() * errors),
-                "ratio_upper_95": np.exp(estimates + self._reach() * errors),
+                "ratio_lower_95": np.exp(estimates - half),
+                "ratio_upper_95": np.exp(estimates + half),
                 "p_values": 2 * stdtr(self._freedoms(), -np.abs(estimates) / errors),
             }
         form = (self.inference or ErrorEstimate.classical()).figures() if self.root.size else {}
@@ -94,17 +90,17 @@ class LinearSurvivalModel(SurvivalModel):
         if self.design.basis and not self.design.additive:
             return []
         widths = [len(f.sizes) for f in self.design.functions] or [1] * len(columns)
-        rows, halves = [], self._reach() * errors
+        rows, halves = [], t_quantile(self._freedoms()) * errors
         for j, k in enumerate(np.cumsum(widths) - 1):
             if widths[j] == 1 and names[k] == columns.names[j] and errors[k] > 0:
                 values = columns.scale[j] * data.X[:, j]
                 two = not ((values.min() < values) & (values < values.max())).any()
                 unit = float(f"{np.ptp(values):.9g}" if two else f"{values.std():.1g}")
-                name = names[k] + f", per {unit:g}" * (unit != 1 or not two)
+                name = names[k] if two and unit == 1 else f"{names[k]}, per {unit:g}"
                 rows.append((name, unit * (estimates[k] + halves[k] * np.array([0, -1, 1]))))
         if not rows:
             return []
-        cut = f" (the first {_MOST_DRAWN} of {len(rows):,})" * (len(rows) > _MOST_DRAWN)
+        cut = f" (the first {_MOST_DRAWN} of {len(rows):,})" if len(rows) > _MOST_DRAWN else ""
         shown, logs = zip(*rows[:_MOST_DRAWN], strict=True)
         with np.errstate(over="ignore"):
             middle, low, high = np.exp(logs).T
@@ -124,13 +120,9 @@ class LinearSurvivalModel(SurvivalModel):
         def deviation(j: int, x: Floats) -> Floats:
             return np.asarray(np.linalg.norm(times(self.root[1:], j, x), axis=1))
 
-        plots = effect_plots(
-            self,
-            data,
-            [j for j, f in enumerate(design.functions) if len(f.sizes) > 1],
-            lambda j, x: times(self.weights, j, x),
-            deviation if self.root.size else None,
-        )
+        curved = [j for j, f in enumerate(design.functions) if len(f.sizes) > 1]
+        effect = partial(times, self.weights)
+        plots = effect_plots(self, data, curved, effect, deviation if self.root.size else None)
         side = f"log {self.ratio} ratio"
         return [replace(plot, y=side) for plot in plots if isinstance(plot, Lines)]
 
@@ -143,8 +135,19 @@ def likelihood_at(
     if problem.ridge.any() and (Z := newton.root(point.hessian, free)) is not None:
         parameters -= float(problem.ridge @ np.square(Z).sum(axis=1))
     log = float(problem.ridge @ w**2 / 2 - point.value) if model.converged else math.nan
-    events = np.sum((data.upper < math.inf) * (1 if data.weights is None else data.weights))
+    events = np.sum((data.upper < math.inf) * row_weights(data))
     return Likelihood(log, parameters, max(round(events), 1))
+
+
+def row_weights(data: Survival) -> Floats:
+    return np.ones(len(data)) if data.weights is None else data.weights
+
+
+def t_quantile(freedom: Floats) -> Floats:
+    """How many standard errors the 95% limits lie from an estimate."""
+    from scipy.special import stdtrit
+
+    return np.asarray(stdtrit(freedom, 0.975))
 
 
 def chi_squared_tail(statistic: float, freedom: float) -> float:

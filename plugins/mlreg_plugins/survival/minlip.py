@@ -97,7 +97,7 @@ class Minlip(Learner[Survival | Regression | Classification, Ranker], id="minlip
         space = super().search_space(data)
         if self.C is None:
             times = rankers.as_times(data, self.order)
-            usual = self._price(self.kernel.adapted(data.X), data.X, self._y(data, times))
+            usual = self._default_penalty(self.kernel.adapted(data.X), data.X, self._y(data, times))
             space["C"] = [float(f"{usual * 10 ** (k / 2):.1g}") for k in range(-6, 5)]
         return space
 
@@ -105,7 +105,7 @@ class Minlip(Learner[Survival | Regression | Classification, Ranker], id="minlip
     def fit(self, data: Survival | Regression | Classification) -> Ranker:
         times, chain, X, y = self._posed(data)
         kernel = self.kernel.adapted(X)
-        C, sparse = self.C or self._price(kernel, X, y), self.sparsity is not None
+        C, sparse = self.C or self._default_penalty(kernel, X, y), self.sparsity is not None
         if sparse and not (isinstance(kernel, Linear) and self.slack == "l2" and math.inf > C):
             raise InputError("sparsity needs the linear kernel, slack=l2 and a finite C.")
         (F, function), signs, charge = factors.factor(kernel, X, sparse), np.zeros(0), 0.0
@@ -120,9 +120,8 @@ class Minlip(Learner[Survival | Regression | Classification, Ranker], id="minlip
         else:
             found = minlip_solver.absolute(F, y, chain, C, self.tol)
         z = F @ found.w - y
-        knots, heights = _transformation(
-            chain, z + y + chain.slack(z, found.thresholds), rankers.targets(data, self.order)
-        )
+        fitted = z + y + chain.slack(z, found.thresholds)
+        knots, heights = _transformation(chain, fitted, rankers.targets(data, self.order))
         utility = MinlipUtility(
             function=function(found.w),
             knots=knots,
@@ -157,7 +156,7 @@ class Minlip(Learner[Survival | Regression | Classification, Ranker], id="minlip
             return np.log(y, out=np.zeros(len(y)), where=y > 0)
         return y
 
-    def _price(self, kernel: Kernel, X: Floats, y: Floats) -> float:
+    def _default_penalty(self, kernel: Kernel, X: Floats, y: Floats) -> float:
         """One over a row's typical square, and for L1 times the targets' spread: free of units."""
         size = X.var(axis=0).sum() if isinstance(kernel, Linear) else kernel.diagonal(X).mean()
         price = (float(y.std()) or 1.0 if self.slack == "l1" else 1.0) / (abs(float(size)) or 1.0)
@@ -178,10 +177,8 @@ class Minlip(Learner[Survival | Regression | Classification, Ranker], id="minlip
         if isinstance(f, Hyperplane):
             pull = beta @ (X - X.mean(axis=0))
             if len(utility.signs):
-                pull, sizes = (
-                    (pull * utility.signs - utility.charge).clip(0),
-                    f.weights * utility.signs,
-                )
+                pull = (pull * utility.signs - utility.charge).clip(0)
+                sizes = f.weights * utility.signs
                 primal += utility.charge * sizes.sum() if sizes.min() >= 0 else math.inf
             dual -= pull @ pull / 2
         else:

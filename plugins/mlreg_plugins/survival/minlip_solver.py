@@ -38,12 +38,12 @@ class _Point(NamedTuple):
 
 
 class _Smooth(NamedTuple):
-    """½‖w‖² + price·Σ huber(e), where a slack past `cap` costs linearly."""
+    """½‖w‖² + penalty·Σ huber(e), where a slack past `cap` costs linearly."""
 
     F: Floats
     y: Floats
     chain: Chain
-    price: float
+    penalty: float
     cap: float = math.inf
 
     def at(self, w: Floats, z: Floats | None = None) -> _Point:
@@ -51,8 +51,8 @@ class _Smooth(NamedTuple):
         thresholds = self.chain.thresholds(z, self.cap)
         slack = self.chain.slack(z, thresholds)
         capped = slack if self.cap == math.inf else slack.clip(-self.cap, self.cap)
-        value = w @ w / 2 + self.price * (capped @ (slack - capped / 2))
-        return _Point(w, z, thresholds, slack, self.price * capped, float(value))
+        value = w @ w / 2 + self.penalty * (capped @ (slack - capped / 2))
+        return _Point(w, z, thresholds, slack, self.penalty * capped, float(value))
 
     def minimise(self, w: Floats, share: float, most: float = math.inf) -> _Point:
         """Until the gap is within this share of the value and within `most`, or stops falling."""
@@ -68,7 +68,7 @@ class _Smooth(NamedTuple):
         return point
 
     def _direction(self, point: _Point, gradient: Floats) -> Floats:
-        """The Hessian is I + price·BᵀB, where B holds the rows with slack, less their pool's mean."""
+        """The Hessian is I + penalty·BᵀB, where B holds the rows with slack, less their pool's mean."""
         from scipy.sparse.linalg import LinearOperator, cg
 
         rows = np.flatnonzero((point.slack != 0) & (np.abs(point.slack) < self.cap))
@@ -77,13 +77,13 @@ class _Smooth(NamedTuple):
         B, means = np.empty((len(rows), width)), np.zeros((np.count_nonzero(counts), width))
         _centre(self.F, rows, pools, 1 / counts[counts > 0], means, B)
         if width > _DIRECT:
-            H = LinearOperator((width,) * 2, lambda v: v + self.price * (B @ v @ B), dtype=float)
+            H = LinearOperator((width,) * 2, lambda v: v + self.penalty * (B @ v @ B), dtype=float)
             step, failed = cg(H, -gradient, rtol=1e-3, maxiter=width // 20)
             if not failed:
                 return np.asarray(step, np.float64)
         with suppress(np.linalg.LinAlgError):
             squares = gram(B) if len(B) else 0
-            return -np.asarray(np.linalg.solve(np.eye(width) + self.price * squares, gradient))
+            return -np.asarray(np.linalg.solve(np.eye(width) + self.penalty * squares, gradient))
         return -gradient
 
     def _searched(self, point: _Point, step: Floats) -> _Point:
@@ -113,9 +113,11 @@ def squared(F: Floats, y: Floats, chain: Chain, C: float, tol: float) -> Solutio
 def absolute(F: Floats, y: Floats, chain: Chain, C: float, tol: float) -> Solution:
     """The L1 form, or with an infinite C the hard one."""
     size, span = float(np.vdot(F, F)) / len(F) or 1.0, float(np.ptp(y)) or 1.0
-    w, beta, price, gap = np.zeros(F.shape[1]), np.zeros(len(y)), min(1 / size, C / span), math.inf
+    w, beta = np.zeros(F.shape[1]), np.zeros(len(y))
+    penalty, gap = min(1 / size, C / span), math.inf
     for _ in range(150):
-        point = _Smooth(F, y + beta / price, chain, price, C / price).minimise(w, 1e-3, gap / 1e3)
+        problem = _Smooth(F, y + beta / penalty, chain, penalty, C / penalty)
+        point = problem.minimise(w, 1e-3, gap / 1e3)
         w, before, beta, pull = point.w, beta, point.beta.clip(-C, C), point.beta @ F
         slack = np.abs(chain.slack(F @ w - y, point.thresholds))
         primal = w @ w / 2 + (C * slack.sum() if math.inf > C else 0)
@@ -127,9 +129,10 @@ def absolute(F: Floats, y: Floats, chain: Chain, C: float, tol: float) -> Soluti
             raise InputError(
                 "No score orders these rows exactly, or none by more than rounding. Give a finite C."
             )
-        gap = min(gap, float(np.square(beta - before).sum()) / price)
-        # β is the price times a difference of scores, and must keep ten digits.
-        price = min(4 * price, max(price, 1e5 * np.abs(beta).max() / np.ptp(point.z).clip(span)))
+        gap = min(gap, float(np.square(beta - before).sum()) / penalty)
+        # β is the penalty times a difference of scores, and must keep ten digits.
+        most = 1e5 * np.abs(beta).max() / np.ptp(point.z).clip(span)
+        penalty = min(4 * penalty, max(penalty, most))
     return Solution(w, point.thresholds, beta)
 
 

@@ -80,13 +80,8 @@ class NewtonDecrement(Bound, id="newton-decrement"):
             )
         elif run.model.converged:
             status, claim = "holds", _claim(found, gap)
-        return cls.certificate(
-            claim=claim,
-            assumes=("Any term that the notes leave out adds nothing to the others.",),
-            limit=allowed,
-            observed=gap,
-            status=status,
-        )
+        assumes = ["Any term that the notes leave out adds nothing to the others."]
+        return cls.certificate(claim, status, limit=allowed, observed=gap, assumes=assumes)
 
 
 def _claim(found: Stationarity, gap: float) -> str:

@@ -1,4 +1,4 @@
-"""The laws of the noise z in ln T. Each density is log-concave."""
+"""The distributions of the noise z in ln T. Each density is log-concave."""
 
 import math
 from collections.abc import Callable
@@ -18,17 +18,17 @@ class NoiseDistribution(NamedTuple):
     quantile: Curve
 
 
-def _least_density(z: Floats) -> tuple[Floats, Floats, Floats]:
+def _minimum_density(z: Floats) -> tuple[Floats, Floats, Floats]:
     power = np.exp(z)
     return z - power, 1 - power, -power
 
 
-def _least_below(z: Floats) -> Floats:
+def _minimum_below(z: Floats) -> Floats:
     return np.where(z < -40, z, np.log(-np.expm1(-np.exp(z))))
 
 
-def _greatest_density(z: Floats) -> tuple[Floats, Floats, Floats]:
-    log, first, second = _least_density(-z)
+def _maximum_density(z: Floats) -> tuple[Floats, Floats, Floats]:
+    log, first, second = _minimum_density(-z)
     return log, -first, second
 
 
@@ -49,16 +49,16 @@ def _normal_quantile(share: Floats) -> Floats:
     return np.asarray(ndtri(share))
 
 
-_LEAST = NoiseDistribution(
-    _least_density, lambda z: -np.exp(z), _least_below, lambda p: np.log(-np.log1p(-p))
+_MINIMUM = NoiseDistribution(
+    _minimum_density, lambda z: -np.exp(z), _minimum_below, lambda p: np.log(-np.log1p(-p))
 )
 
-LAWS = {
-    "weibull": _LEAST,
-    "exponential": _LEAST,
+DISTRIBUTIONS = {
+    "weibull": _MINIMUM,
+    "exponential": _MINIMUM,
     "extreme-value": NoiseDistribution(
-        _greatest_density,
-        lambda z: _least_below(-z),
+        _maximum_density,
+        lambda z: _minimum_below(-z),
         lambda z: -np.exp(-z),
         lambda p: -np.log(-np.log(p)),
     ),

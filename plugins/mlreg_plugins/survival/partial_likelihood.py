@@ -11,6 +11,7 @@ import numpy as np
 
 import mlreg
 from mlreg import Bools, Floats, Ints, Out, Survival
+from mlreg_plugins.survival.linear_model import row_weights
 
 _CRUMBS = 1e-9  # a risk set that is this share of what was added and taken away has lost its digits
 
@@ -35,7 +36,7 @@ class PartialLikelihood:
 
     def __init__(self, A: Floats, data: Survival, efron: bool) -> None:
         self.A, self.efron, self.sets = A, efron, (sets := data.risk_sets())
-        self.weights = np.ones(len(A)) if data.weights is None else data.weights
+        self.weights = row_weights(data)
         self.unit = float(self.weights.mean())
         rows = sets.order[(sets.enter < sets.leave)[sets.order]]
         slots, signs = sets.leave[rows] - 1, np.ones(len(rows))
@@ -52,18 +53,13 @@ class PartialLikelihood:
     def at(self, w: Floats) -> tuple[float, Sums]:
         size = len(self.sets)
         sums = Sums(np.empty(len(self.pieces)), np.empty(size), np.empty(size), np.zeros((size, 6)))
-        scores = self._scores(w)[self.pieces]
-        value = _sum(
-            scores, self.signed, self.events, self.bounds, self.sets.owners, self.efron, *sums
-        )
-        return value, sums
+        scores, owners = self._scores(w)[self.pieces], self.sets.owners
+        return _sum(scores, self.signed, self.events, self.bounds, owners, self.efron, *sums), sums
 
     def expected(self, found: Sums) -> Floats:
         """Each row's expected number of events, times its weight."""
-        exposure, expected = (
-            self.sets.running(found.slots[:, _OTHERS], found.decay),
-            np.zeros(len(self.A)),
-        )
+        exposure = self.sets.running(found.slots[:, _OTHERS], found.decay)
+        expected = np.zeros(len(self.A))
         _expect(self.pieces, self.slots, self.events, found.risks, exposure, found.slots, expected)
         return expected
 
@@ -76,7 +72,7 @@ class PartialLikelihood:
             observed[self.sets.event] *= emphasis[self.sets.slot]
 
         def of_rows(rows: slice) -> tuple[Floats, Floats]:
-            return _row_slopes(self.A[rows], expected[rows], observed[rows])
+            return _row_derivatives(self.A[rows], expected[rows], observed[rows])
 
         def of_slots() -> tuple[Floats, Floats]:
             carried, total = np.zeros((2, width)), np.zeros((width, width))
@@ -122,9 +118,8 @@ class PartialLikelihood:
             running = np.r_[0, sets.running(np.bincount(slot, steps * means).astype(np.float64))]
             before = np.where(sets.enter > sets.starts[sets.stratum], running[sets.enter], 0)
             summed = np.where(sets.leave > sets.enter, running[sets.leave] - before, 0) * risks
-            summed[sets.event] -= (
-                np.bincount(slot, steps * gone * means)[sets.slot] * risks[sets.event]
-            )
+            spared = np.bincount(slot, steps * gone * means)[sets.slot]
+            summed[sets.event] -= spared * risks[sets.event]
             at_event = np.zeros(len(A))
             at_event[sets.event] = (np.bincount(slot, stress * means) / turns)[sets.slot]
             return summed, at_event
@@ -143,9 +138,8 @@ class PartialLikelihood:
 
     def _scores(self, w: Floats) -> Floats:
         scores, size = np.empty(len(self.A)), max(len(self.A) // 2 + 1, 2**18 // (len(w) + 1))
-        mlreg.parallel(
-            lambda k: np.matmul(self.A[k], w, scores[k]), mlreg.blocks(len(scores), size)
-        )
+        blocks = mlreg.blocks(len(scores), size)
+        mlreg.parallel(lambda k: np.matmul(self.A[k], w, scores[k]), blocks)
         return scores
 
     def log_hazards(self, found: Sums) -> Floats:
@@ -230,7 +224,7 @@ def _expect(
 
 
 @mlreg.jit
-def _row_slopes(A: Floats, expected: Floats, observed: Floats) -> tuple[Floats, Floats]:
+def _row_derivatives(A: Floats, expected: Floats, observed: Floats) -> tuple[Floats, Floats]:
     """(expected − observed)·A and Aᵀ·diag(expected)·A, in one reading of A."""
     width = A.shape[1]
     gradient, hessian = np.zeros(width), np.zeros((width, width))

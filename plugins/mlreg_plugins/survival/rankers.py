@@ -94,10 +94,8 @@ class RiskRanker(Ranker):
         return -u
 
     def outputs(self, X: Floats) -> dict[str, Array]:
-        risk = self.predict(X)
-        return {"prediction": risk} | (
-            {"h": self.utility.h(-risk)} if len(self.utility.knots) else {}
-        )
+        found = {"prediction": (risk := self.predict(X))}
+        return found | {"h": self.utility.h(-risk)} if len(self.utility.knots) else found
 
 
 class GradeRanker(Ranker, Classifier):

@@ -156,9 +156,8 @@ class Ranktron(Learner[Survival | Regression | Classification, Ranker], id="rank
         if isinstance(f, KernelExpansion):
             offset, centres = len(f.centres), np.vstack([f.centres, times.X])
             A = gram_matrix(f.kernel, centres, 2)
-        w, total = (
-            np.pad(each, (0, A.shape[1] - len(each))) for each in (before.last, before.total)
-        )
+        more = 0, A.shape[1] - len(before.last)
+        w, total = np.pad(before.last, more), np.pad(before.total, more)
         dual = isinstance(f, KernelExpansion)
         scores = A @ w if dual else np.zeros(0)
         rounds, cost, mistakes, perfect = before.rounds, before.cost, [*before.mistakes], False
@@ -178,11 +177,8 @@ class Ranktron(Learner[Survival | Regression | Classification, Ranker], id="rank
         weights = total / rounds if self.averaged and rounds and not perfect else w
         if isinstance(f, KernelExpansion):
             used = (w != 0) | (total != 0)
-            f, w, total = (
-                replace(f, centres=centres[used], weights=weights[used]),
-                w[used],
-                total[used],
-            )
+            f = replace(f, centres=centres[used], weights=weights[used])
+            w, total = w[used], total[used]
         else:
             f = replace(f, weights=weights)
         counts = {"rounds": rounds, "cost": cost, "mistakes": np.array(mistakes)}

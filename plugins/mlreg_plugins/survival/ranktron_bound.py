@@ -27,6 +27,7 @@ from mlreg import (
 from mlreg_plugins.foundation import Linear
 from mlreg_plugins.survival import factors, rankers
 from mlreg_plugins.survival.minlip import Minlip
+from mlreg_plugins.survival.rankers import Ranker
 from mlreg_plugins.survival.ranktron import Pairs, Ranktron, RanktronUtility
 from mlreg_plugins.toolkit import Hyperplane, KernelExpansion, gram_matrix
 
@@ -69,20 +70,20 @@ class RanktronBound(Bound, id="ranktron-bound"):
 
     @classmethod
     def certify(cls, run: Run) -> Certificate | None:
-        learner, utility = run.learner, getattr(run.model, "utility", None)
+        learner, utility = run.learner, run.model.utility if isinstance(run.model, Ranker) else None
         if not (isinstance(learner, Ranktron) and isinstance(utility, RanktronUtility)):
             return None
         if not utility.rounds:
             raise NotApplicable("no pair was shown")
         if learner.forgetting < 1:
             raise NotApplicable("with forgetting, it can err in every round")
-        kernel = getattr(utility.function, "kernel", Linear())
+        kernel = Linear() if isinstance(f := utility.function, Hyperplane) else f.kernel
         if not kernel.psd:
             raise NotApplicable(f"the {kernel.id} kernel is not positive semidefinite")
         train: Any = run.train
         times = rankers.as_times(train, learner.order)
         drifting = not learner.shuffle and times.stratum is None
-        paths = [_Path([utility.function], times), *_sought(kernel, times, drifting)]
+        paths = [_Path([utility.function], times), *_minlip_paths(kernel, times, drifting)]
         passes = islice(learner.passes(times), len(utility.mistakes))
         rounds, squares, diameter = _replay(passes, kernel, times.X, paths)
         if rounds != utility.rounds:
@@ -116,13 +117,11 @@ class _Path:
 
     def meet(self, pairs: Pairs) -> None:
         own, gaps = pairs.second * len(self.functions) // self.rows, np.abs(pairs.gaps)
-        margins = (self.scores[own, pairs.first] - self.scores[own, pairs.second]) * np.sign(
-            pairs.gaps
-        )
+        differences = self.scores[own, pairs.first] - self.scores[own, pairs.second]
+        margins = differences * np.sign(pairs.gaps)
         with np.errstate(all="ignore"):
-            self.enough = max(
-                self.enough, (gaps / margins).max() if margins.min() > 0 else math.inf
-            )
+            needed = (gaps / margins).max() if margins.min() > 0 else math.inf
+            self.enough = max(self.enough, needed)
             if not len(self.scales):
                 usual = np.linalg.norm(gaps) / np.linalg.norm(margins)
                 self.scales = _SCALES * (usual if usual < 1e300 else 0)
@@ -158,7 +157,7 @@ def _replay(
     return rounds, squares, math.sqrt(farthest)
 
 
-def _sought(kernel: Kernel, times: Survival, drifting: bool) -> Iterator[_Path]:
+def _minlip_paths(kernel: Kernel, times: Survival, drifting: bool) -> Iterator[_Path]:
     """By MINLIP on some of the rows, taken as right-censored. Any comparator gives a valid bound."""
     ended = times.upper < math.inf
     plain = Survival(times.X, np.where(ended, times.upper, times.time), ended)
@@ -169,10 +168,9 @@ def _sought(kernel: Kernel, times: Survival, drifting: bool) -> Iterator[_Path]:
         with suppress(InputError):  # a stretch with no event
             soft: list[Any] = [usual.fit(part).utility for part in parts]
             yield _Path([each.function for each in soft], times)
-            firm = (
-                replace(usual, C=1e4 * each.C).fit(p) for each, p in zip(soft, parts, strict=True)
-            )
-            yield _Path([each.utility.function for each in firm], times)
+            firm = (replace(usual, C=1e4 * each.C) for each in soft)
+            models = (learner.fit(part) for learner, part in zip(firm, parts, strict=True))
+            yield _Path([each.utility.function for each in models], times)
 
 
 def _length(f: Function, less: Function | None = None) -> float:

@@ -16,7 +16,7 @@ import mlreg
 from mlreg import Survival
 from mlreg.tasks.survival.scores import Censoring
 from mlreg_plugins.survival.full_likelihood import FullLikelihood
-from mlreg_plugins.survival.noise_distributions import LAWS
+from mlreg_plugins.survival.noise_distributions import DISTRIBUTIONS
 from mlreg_plugins.survival.partial_likelihood import PartialLikelihood
 from support import certificate, column, ran
 
@@ -126,7 +126,7 @@ def test_the_decrement_is_met_by_an_exponential_less_a_line():
 
 @given(followed(intervals=True), WEIGHTS, st.sampled_from([*PEERS]))
 def test_the_full_likelihood_and_its_slopes(data, gamma, law):
-    loss, w = FullLikelihood(data.X, data, LAWS[law]), np.r_[gamma / 4, 0.2, 0.8]
+    loss, w = FullLikelihood(data.X, data, DISTRIBUTIONS[law]), np.r_[gamma / 4, 0.2, 0.8]
     noise = PEERS[law]((data.X @ w[:2] + w[2]) / w[3] + loss.centre, 1 / w[3])
     entry, _, weights = parts(data)
     with np.errstate(divide="ignore", invalid="ignore"):
