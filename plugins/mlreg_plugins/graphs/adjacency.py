@@ -23,7 +23,7 @@ class Arcs(NamedTuple):
     starts: Array
     heads: Array
     weights: Floats
-    twins: Array  # the opposite arc
+    reverse: Array  # the opposite arc
     forward: Array  # for each edge, its arc from the first end to the second
 
 
@@ -36,7 +36,7 @@ class Adjacency:
         """The data's own edges, or else those from each row to its nearest."""
         key = cls, 0 if data.X is None else n_neighbors
         if key not in data.derived:
-            data.derived[key] = cls(data if data.X is None else _joined(data.X, n_neighbors))
+            data.derived[key] = cls(data if data.X is None else _knn_graph(data.X, n_neighbors))
         links: Adjacency = data.derived[key]
         return links
 
@@ -44,8 +44,8 @@ class Adjacency:
     def arcs(self) -> Arcs:
         m = len(self.edges)
         starts = np.zeros(self.nodes + 1, np.uint32)
-        heads, twins = np.empty((2, 2 * m), np.uint32)
-        arcs = Arcs(starts, heads, np.empty(2 * m), twins, np.empty(m, np.uint32))
+        heads, reverse = np.empty((2, 2 * m), np.uint32)
+        arcs = Arcs(starts, heads, np.empty(2 * m), reverse, np.empty(m, np.uint32))
         _arrange(self.edges, self.weights, *arcs)
         return arcs
 
@@ -108,7 +108,7 @@ def nearness(squares: Floats) -> Floats:
     return weights
 
 
-def _joined(X: Floats, n_neighbors: int) -> Graph:
+def _knn_graph(X: Floats, n_neighbors: int) -> Graph:
     """Rows are shuffled, so that ties in distance owe nothing to where labelled rows stand."""
     order = np.random.default_rng([*b"ties"]).permutation(len(X))  # not the stream of any split
     shuffled = X[order]
@@ -124,7 +124,7 @@ def _arrange(
     starts: Out[Array],
     heads: Out[Array],
     weights: Out[Floats],
-    twins: Out[Array],
+    reverse: Out[Array],
     forward: Out[Array],
 ) -> None:
     for e in range(len(edges)):
@@ -137,8 +137,8 @@ def _arrange(
         starts[u] -= 1
         starts[v] -= 1
         a, b = starts[u], starts[v]
-        heads[a], weights[a], twins[a], forward[e] = v, strengths[e], b, a
-        heads[b], weights[b], twins[b] = u, strengths[e], a
+        heads[a], weights[a], reverse[a], forward[e] = v, strengths[e], b, a
+        heads[b], weights[b], reverse[b] = u, strengths[e], a
 
 
 @jit

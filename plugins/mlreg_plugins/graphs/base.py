@@ -6,7 +6,7 @@ from typing import Annotated, Any, TypeVar
 
 import numpy as np
 
-from mlreg import Array, Floats, InputError, Ints, Learner, Setting, Shape, views
+from mlreg import Array, Bools, Floats, InputError, Ints, Learner, Setting, Shape, views
 from mlreg_plugins.graphs.adjacency import NEIGHBOURS, Adjacency, nearness
 from mlreg_plugins.graphs.graph import Graph
 from mlreg_plugins.graphs.nodes import NodeLabels
@@ -27,10 +27,13 @@ class GraphModel(NodeLabels, stored_as="mlreg_plugins.Labelling"):
     def links(self, data: Graph) -> Adjacency:
         return Adjacency.of(data, self.n_neighbors)
 
+    def _cut(self, links: Adjacency) -> Bools:
+        """The edges between decided nodes of different classes."""
+        return links.crossing(self.assigned) & (self.assigned >= 0)[links.edges].all(axis=1)
+
     def summary(self, data: Graph) -> dict[str, Any]:
         links = self.links(data)
-        decided = (self.assigned >= 0)[links.edges].all(axis=1)
-        crossing = links.crossing(self.assigned) & decided
+        crossing = self._cut(links)
         undecided, *sizes = np.bincount(self.assigned + 1, minlength=len(self.classes) + 1).tolist()
         return {
             "edges": len(links.edges),
@@ -43,7 +46,7 @@ class GraphModel(NodeLabels, stored_as="mlreg_plugins.Labelling"):
     def views(self, data: Graph) -> Sequence[views.View]:
         links, said = self.links(data), self.assigned
         groups = np.array([*map(str, self.classes.tolist()), "(undecided)"], object)[said].tolist()
-        cut = np.flatnonzero(links.crossing(said) & (said >= 0)[links.edges].all(axis=1))
+        cut = np.flatnonzero(self._cut(links))
         names = data.names or [*map(str, range(data.nodes))]
         places = self.rows if self.rows.shape[1] == 2 else None
         title = "The graph, with the cut marked and the fitted labels ringed"
@@ -55,23 +58,23 @@ class GraphModel(NodeLabels, stored_as="mlreg_plugins.Labelling"):
         return Index.of(self.rows)
 
     def _nearest(self, X: Floats) -> tuple[Ints, Floats]:
-        """Each new row's nearest nodes and their say. A node that equals the row has all of it."""
+        """Each new row's nearest nodes and their weights. A node that equals the row has all of it."""
         if not X.shape[1] == self.rows.shape[1] > 0:
             raise InputError(f"X has {X.shape[1]} columns; the model takes {self.rows.shape[1]}.")
         near, squares = self._index.nearest(X, self.n_neighbors)
         same = squares == 0
-        say = np.where(same.any(axis=1, keepdims=True), same, nearness(squares))
-        return near, say / say.sum(axis=1, keepdims=True)
+        weights = np.where(same.any(axis=1, keepdims=True), same, nearness(squares))
+        return near, weights / weights.sum(axis=1, keepdims=True)
 
     def outputs(self, X: Floats) -> dict[str, Array]:
         """A vote of the nearest nodes, which keep their classes."""
-        near, say = self._nearest(X)
-        votes = [(say * (self.assigned[near] == k)).sum(axis=1) for k in range(len(self.classes))]
+        near, w = self._nearest(X)
+        votes = [(w * (self.assigned[near] == k)).sum(axis=1) for k in range(len(self.classes))]
         return {"prediction": self.named(leading_class(np.column_stack(votes), 1e-12))}
 
     def probability_columns(self, X: Floats) -> dict[str, Array]:
-        shares, (near, say) = self.shares(), self._nearest(X)
-        votes = np.column_stack([(say * own[near]).sum(axis=1) for own in shares.T])
+        shares, (near, w) = self.shares(), self._nearest(X)
+        votes = np.column_stack([(w * own[near]).sum(axis=1) for own in shares.T])
         return self.by_class(votes / np.maximum(votes.sum(axis=1, keepdims=True), 1e-300))
 
 
@@ -102,7 +105,7 @@ class GraphLearner(Learner[Graph, M]):
     def signs(self, data: Graph) -> Floats:
         """The labels as ±1, for a learner of two classes."""
         if (count := len(data.classes)) != 2:
-            cure = " Use harmonic, which takes any number." * (count > 2)
+            cure = " Use harmonic, which takes any number." if count > 2 else ""
             raise InputError(f"{self.id} separates two classes, and the labels have {count}.{cure}")
         return data.known.signs
 
@@ -131,12 +134,8 @@ class OnlineGraphLearner(GraphLearner[M]):
 
     def order(self, data: Graph) -> Ints:
         """Positions among the labelled nodes."""
-        count = len(data.y)
-        return (
-            np.random.default_rng(self.seed).permutation(count)
-            if self.shuffle
-            else np.arange(count)
-        )
+        rng, count = np.random.default_rng(self.seed), len(data.y)
+        return rng.permutation(count) if self.shuffle else np.arange(count)
 
 
 def leading_class(scores: Floats, doubt: Floats | float) -> Ints:

@@ -1,7 +1,6 @@
 """What a small cut promises the online learners."""
 
 import math
-from dataclasses import replace
 from typing import Annotated, Literal
 
 import numpy as np
@@ -76,11 +75,11 @@ class CutBound(Bound, id="cut-bound"):
 
     def claim(self) -> str:
         limit = at_most(self.limit(), 5)
+        c = "the resistance" if self.c is None else f"{self.c:g}"
         if self.learner == "graphtron":
             return (
                 f"The edges among Graphtron's mistakes, counted both ways, weigh at most {limit}."
             )
-        c = "the resistance" if self.c is None else f"{self.c:g}"
         return (
             f"On a connected graph, the graph perceptron with c = {c} errs at most {limit} times."
         )
@@ -112,15 +111,12 @@ class CutBound(Bound, id="cut-bound"):
                 f"theorem allows at most {allowed}"
             )
         status: Status = "vacuous" if idle else "holds"
-        certificate = cls.certificate(
+        return cls.certificate(
             claim=f"{claim}, since a cut of {cut.sum():.6g} separates the labels.",
             assumes=("Nothing about which nodes were labelled or their order.",),
             limit=limit,
             observed=observed,
-            status=status,
-        )
-        return (
-            replace(certificate, status="violated") if observed > limit * _ROUNDING else certificate
+            status="violated" if observed > limit * _ROUNDING else status,
         )
 
 

@@ -23,8 +23,9 @@ def read(
     try:
         table = _table(request, reading, nodes)
         dropped = [table.find(name) for name in options.drop if not node_table.matches(name)]
-        if [*table.columns][:1] == ["column1"] and "column2" not in table.columns:
-            dropped += ["column1"] * (len(table.columns) > 2)  # a frame's nameless index
+        header = [*table.columns]
+        if len(header) > 2 and header[0] == "column1" and "column2" not in header:
+            dropped.append("column1")  # a frame's nameless index
         ends = _ends(table, dropped)
         cure = "Add it to that table, with a blank target, or name another column with --node."
         pairs = np.column_stack([nodes.positions(table, end, cure) for end in ends])
@@ -35,7 +36,7 @@ def read(
     except InputError as error:
         advised = [flag for name in usual if (flag := f"--{name.replace('_', '-')}") in str(error)]
         caveat = f" {' and '.join(advised)} would apply to the node table only: mend the edge list."
-        raise InputError(f"{error}{caveat * bool(advised)}") from None
+        raise InputError(f"{error}{caveat if advised else ''}") from None
     # Its advice on --header is for the node table.
     notes += [note.partition(" If row ")[0] for note in (*table.notes, *meaning.notes)]
     if column is not None:

@@ -21,7 +21,7 @@ from mlreg_plugins.graphs.adjacency import Adjacency
 _CHUNK = 2_000_000  # steps between two looks at the clock
 _NONE = 2**32 - 1
 
-Net: TypeAlias = tuple[Array, Array, Floats, Array, Floats]  # starts, heads, weights, twins, flow
+Net: TypeAlias = tuple[Array, Array, Floats, Array, Floats]  # starts, heads, weights, reverse, flow
 
 # Rows of `tree`: each node's parent, and its arc to it; orphans that wait, and those that fell.
 _PARENT, _ARC, _ORPHANS, _FALLEN = range(4)
@@ -40,7 +40,7 @@ def maximum(links: Adjacency, supply: Floats) -> Flow:
     """`supply` is what each node may take from the source or, if negative, give to the sink."""
     n, arcs = links.nodes, links.arcs
     net = *arcs[:4], np.zeros(len(arcs.heads))
-    _next_door(net, supply := supply.copy())
+    _one_edge_paths(net, supply := supply.copy())
     level = np.sign(supply).astype(np.int32)
     tree, lists = np.full((4, n), _NONE, np.uint32), np.full(3 * n + 3, _NONE, np.uint32)
     rings, waiting = np.empty((2, n), np.uint32), np.array([level > 0, level < 0])
@@ -56,9 +56,9 @@ def maximum(links: Adjacency, supply: Floats) -> Flow:
 
 
 @jit
-def _next_door(net: Net, supply: Out[Floats]) -> None:
+def _one_edge_paths(net: Net, supply: Out[Floats]) -> None:
     """Paths of one edge need no trees. Where most nodes have a label, they carry most of the flow."""
-    starts, heads, weights, twins, flow = net
+    starts, heads, weights, reverse, flow = net
     for u in range(len(supply)):
         for a in range(np.uint64(starts[u]), np.uint64(starts[u + 1])):
             if supply[u] <= 0:
@@ -66,7 +66,7 @@ def _next_door(net: Net, supply: Out[Floats]) -> None:
             v = heads[a]
             if supply[v] < 0:
                 amount = min(supply[u], -supply[v], weights[a])
-                flow[a], flow[twins[a]] = amount, -amount
+                flow[a], flow[reverse[a]] = amount, -amount
                 supply[u] -= amount
                 supply[v] += amount
 
@@ -83,7 +83,7 @@ def _grow(
     front: Out[Ints],
 ) -> bool:
     """Scan the deepest level of the tree that has fewer nodes there. True once neither can grow."""
-    starts, heads, weights, twins, flow = net
+    starts, heads, weights, reverse, flow = net
     steps = 0
     while steps < _CHUNK:
         if not (front[_LEFT, 0] or front[_LEFT, 1]):
@@ -105,7 +105,7 @@ def _grow(
             if side * level[v] > 0 or weights[a] <= side * flow[a]:
                 a += 1
             elif level[v] == 0:
-                level[v], tree[_PARENT, v], tree[_ARC, v] = own + side, u, twins[a]
+                level[v], tree[_PARENT, v], tree[_ARC, v] = own + side, u, reverse[a]
                 _enlist(rings, waiting, front, k, v)
                 a += 1
             else:
@@ -149,10 +149,10 @@ def _narrowest(
 @jit
 def _send(net: Net, a: int, sign: int, amount: float) -> bool:
     """Whether the arc is now full, in which case it is exactly so."""
-    _, _, weights, twins, flow = net
+    _, _, weights, reverse, flow = net
     carried = sign * flow[a]
     carried = weights[a] if amount >= weights[a] - carried else min(carried + amount, weights[a])
-    flow[a], flow[twins[a]] = sign * carried, -sign * carried
+    flow[a], flow[reverse[a]] = sign * carried, -sign * carried
     return bool(carried == weights[a])
 
 
@@ -226,7 +226,7 @@ def _rehang(
     `lists` chains the nodes of each depth. A node has two links, v and n + v, since a shorter way
     to it may turn up once. The chain of depth d starts at 2n + d.
     """
-    starts, heads, weights, twins, flow = net
+    starts, heads, weights, reverse, flow = net
     n, side, deepest = len(level), 1 - 2 * k, front[_DEPTH, k] + 1
     depth, listed = deepest, 0
     for v in tree[_FALLEN, :fallen]:
@@ -253,6 +253,6 @@ def _rehang(
             for a in range(np.int64(starts[u]), np.int64(starts[u + 1])):
                 v = heads[a]
                 if (level[v] == 0 or side * level[v] > depth + 1) and weights[a] > side * flow[a]:
-                    level[v], tree[_PARENT, v], tree[_ARC, v] = side * (depth + 1), u, twins[a]
+                    level[v], tree[_PARENT, v], tree[_ARC, v] = side * (depth + 1), u, reverse[a]
                     lists[n + v], lists[2 * n + depth + 1] = lists[2 * n + depth + 1], n + v
                     listed += 1

@@ -45,8 +45,6 @@ from mlreg_plugins.graphs.nodes import NodeLabels, NodeNames, node_column, numbe
 
 _FEW = 20  # labels, below which none is held out unless that is asked for
 _PICKED = 0.001  # the chance that labels drawn at random are taken for picked ones
-
-
 _MOST_CLASSES_SHOWN = 20
 _MOST = 10**9  # nodes or edges, so that 32 bits can number both directions of every edge
 
@@ -126,7 +124,7 @@ class Graph(Task, id="graph"):
     def load(cls, request: Request) -> Split:
         """A held-out node stays in the graph. Only its label is hidden."""
         options, joined = request.options, "edges" in request.roles
-        _refuse_what_has_no_meaning(request, joined)
+        _check_options(request, joined)
         if joined:
             request = replace(request, source=_node_table(request))
         meaning = request.meaning
@@ -149,25 +147,18 @@ class Graph(Task, id="graph"):
         notes += [*meaning.notes, *graph.known.cautions(scored.known if scored else None)]
         edges = f" and {counted(len(graph.edges), 'edge')}" if joined else ", one for each row"
         fitted = f"{counted(len(train), 'label')} on a graph of {graph.nodes:,} nodes{edges}"
-        picked = None if options.independent else _picked(request, graph, train, test)
+        picked = None if options.independent else _selection_bias(request, graph, train, test)
         found = picked and (
             f"Found that {picked}, so they were not drawn at random, and no score speaks of the other "
             "nodes. --independent overrules that."
         )
+        fitted += f"; {len(test):,} {how}" if len(test) else ""
         notes = [found, *notes] if found else notes
-        counts = Counts(
-            found=found or "",
-            rows=graph.nodes,
-            train=len(train),
-            test=len(test),
-            fitted=fitted + f"; {len(test):,} {how}" * bool(len(test)),
-            notes=tuple(dict.fromkeys(notes)),
-        )
+        counts = Counts.of(fitted, len(train), len(test), notes=notes, found=found or "")
+        counts = replace(counts, rows=graph.nodes)  # unlabelled nodes are used, and in neither part
         sample = _sample(graph, Holdout.units(request, train), request)
-        answers = partial(_answers, first, train, test)
-        return Split(
-            graph, counts, scored, preparation, _sampling(request, picked), answers, sample
-        )
+        sampling, answers = _sampling(request, picked), partial(_answers, first, train, test)
+        return Split(graph, counts, scored, preparation, sampling, answers, sample)
 
     def facts(self) -> dict[str, object]:
         return self.known.facts()
@@ -191,8 +182,8 @@ class Graph(Task, id="graph"):
         if (k := len(model.classes)) > _MOST_CLASSES_SHOWN:
             return ()
         said = model.assigned[self.labelled] % (k + 1)
-        names = [*map(str, model.classes.tolist()), *["(undecided)"] * bool((said == k).any())]
-        return [self.known.confusion(said, names)]
+        names = [*map(str, model.classes.tolist())]
+        return [self.known.confusion(said, [*names, "(undecided)"] if k in said else names)]
 
 
 def _distinct(ends: Ints, weights: ArrayLike | None, nodes: int) -> tuple[Ints, Floats]:
@@ -236,28 +227,23 @@ def _merge(
     return count
 
 
-def _refuse_what_has_no_meaning(request: Request, joined: bool) -> None:
+def _check_options(request: Request, joined: bool) -> None:
     options = request.options
-    refusals = {
-        "A graph's held-out nodes belong in its own table. Mark them with --split, not --test.": (
-            request.test is not None
-        ),
-        "--missing drop would cut nodes out of the graph. Use --missing impute.": (
-            options.missing == "drop"
-        ),
-        "With --edges, a fit uses the edges alone. Leave out --features.": (
-            joined and bool(options.features)
-        ),
-        "For a graph, --weights names a column of the edge list, so it needs --edges.": (
-            not joined and options.weights is not None
-        ),
-        "--node names the nodes of an edge list, so it needs --edges.": (
-            not joined and "node" in request.roles
-        ),
-    }
-    for message, holds in refusals.items():
-        if holds:
-            raise InputError(message)
+    if request.test is not None:
+        fault = (
+            "A graph's held-out nodes belong in its own table. Mark them with --split, not --test."
+        )
+    elif options.missing == "drop":
+        fault = "--missing drop would cut nodes out of the graph. Use --missing impute."
+    elif joined and options.features:
+        fault = "With --edges, a fit uses the edges alone. Leave out --features."
+    elif not joined and options.weights is not None:
+        fault = "For a graph, --weights names a column of the edge list, so it needs --edges."
+    elif not joined and "node" in request.roles:
+        fault = "--node names the nodes of an edge list, so it needs --edges."
+    else:
+        return
+    raise InputError(fault)
 
 
 def _node_table(request: Request) -> Table:
@@ -281,15 +267,12 @@ def _with_edges(
     graph.names = names.names
     loops = ends[:, 0] == ends[:, 1]
     idle = loops if weights is None else loops | (weights == 0)
-    if idle.any():
-        notes.append(
-            f"Left out {counted(int(idle.sum()), 'edge')} of weight 0 or to the same node."
-        )
-    if repeats := int(np.count_nonzero(~idle)) - len(graph.edges):
-        notes.append(
-            f"An edge that is listed again, in either direction, counts once"
-            f"{', with its largest weight' * (weights is not None)} ({counted(repeats, 'row')})."
-        )
+    if unused_edges := int(idle.sum()):
+        notes.append(f"Left out {counted(unused_edges, 'edge')} of weight 0 or to the same node.")
+    if repeats := len(ends) - unused_edges - len(graph.edges):
+        how = "once" if weights is None else "once, with its largest weight"
+        rows = counted(repeats, "row")
+        notes.append(f"An edge that is listed again, in either direction, counts {how} ({rows}).")
     return graph, names, names.first_column()
 
 
@@ -309,7 +292,7 @@ def _of_rows(
     return graph, prepared, {}
 
 
-def _picked(request: Request, graph: Graph, train: Ints, test: Ints) -> str | None:
+def _selection_bias(request: Request, graph: Graph, train: Ints, test: Ints) -> str | None:
     """How the labelled nodes, or those of --split, clearly differ from the rest, if they do."""
     blank = np.setdiff1d(np.arange(graph.nodes), np.r_[train, test])
     sides = {"the labelled nodes": (np.r_[train, test], blank)}
@@ -333,11 +316,10 @@ def _sampling(request: Request, picked: str | None) -> Sampling:
         return Sampling("nodes", fault=f"{picked}, so they were not drawn at random")
     if options.ordered or options.group is not None:
         how = "are in time order" if options.ordered else "come in groups"
-        return Sampling(
-            "nodes", fault=f"the nodes {how}, so they were not drawn one by one at random"
-        )
+        fault = f"the nodes {how}, so they were not drawn one by one at random"
+        return Sampling("nodes", fault=fault)
     chosen = "You drew the held-out nodes at random from the labelled ones."
-    return Sampling("nodes", assumes=(chosen,) * (options.split is not None))
+    return Sampling("nodes", assumes=() if options.split is None else (chosen,))
 
 
 def _sample(graph: Graph, units: Ints, request: Request) -> Sample:

@@ -19,9 +19,8 @@ class PseudoInverse:
     """Λ⁺ as a product, by one sparse solve. Every component is served by the same solve."""
 
     def __init__(self, links: Adjacency) -> None:
-        self.roots, self.parts, self.sizes = np.unique(
-            links.components, return_inverse=True, return_counts=True
-        )
+        _, self.parts = np.unique(links.components, return_inverse=True)
+        self.sizes = np.bincount(self.parts)
         self.system = GroundedLaplacian(links, links.components != np.arange(links.nodes))
 
     def sums(self, x: Floats) -> Floats:

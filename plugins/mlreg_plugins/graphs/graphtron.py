@@ -35,7 +35,7 @@ class Graphtron(OnlineGraphLearner[GraphtronModel], id="graphtron"):
         order, (votes, voters) = self.order(data), np.zeros((2, data.nodes))
         nodes, y = data.labelled[order], self.signs(data)[order]
         mistaken = np.zeros(data.nodes, bool)
-        _show(*self.links(data).arcs[:3], nodes, y, votes, voters, mistaken)
+        _online_pass(*self.links(data).arcs[:3], nodes, y, votes, voters, mistaken)
         assigned = by_sign(votes, _TIE * voters)
         assigned[data.labelled] = data.y
         why = "their mistaken neighbours are none, or level"
@@ -43,7 +43,7 @@ class Graphtron(OnlineGraphLearner[GraphtronModel], id="graphtron"):
 
 
 @jit
-def _show(
+def _online_pass(
     starts: Array,
     heads: Array,
     weights: Floats,

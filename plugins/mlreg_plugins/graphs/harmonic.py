@@ -48,9 +48,8 @@ class Harmonic(GraphLearner[HarmonicModel], id="harmonic"):
     @mlreg.threads()
     def fit(self, data: Graph) -> HarmonicModel:
         links, k = self.links(data), len(data.classes)
-        require_memory(
-            4 * data.nodes * k, "The classes' shares", "Merge classes, or use fewer nodes."
-        )
+        cure = "Merge classes, or use fewer nodes."
+        require_memory(4 * data.nodes * k, "The classes' shares", cure)
         system = GroundedLaplacian(links, free := _free(links, data))
         shares = np.zeros((data.nodes, k))
         shares[data.labelled, data.y] = 1
@@ -73,9 +72,8 @@ class Harmonic(GraphLearner[HarmonicModel], id="harmonic"):
             note = wide if mlreg.proceed(1) else OUT_OF_TIME
         if not np.isfinite(error).all():  # nothing is proved, but shares that miss 1 are wrong
             error = np.abs(shares.sum(axis=1) - 1) + _TOL
-        shared = self.labelling(
-            data, leading_class(shares, 2 * error), note, why="classes are level there"
-        )
+        assigned = leading_class(shares, 2 * error)
+        shared = self.labelling(data, assigned, note, why="classes are level there")
         return HarmonicModel(met_first=shares, steps=steps, converged=converged, **shared)
 
     def objectives(self, model: HarmonicModel, data: Graph) -> Objectives:

@@ -23,20 +23,20 @@ class MincutModel(GraphModel, stored_as="mlreg_plugins.LeastCut"):
     gamma: float | None
 
     def cost_and_flow(self, data: Graph) -> tuple[float, float]:
-        """The cut plus the price of the labels that it overrules, and what the flow proves of it.
+        """The cut plus the penalty for the labels that it overrules, and what the flow proves of it.
 
         The cut around any set of nodes is at least what flows out of them. So each node adds at
         least the cheaper of its two sides, even if rounding has left it out of balance.
         """
-        links, price, labelled = self.links(data), _price(self.gamma), data.labelled
+        links, penalty, labelled = self.links(data), _penalty(self.gamma), data.labelled
         errors = np.count_nonzero(data.wrong(self))
         cost = float(links.weights[links.crossing(self.assigned == 1)].sum())
-        cost += price * errors if errors else 0
+        cost += penalty * errors if errors else 0
         if len(self.flow) != len(links.edges) or (np.abs(self.flow) > links.weights).any():
             return cost, -math.inf
         inside, outside = links.at_ends(self.flow, -1), np.zeros(data.nodes)
-        inside[labelled[data.y == 0]] += price
-        outside[labelled[data.y == 1]] = price
+        inside[labelled[data.y == 0]] += penalty
+        outside[labelled[data.y == 1]] = penalty
         return cost, float(np.minimum(inside, outside).sum())
 
     def summary(self, data: Graph) -> dict[str, Any]:
@@ -70,7 +70,7 @@ class Mincut(GraphLearner[MincutModel], id="mincut"):
 
     def fit(self, data: Graph) -> MincutModel:
         links, supply = self.links(data), np.zeros(data.nodes)
-        supply[data.labelled] = self.signs(data) * _price(self.gamma)
+        supply[data.labelled] = self.signs(data) * _penalty(self.gamma)
         found = flow.maximum(links, supply)
         notes = _cautions(data, links, found.sides) if found.finished else [OUT_OF_TIME]
         shared = self.labelling(data, (found.sides > 0).astype(np.int64), *notes)
@@ -113,6 +113,6 @@ def _unit(gamma: float | None) -> float:
     return 1.0 if gamma is None else 4 * gamma
 
 
-def _price(gamma: float | None) -> float:
-    """Of overruling a label, in units of weight."""
+def _penalty(gamma: float | None) -> float:
+    """For overruling a label, in units of weight."""
     return math.inf if gamma is None else 2 / _unit(gamma)

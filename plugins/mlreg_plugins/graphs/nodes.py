@@ -83,7 +83,6 @@ class NodeNames(Preparation):
 
     column: str
     names: tuple[str, ...]
-    match_case: bool
 
     @classmethod
     def of(cls, table: Table, column: str, match_case: bool) -> Self:
@@ -146,25 +145,18 @@ class NodeNames(Preparation):
         nodes = self.positions(table, column, cure)
         outputs = {"prediction": model.predict(nodes)}
         outputs |= model.by_class(model.shares()[nodes]) if extras.probabilities else {}
-        kept = [*map(table.find, extras.keep)]
-        for name in outputs.keys() & kept:
-            raise InputError(f"The column {name!r} cannot be kept: an output has that name.")
-        texts = {_apart(column): _texts(table, column)} | {k: _texts(table, k) for k in kept}
-        yield Predictions(texts | outputs, [*table.notes, *table.gap_notes()])
+        outputs = {_heading(column): table.column(column).texts()} | table.kept(
+            extras.keep, outputs
+        )
+        yield Predictions(outputs, [*table.notes, *table.gap_notes()])
 
     def first_column(self) -> dict[str, Array]:
-        return {_apart(self.column): np.array(self.names, object)}
+        return {_heading(self.column): np.array(self.names, object)}
 
 
-def _apart(column: str) -> str:
+def _heading(column: str) -> str:
     """The heading of the nodes in a predictions file, whose other headings are fixed."""
     return "node" if column in ("prediction", "split") else column
-
-
-def _texts(table: Table, column: str) -> Array:
-    words, codes = table.columns[column].spellings()
-    texts: Array = np.array([*words, ""], object)[codes]
-    return texts
 
 
 def _filled(table: Table, column: str) -> tuple[list[str], Ints]:

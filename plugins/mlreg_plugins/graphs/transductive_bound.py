@@ -16,6 +16,7 @@ from mlreg import (
     Setting,
     at_most,
     confidence,
+    counted,
 )
 from mlreg_plugins.graphs.adjacency import NEIGHBOURS, Adjacency, spanned
 from mlreg_plugins.graphs.graph import Graph
@@ -112,13 +113,15 @@ class TransductiveBound(Bound, id="transductive-bound"):
             raise NotApplicable("every node's label was fitted, so no node is left to speak of")
         blank = len(others) - (len(test.y) if test else 0)
         own_split = run.sampling.unit == "nodes"  # if not, nothing is known of how it was made
-        assumes = [_DRAWN] * bool(blank or not own_split) + [*run.sampling.assumes] * own_split
+        assumes = [_DRAWN] if blank or not own_split else []
+        assumes += run.sampling.assumes if own_split else ()
 
         if test and blank:
             errors = int(test.wrong(model).sum())
             bound = cls(n=len(test.y), errors=errors, hidden=blank, delta=run.delta)
             limit = bound.limit()
             ground = f"The model errs on {errors:,} of {bound.n:,} held-out nodes."
+            assumes.append(_UNSEEN)
         else:
             # The theorem needs a class at every node. Undecided ones are charged in full besides.
             q = np.where(model.assigned < 0, train.baseline().assigned, model.assigned)
@@ -141,7 +144,7 @@ class TransductiveBound(Bound, id="transductive-bound"):
         claim = _claim(run.delta, bound.hidden, "unlabelled" if blank else "held-out", limit)
         return cls.certificate(
             claim=f"{ground} {claim}",
-            assumes=(*assumes, *[_UNSEEN] * bool(test and blank), _THESE),
+            assumes=(*assumes, _THESE),
             limit=limit,
             observed=bound.errors / bound.n,
             delta=run.delta,
@@ -165,7 +168,7 @@ class TransductiveBound(Bound, id="transductive-bound"):
 
 
 def _claim(delta: float, count: int, which: str, limit: float) -> str:
-    nodes = f"{count:,} {which} node{'s' * (count > 1)}"
+    nodes = counted(count, f"{which} node")
     return (
         f"With {confidence(delta)} confidence, the error on this graph's {nodes} is at most "
         f"{at_most(limit, percent=True)}."
