@@ -63,9 +63,8 @@ class BetaPosterior(JointModel, stored_as="mlreg_plugins.Coin"):
         theta = theta[(theta > 0) & (theta < 1)]
 
         def curve(b: float, a: float) -> tuple[Floats, Floats]:
-            return theta, np.exp(
-                (a - 1) * np.log(theta) + (b - 1) * np.log1p(-theta) - betaln(a, b)
-            )
+            log = (a - 1) * np.log(theta) + (b - 1) * np.log1p(-theta) - betaln(a, b)
+            return theta, np.exp(log)
 
         series = {"posterior": curve(b, a), "prior": curve(*self.prior)}
         if (self.prior != 1).any():  # under the uniform prior it is the posterior

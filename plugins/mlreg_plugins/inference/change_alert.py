@@ -56,16 +56,16 @@ class ChangeAlertModel(JointModel, stored_as="mlreg_plugins.Watch"):
     onset: int
     kind: str
 
-    def _said(self, capital: Floats, alarm: int, start: int) -> dict[str, Array]:
+    def _outputs(self, capital: Floats, alarm: int, start: int) -> dict[str, Array]:
         raised = (np.arange(start, len(capital)) >= alarm) & (alarm >= 0)
         return {"prediction": np.where(raised, "alarm", "quiet"), "martingale": capital[start:]}
 
     def own_outputs(self) -> dict[str, Array]:
-        return self._said(self.capital, self.alarm, 0)
+        return self._outputs(self.capital, self.alarm, 0)
 
     def outputs(self, X: Floats) -> dict[str, Array]:
         capital, alarm, *_ = martingale(p_values(np.r_[self.seen, X[:, 0]], self.seed), self.delta)
-        return self._said(capital, alarm, len(self.seen))
+        return self._outputs(capital, alarm, len(self.seen))
 
     def summary(self, data: Values) -> dict[str, Any]:
         raised = self.alarm >= 0
@@ -78,7 +78,7 @@ class ChangeAlertModel(JointModel, stored_as="mlreg_plugins.Watch"):
         }
 
     def views(self, data: Values) -> Sequence[View]:
-        n, at = len(self.seen), [self.alarm] * (self.alarm >= 0)
+        n, at = len(self.seen), [self.alarm] if self.alarm >= 0 else []
         rows = np.arange(n) if data.row_numbers is None else data.row_numbers
         t, few = rows.astype(np.float64), slice(None, None, n // 2000 + 1)
         shown = np.union1d(np.arange(n)[few], np.array([*at, n - 1]))

@@ -9,7 +9,7 @@ import numpy as np
 from mlreg import Array, Certificate, Floats, InputError, Learner, NotApplicable, Run, Setting
 from mlreg.views import Lines, View
 from mlreg_plugins.inference.joint import JointModel
-from mlreg_plugins.inference.p_values import PValues, no_chance
+from mlreg_plugins.inference.p_values import PValues, out_of_range
 from mlreg_plugins.inference.sample_bound import SampleBound, percent
 
 Dependence = Annotated[
@@ -20,7 +20,7 @@ _LISTED = 100
 _ROUNDING = 1 + 1e-15  # a p-value that is on the line in decimals is on it
 
 
-def _price(tests: int, dependence: str) -> float:
+def _correction(tests: int, dependence: str) -> float:
     """1 + 1/2 + … + 1/tests for any dependence, else 1."""
     if dependence != "any":
         return 1.0
@@ -30,7 +30,7 @@ def _price(tests: int, dependence: str) -> float:
 
 
 def _checked(p: Floats) -> Floats:
-    if (faulty := no_chance(p)).any():
+    if (faulty := out_of_range(p)).any():
         raise InputError(f"A p-value is from 0 to 1; got {p[faulty.argmax()]:g}.")
     return p
 
@@ -50,7 +50,7 @@ class Discoveries(JointModel):
     def adjusted(self, p: Floats) -> Floats:
         """For each p-value, the least q at which it is a discovery."""
         order, m = _checked(p).argsort(), len(p) + self.untold
-        ratios = p[order] * (m * _price(m, self.dependence)) / np.arange(1, len(p) + 1)
+        ratios = p[order] * (m * _correction(m, self.dependence)) / np.arange(1, len(p) + 1)
         adjusted = np.empty(len(p))
         adjusted[order] = np.minimum.accumulate(ratios[::-1])[::-1].clip(max=1)
         return adjusted
@@ -74,7 +74,7 @@ class Discoveries(JointModel):
         p = np.sort(data.x)[: max(3 * self.count, 30)]
         ranks = np.unique(np.linspace(1, len(p), 1000).round())
         p, found = p[ranks.astype(np.int64) - 1], ranks <= self.count
-        line = ranks * self.q / (self.tests * _price(self.tests, self.dependence))
+        line = ranks * self.q / (self.tests * _correction(self.tests, self.dependence))
         points = {"discoveries": (ranks[found], p[found]), "others": (ranks[~found], p[~found])}
         series = {"threshold": (ranks, line)}
         return [Lines("The smallest p-values", "rank", "p-value", series, points=points)]
@@ -105,7 +105,7 @@ class BenjaminiHochberg(Learner[PValues, Discoveries], id="benjamini-hochberg"):
         p, m = _checked(data.x), self.tests or len(data)
         if m < len(p):
             raise InputError(f"tests is {m:,}, but there are {len(p):,} p-values.")
-        small, scale = np.sort(p[p <= self.q * _ROUNDING]), m * _price(m, self.dependence)
+        small, scale = np.sort(p[p <= self.q * _ROUNDING]), m * _correction(m, self.dependence)
         passed = np.flatnonzero(small * scale / np.arange(1, len(small) + 1) <= self.q * _ROUNDING)
         count = int(passed[-1]) + 1 if len(passed) else 0
         more = f"The {_LISTED} strongest discoveries are listed. --predictions writes them all."
@@ -117,7 +117,7 @@ class BenjaminiHochberg(Learner[PValues, Discoveries], id="benjamini-hochberg"):
             count=count,
             threshold=max(count * self.q / scale, float(small[count - 1])) if count else 0.0,
             untold=m - len(p),
-            notes=(more,) * (count > _LISTED),
+            notes=(more,) if count > _LISTED else (),
         )
 
 
@@ -153,7 +153,7 @@ class FalseDiscoveryRate(SampleBound, id="false-discovery-rate"):
 
     def limit(self) -> float:
         share = 1.0 if self.nulls is None else self.nulls / self.tests
-        return min(1.0, self.q * share * _price(self.tests, self.dependence))
+        return min(1.0, self.q * share * _correction(self.tests, self.dependence))
 
     def claim(self) -> str:
         return f"On average, at most {percent(self.limit())} of the discoveries are false."
@@ -166,14 +166,12 @@ class FalseDiscoveryRate(SampleBound, id="false-discovery-rate"):
         if independent and run.sampling.fault:
             raise NotApplicable(f"{run.sampling.fault}; set dependence=any")
         bound = cls(tests=model.tests, q=model.q)  # the procedure has paid for any dependence
-        return cls.issued(
-            run,
-            f"Discoveries: {model.count:,} of {model.tests:,} tests. {bound.claim()}",
-            "The p-values are valid, and every test that was tried is counted.",
-            *["The tests are independent. If they may not be, set dependence=any."] * independent,
-            "It is an average over repeated studies, where one that finds nothing counts as 0%.",
-            limit=bound.limit(),
-        )
+        assumes = ["The p-values are valid, and every test that was tried is counted."]
+        if independent:
+            assumes.append("The tests are independent. If they may not be, set dependence=any.")
+        mean = "It is an average over repeated studies, where one that finds nothing counts as 0%."
+        claim = f"Discoveries: {model.count:,} of {model.tests:,} tests. {bound.claim()}"
+        return cls.issued(run, claim, *assumes, mean, limit=bound.limit())
 
     @classmethod
     def cases(cls) -> Any:

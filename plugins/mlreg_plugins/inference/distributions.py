@@ -21,11 +21,12 @@ class Distribution(NamedTuple):
     support: str = "any numbers"
 
 
+POSITIVE, FROM_ZERO, WHOLE = "numbers above 0", "numbers from 0", "whole numbers from 0"
 SUPPORTS: dict[str, Callable[[Floats], Any]] = {
     "any numbers": np.isfinite,
-    "numbers above 0": lambda x: x > 0,
-    "numbers from 0": lambda x: x >= 0,
-    "whole numbers from 0": lambda x: (x >= 0) & (x == np.floor(x)),
+    POSITIVE: lambda x: x > 0,
+    FROM_ZERO: lambda x: x >= 0,
+    WHOLE: lambda x: (x >= 0) & (x == np.floor(x)),
 }
 
 
@@ -167,23 +168,19 @@ DENSITIES = {
         lambda x: (float(x.min()), float(x.max())),
         lambda x, low, high: np.where((low <= x) & (x <= high), -np.log(high - low), -np.inf),
     ),
-    "exponential": Distribution(
-        ("mean",), _mean, lambda x, m: -x / m - np.log(m), "numbers from 0"
-    ),
-    "gamma": Distribution(("shape", "scale"), _gamma, _log_gamma, "numbers above 0"),
-    "weibull": Distribution(("shape", "scale"), _weibull, _log_weibull, "numbers above 0"),
+    "exponential": Distribution(("mean",), _mean, lambda x, m: -x / m - np.log(m), FROM_ZERO),
+    "gamma": Distribution(("shape", "scale"), _gamma, _log_gamma, POSITIVE),
+    "weibull": Distribution(("shape", "scale"), _weibull, _log_weibull, POSITIVE),
     "log-normal": Distribution(
         ("log_mean", "log_sd"),
         lambda x: _normal(_logs(x)),
         lambda x, mean, sd: _log_normal(np.log(x), mean, sd) - np.log(x),
-        "numbers above 0",
+        POSITIVE,
     ),
 }
 COUNTS = {
-    "poisson": Distribution(("mean",), _mean, _log_poisson, "whole numbers from 0"),
-    "geometric": Distribution(("mean",), _mean, _log_counts, "whole numbers from 0"),
-    "negative-binomial": Distribution(
-        ("mean", "size"), _negative_binomial, _log_counts, "whole numbers from 0"
-    ),
+    "poisson": Distribution(("mean",), _mean, _log_poisson, WHOLE),
+    "geometric": Distribution(("mean",), _mean, _log_counts, WHOLE),
+    "negative-binomial": Distribution(("mean", "size"), _negative_binomial, _log_counts, WHOLE),
 }
-LAWS = DENSITIES | COUNTS
+DISTRIBUTIONS = DENSITIES | COUNTS

@@ -71,6 +71,5 @@ class Ecdf(Learner[Values, EcdfModel], id="ecdf"):
 
     def fit(self, data: Values) -> EcdfModel:
         reach = half_width(len(data), data.delta) if data.plain else None
-        return EcdfModel(
-            columns=data.columns, steps=StepFunction.of(data.x, data.weights), reach=reach
-        )
+        steps = StepFunction.of(data.x, data.weights)
+        return EcdfModel(columns=data.columns, steps=steps, reach=reach)

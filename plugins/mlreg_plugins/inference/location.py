@@ -54,16 +54,12 @@ class LocationModel(Predictor, stored_as="mlreg_plugins.Centre"):
         c = np.linspace(ends.min(), ends.max(), 201)
         series = {"root mean square": (c, root(c)), "mean absolute": (c, absolute(c))}
         points = {"mean": (mean, root(mean)), "median": (median, absolute(median))}
-        name, band = self.columns.names[0], (np.array(self.window), np.zeros(2), np.ones(2))
+        band = np.array(self.window), np.zeros(2), np.ones(2)
+        bands = {"next value": band} if self.window else {}
+        name, sample = self.columns.names[0], {"sample": steps.corners()}
         return [
             Lines("The error of predicting one number", name, "error", series, points=points),
-            Lines(
-                "Where the next value will lie",
-                name,
-                "share at or below",
-                {"sample": steps.corners()},
-                bands={"next value": band} if self.window else {},
-            ),
+            Lines("Where the next value will lie", name, "share at or below", sample, bands=bands),
         ]
 
 
@@ -100,7 +96,7 @@ class Location(Learner[Values, LocationModel], id="location"):
         rest: dict[str, Any] = found | {"window": tuple(window), "trim": trim}
         needed = math.ceil(2 / Fraction(repr(data.delta))) - 1
         few = f"An interval that misses with a chance of {data.delta:g} takes {needed:,} rows."
-        notes = (few,) * (data.plain and n < needed)
+        notes = (few,) if data.plain and n < needed else ()
         return LocationModel(columns=data.columns, centre=centre, notes=notes, **rest)
 
 
@@ -132,7 +128,7 @@ class NextPoint(SampleBound, id="next-point"):
         return min(1.0, 2 * (self.trim + 1) / (self.n + 1))
 
     def claim(self, where: str = "") -> str:
-        trimmed = f", less {self.trim:,} at each end" * bool(self.trim)
+        trimmed = f", less {self.trim:,} at each end" if self.trim else ""
         where = where or f"within the range of the {self.n:,} seen{trimmed}"
         return f"The next value lies {where}, but for a chance of at most {percent(self.limit())}."
 
@@ -158,9 +154,8 @@ class NextPoint(SampleBound, id="next-point"):
         def case(values: list[int], delta: float) -> tuple[NextPoint, float, object]:
             rests = (np.delete(values, k) for k in range(len(values)))
             fits = [Location().fit(Values(rest, delta=delta)) for rest in rests]
-            missed = [
-                not f.window[0] <= x <= f.window[1] for f, x in zip(fits, values, strict=True)
-            ]
+            windows = [fit.window for fit in fits]
+            missed = [not low <= x <= high for (low, high), x in zip(windows, values, strict=True)]
             return cls(n=len(values) - 1, trim=fits[0].trim), float(np.mean(missed)), values
 
         values = st.lists(st.integers(0, 50), min_size=2, max_size=12)

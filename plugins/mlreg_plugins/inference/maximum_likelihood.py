@@ -8,7 +8,7 @@ import numpy as np
 
 from mlreg import Floats, InputError, Learner, NotApplicable, Predictor, Record, Setting, proceed
 from mlreg.views import Lines, View
-from mlreg_plugins.inference.distributions import COUNTS, DENSITIES, LAWS, SUPPORTS
+from mlreg_plugins.inference.distributions import COUNTS, DENSITIES, DISTRIBUTIONS, SUPPORTS, WHOLE
 from mlreg_plugins.inference.histogram import Histogram
 from mlreg_plugins.inference.tasks import Values
 
@@ -42,7 +42,9 @@ class FittedDistribution(Record, stored_as="mlreg_plugins.FittedLaw"):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        known = self.family in LAWS and len(LAWS[self.family].parameters) == len(self.estimate)
+        known = self.family in DISTRIBUTIONS and len(DISTRIBUTIONS[self.family].parameters) == len(
+            self.estimate
+        )
         self.require(known, "no such family")
 
     @property
@@ -51,10 +53,10 @@ class FittedDistribution(Record, stored_as="mlreg_plugins.FittedLaw"):
 
     @property
     def parameters(self) -> dict[str, float]:
-        return dict(zip(LAWS[self.family].parameters, self.estimate, strict=True))
+        return dict(zip(DISTRIBUTIONS[self.family].parameters, self.estimate, strict=True))
 
     def density(self, x: Floats) -> Floats:
-        law, density = LAWS[self.family], np.zeros(len(x))
+        law, density = DISTRIBUTIONS[self.family], np.zeros(len(x))
         possible = SUPPORTS[law.support](x)
         with np.errstate(over="ignore", divide="ignore"):
             density[possible] = np.exp(law.log(x[possible], *self.estimate))
@@ -123,9 +125,10 @@ class MaximumLikelihood(Learner[Values, RankedDistributions], id="maximum-likeli
     def fit(self, data: Values) -> RankedDistributions:
         x, family, notes = np.ascontiguousarray(data.x), self.family, list(data.doubts)
         if family == "auto":
-            whole = bool(SUPPORTS["whole numbers from 0"](x).all())
+            whole = bool(SUPPORTS[WHOLE](x).all())
             family = "counts" if whole and x.min() <= 1 else "densities"
-            notes += [_TAKEN[family]] * whole
+            if whole:
+                notes.append(_TAKEN[family])
         names = {"counts": [*COUNTS], "densities": [*DENSITIES]}.get(family, [family])
         found, unfit = [], dict[str, list[str]]()
         for k, name in enumerate(names):
@@ -142,7 +145,7 @@ class MaximumLikelihood(Learner[Values, RankedDistributions], id="maximum-likeli
 
 
 def _fitted(name: str, x: Floats) -> FittedDistribution:
-    law = LAWS[name]
+    law = DISTRIBUTIONS[name]
     if not SUPPORTS[law.support](x).all():
         raise NotApplicable(f"not all values are {law.support}")
     if name in DENSITIES and x.min() == x.max():

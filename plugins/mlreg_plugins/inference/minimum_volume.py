@@ -68,21 +68,17 @@ class BoxModel(Predictor, stored_as="mlreg_plugins.Enclosure"):
         }
 
     def views(self, data: Measurements) -> Sequence[View]:
-        names, ends = self.columns.names, np.array([self.low, self.high])
+        names, ends, bounded = self.columns.names, np.array([self.low, self.high]), self.spare >= 0
         if data.width == 1:
             x, y = Histogram().fit(Values(data.x)).outline()
-            band = {"interval": (ends[:, 0], np.zeros(2), np.full(2, y.max()))}
-            title, series = "The shortest interval", {"rows": (x, y)}
-            return [
-                Lines(title, names[0], "density", series, bands=band if self.spare >= 0 else {})
-            ]
+            bands = {"interval": (ends[:, 0], np.zeros(2), np.full(2, y.max()))} if bounded else {}
+            series = {"rows": (x, y)}
+            return [Lines("The shortest interval", names[0], "density", series, bands=bands)]
         X = data.thinned().X
         sides = {"inside": X[self.scores(X) <= 0], "outside": X[self.scores(X) > 0]}
-        box = (
-            {"box": (ends[[0, 1, 1, 0, 0], 0], ends[[0, 0, 1, 1, 0], 1])} if self.spare >= 0 else {}
-        )
+        box = {"box": (ends[[0, 1, 1, 0, 0], 0], ends[[0, 0, 1, 1, 0], 1])} if bounded else {}
         points = {side: (rows[:, 0], rows[:, 1]) for side, rows in sides.items()}
-        title = "The box" + ", in its first two columns" * (data.width > 2)
+        title = "The box, in its first two columns" if data.width > 2 else "The box"
         return [Lines(title, names[0], names[1], box, points=points)]
 
 

@@ -43,14 +43,14 @@ class PValues(Observed, id="p-values"):
         """Columns that are named like raw p-values, or else all that lie between 0 and 1."""
         numeric = loader.numeric()
         called = [n for n in numeric if _P_NAME.fullmatch(n) and not _ADJUSTED.search(n)]
-        return called or [n for n in numeric if not no_chance(loader.numbers(n)).any()]
+        return called or [n for n in numeric if not out_of_range(loader.numbers(n)).any()]
 
     @classmethod
     def load(cls, request: Request) -> Split:
         loader = PValuePredictor.opened(request)
         name = loader.one("column", lambda: cls.candidates(loader), "numbers from 0 to 1")
         p, fill = loader.numbers(name), 1.0 if loader.options.missing == "impute" else None
-        if (faulty := no_chance(p)).any():
+        if (faulty := out_of_range(p)).any():
             place = loader.table.place(row := int(faulty.argmax()), name)
             raise InputError(f"{place}: a p-value is from 0 to 1; got {p[row]:g}.")
         if fill and (blank := np.count_nonzero(np.isnan(p))):
@@ -70,6 +70,6 @@ class PValues(Observed, id="p-values"):
         return loader.split(data, rows, prepared, answers)
 
 
-def no_chance(p: Floats) -> Bools:
+def out_of_range(p: Floats) -> Bools:
     outside: Bools = (p < 0) | (p > 1)
     return outside

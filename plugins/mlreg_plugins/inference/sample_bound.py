@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import Annotated, Any, ClassVar
 
 from mlreg import Bound, Certificate, InputError, NotApplicable, Run, Setting, Task, at_most
+from mlreg_plugins.inference.tasks import Observed
 from mlreg_plugins.toolkit import RECORDED
 
 Size = Annotated[int, Setting("Rows in the sample", least=1, most=1e15)]
@@ -32,18 +33,15 @@ class SampleBound(Bound):
     def issued(
         cls, run: Run, claim: str, *assumes: str, useful: bool = True, **figures: Any
     ) -> Certificate:
-        if getattr(run.train, "weights", None) is not None:
+        if run.train.weights is not None:
             raise NotApplicable("the rows have weights, and the bound counts them equally")
         if run.tuned:
             raise NotApplicable("the settings were chosen by looking at these rows")
-        if cls.iid and not getattr(run.train, "independent", True):
+        if cls.iid and isinstance(run.train, Observed) and not run.train.independent:
             raise NotApplicable(run.sampling.fault or "the rows are not independent")
-        return cls.certificate(
-            claim=claim,
-            assumes=(*assumes, *[RECORDED] * (RECORDED in run.sampling.assumes)),
-            status="holds" if useful else "vacuous",
-            **figures,
-        )
+        if RECORDED in run.sampling.assumes:
+            assumes += (RECORDED,)
+        return cls.certificate(claim, "holds" if useful else "vacuous", assumes=assumes, **figures)
 
 
 def percent(limit: float) -> str:
@@ -54,7 +52,7 @@ def between(low: float, high: float) -> str:
     """An interval in few digits, rounded outwards."""
     low, digits = float(low), _digits(low, high)
     start = at_most(-low + 0.0, digits)
-    start = start[1:] if start[0] == "-" else "-" * (low < 0) + start
+    start = start[1:] if start[0] == "-" else f"-{start}" if low < 0 else start
     return f"between {start} and {at_most(high + 0.0, digits)}"
 
 

@@ -1,6 +1,6 @@
 """The data of inference: a sample of values, of points or of two outcomes."""
 
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Protocol, Self, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +12,12 @@ COLUMN = Role("column", "The column to study, if several could be meant", requir
 
 _OPPOSITES = {"0": "1", "false": "true", "no": "yes"}
 _DEPENDENT = "The rows are not independent, so the likelihood is no measure of their evidence."
+
+
+@runtime_checkable
+class Sequential(Protocol):
+    def own_outputs(self) -> dict[str, Array]:
+        """For the fitted rows, which `outputs` would take for later ones."""
 
 
 class Observed(Rows):
@@ -59,17 +65,17 @@ class Observed(Rows):
     def guesses(cls, request: Request) -> list[dict[str, str]]:
         found = cls.candidates(TableLoader(request))
         if "column" in request.roles:
-            return [{}] * (request.meaning.table.find(request.roles["column"]) in found)
+            return [{}] if request.meaning.table.find(request.roles["column"]) in found else []
         return [{"column": name} for name in found]
 
     @classmethod
     def of(cls, loader: TableLoader, columns: dict[str, Floats], **rest: Any) -> tuple[Self, Bools]:
         """The complete rows of these columns, and which they are."""
-        rows, p = loader.complete(columns), len(columns)
+        rows = loader.complete(columns)
         data = cls(
             np.column_stack([*columns.values()])[rows],
             weights=loader.weights(rows),
-            columns=Columns(names=tuple(columns), shift=np.zeros(p), scale=np.ones(p)),
+            columns=unscaled(*columns),
             **loader.terms(rows, [*columns]),
             **rest,
         )
@@ -88,8 +94,7 @@ class Values(Observed, id="values"):
         prepared = TablePredictor(names=(name,))
 
         def answers(model: Any) -> dict[str, Array]:
-            """A model of a sequence takes new rows for later ones, so it has its own say on these."""
-            if hasattr(model, "own_outputs"):
+            if isinstance(model, Sequential):
                 return with_blanks(model.own_outputs(), rows)
             return prepared.answers(model, loader)
 
@@ -101,7 +106,7 @@ class Measurements(Observed, id="measurements"):
 
     @classmethod
     def guesses(cls, request: Request) -> list[dict[str, str]]:
-        return [{}] * bool(super().guesses(request))
+        return [{}] if super().guesses(request) else []
 
     @classmethod
     def load(cls, request: Request) -> Split:
@@ -157,3 +162,7 @@ class Flips(Observed, id="flips"):
         x = np.where(found.codes < 0, np.nan, found.codes == positive)
         data, rows = cls.of(loader, {name: x}, outcomes=(levels[1 - positive], levels[positive]))
         return loader.split(data, rows, TablePredictor(names=()))
+
+
+def unscaled(*names: str) -> Columns:
+    return Columns(names=names, shift=np.zeros(len(names)), scale=np.ones(len(names)))

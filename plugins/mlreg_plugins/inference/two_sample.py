@@ -98,9 +98,9 @@ class TwoSample(Learner[TwoSamples, TwoSampleModel], id="two-sample"):
         n, m, ends = len(a), len(b), np.zeros(len(data), bool)
         if not (n and m):
             raise InputError(f"The sample {data.names[bool(n)]!r} has no values.")
-        gap, place, tied = _widest(a, b, ends)
+        gap, place, tied = _widest_gap(a, b, ends)
         exact = self.method == "exact" and _affordable(n, m, gap, tied)
-        p = _dealt(n, m, gap, ends) if exact else _banded(n, m, gap / (n * m))
+        p = _exact_p_value(n, m, gap, ends) if exact else _band_p_value(n, m, gap / (n * m))
         first, second = (StepFunction.of_sorted(x, np.arange(1.0, len(x) + 1)) for x in (a, b))
         slow = "The exact count would take too long, so the p-value is the larger one of the bands."
         return TwoSampleModel(
@@ -112,7 +112,7 @@ class TwoSample(Learner[TwoSamples, TwoSampleModel], id="two-sample"):
             place=place,
             p_value=min(1.0, max(p, _TINY)) if data.plain else None,
             exact=exact,
-            notes=(slow,) * (self.method == "exact" and not exact),
+            notes=(slow,) if self.method == "exact" and not exact else (),
         )
 
 
@@ -120,13 +120,13 @@ def _affordable(n: int, m: int, gap: int, tied: int) -> bool:
     return min(n * m, 2 * gap + (n + m) * tied) <= _MOST_CELLS and n + m <= 10**7
 
 
-def _banded(n: int, m: int, gap: float) -> float:
+def _band_p_value(n: int, m: int, gap: float) -> float:
     """The delta at which two DKW bands, each of delta/2, just span the gap."""
     return 4 * math.exp(-2 * (gap / (n**-0.5 + m**-0.5)) ** 2)
 
 
 @jit
-def _widest(a: Floats, b: Floats, ends: Out[Bools]) -> tuple[int, float, int]:
+def _widest_gap(a: Floats, b: Floats, ends: Out[Bools]) -> tuple[int, float, int]:
     """The gap times n·m, its place and the most ties. Marks the last of equal pooled values."""
     n, m = len(a), len(b)
     i, j, gap, place, tied = 0, 0, 0, a[0], 0
@@ -143,7 +143,7 @@ def _widest(a: Floats, b: Floats, ends: Out[Bools]) -> tuple[int, float, int]:
 
 
 @jit
-def _dealt(n: int, m: int, gap: int, ends: Bools) -> float:
+def _exact_p_value(n: int, m: int, gap: int, ends: Bools) -> float:
     """The chance of such a gap when the pooled values are dealt at random, smallest first.
 
     After k values, `now[i + 1]` is the chance that i went to the first sample with no such gap yet.
@@ -191,9 +191,9 @@ class TwoSampleLevel(SampleBound, id="two-sample-level"):
 
     def limit(self) -> float:
         n, m = self.n, self.m or self.n
-        p, gap = _banded(n, m, self.gap), math.ceil(self.gap * n * m * (1 - 1e-14))
+        p, gap = _band_p_value(n, m, self.gap), math.ceil(self.gap * n * m * (1 - 1e-14))
         if self.method == "exact" and _affordable(n, m, gap, 1):
-            p = _dealt(n, m, gap, np.ones(n + m, bool))
+            p = _exact_p_value(n, m, gap, np.ones(n + m, bool))
         return min(1.0, max(p, _TINY))
 
     def claim(self) -> str:
@@ -204,21 +204,17 @@ class TwoSampleLevel(SampleBound, id="two-sample-level"):
         model, data = run.model, run.train
         if not (isinstance(model, TwoSampleModel) and isinstance(data, TwoSamples)):
             return None
-        unpaired = getattr(run.learner, "method", "exact") == "exact"
         p, pair = model.p_value or 1.0, "The samples {!r} and {!r}".format(*model.names)
         verdict = "differ" if p <= data.delta else "are not shown to differ"
         # With ties, the exact chance is that for these values, and another source's can be larger.
         source = "Dealing these values at random" if model.exact else "One source"
-        return cls.issued(
-            run,
-            f"{pair} {verdict} at the {percent(data.delta)} level. "
-            f"{source} gives {_rarity(model.gap, p)}.",
-            "The values within each sample are independent draws from its source.",
-            *["The samples are independent of each other, not paired."] * unpaired,
-            "This is the only comparison, and was chosen before the values were seen.",
-            limit=p,
-            delta=data.delta,
-        )
+        claim = f"{pair} {verdict} at the {percent(data.delta)} level. "
+        claim += f"{source} gives {_rarity(model.gap, p)}."
+        assumes = ["The values within each sample are independent draws from its source."]
+        if not isinstance(run.learner, TwoSample) or run.learner.method == "exact":
+            assumes.append("The samples are independent of each other, not paired.")
+        only = "This is the only comparison, and was chosen before the values were seen."
+        return cls.issued(run, claim, *assumes, only, limit=p, delta=data.delta)
 
     @classmethod
     def cases(cls) -> Any:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mlreg import Columns, InputError, Request, Role, Rows, Split
-from mlreg_plugins.inference.tasks import COLUMN, Observed
+from mlreg import InputError, Request, Role, Rows, Split
+from mlreg_plugins.inference.tasks import COLUMN, Observed, unscaled
 from mlreg_plugins.toolkit import TableLoader, TablePredictor, quoted
 
 _FEW = 12
@@ -43,7 +43,7 @@ class TwoSamples(Observed, id="two-samples"):
     def guesses(cls, request: Request) -> list[dict[str, str]]:
         loader = TableLoader(request)
         if not (dividers := _dividers(loader)):
-            return [{}] * (len(loader.numeric()) == 2)
+            return [{}] if len(loader.numeric()) == 2 else []
         return [{"column": name, "by": by} for by in dividers[:3] for name in loader.numeric(by)]
 
     @classmethod
@@ -79,19 +79,18 @@ class TwoSamples(Observed, id="two-samples"):
             labels = between.split(",") if isinstance(between, str) else between
             pair = [loader.level(by, label) for label in labels]
         if len(pair) != 2 or pair[0] == pair[1] or (not between and len(found.levels) != 2):
+            cure = " Choose two with --between A,B." if len(found.levels) > 1 else ""
             raise InputError(
-                f"Two samples are needed, and {by!r} has {quoted(found.levels)}."
-                + " Choose two with --between A,B." * (len(found.levels) > 1)
+                f"Two samples are needed, and {by!r} has {quoted(found.levels)}.{cure}"
             )
         x, chosen = loader.numbers(name), np.isin(found.codes, pair)
         gaps = {name: np.where(chosen, x, 0), by: np.where(found.codes < 0, np.nan, 0)}
         rows = loader.complete(gaps) & chosen
         names = found.levels[pair[0]], found.levels[pair[1]]
         second, weights = found.codes[rows] == pair[1], loader.weights(rows)
-        rest = {"columns": _one(name), "weights": weights, **loader.terms(rows, [name, by])}
-        return loader.split(
-            cls(x[rows], second, names, **rest), rows, TablePredictor(names=(name,))
-        )
+        terms = loader.terms(rows, [name, by])
+        data = cls(x[rows], second, names, columns=unscaled(name), weights=weights, **terms)
+        return loader.split(data, rows, TablePredictor(names=(name,)))
 
     @classmethod
     def _side_by_side(cls, loader: TableLoader, first: str, second: str) -> Split:
@@ -104,13 +103,9 @@ class TwoSamples(Observed, id="two-samples"):
         x = np.r_[one[has_one], other[has_other]]
         marks = np.arange(len(x)) >= has_one.sum()
         terms = loader.terms(has_one | has_other, [first, second])
-        data = cls(x, marks, (first, second), columns=_one("value"), **terms)
+        data = cls(x, marks, (first, second), columns=unscaled("value"), **terms)
         return loader.split(data, has_one | has_other, TablePredictor(names=(first,)))
 
 
 def _dividers(loader: TableLoader) -> list[str]:
     return [name for name in loader.offered if loader.distinct(name) == 2]
-
-
-def _one(name: str) -> Columns:
-    return Columns(names=(name,), shift=np.zeros(1), scale=np.ones(1))

@@ -4,7 +4,7 @@ import mlreg
 from mlreg_plugins.online import examples
 from mlreg_plugins.online.adversary import Adversary
 from mlreg_plugins.online.experts import Halving, Hedge, WeightedMajority
-from mlreg_plugins.online.regret import ExpertRegret
+from mlreg_plugins.online.panel import ExpertRegret
 from mlreg_plugins.online.selective import SelectiveSampling
 from mlreg_plugins.online.selective_bound import SelectiveMistakes
 from mlreg_plugins.online.tasks import Advice, ExpertLosses, Forecasts

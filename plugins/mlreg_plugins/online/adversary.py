@@ -74,9 +74,8 @@ class Adversary(Experiment, id="adversary"):
             y[t] = not self.learner.fit(Advice(X[: t + 1], y[: t + 1])).losses[t]
         model = self.learner.fit(Advice(X, y))
         facts = {"experts": X.shape[1], "the best expert's mistakes": int(model.totals.min())}
-        return self._shown(
-            "mistakes", model.losses.cumsum(), np.full(len(y), model.bound.limit()), facts
-        )
+        limits = np.full(len(y), model.bound.limit())
+        return self._shown("mistakes", model.losses.cumsum(), limits, facts)
 
     def _against_a_mixture(self) -> Sequence[View]:
         def played(turns: int) -> tuple[Floats, Floats]:

@@ -7,8 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from mlreg import InputError, Learner
-from mlreg_plugins.online.panel import Panel, play
-from mlreg_plugins.online.regret import Beta, Eta, ExpertRegret, tuned_eta
+from mlreg_plugins.online.panel import Beta, Eta, ExpertRegret, Panel, play, tuned_eta
 from mlreg_plugins.online.tasks import Advice, ExpertLosses, Forecasts, Rounds
 
 
@@ -19,12 +18,9 @@ class ExpertUpdates:
         """Plays on. An eta that was left to the data falls as the rounds add up."""
         if len(data.names) != len(model.names) or data.classes.tolist() != model.classes.tolist():
             raise InputError("The new rounds must have the model's experts and labels.")
-        before, totals, eta = (
-            model.earlier_rounds + len(model.losses),
-            model.totals.copy(),
-            model.eta,
-        )
-        if getattr(self, "eta", eta) is None:
+        before = model.earlier_rounds + len(model.losses)
+        totals, eta = model.totals.copy(), model.eta
+        if isinstance(self, Hedge) and self.eta is None:
             eta = min(eta, tuned_eta(len(totals), before + len(data), data.span[1] - data.span[0]))
         said, mixed, _ = play(data.X, data.lost, eta, len(data.classes), totals)
         own, sofar = data.cost_of(said), model.prediction_loss
@@ -55,8 +51,8 @@ class Halving(ExpertUpdates, Learner[Advice, Panel], id="halving"):
 
     def fit(self, data: Advice) -> Panel:
         flawed = "No expert is perfect. weighted-majority has a better bound for that."
-        notes = [flawed] * bool(data.lost.any(axis=0).all())
-        return _played(data, math.inf, *notes, algorithm="halving")
+        notes = [flawed] if data.lost.any(axis=0).all() else []
+        return _fit_panel(data, math.inf, *notes, algorithm="halving")
 
 
 class WeightedMajority(ExpertUpdates, Learner[Advice, Panel], id="weighted-majority"):
@@ -76,7 +72,7 @@ class WeightedMajority(ExpertUpdates, Learner[Advice, Panel], id="weighted-major
     beta: Beta = 0.5
 
     def fit(self, data: Advice) -> Panel:
-        return _played(data, -math.log(self.beta), algorithm="weighted-majority", beta=self.beta)
+        return _fit_panel(data, -math.log(self.beta), algorithm="weighted-majority", beta=self.beta)
 
 
 class Hedge(ExpertUpdates, Learner[Advice | Forecasts | ExpertLosses, Panel], id="hedge"):
@@ -101,11 +97,11 @@ class Hedge(ExpertUpdates, Learner[Advice | Forecasts | ExpertLosses, Panel], id
         width = data.span[1] - data.span[0]
         eta = self.eta or tuned_eta(len(data.names), len(data), width)
         peeked = f"eta was scaled to the range of the losses in all rounds, {width:.6g}."
-        notes = [peeked] * (self.eta is None and data.span != (0, 1))
-        return _played(data, eta, *notes, algorithm="hedge", eta=eta)
+        notes = [peeked] if self.eta is None and data.span != (0, 1) else []
+        return _fit_panel(data, eta, *notes, algorithm="hedge", eta=eta)
 
 
-def _played(data: Rounds, rate: float, /, *notes: str, **settings: Any) -> Panel:
+def _fit_panel(data: Rounds, rate: float, /, *notes: str, **settings: Any) -> Panel:
     totals, (low, high) = np.zeros(len(data.names)), data.span
     said, mixed, _ = play(data.X, data.lost, rate, len(data.classes), totals)
     best = max(0.0, float(totals.min()) - len(data) * low)

@@ -1,21 +1,174 @@
-"""A weighted panel of experts, and the loop that plays its rounds."""
+"""A weighted panel of experts: its mistake and regret bounds, and the loop that plays its rounds."""
 
 import math
 from collections.abc import Sequence
-from typing import Annotated, Any
+from dataclasses import replace
+from functools import partial
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 import mlreg
-from mlreg import Array, Bools, Floats, InputError, Ints, Model, Out, Shape, jit
+from mlreg import (
+    Array,
+    Bools,
+    Bound,
+    Certificate,
+    Floats,
+    InputError,
+    Ints,
+    Model,
+    NotApplicable,
+    Out,
+    Run,
+    Setting,
+    Shape,
+    Status,
+    at_most,
+    jit,
+)
 from mlreg.views import Lines, View
-from mlreg_plugins.online.regret import ExpertRegret
-from mlreg_plugins.online.tasks import Rounds
+from mlreg_plugins.online.tasks import Advice, ExpertLosses, Forecasts, Rounds
 from mlreg_plugins.toolkit import quoted
 
+Beta = Annotated[float, Setting("What a mistake multiplies a weight by", above=0, below=1)]
+Eta = Annotated[
+    float | None, Setting("How fast weights follow losses; none is best for the rounds", above=0)
+]
+
+_ROUNDING = 1 + 1e-9  # the bounds can be met exactly, so they must not be rounded below the count
 _DRAWN = 6  # experts
 _NEGLIGIBLE = 700.0  # exp(−700) is near the least float
+
+
+def tuned_eta(experts: int, rounds: int, width: float) -> float:
+    """It minimises the bound. One expert needs none, and gets that of two."""
+    return min(math.sqrt(8 * math.log(max(experts, 2)) / rounds) / width, 1e300)
+
+
+class ExpertRegret(Bound, id="expert-regret"):
+    """Prediction with experts: the most regret of Hedge, or mistakes of a vote, on any sequence.
+
+    For N experts, n rounds and a best expert who loses `best`:
+
+        hedge              regret ≤ ln N/eta + eta·n·loss_range²/8, and with `best` also
+                           best + regret ≤ loss_range·(eta·best + ln N)/(1 − exp(−eta·loss_range))
+        weighted-majority  mistakes ≤ (best·ln(1/beta) + ln N)/ln(2/(1 + beta))
+        halving            mistakes ≤ (best + 1)⌊log₂N⌋ + best
+
+    The last holds because, while the fewest mistakes of any expert stay the same, each mistake of
+    the vote halves those who have them, and one more may end that stretch.
+    """
+
+    theorem = (
+        "The total weight starts at N and never falls below the best expert's, yet shrinks whenever "
+        "the learner loses. So the learner cannot lose much more than the best expert."
+    )
+    formula = r"L - L^* \;\le\; \frac{\ln N}{\eta} + \frac{\eta\, T}{8}"
+    guarantee = "theorem"
+
+    algorithm: Annotated[
+        Literal["hedge", "weighted-majority", "halving"], Setting("The learner")
+    ] = "hedge"
+    experts: Annotated[int, Setting("Experts", least=1, most=1e15)] = 10
+    n: Annotated[int, Setting("Rounds", least=1, most=1e15)] = 100
+    best: Annotated[
+        float | None,
+        Setting("The best expert's loss; none is unknown for hedge, and else 0", least=0),
+    ] = None
+    eta: Eta = None
+    beta: Beta = 0.5
+    loss_range: Annotated[float, Setting("For hedge, losses are from 0 to this", above=0)] = 1.0
+
+    @classmethod
+    def task_ids(cls) -> tuple[str, ...]:
+        return Advice.id, Forecasts.id, ExpertLosses.id
+
+    @property
+    def mixes(self) -> bool:
+        """Whether the limit is on regret, not on mistakes."""
+        return self.algorithm == "hedge"
+
+    def limit(self) -> float:
+        log, best = math.log(self.experts), self.best or 0.0
+        if self.algorithm == "halving":
+            return (best + 1) * (self.experts.bit_length() - 1) + best
+        if self.algorithm == "weighted-majority":
+            return (log - best * math.log(self.beta)) / -math.log1p((self.beta - 1) / 2)
+        if self.experts == 1:
+            return 0.0
+        eta = self.eta or tuned_eta(self.experts, self.n, self.loss_range)
+        rate = max(eta * self.loss_range, 1e-300)
+        limit = self.loss_range * (log / rate + rate * self.n / 8)
+        if self.best is None:
+            return limit
+        shrink = -math.expm1(-rate)
+        return min(limit, (self.loss_range * log + best * (rate - shrink)) / shrink)
+
+    def after(self, rounds: int, best: float) -> float:
+        """The limit at an earlier round of the same run."""
+        return replace(self, n=int(rounds), best=max(0.0, float(best))).limit()
+
+    def claim(self) -> str:
+        if self.mixes:
+            return f"Hedge loses at most {at_most(self.limit(), 4)} more than the best expert."
+        return f"The vote makes at most {at_most(self.limit(), 5)} mistakes."
+
+    @classmethod
+    def certify(cls, run: Run) -> Certificate | None:
+        model, data = run.model, run.train
+        if not (isinstance(model, Panel) and isinstance(data, Rounds)):
+            return None
+        n = len(data)
+        if model.earlier_rounds or data.lost.shape != (len(model.losses), len(model.names)):
+            raise NotApplicable("the model played other rounds")
+        best, total = float(data.lost.sum(axis=0).min()), float(model.losses.sum())
+        limit = model.bound.after(n, best - n * data.span[0])
+        if model.bound.mixes:
+            observed, most = total - best, n * model.bound.loss_range
+            doubt = 1e-12 * n * max(map(abs, data.span))  # of the two sums
+            claim = (
+                f"Hedge lost {total:.6g} and the best expert {best:.6g}: a regret of {observed:.4g}. "
+                f"The theorem allows at most {at_most(limit, 4)}."
+            )
+        else:
+            observed, most, doubt = total, n, 0.0
+            limit = max(limit, math.floor(limit * _ROUNDING))
+            claim = (
+                f"The vote made {total:,.0f} mistakes and the best expert {best:,.0f}. The theorem "
+                f"allows at most {math.floor(limit):,}."
+            )
+        status: Status = "holds" if limit < most else "vacuous"
+        return cls.certificate(
+            claim=claim,
+            assumes=("Nothing about how the rounds arose or their order.",),
+            limit=limit,
+            observed=min(observed, limit) if observed <= limit + doubt else observed,
+            status=status if observed <= limit * _ROUNDING + doubt else "violated",
+        )
+
+    @classmethod
+    def cases(cls) -> Any:
+        """Any advice on a few rounds, for each of the three learners."""
+        from hypothesis import strategies as st
+
+        def case(rows: list[list[int]], learner: Any) -> tuple[ExpertRegret, float, object]:
+            table = np.array(rows)
+            model = learner.fit(Advice(table[:, 1:], table[:, 0]))
+            lost = model.losses.sum() - model.bound.mixes * model.totals.min()
+            return model.bound, float(lost), f"{learner} on outcomes and advice {rows}"
+
+        def rounds(width: int) -> Any:
+            row = st.lists(st.integers(0, 2), min_size=width, max_size=width)
+            return st.lists(row, min_size=1, max_size=20)
+
+        learners = st.one_of(
+            st.just(mlreg.get("halving")),
+            st.builds(partial(mlreg.get, "weighted-majority"), beta=st.floats(0.01, 0.99)),
+            st.builds(partial(mlreg.get, "hedge"), eta=st.none() | st.floats(0.01, 10)),
+        )
+        return st.builds(case, st.integers(2, 7).flatmap(rounds), learners)
 
 
 class Panel(Model):
@@ -44,7 +197,7 @@ class Panel(Model):
         weights /= weights.sum(axis=-1, keepdims=True)
         return weights
 
-    def _said(self, X: Floats, losses: Floats, totals: Floats) -> dict[str, Array]:
+    def _outputs(self, X: Floats, losses: Floats, totals: Floats) -> dict[str, Array]:
         if X.shape[1] != len(self.names):
             raise InputError(f"X has {X.shape[1]} columns; the model takes {len(self.names)}.")
         if len(self.classes) and not ((X >= 0) & (len(self.classes) > X)).all():
@@ -56,13 +209,13 @@ class Panel(Model):
 
     def outputs(self, X: Floats) -> dict[str, Array]:
         """By the final weights, which new rows do not change."""
-        return self._said(X, np.zeros(X.shape), self.totals.copy())
+        return self._outputs(X, np.zeros(X.shape), self.totals.copy())
 
     def replayed(self, X: Floats, learned: Bools, data: Rounds) -> dict[str, Array]:
         """What was said in each round before its outcome, where only some rounds had one."""
         losses = np.zeros(X.shape)
         losses[learned] = data.lost
-        return self._said(X, losses, np.zeros(len(self.names)))
+        return self._outputs(X, losses, np.zeros(len(self.names)))
 
     def predict(self, X: ArrayLike) -> Array:
         """For rows of advice or forecasts. A frame's columns are matched to named experts."""
@@ -92,9 +245,8 @@ class Panel(Model):
         order, total = self.totals.argsort(kind="stable"), self.earlier_loss + self.losses.sum()
         names = [self.names[i] for i in order]
         table = {"loss": self.totals[order], "weight": self.weights()[order]}
-        own: dict[str, float] = (
-            {"loss": total, "eta": self.eta} if self.bound.mixes else {"mistakes": int(total)}
-        )
+        own: dict[str, float]
+        own = {"loss": total, "eta": self.eta} if self.bound.mixes else {"mistakes": int(total)}
         if self.prediction_loss is not None:
             own["prediction_loss"] = self.prediction_loss
         return own | {
@@ -109,9 +261,7 @@ class Panel(Model):
         ends = np.unique(np.linspace(1, len(data), 500).round().astype(np.int64))
         totals = np.add.reduceat(data.lost, np.r_[0, ends[:-1]]).cumsum(axis=0)
         best = totals.min(axis=1)
-        limits = np.array(
-            [self.bound.after(t, b - t * data.span[0]) for t, b in zip(ends, best, strict=True)]
-        )
+        limits = np.array([*map(self.bound.after, ends, best - ends * data.span[0])])
         regret = self.losses.cumsum()[ends - 1] - best
         return ends.astype(float), totals, regret, limits if self.bound.mixes else limits - best
 
@@ -120,14 +270,10 @@ class Panel(Model):
         weights = self.weights(totals)
         shown = np.argsort(-weights.mean(axis=0), kind="stable")[:_DRAWN]
         series = {"regret": (t, regret), "bound": (t, limits)}
+        heaviest = {self.names[i]: (t, weights[:, i]) for i in shown}
         return [
             Lines("Regret against its bound", "round", "loss above the best expert's", series),
-            Lines(
-                "The heaviest experts",
-                "round",
-                "weight",
-                {self.names[i]: (t, weights[:, i]) for i in shown},
-            ),
+            Lines("The heaviest experts", "round", "weight", heaviest),
         ]
 
 

@@ -31,9 +31,8 @@ class SelectiveModel(Classifier, stored_as="mlreg_plugins.Asker"):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.require(
-            self.weights.shape[1] == len(self.columns) + 1, "its weights have another width"
-        )
+        width = self.weights.shape[1]
+        self.require(width == len(self.columns) + 1, "its weights have another width")
 
     def scores(self, X: Floats) -> Floats:
         w = self.weights[1] - self.weights[0] if len(self.classes) == 2 else self.weights.T
@@ -47,10 +46,10 @@ class SelectiveModel(Classifier, stored_as="mlreg_plugins.Asker"):
             "mistakes": len(self.wrong),
             "b": self.b,
         }
+        if len(self.classes) != 2:
+            return figures
         w = self.weights[1] - self.weights[0]
-        return figures | (
-            self.columns.in_file_units(w[:-1], w[-1]) if len(self.classes) == 2 else {}
-        )
+        return figures | self.columns.in_file_units(w[:-1], w[-1])
 
     def views(self, data: Classification) -> Sequence[View]:
         t = np.unique(np.linspace(0, self.rounds, 500).round())
@@ -98,12 +97,11 @@ class SelectiveSampling(Learner[Classification, SelectiveModel], id="selective-s
         w, lag = np.zeros((2, len(data.classes), data.width + 1))
         marks, estimate, done = np.zeros(n, np.int64), 0.0, 0
         for part in mlreg.blocks(n, 2**22 // w.size + 1):
-            estimate += _visit(
-                data.X, data.y, order[part], coins[part], b, done, w, lag, marks[part]
-            )
+            rows = order[part]
+            estimate += _visit(data.X, data.y, rows, coins[part], b, done, w, lag, marks[part])
             if not mlreg.proceed((done := part.stop) / n):
                 break
-        notes = [_SORTED] * (data.sorted_by_class and not self.shuffle)
+        notes = (_SORTED,) if data.sorted_by_class and not self.shuffle else ()
         return SelectiveModel(
             columns=data.columns,
             classes=data.classes,
@@ -115,7 +113,7 @@ class SelectiveSampling(Learner[Classification, SelectiveModel], id="selective-s
             wrong=np.flatnonzero(marks > 1),
             estimate=estimate,
             converged=done == n,
-            notes=(*notes, *[OUT_OF_TIME] * (done < n)),
+            notes=notes if done == n else (*notes, OUT_OF_TIME),
         )
 
     def search_space(self, data: Any) -> dict[str, Sequence[Any]]:

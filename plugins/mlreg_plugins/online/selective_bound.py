@@ -55,17 +55,14 @@ class SelectiveMistakes(Bound, id="selective-mistakes"):
             return None
         radius = math.sqrt(np.einsum("ij,ij->i", data.X, data.X).max() + 1)
         U = _comparator(data.thinned(_SAMPLE), (model.b + radius**2 / 2) / len(data))
-        leads, norm = _leads(U, data)[0], math.sqrt(2 * np.vdot(U, U))
-        bounds = (
-            cls(
-                radius=radius,
-                margin=1 / (s * norm) if s * norm else math.inf,
-                hinge=float(np.maximum(0, 1 - s * leads).sum()),
-                b=model.b,
-            )
-            for s in (0, 0.7, 1, 1.4, 2, 3)
-        )
-        limit = min(bound.limit() for bound in bounds)
+        leads, norm = _margins(U, data)[0], math.sqrt(2 * np.vdot(U, U))
+
+        def limit_at(scale: float) -> float:
+            margin = 1 / (scale * norm) if scale * norm else math.inf
+            hinge = float(np.maximum(0, 1 - scale * leads).sum())
+            return cls(radius=radius, margin=margin, hinge=hinge, b=model.b).limit()
+
+        limit = min(map(limit_at, (0, 0.7, 1, 1.4, 2, 3)))
         status: Status = "holds" if limit < model.rounds else "vacuous"
         return cls.certificate(
             claim=f"It asked for {len(model.asked):,} of {model.rounds:,} labels and made "
@@ -82,7 +79,7 @@ class SelectiveMistakes(Bound, id="selective-mistakes"):
         )
 
 
-def _leads(U: Floats, data: Classification) -> tuple[Floats, Ints]:
+def _margins(U: Floats, data: Classification) -> tuple[Floats, Ints]:
     """How far the true class's score is ahead of its strongest rival's, and which that is."""
     scores, rows = data.X @ U[:, :-1].T + U[:, -1], np.arange(len(data))
     own = scores[rows, data.y]
@@ -90,20 +87,20 @@ def _leads(U: Floats, data: Classification) -> tuple[Floats, Ints]:
     return own - scores.max(axis=1), scores.argmax(axis=1)
 
 
-def _comparator(data: Classification, price: float) -> Floats:
-    """Weights for each class that roughly minimise the mean smoothed hinge plus price·‖U‖²."""
+def _comparator(data: Classification, penalty: float) -> Floats:
+    """Weights for each class that roughly minimise the mean smoothed hinge plus penalty·‖U‖²."""
     from scipy.optimize import minimize
 
     units = np.eye(len(data.classes))
     shape = len(units), data.width + 1
 
     def objective(flat: Floats) -> tuple[float, Floats]:
-        leads, rivals = _leads(flat.reshape(shape), data)
+        leads, rivals = _margins(flat.reshape(shape), data)
         slopes = np.clip(2 * (1 - leads), 0, 1)
         pulls = (units[rivals] - units[data.y]).T * slopes / len(data)
         gradient = np.column_stack([pulls @ data.X, pulls.sum(axis=1)]).ravel()
-        value = np.mean(slopes * (1 - leads - slopes / 4)) + price * flat @ flat
-        return float(value), gradient + 2 * price * flat
+        value = np.mean(slopes * (1 - leads - slopes / 4)) + penalty * flat @ flat
+        return float(value), gradient + 2 * penalty * flat
 
     with np.errstate(all="ignore"):
         start = np.zeros(math.prod(shape))

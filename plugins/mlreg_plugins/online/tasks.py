@@ -257,7 +257,7 @@ class ExpertLosses(Rounds, id="losses"):
         """Any numbers could be losses, so only those from 0 to 1 are offered."""
         loader, found = TableLoader(request), super().guesses(request)
         numbers = map(loader.numbers, cls.experts(loader))
-        return found * (bool(found) and not any(((x < 0) | (x > 1)).any() for x in numbers))
+        return found if found and not any(((x < 0) | (x > 1)).any() for x in numbers) else []
 
     @classmethod
     def experts(cls, loader: TableLoader) -> list[str]:

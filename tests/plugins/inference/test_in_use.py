@@ -1,4 +1,4 @@
-"""Inference and experts on files as people keep them."""
+"""Inference on files as people keep them."""
 
 import csv
 from pathlib import Path
@@ -10,15 +10,6 @@ from scipy import stats
 
 import mlreg
 from mlreg_plugins.inference import Values
-from mlreg_plugins.online import Advice
-
-TIPS = """day,Ann,Bob,Cy,rain
-2024-01-01,yes,no,Yes,yes
-2024-01-02,no,no,yes,NO
-2024-01-03,yes,,no,yes
-2024-01-04,no,yes,yes,no
-2024-01-05,yes,no,no,
-"""
 
 
 def saved(text):
@@ -146,32 +137,6 @@ def test_whole_numbers_get_bins_of_a_whole_width():
     assert model.totals.tolist() == [1000] * 6
 
 
-def test_advice_with_gaps_and_a_round_that_is_still_open(cli):
-    options = "--target", "rain", "--predictions", "p.csv", "--save", "m", "--json"
-    found = cli("run", "halving", saved(TIPS), *options)
-    assert found["model"]["experts"]["loss"] == {"Ann": 0, "Bob": 2, "Cy": 2}
-    said = columns(Path("p.csv").read_text())
-    assert [word.lower() for word in said["prediction"]] == ["yes", "no", "", "no", "yes"]
-    assert cli("predict", "m", saved("Cy,Ann,Bob\nno,YES,no\n")).stdout.split()[1] == "yes"
-    assert "'maybe'" in cli("predict", "m", saved("Cy,Ann,Bob\nno,maybe,no\n"), code=2).stderr
-
-
-def test_forecasts_use_only_the_rounds_before(cli):
-    path = saved("week,a,b,sales\n1,10.5,12,11\n2,13,11.5,12.5\n3,10,15,\n")
-    options = "--target", "sales", "--set", "eta=2", "--predictions", "p.csv", "--json"
-    found = cli("run", "hedge", path, *options)
-    wanted = [11.25, (13 + 11.5 / np.e) / (1 + 1 / np.e), (10 + 15 / np.e**2) / (1 + np.e**-2)]
-    assert [*map(float, columns(Path("p.csv").read_text())["prediction"])] == pytest.approx(wanted)
-    assert found["model"]["prediction_loss"] == pytest.approx(0.25 + abs(wanted[1] - 12.5))
-
-
-def test_advice_from_a_frame_keeps_its_labels_and_names():
-    frame = pd.DataFrame({"a": ["up", "down"], "b": ["flat", "down"]})
-    model = mlreg.get("halving").fit(Advice(frame, pd.Series(["flat", "down"])))
-    assert model.predict(frame).tolist() == ["flat", "down"]
-    assert model.predict(frame[["b", "a"]]).tolist() == ["flat", "down"]
-
-
 @pytest.mark.parametrize(
     ("id", "text", "options", "words"),
     [
@@ -185,7 +150,6 @@ def test_advice_from_a_frame_keeps_its_labels_and_names():
         ("two-sample", "g,x\na,1.5\nb,2\nc,7\n", ["--by", "g"], "--between"),
         ("two-sample", "g,x\na,1.5\nb,2\nb.,7\n", [], "'g' has 'a', 'b', 'b.'"),
         ("maximum-likelihood", "a\n-1\n3\n", ["--set", "family=gamma"], "above 0"),
-        ("halving", "a,y\n1.5,2\n3,7\n", ["--target", "y"], "No column is an expert"),
     ],
 )
 def test_a_mistake_gets_its_cause(cli, id, text, options, words):

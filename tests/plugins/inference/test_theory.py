@@ -329,14 +329,14 @@ def test_the_evidence_is_the_product_of_the_predictive_chances(x, a, b):
 
 @given(st.lists(st.integers(1, 60), min_size=3, max_size=10, unique=True), st.booleans())
 def test_no_nearby_estimate_is_likelier(x, counts):
-    from mlreg_plugins.inference.distributions import LAWS
+    from mlreg_plugins.inference.distributions import DISTRIBUTIONS
 
     x = np.array(x, float)
     ranked = fit("maximum-likelihood", Values(x), family="counts" if counts else "densities").ranked
     assert all(one.aic <= other.aic for one, other in pairwise(ranked))
     for law in ranked:
         for change in product([0.999, 1, 1.001], repeat=len(law.estimate)):
-            other = LAWS[law.family].log(x, *np.multiply(law.estimate, change)).sum()
+            other = DISTRIBUTIONS[law.family].log(x, *np.multiply(law.estimate, change)).sum()
             assert other <= law.log_likelihood + 1e-9
 
 
