@@ -20,9 +20,7 @@ def solve(X: Floats, box: DualProblem, tol: float, rounds: int) -> Solution:
     """For centred rows and finite costs. Whatever the outcome, β is feasible."""
     n, p = X.shape
     norms, rows = rowwise.squares(X), rowwise.flat(X)
-    pull = max(
-        float(norms.sum()) / max(X.size, 1), 1e-300
-    )  # the price of Σβ ≠ 0: like one more column
+    penalty = max(float(norms.sum()) / max(X.size, 1), 1e-300)  # on Σβ ≠ 0, like one more column
     beta, w, bias = np.zeros(n), np.zeros(p), np.zeros(1)
     shuffle = np.random.default_rng(0).permutation
     active = np.arange(n)
@@ -30,19 +28,19 @@ def solve(X: Floats, box: DualProblem, tol: float, rounds: int) -> Solution:
         for _ in range(min(max(2, 2 * n // len(active)), 100)):
             order = shuffle(active)
             for part in mlreg.blocks(len(order), _CHUNK * n // max(X.size, 1) + 1):
-                _sweep(*rows, box.t, box.lo, box.hi, norms, pull, order[part], beta, w, bias)
-            bias += pull * beta.sum()
+                _sweep(*rows, box.t, box.lo, box.hi, norms, penalty, order[part], beta, w, bias)
+            bias += penalty * beta.sum()
         feasible = balanced(beta, box)
         scale, best_bias, gap = box.primal(feasible, box.t - X @ (feasible @ X), tol)
         if gap <= tol:
             return Solution(scale * feasible, best_bias, "optimal")
         if not mlreg.proceed(math.log(min(gap, 1)) / math.log(min(tol, 0.5))):
             return Solution(scale * feasible, best_bias, "out of time")
-        active = _restless(box, beta, box.t - X @ w - bias)
+        active = _violators(box, beta, box.t - X @ w - bias)
     return Solution(feasible, best_bias, "out of steps")
 
 
-def _restless(box: DualProblem, beta: Floats, g: Floats) -> Ints:
+def _violators(box: DualProblem, beta: Floats, g: Floats) -> Ints:
     """The rows that violate optimality, or are within twice the mean violation of doing so."""
     push = np.where(beta == box.lo, g, np.where(beta == box.hi, -g, np.abs(g)))
     violations = push[push > 0]
@@ -58,7 +56,7 @@ def _sweep(
     lo: Floats,
     hi: Floats,
     norms: Floats,
-    pull: float,
+    penalty: float,
     order: Ints,
     beta: Out[Floats],
     w: Out[Floats],
@@ -66,9 +64,9 @@ def _sweep(
 ) -> None:
     for i in order:
         f = bias[0] + rowwise.dot(values, columns, starts, i, w)
-        moved = min(max(beta[i] + (t[i] - f) / (norms[i] + pull), lo[i]), hi[i])
+        moved = min(max(beta[i] + (t[i] - f) / (norms[i] + penalty), lo[i]), hi[i])
         change = moved - beta[i]
         if change != 0:
             beta[i] = moved
-            bias[0] += pull * change
+            bias[0] += penalty * change
             rowwise.add(values, columns, starts, i, change, w)

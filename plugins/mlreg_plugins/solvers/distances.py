@@ -113,13 +113,13 @@ def _sum_tiles(
     A: Floats, V: Array, centre: Floats, scale: float, v: Array, product: Out[Floats]
 ) -> None:
     U = np.empty((_ROWS, V.shape[1]), V.dtype)
-    room = np.empty(_ROWS * _COLUMNS, V.dtype)
+    scratch = np.empty(_ROWS * _COLUMNS, V.dtype)
     for top in range(0, len(A), _ROWS):
         rows = min(_ROWS, len(A) - top)
         _lift(A[top : top + rows], centre, scale, 1, U)
         for left in range(0, len(V), _COLUMNS):
             weights = v[left : left + _COLUMNS]
-            flat = room[: rows * len(weights)]
+            flat = scratch[: rows * len(weights)]
             K = flat.reshape((rows, len(weights)))
             np.dot(U[:rows], V[left : left + _COLUMNS].T, K)
             exp2(flat)
@@ -135,10 +135,10 @@ def _sum_mirrored(V: Array, top: int, v: Array, product: Out[Floats]) -> None:
     U = V[top : top + _ROWS].copy()
     for i in range(len(U)):
         U[i, -2], U[i, -1] = U[i, -1], U[i, -2]
-    room, down = np.empty(_ROWS * _COLUMNS, V.dtype), np.empty(_COLUMNS, V.dtype)
+    scratch, down = np.empty(_ROWS * _COLUMNS, V.dtype), np.empty(_COLUMNS, V.dtype)
     for left in range(top, len(V), _COLUMNS):
         across = v[left : left + _COLUMNS]
-        flat = room[: len(U) * len(across)]
+        flat = scratch[: len(U) * len(across)]
         K = flat.reshape((len(U), len(across)))
         np.dot(U, V[left : left + _COLUMNS].T, K)
         exp2(flat)

@@ -19,7 +19,7 @@ import numpy as np
 import mlreg
 from mlreg import Array, Floats, Ints, Out, jit
 from mlreg_plugins.solvers import logistic_dual, rowwise
-from mlreg_plugins.solvers.least_squares import cholesky, gram, row_blocks, solve_triangular
+from mlreg_plugins.solvers.least_squares import cholesky, cholesky_solve, gram, row_blocks
 from mlreg_plugins.solvers.newton import backtrack
 
 _MEMORY = 12  # steps that correct an old Hessian
@@ -29,12 +29,12 @@ _SAMPLE = 20  # rows for each parameter, in a sample whose Hessian stands for th
 
 
 class Point(NamedTuple):
-    """`chances` has a row for each class."""
+    """`probabilities` has a row for each class."""
 
     B: Floats
     value: float
     gradient: Floats
-    chances: Floats
+    probabilities: Floats
 
 
 @dataclass(frozen=True)
@@ -69,13 +69,13 @@ class Deviance:
         F = self._rows(rows) @ np.ascontiguousarray(B[1:])
         return np.asarray(np.dot(self.M.T, F.T + B[0, :, None]))
 
-    def pulled(self, F: Floats, rows: slice = slice(None)) -> Floats:
-        """From slopes along the scores to slopes along B."""
+    def backpropagated(self, F: Floats, rows: slice = slice(None)) -> Floats:
+        """From the gradient in the scores to that in B."""
         F = self.M @ F
         return np.vstack([F.sum(axis=1), (F @ self._rows(rows)).T])
 
     def at(self, B: Floats) -> Point:
-        chances = np.empty((self.M.shape[1], len(self.A)))
+        probabilities = np.empty((self.M.shape[1], len(self.A)))
 
         def share(rows: slice) -> tuple[float, Floats]:
             F, weights = self.scores(B, rows), self.weights[rows]
@@ -83,44 +83,42 @@ class Deviance:
             F -= F.max(axis=0)
             scores = F.take(own)
             sums = np.exp(F, out=F).sum(axis=0)
-            F = np.divide(F, sums, out=chances[:, rows]) * weights
+            F = np.divide(F, sums, out=probabilities[:, rows]) * weights
             F.reshape(-1)[own] -= weights
-            return float(weights @ (np.log(sums) - scores)), self.pulled(F, rows)
+            return float(weights @ (np.log(sums) - scores)), self.backpropagated(F, rows)
 
         def fused(rows: slice) -> tuple[float, Floats]:
-            given, slopes = (
-                (*self._flat, rows.start, rows.stop, self.y, self.weights),
-                np.zeros(len(B)),
-            )
-            loss = _two_classes(*given, odds, chances[0], chances[1], slopes)
-            return loss, slopes[:, None] * np.diff(self.M).T
+            given = *self._flat, rows.start, rows.stop, self.y, self.weights
+            gradient = np.zeros(len(B))
+            loss = _two_classes(*given, odds, probabilities[0], probabilities[1], gradient)
+            return loss, gradient[:, None] * np.diff(self.M).T
 
         sparse = mlreg.is_sparse(self.A)
-        if len(chances) == 2 and self.A.size > _FUSED and (sparse or self.A.flags.c_contiguous):
+        if self.M.shape[1] == 2 and self.A.size > _FUSED and (sparse or self.A.flags.c_contiguous):
             odds, parts = B @ np.diff(self.M)[:, 0], 2 if sparse else 8
             each = mlreg.parallel(fused, mlreg.blocks(len(self.A), len(self.A) // parts + 1))
         else:
             each = mlreg.parallel(share, row_blocks(self.A))
-        losses, slopes = zip(*each, strict=True)
+        losses, gradients = zip(*each, strict=True)
         pull = (self.E**2)[:, None] * B if self.E.ndim == 1 else self.E.T @ (self.E @ B)
         value = sum(losses) + float(np.vdot(B, pull)) / 2
-        return Point(B, value, sum(slopes) + pull, chances)
+        return Point(B, value, sum(gradients) + pull, probabilities)
 
-    def information(self, chances: Floats) -> Floats:
+    def information(self, probabilities: Floats) -> Floats:
         """The Hessian without the penalty, over the columns of B laid end to end."""
         m, q = self.shape
-        means, H = self.M @ chances, np.empty((q, m, q, m))
+        means, H = self.M @ probabilities, np.empty((q, m, q, m))
         for a, b in combinations_with_replacement(range(q), 2):
             covariance = ((self.M[a] - means[a, :, None]) * (self.M[b] - means[b, :, None])).T
-            working = self.weights * np.einsum("ki,ki->i", covariance, chances)
+            working = self.weights * np.einsum("ki,ki->i", covariance, probabilities)
             block = gram(self.A, working) if a == b else (self.A.T * working) @ self.A
             edge = np.r_[working.sum(), working @ self.A]
             H[a, :, b] = H[b, :, a] = np.vstack([edge, np.column_stack([edge[1:], block])])
         return H.reshape(q * m, q * m)
 
-    def hessian(self, chances: Floats) -> Floats:
+    def hessian(self, probabilities: Floats) -> Floats:
         S = np.diag(self.E**2) if self.E.ndim == 1 else self.E.T @ self.E
-        H: Floats = self.information(chances) + np.kron(np.eye(len(self.M)), S)
+        H: Floats = self.information(probabilities) + np.kron(np.eye(len(self.M)), S)
         return H
 
     @cached_property
@@ -152,8 +150,8 @@ def _two_classes(
     values: Floats, columns: Array, starts: Ints, first: int, end: int, y: Ints, weights: Floats,
     b: Floats, p0: Out[Floats], p1: Out[Floats], g: Out[Floats],
 ) -> float:  # fmt: skip
-    """The loss at the log odds [1 A]·b, the chances and the gradient, with each row read once."""
-    loss, w, slopes = 0.0, b[1:], g[1:]
+    """The loss at the log odds [1 A]·b, the probabilities and the gradient, with each row read once."""
+    loss, w, gradient = 0.0, b[1:], g[1:]
     for start in range(first, end, 32):  # apart, the three loops do not wait for each other
         rows = range(start, min(start + 32, end))
         for i in rows:
@@ -166,7 +164,7 @@ def _two_classes(
         for i in rows:
             slope = weights[i] * (-p0[i] if y[i] else p1[i])
             g[0] += slope
-            rowwise.add(values, columns, starts, i, slope, slopes)
+            rowwise.add(values, columns, starts, i, slope, gradient)
     return loss
 
 
@@ -184,23 +182,23 @@ def descend(objective: Deviance, patience: float = 0, near: Floats | None = None
     With `patience`, a Hessian is computed only every so many steps, and L-BFGS corrects it between.
     """
     if patience and near is None:
-        point, inverse = _rehearsed(objective, patience)
+        point, inverse = _warm_start(objective, patience)
     else:
         point, inverse = objective.at(objective.start()[0] if near is None else near), np.negative
     memory: deque[tuple[Floats, Floats]] = deque(maxlen=_MEMORY if point.B.size < 10**5 else 4)
     for taken in count():
         R = None
         if not patience or (taken and taken % patience == 0):
-            R = usable = cholesky(H := objective.hessian(point.chances), _SINGULAR)
+            R = usable = cholesky(H := objective.hessian(point.probabilities), _SINGULAR)
             if usable is None:  # damped, it still leads downhill
                 H[np.diag_indices_from(H)] += 1e-10 * np.diagonal(H) + 1e-14 * H.max()
                 if (usable := cholesky(H, np.inf)) is None:
                     return
             inverse = partial(solved, usable)
             memory.clear()
-        direction = -_corrected(point.gradient, inverse, memory)
+        direction = -_lbfgs(point.gradient, inverse, memory)
         yield Step(point, direction, R)
-        if (better := _searched(objective, point, direction)) is None:
+        if (better := _line_search(objective, point, direction)) is None:
             return
         moved, turned = better.B - point.B, better.gradient - point.gradient
         if np.vdot(moved, turned) > 0:
@@ -210,28 +208,24 @@ def descend(objective: Deviance, patience: float = 0, near: Floats | None = None
 
 def newton(objective: Deviance, point: Point) -> Step:
     """Newton's step from this point, or none if the Hessian is singular."""
-    R = cholesky(objective.hessian(point.chances), _SINGULAR)
+    R = cholesky(objective.hessian(point.probabilities), _SINGULAR)
     return Step(point, 0 * point.B if R is None else -solved(R, point.gradient), R)
 
 
 def solved(R: Floats, G: Floats) -> Floats:
     """H⁻¹G, for H = RᵀR and G in the shape of B."""
-    return (
-        solve_triangular(R, solve_triangular(R, G.T.reshape(-1), transposed=True))
-        .reshape(G.T.shape)
-        .T
-    )
+    return cholesky_solve(R, G.T.reshape(-1)).reshape(G.T.shape).T
 
 
-def _rehearsed(objective: Deviance, patience: float) -> tuple[Point, Callable[[Floats], Floats]]:
+def _warm_start(objective: Deviance, patience: float) -> tuple[Point, Callable[[Floats], Floats]]:
     """A first point and division by a rough Hessian: those of a fit to a sample, if they are sound."""
     B, plain = objective.start()
     if patience < np.inf and (few := objective.sample()):
         *_, last = islice(descend(few, np.inf), 10)
-        R = cholesky(few.hessian(last.point.chances), _SINGULAR)
+        R = cholesky(few.hessian(last.point.probabilities), _SINGULAR)
         if R is not None and (point := objective.at(last.point.B)).value < plain:
             return point, partial(solved, R)
-    # At the start all rows have the same chances, so the Hessian's diagonal is cheap.
+    # At the start all rows have the same probabilities, so the Hessian's diagonal is cheap.
     M, E, shares = objective.M, objective.E, objective.totals / objective.totals.sum()
     spread = (M - (M @ shares)[:, None]) ** 2 @ shares
     diagonal = np.outer(objective.squares, spread) + (np.atleast_2d(E) ** 2).sum(axis=0)[:, None]
@@ -243,7 +237,7 @@ def _rehearsed(objective: Deviance, patience: float) -> tuple[Point, Callable[[F
     return objective.at(B), lambda G: G / diagonal
 
 
-def _corrected(
+def _lbfgs(
     G: Floats, inverse: Callable[[Floats], Floats], memory: deque[tuple[Floats, Floats]]
 ) -> Floats:
     """L-BFGS: `inverse` applied to G, changed to agree with how the latest steps turned out."""
@@ -260,7 +254,7 @@ def _corrected(
     return G
 
 
-def _searched(objective: Deviance, point: Point, direction: Floats) -> Point | None:
+def _line_search(objective: Deviance, point: Point, direction: Floats) -> Point | None:
     """Halve the step until it pays. Near the optimum, values cannot tell; slopes still can."""
     slope = float(np.vdot(point.gradient, direction))
 

@@ -66,6 +66,11 @@ def solve_triangular(R: Floats, B: Floats, transposed: bool = False) -> Floats:
     return np.asarray(solve_triangular(R, B, trans="T" if transposed else "N"), np.float64)
 
 
+def cholesky_solve(R: Floats, B: Floats) -> Floats:
+    """(RᵀR)⁻¹B."""
+    return solve_triangular(R, solve_triangular(R, B, transposed=True))
+
+
 class LeastSquaresSolution(NamedTuple):
     """`R` is over the `kept` columns. The others repeat earlier ones, and their weights are 0."""
 
@@ -97,9 +102,7 @@ def solve_normal(
         G = G + (np.diag(E * E) if E.ndim == 1 else E.T @ E)
     if (R := cholesky(G, _WELL_CONDITIONED)) is None or not (np.diagonal(R) > noise).all():
         return None
-    return LeastSquaresSolution(
-        solve_triangular(R, solve_triangular(R, moments, transposed=True)), R, np.arange(len(R))
-    )
+    return LeastSquaresSolution(cholesky_solve(R, moments), R, np.arange(len(R)))
 
 
 class LeastSquaresProblem:

@@ -23,9 +23,8 @@ def start(X: Any, signs: Floats, costs: Floats) -> Floats:
     pull = float(norms.sum()) / max(X.size, 1) or 1.0
     odds, alpha, b = np.zeros(len(X)), np.zeros(len(X)), np.zeros(1 + X.shape[1])
     for _ in range(_SWEEPS):
-        moved = _sweep(
-            *rows, signs, costs, norms + pull, pull, rng.permutation(len(X)), odds, alpha, b
-        )
+        order = rng.permutation(len(X))
+        moved = _sweep(*rows, signs, costs, norms + pull, pull, order, odds, alpha, b)
         if moved < _SETTLED * len(X) or not mlreg.proceed(0):
             break
         b[0] += pull * alpha @ signs

@@ -1,6 +1,6 @@
 """One query's nearest rows, found among those that it is shown, and their shares of its answer.
 
-`room` has a row for each use below, and a column for each training row and one more.
+`scratch` has a row for each use below, and a column for each training row and one more.
 """
 
 import math
@@ -34,7 +34,7 @@ def within(radius: float) -> State:
 
 @jit
 def shown(
-    room: Out[Floats],
+    scratch: Out[Floats],
     state: State,
     x: Floats,
     Xt: Floats,
@@ -45,76 +45,71 @@ def shown(
     """Measure from x to a run of rows, which are columns of Xt."""
     first, count = np.uint64(rows[0]), np.uint64(rows[1] - rows[0])  # unsigned, so it vectorises
     for i in range(count):
-        room[_NEW, i] = 0.0
+        scratch[_NEW, i] = 0.0
     for j in range(len(x)):
         own = x[j]
         for i in range(count):
-            room[_NEW, i] += (Xt[j, first + i] - own) ** 2
+            scratch[_NEW, i] += (Xt[j, first + i] - own) ** 2
     limit, hits = state[0] * EDGE, 0
     for i in range(count):
-        hits += room[_NEW, i] <= limit
+        hits += scratch[_NEW, i] <= limit
     if not hits:  # the usual case, told without a branch for each row
         return state
     for i in range(count):
-        d = room[_NEW, i]
+        d = scratch[_NEW, i]
         if d <= state[0] * EDGE:
             radius, mass, size, met = state
-            room[_MET, met], room[_MET_AT, met] = first + i, d
+            scratch[_MET, met], scratch[_MET_AT, met] = first + i, d
             state = radius, mass, size, met + 1
             if d < radius or mass < k:
-                state = offered(room, state, d, masses[first + i], k)
+                state = offered(scratch, state, d, masses[first + i], k)
     return state
 
 
 @jit
-def offered(room: Out[Floats], state: State, d: float, weight: float, k: float) -> State:
+def offered(scratch: Out[Floats], state: State, d: float, weight: float, k: float) -> State:
     """Push one row, then pop the farthest for as long as the others still have a mass of k."""
     radius, mass, size, met = state
     at = size
     size, mass = size + 1, mass + weight
-    while at > 0 and room[_HEAP, (at - 1) >> 1] < d:
+    while at > 0 and scratch[_HEAP, (at - 1) >> 1] < d:
         above = (at - 1) >> 1
-        room[_HEAP, at], room[_MASS, at] = room[_HEAP, above], room[_MASS, above]
+        scratch[_HEAP, at], scratch[_MASS, at] = scratch[_HEAP, above], scratch[_MASS, above]
         at = above
-    room[_HEAP, at], room[_MASS, at] = d, weight
-    while size > 1 and mass - room[_MASS, 0] >= k:
-        size, mass = size - 1, mass - room[_MASS, 0]
+    scratch[_HEAP, at], scratch[_MASS, at] = d, weight
+    while size > 1 and mass - scratch[_MASS, 0] >= k:
+        size, mass = size - 1, mass - scratch[_MASS, 0]
         at = 0
         while 2 * at + 1 < size:
-            below = 2 * at + 1 + (room[_HEAP, 2 * at + 2] > room[_HEAP, 2 * at + 1])
-            if room[_HEAP, below] <= room[_HEAP, size]:
+            below = 2 * at + 1 + (scratch[_HEAP, 2 * at + 2] > scratch[_HEAP, 2 * at + 1])
+            if scratch[_HEAP, below] <= scratch[_HEAP, size]:
                 break
-            room[_HEAP, at], room[_MASS, at] = room[_HEAP, below], room[_MASS, below]
+            scratch[_HEAP, at], scratch[_MASS, at] = scratch[_HEAP, below], scratch[_MASS, below]
             at = below
-        room[_HEAP, at], room[_MASS, at] = room[_HEAP, size], room[_MASS, size]
-    return room[_HEAP, 0] if mass >= k else radius, mass, size, met
+        scratch[_HEAP, at], scratch[_MASS, at] = scratch[_HEAP, size], scratch[_MASS, size]
+    return scratch[_HEAP, 0] if mass >= k else radius, mass, size, met
 
 
 @jit
-def share_out(
-    room: Floats,
-    met: int,
-    asked: Asked,
-    sums: Out[Floats],
-) -> None:
+def share_out(scratch: Floats, met: int, asked: Asked, sums: Out[Floats]) -> None:
     """Add share·value to each neighbour's slot. Rows inside the radius count in full, and those on
     it share what is left of k. The last of `sums` is the share of a unit of mass at the query itself.
     """
     masses, slots, values, k, by_distance = asked
     if not len(values):
-        _list(room, met, slots, sums[: int(k)], sums[int(k) :])
+        _list(scratch, met, slots, sums[: int(k)], sums[int(k) :])
         return
-    inner, outer = room[_HEAP, 0] / EDGE, room[_HEAP, 0] * EDGE
+    inner, outer = scratch[_HEAP, 0] / EDGE, scratch[_HEAP, 0] * EDGE
     inside = rim = total = 0.0
     nearest = np.inf
     for m in range(met):
-        d, mass = room[_MET_AT, m], masses[int(room[_MET, m])]
+        d, mass = scratch[_MET_AT, m], masses[int(scratch[_MET, m])]
         inside += mass if d < inner else 0.0
         rim += mass if inner <= d <= outer else 0.0
         nearest = min(nearest, d)
     part = min((k - inside) / rim, 1.0)
     for m in range(met):
-        i, d = int(room[_MET, m]), room[_MET_AT, m]
+        i, d = int(scratch[_MET, m]), scratch[_MET_AT, m]
         if d <= outer:
             share = masses[i] * (1.0 if d < inner else part)
             if by_distance and d > nearest:
@@ -127,12 +122,12 @@ def share_out(
 
 
 @jit
-def _list(room: Floats, met: int, slots: Ints, squares: Out[Floats], found: Out[Floats]) -> None:
+def _list(scratch: Floats, met: int, slots: Ints, squares: Out[Floats], found: Out[Floats]) -> None:
     """An insertion sort by distance and then slot, which keeps as many as there is room for."""
     size = 0
     for m in range(met):
-        d, slot, at = room[_MET_AT, m], slots[int(room[_MET, m])], size
-        if d > room[_HEAP, 0]:
+        d, slot, at = scratch[_MET_AT, m], slots[int(scratch[_MET, m])], size
+        if d > scratch[_HEAP, 0]:
             continue
         while at and (d < squares[at - 1] or (d == squares[at - 1] and slot < found[at - 1])):
             if at < len(found):

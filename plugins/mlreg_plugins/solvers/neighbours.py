@@ -30,7 +30,7 @@ class Index(ABC):
         return _Tree(X) if X.shape[1] < math.log(len(X), 3) else _Products(X)
 
     @abstractmethod
-    def _search(self, room: Floats, Q: Floats, asked: Asked, sums: Floats) -> None: ...
+    def _search(self, scratch: Floats, Q: Floats, asked: Asked, sums: Floats) -> None: ...
 
     def sums(self, Q: Floats, asked: Asked, slots: int) -> Floats:
         """A row for each query, as `share_out` fills it."""
@@ -80,15 +80,15 @@ class _Products(Index):
         lifted[far], margins[far] = 0, np.inf
         return lifted, margins
 
-    def _search(self, room: Floats, Q: Floats, asked: Asked, sums: Floats) -> None:
+    def _search(self, scratch: Floats, Q: Floats, asked: Asked, sums: Floats) -> None:
         (U, own), lightest = self._lifted(Q, 1), np.minimum.reduceat(asked[0], self.starts)
         rows = self.Xt, self.V, self.margins, lightest
-        _by_products(room, Q, U, own, *rows, self.scale**2, asked, sums)
+        _by_products(scratch, Q, U, own, *rows, self.scale**2, asked, sums)
 
 
 @jit
 def _by_products(
-    room: Out[Floats],
+    scratch: Out[Floats],
     Q: Floats,
     U: Array,
     own_margins: Floats,
@@ -110,21 +110,21 @@ def _by_products(
         for g in range(len(lows)):  # each group has a row this near, which gives a first radius
             high = lows[g] + 2 * (margins[g] + own_margins[q])
             if high < state[0]:
-                state = offered(room, state, high, lightest[g], k)
+                state = offered(scratch, state, high, lightest[g], k)
         state = within(state[0] * unit)
         for g in range(len(lows)):
             if lows[g] * unit <= state[0] * EDGE:
                 rows = g * _GROUP, min((g + 1) * _GROUP, len(V))
-                state = shown(room, state, x, Xt, masses, rows, k)
-        share_out(room, state[3], asked, sums[q])
+                state = shown(scratch, state, x, Xt, masses, rows, k)
+        share_out(scratch, state[3], asked, sums[q])
 
 
 @jit
 def _least_products(V: Array, U: Array, bounds: Out[Array]) -> None:
-    room, low = np.empty(_TILE * len(U), np.float32), np.empty(len(U), np.float32)
+    scratch, low = np.empty(_TILE * len(U), np.float32), np.empty(len(U), np.float32)
     for left in range(0, len(V), _TILE):
         tile = V[left : left + _TILE]
-        K = room[: len(tile) * len(U)].reshape((len(tile), len(U)))
+        K = scratch[: len(tile) * len(U)].reshape((len(tile), len(U)))
         np.dot(tile, U.T, K)
         for first in range(0, len(tile), _GROUP):
             for q in range(len(low)):
@@ -150,12 +150,12 @@ class _Tree(Index):
         self.boxes, self.runs = np.empty((nodes, X.shape[1], 2)), np.empty((nodes, 3), np.int64)
         self.runs[1, :2] = 0, len(X)
 
-        def plant(nodes: Ints) -> None:
-            _plant(self.Xt, self.order, self.boxes, self.runs, nodes)
+        def split(nodes: Ints) -> None:
+            _split(self.Xt, self.order, self.boxes, self.runs, nodes)
 
         for depth in range(nodes.bit_length() - 1):
             level = np.arange(1 << depth, 2 << depth)
-            mlreg.parallel(plant, np.array_split(level, len(X) // 2**15 + 1))
+            mlreg.parallel(split, np.array_split(level, len(X) // 2**15 + 1))
 
     def sums(self, Q: Floats, asked: Asked, slots: int) -> Floats:
         """Queries are taken leaf by leaf, so that each finds its rows in the cache."""
@@ -165,8 +165,8 @@ class _Tree(Index):
         sums[turns] = super().sums(Q[turns], asked, slots)
         return sums
 
-    def _search(self, room: Floats, Q: Floats, asked: Asked, sums: Floats) -> None:
-        _by_tree(room, Q, self.Xt, self.boxes, self.runs, asked, sums)
+    def _search(self, scratch: Floats, Q: Floats, asked: Asked, sums: Floats) -> None:
+        _by_tree(scratch, Q, self.Xt, self.boxes, self.runs, asked, sums)
 
 
 @jit
@@ -178,7 +178,7 @@ def _descend(Q: Floats, boxes: Floats, runs: Ints, nodes: Out[Ints]) -> None:
 
 
 @jit
-def _plant(
+def _split(
     Xt: Out[Floats], order: Out[Ints], boxes: Out[Floats], runs: Out[Ints], nodes: Ints
 ) -> None:
     """Halve each node's rows along the longest side of their box, by Hoare's selection."""
@@ -213,7 +213,7 @@ def _plant(
 
 @jit
 def _by_tree(
-    room: Out[Floats],
+    scratch: Out[Floats],
     Q: Floats,
     Xt: Floats,
     boxes: Floats,
@@ -232,17 +232,15 @@ def _by_tree(
             if lows[waiting] > state[0] * EDGE:
                 continue
             if 2 * node >= len(runs):
-                state = shown(room, state, x, Xt, masses, (runs[node, 0], runs[node, 1]), k)
+                state = shown(scratch, state, x, Xt, masses, (runs[node, 0], runs[node, 1]), k)
                 continue
             one = other = 0.0
+            left, right = 2 * node, 2 * node + 1
             for j in range(len(x)):
-                one += max(boxes[2 * node, j, 0] - x[j], x[j] - boxes[2 * node, j, 1], 0.0) ** 2
-                other += (
-                    max(boxes[2 * node + 1, j, 0] - x[j], x[j] - boxes[2 * node + 1, j, 1], 0.0)
-                    ** 2
-                )
-            nearer = 2 * node + (other < one)
+                one += max(boxes[left, j, 0] - x[j], x[j] - boxes[left, j, 1], 0.0) ** 2
+                other += max(boxes[right, j, 0] - x[j], x[j] - boxes[right, j, 1], 0.0) ** 2
+            nearer = left + (other < one)
             nodes[waiting], lows[waiting] = nearer ^ 1, max(one, other)
             nodes[waiting + 1], lows[waiting + 1] = nearer, min(one, other)
             waiting += 2
-        share_out(room, state[3], asked, sums[q])
+        share_out(scratch, state[3], asked, sums[q])

@@ -57,9 +57,8 @@ class Problem(NamedTuple):
         for count in range(_STEPS):
             step, definite = direction(point, free)
             gain, movement = -point.gradient @ step / self.loss.unit, self.loss.movement(step)
-            if definite and (
-                (gain < 1e-9 and movement < 1e-6) or (gain < 1e-16 and movement < 1e-3)
-            ):
+            settled = (gain < 1e-9 and movement < 1e-6) or (gain < 1e-16 and movement < 1e-3)
+            if definite and settled:
                 return point._replace(w=point.w + step), step, "optimal"
             flat = flat + 1 if gain < 1e-9 and movement > 1e-2 and not self.ridge.any() else 0
             if flat == 4:
@@ -68,12 +67,12 @@ class Problem(NamedTuple):
                 return point, step, "out of time"
             if movement > _STRIDE:
                 step *= min(1, (_STRIDE + 2 * self.loss.movement(point.w)) / movement)
-            if (better := self._searched(point, step)) is None:
+            if (better := self._line_search(point, step)) is None:
                 break
             point = better
         return point, step, "out of precision"
 
-    def _searched(self, point: Point, step: Floats) -> Point | None:
+    def _line_search(self, point: Point, step: Floats) -> Point | None:
         rounding = 1e-13 * (abs(point.value) + self.loss.unit)
 
         def trial(length: float, enough: float) -> Point | None:

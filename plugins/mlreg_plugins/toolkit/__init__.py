@@ -1,7 +1,7 @@
 """What the built-in families share, for any plugin to use. docs/toolkit.md describes each name."""
 
 from mlreg_plugins.toolkit import standard_errors
-from mlreg_plugins.toolkit.calibration import CALIBRATION_FOLDS, fit_sharpness, softmax
+from mlreg_plugins.toolkit.calibration import CALIBRATION_FOLDS, LogOdds, fit_sharpness, softmax
 from mlreg_plugins.toolkit.capabilities import (
     Compressing,
     Iterative,
@@ -20,10 +20,10 @@ from mlreg_plugins.toolkit.generated_dataset import GeneratedDataset, RowCount
 from mlreg_plugins.toolkit.held_out_bounds import HeldOutBound, MeanBound
 from mlreg_plugins.toolkit.heteroscedasticity import WhiteTest, sampled_rows, uneven_in_the_tails
 from mlreg_plugins.toolkit.intervals import IntervalPredictor
-from mlreg_plugins.toolkit.kernel_models import KernelModel, Machine
+from mlreg_plugins.toolkit.kernel_models import KernelModel, KernelSetting, Machine
 from mlreg_plugins.toolkit.memory import gram_matrix, require_factorisation, require_memory
 from mlreg_plugins.toolkit.multiclass import BinaryClassifier, OneVsOne
-from mlreg_plugins.toolkit.plots import curve_views, effect_plots
+from mlreg_plugins.toolkit.plots import curve_views, ecdf, effect_plots
 from mlreg_plugins.toolkit.probabilities import (
     checked_probabilities,
     log_probabilities,
@@ -50,6 +50,7 @@ from mlreg_plugins.toolkit.score_functions import (
 )
 from mlreg_plugins.toolkit.standard_errors import ErrorEstimate, StandardErrors
 from mlreg_plugins.toolkit.stopping import OUT_OF_TIME, Outcome, out_of_time
+from mlreg_plugins.toolkit.supervised import Supervised, model_for
 from mlreg_plugins.toolkit.table_loader import RECORDED, TableLoader, quoted
 from mlreg_plugins.toolkit.table_predictor import TablePredictor, complete_rows, with_blanks
 from mlreg_plugins.toolkit.tails import (
@@ -62,7 +63,7 @@ from mlreg_plugins.toolkit.tails import (
     log_choose,
     log_growth,
 )
-from mlreg_plugins.toolkit.targets import loss_unit, numeric_targets, target_scale
+from mlreg_plugins.toolkit.targets import loss_unit, numeric_targets, row_weights, target_scale
 from mlreg_plugins.toolkit.variance_floor import VARIANCE_FLOOR, rounding_variance
 
 __all__ = [
@@ -85,6 +86,8 @@ __all__ = [
     "Iterative",
     "KernelExpansion",
     "KernelModel",
+    "KernelSetting",
+    "LogOdds",
     "LowerBounded",
     "Machine",
     "MeanBound",
@@ -97,6 +100,7 @@ __all__ = [
     "ScoreFunction",
     "StandardErrors",
     "Stationarity",
+    "Supervised",
     "TableLoader",
     "TablePredictor",
     "WhiteTest",
@@ -106,6 +110,7 @@ __all__ = [
     "checked_probabilities",
     "complete_rows",
     "curve_views",
+    "ecdf",
     "effect_plots",
     "first_where",
     "fit_sharpness",
@@ -119,6 +124,7 @@ __all__ = [
     "log_probabilities",
     "loss_unit",
     "mean_claim",
+    "model_for",
     "ninth_decile",
     "normalised_counts",
     "numeric_targets",
@@ -132,6 +138,7 @@ __all__ = [
     "require_unit_sums",
     "risk_certificate",
     "rounding_variance",
+    "row_weights",
     "sampled_rows",
     "softmax",
     "standard_errors",

@@ -7,6 +7,7 @@ one. A sigmoid with an offset, or pairwise coupling, can contradict the label.
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 import mlreg
 from mlreg import Classification, Classifier, Floats, InputError
@@ -19,6 +20,14 @@ def softmax(scores: Floats, sharpness: float) -> Floats:
     odds = np.exp(sharpness * (wide - wide.max(axis=1, keepdims=True)))
     probabilities: Floats = odds / odds.sum(axis=1, keepdims=True)
     return probabilities
+
+
+class LogOdds(Classifier):
+    """A classifier whose scores are log probabilities, but for a constant in each row."""
+
+    def probabilities(self, X: ArrayLike) -> Floats:
+        """A column for each of `classes`."""
+        return softmax(self.scores(self.columns.rows(X)), 1.0)
 
 
 def fit_sharpness(fit: Callable[[Classification], Classifier], data: Classification) -> float:
@@ -39,9 +48,8 @@ def fit_sharpness(fit: Callable[[Classification], Classifier], data: Classificat
         if len(np.unique(np.delete(data.y, held))) < len(counts):
             raise InputError("Probabilities need each class in several groups of rows.")
         with mlreg.part(k + 1, folds + 1):
-            scores[held] = fit(data.take(np.delete(np.arange(len(data)), held))).scores(
-                data.X[held]
-            )
+            model = fit(data.take(np.delete(np.arange(len(data)), held)))
+            scores[held] = model.scores(data.X[held])
     data, scores = data.take(scored), scores[scored]
 
     # Platt's smoothed targets keep the answer finite when no held-out row is wrong.
@@ -52,16 +60,14 @@ def fit_sharpness(fit: Callable[[Classification], Classifier], data: Classificat
     low, high = 1e-3, 1e6
     for _ in range(40):  # the loss is convex, so bisect its slope
         middle = (low * high) ** 0.5
-        slopes = ((softmax(wide, middle) - targets) * wide).sum(axis=1)
-        low, high = (
-            (middle, high) if np.average(slopes, weights=data.weights) < 0 else (low, middle)
-        )
+        slope = np.average(((softmax(wide, middle) - targets) * wide).sum(1), weights=data.weights)
+        low, high = (middle, high) if slope < 0 else (low, middle)
     return low
 
 
 def _distinct(data: Classification) -> Classification:
-    """Sorted by class, with equal rows merged into a weight so that no fold sees a row's twin."""
-    data = data if data.weights is None else data.take(np.flatnonzero(data.weights))
+    """Sorted by class, with equal rows merged into a weight so that no fold sees a duplicate."""
+    data = data.without_zero_weights()
     rows, merged = np.unique(np.column_stack([data.y, data.X]), axis=0, return_inverse=True)
     labels, weights = data.classes[rows[:, 0].astype(int)], np.bincount(merged, data.weights)
     distinct = Classification(rows[:, 1:], labels, weights=weights, columns=data.columns)

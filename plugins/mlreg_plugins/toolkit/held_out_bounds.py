@@ -31,9 +31,8 @@ class HeldOutBound(ErrorBound):
         claim, observed = bound.claim(trials.subject), trials.errors / trials.n
         if note := run.train.trial_note:
             claim += " " + note.format(errors=trials.errors, n=trials.n)
-        return risk_certificate(
-            cls, run, claim, run.sampling.assumes, bound.limit(), observed, trials.baseline
-        )
+        limit, assumes = bound.limit(), run.sampling.assumes
+        return risk_certificate(cls, run, claim, assumes, limit, observed, trials.baseline)
 
     @classmethod
     def _width(cls, run: Run, errors: Floats, baseline: Floats) -> Certificate:
@@ -51,10 +50,8 @@ class HeldOutBound(ErrorBound):
                 f"are {len(errors):,}"
             )
         width, usual = (float(np.sort(each)[-place]) for each in (errors, baseline))
-        claim = width_claim(run, width)
-        return risk_certificate(
-            cls, run, claim, run.sampling.assumes, width, ninth_decile(errors), usual
-        )
+        claim, observed = width_claim(run, width), ninth_decile(errors)
+        return risk_certificate(cls, run, claim, run.sampling.assumes, width, observed, usual)
 
     @classmethod
     def truth(cls, run: Run, population: Any) -> float:

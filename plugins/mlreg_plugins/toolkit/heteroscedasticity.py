@@ -39,9 +39,7 @@ class WhiteTest(Record, stored_as="mlreg_plugins.Unevenness"):
                 _add(X[rows], centre, factors, excess[rows], found := np.zeros((4, width)))
                 return found
             S = np.square((A := X[rows] - centre) * factors)
-            return np.array(
-                [excess[rows] @ A, excess[rows] @ S, S.sum(axis=0), (S * S).sum(axis=0)]
-            )
+            return np.array([excess[rows] @ A, excess[rows] @ S, S.sum(0), (S * S).sum(0)])
 
         with np.errstate(over="ignore", invalid="ignore"):
             each = mlreg.parallel(sums, mlreg.blocks(n, max(2**19 // max(width, 1), 64)))
@@ -92,7 +90,7 @@ def _add(X: Floats, centre: Floats, factors: Floats, excess: Floats, sums: Out[F
 
 
 def sampled_rows(count: int) -> slice:
-    """Enough for `uneven_at_the_ends`."""
+    """Enough for `uneven_in_the_tails`."""
     return slice(None, None, count // _RANKED + 1)
 
 

@@ -51,14 +51,8 @@ class IntervalPredictor(Predictor):
             return ()
         shown, along = data.thinned(), np.linspace(data.X.min(), data.X.max(), 400)[:, None]
         x, rows = (self.columns.shift + self.columns.scale * at[:, 0] for at in (along, shown.X))
-        bands = {"a new row": self.interval(along), "mean": self.interval(along, mean=True)}
-        return [
-            Lines(
-                "95% bands at each point, if the model is true",
-                self.columns.names[0],
-                "target",
-                {"mean": (x, self.predict(along))},
-                points={"rows": (rows, shown.y)},
-                bands={name: (x, low, high) for name, (low, high) in bands.items()},
-            )
-        ]
+        ends = {"a new row": self.interval(along), "mean": self.interval(along, mean=True)}
+        bands = {name: (x, low, high) for name, (low, high) in ends.items()}
+        title = "95% bands at each point, if the model is true"
+        series, points = {"mean": (x, self.predict(along))}, {"rows": (rows, shown.y)}
+        return [Lines(title, self.columns.names[0], "target", series, points=points, bands=bands)]

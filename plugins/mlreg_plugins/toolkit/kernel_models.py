@@ -1,14 +1,15 @@
 """Classifiers made of a hyperplane or a kernel expansion for each pair of classes."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Annotated, Any
 
-import numpy as np
-
-from mlreg import Classification, Floats, Kernel
+from mlreg import Classification, Floats, Kernel, Setting
 from mlreg.views import Lines, View
 from mlreg_plugins.toolkit.multiclass import BinaryClassifier, OneVsOne
+from mlreg_plugins.toolkit.plots import ecdf
 from mlreg_plugins.toolkit.score_functions import Hyperplane, KernelExpansion, ScoreFunction
+
+KernelSetting = Annotated[Kernel, Setting("How alike two rows are")]
 
 
 class Machine(BinaryClassifier):
@@ -26,11 +27,9 @@ class Machine(BinaryClassifier):
 
     def views(self, data: Classification) -> Sequence[View]:
         shown = data.thinned()
-        margins = np.sort(shown.signs * self.scores(shown.X))
-        share = np.arange(1, len(margins) + 1) / len(margins)
-        series = {"training rows": (margins, share)}
-        title = "Margins" + f" ({len(shown):,} of {len(data):,} shown)" * (len(shown) < len(data))
-        return [Lines(title, "margin y·f(x)", "share of rows at or below", series)]
+        series = {"training rows": ecdf(shown.signs * self.scores(shown.X))}
+        cut = f" ({len(shown):,} of {len(data):,} shown)" if len(shown) < len(data) else ""
+        return [Lines(f"Margins{cut}", "margin y·f(x)", "share of rows at or below", series)]
 
 
 class KernelModel(OneVsOne):

@@ -14,6 +14,11 @@ OfColumn: TypeAlias = Callable[[int, Floats], Floats]
 _MOST = 60  # plots
 
 
+def ecdf(values: Floats) -> tuple[Floats, Floats]:
+    """The values in order, and the share that is at or below each."""
+    return np.sort(values), np.arange(1, len(values) + 1) / len(values)
+
+
 def effect_plots(
     model: Predictor,
     data: Rows,
@@ -26,6 +31,8 @@ def effect_plots(
     """
     shown, columns = data.thinned(400), list(columns)
     residuals = shown.y - model.scores(shown.X) if isinstance(shown, Regression) else None
+    side = "score" if residuals is None else "target"
+    cut = f" (the first {_MOST} of {len(columns):,} are drawn)" if len(columns) > _MOST else ""
     plots: list[View] = []
     for j in columns[:_MOST]:
         name, shift, scale = data.columns.names[j], data.columns.shift[j], data.columns.scale[j]
@@ -37,12 +44,8 @@ def effect_plots(
             bands["± 2 standard errors"] = x, curve - half, curve + half
         if residuals is not None:
             points["rows"] = shift + scale * own, effect(j, own) + residuals
-        cut = f" (the first {_MOST} of {len(columns):,} are drawn)" * (len(columns) > _MOST)
-        side = "score" if residuals is None else "target"
-        series = {"effect": (x, curve)}
-        plots.append(
-            Lines(f"Effect of {name}{cut}", name, side, series, points=points, bands=bands)
-        )
+        title, series = f"Effect of {name}{cut}", {"effect": (x, curve)}
+        plots.append(Lines(title, name, side, series, points=points, bands=bands))
     return plots
 
 

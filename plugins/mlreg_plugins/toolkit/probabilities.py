@@ -29,13 +29,10 @@ def checked_probabilities(table: Floats, what: Callable[[int], str]) -> Floats:
 
 def normalised_counts(counts: Floats) -> Floats:
     """Counts as probabilities along the last axis. With no counts, all are equally likely."""
-    totals = counts.sum(axis=-1, keepdims=True)
-    found: Floats = np.divide(
-        counts, totals, out=np.full(counts.shape, 1 / counts.shape[-1]), where=totals > 0
-    )
-    return found
+    totals, even = counts.sum(axis=-1, keepdims=True), np.full(counts.shape, 1 / counts.shape[-1])
+    return np.asarray(np.divide(counts, totals, out=even, where=totals > 0))
 
 
-def log_probabilities(chances: Floats) -> Floats:
+def log_probabilities(probabilities: Floats) -> Floats:
     with np.errstate(divide="ignore"):
-        return np.log(chances)
+        return np.log(probabilities)

@@ -8,7 +8,7 @@ from typing import Annotated, Self
 
 import numpy as np
 
-from mlreg import Bound, Certificate, Floats, InputError, Run, Setting, at_most, confidence
+from mlreg import Bound, Certificate, Floats, InputError, Run, Setting, Status, at_most, confidence
 from mlreg.views import Lines, View
 
 Delta = Annotated[float, Setting("The chance that the bound fails", above=0, below=1)]
@@ -62,11 +62,12 @@ class ErrorBound(RiskBound):
 
 
 def rate_claim(subject: str, limit: float, delta: float) -> str:
-    return _claim(subject, at_most(limit, percent=True), delta)
+    return mean_claim(subject, limit, delta, percent=True)
 
 
-def mean_claim(subject: str, limit: float, delta: float) -> str:
-    return _claim(subject, at_most(limit), delta)
+def mean_claim(subject: str, limit: float, delta: float, *, percent: bool = False) -> str:
+    most = at_most(limit, percent=percent)
+    return f"With {confidence(delta)} confidence, {subject} from the same source is at most {most}."
 
 
 def width_claim(run: Run, width: float, counting: str = "") -> str:
@@ -83,12 +84,6 @@ def ninth_decile(errors: Floats, weights: Floats | None = None) -> float:
     return float(np.quantile(errors, 1 - OUTSIDE, method="inverted_cdf", weights=weights))
 
 
-def _claim(subject: str, limit: str, delta: float) -> str:
-    return (
-        f"With {confidence(delta)} confidence, {subject} from the same source is at most {limit}."
-    )
-
-
 def risk_certificate(
     bound: type[Bound],
     run: Run,
@@ -99,13 +94,5 @@ def risk_certificate(
     baseline: float,
 ) -> Certificate:
     """A risk certificate. It is vacuous unless its limit is below the baseline's risk."""
-    return Certificate(
-        id=bound.id,
-        kind="risk",
-        claim=claim,
-        assumes=tuple(assumes),
-        limit=float(limit),
-        observed=float(observed),
-        delta=run.delta,
-        status="holds" if limit < baseline else "vacuous",
-    )
+    status: Status = "holds" if limit < baseline else "vacuous"
+    return bound.certificate(claim, status, float(limit), float(observed), assumes, run.delta)

@@ -10,6 +10,7 @@ import numpy as np
 
 import mlreg
 from mlreg import Floats, InputError, Ints, Record, Rows, Setting, Shape
+from mlreg_plugins.toolkit.targets import row_weights
 
 Form: TypeAlias = Literal["classical", "robust", "clustered"]
 StandardErrors: TypeAlias = Annotated[
@@ -82,10 +83,9 @@ def form_for_likelihood(asked: str, data: Rows) -> tuple[Form | None, str]:
 
 def notes_on(inference: ErrorEstimate | None, data: Rows) -> tuple[str, ...]:
     """The notes of such a model."""
-    counted = data.weights is not None and (
-        inference is None or (inference.form == "robust" and are_counts(data.weights))
-    )
-    return (*(inference.notes if inference else ()), *([COUNTS] if counted else []))
+    notes = inference.notes if inference else ()
+    counted = inference is None or (inference.form == "robust" and are_counts(data.weights))
+    return (*notes, COUNTS) if counted and data.weights is not None else notes
 
 
 def estimated(
@@ -103,7 +103,7 @@ def estimated(
     Without clusters, whole weights stand for so many independent rows.
     """
     clusters = data.units if form == "clustered" else None
-    weights = np.ones(len(data)) if data.weights is None else data.weights
+    weights = row_weights(data)
     copies = weights if clusters is None and are_counts(weights) else None
     if data.weights is not None and copies is None:
         scores, curvature = scores * weights[:, None], curvature * np.sqrt(weights)[:, None, None]
@@ -133,7 +133,7 @@ def _in_two_ways(
 
 def products(form: Form, data: Rows, scores: Floats) -> Floats:
     """The variance of the weighted sum of these scores, for a score test."""
-    weights = np.ones(len(data)) if data.weights is None else data.weights
+    weights = row_weights(data)
     if form == "clustered":
         clusters = data.units
         sums = np.array([np.bincount(clusters, weights * each) for each in scores.T])

@@ -21,6 +21,7 @@ from mlreg import (
     Split,
     Table,
     Task,
+    counted,
     listed,
 )
 
@@ -136,9 +137,8 @@ class TableLoader:
         if typed.keys and typed.keys[0] in found.keys:
             return found.keys.index(typed.keys[0])
         if required:
-            raise InputError(
-                f"The column {name!r} has no {label!r}. It has {quoted(found.levels)}."
-            )
+            levels = quoted(found.levels)
+            raise InputError(f"The column {name!r} has no {label!r}. It has {levels}.")
         return len(found.keys)
 
     def complete(self, columns: Mapping[str, Floats]) -> Bools:
@@ -176,7 +176,7 @@ class TableLoader:
                 "out --holdout, --split and --test."
             )
         total, used = len(rows), int(rows.sum())
-        fitted = f"all {used:,}{' usable' * (used < total)} row{'s' * (used > 1)}"
+        fitted = "all " + counted(used, "usable row" if used < total else "row")
         found = self.dependence.line(self.options) if self.dependence else ""
         notes = [*self.notes, *self.meaning.notes]
         counts = Counts.of(fitted, used, dropped=total - used, notes=notes, found=found)
@@ -189,9 +189,8 @@ class TableLoader:
         def fresh(source: Any) -> Task:
             return data.load(replace(request, source=source)).train
 
-        return Split(
-            data, counts, None, preparation, self._sampling(used < total), own, fresh=fresh
-        )
+        sampling = self._sampling(used < total)
+        return Split(data, counts, None, preparation, sampling, own, fresh=fresh)
 
     def _sampling(self, gaps: bool) -> Sampling:
         if self.options.group is not None:
@@ -201,4 +200,4 @@ class TableLoader:
         found = self.dependence or Dependence()
         if found.groups is not None:
             return Sampling(found.unit, fault=f"{found.why_grouped}, so they are not independent")
-        return Sampling(assumes=(RECORDED,) * gaps, fault=found.fault, covers=found.scope)
+        return Sampling(assumes=(RECORDED,) if gaps else (), fault=found.fault, covers=found.scope)

@@ -6,16 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mlreg import (
-    Array,
-    Bools,
-    Extras,
-    Floats,
-    InputError,
-    Predictions,
-    Preparation,
-    Request,
-)
+from mlreg import Array, Bools, Extras, Floats, InputError, Predictions, Preparation, Request
 from mlreg_plugins.toolkit.table_loader import TableLoader
 
 
@@ -38,14 +29,16 @@ class TablePredictor(Preparation, stored_as="mlreg_plugins.Answering"):
         return np.column_stack(found) if found else np.empty((len(loader.table), 0))
 
     def answers(
-        self, model: Any, loader: TableLoader, chances: bool | None = None
+        self, model: Any, loader: TableLoader, probabilities: bool | None = None
     ) -> dict[str, Array]:
         """With the model's probabilities if asked for, or with None if it has any."""
         X = self.matrix(loader)
         whole = complete_rows(X)
         outputs = model.outputs(X[whole])
-        if chances is not False:
-            with suppress(*[InputError] * (chances is None)):
+        if probabilities:
+            outputs |= model.probability_columns(X[whole])
+        elif probabilities is None:
+            with suppress(InputError):
                 outputs |= model.probability_columns(X[whole])
         return with_blanks(outputs, whole)
 

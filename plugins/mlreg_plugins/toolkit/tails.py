@@ -21,9 +21,8 @@ def first_where(holds: Callable[[float], bool], low: float, high: float) -> floa
 def kl(q: float, p: float) -> float:
     """The divergence of a coin q from a coin p, for q ≤ p < 1."""
     step = p - q
-    return -(q * math.log1p(step / q) if q > 1e-300 else 0.0) - (1 - q) * math.log1p(
-        -step / (1 - q)
-    )
+    heads = q * math.log1p(step / q) if q > 1e-300 else 0.0
+    return -heads - (1 - q) * math.log1p(-step / (1 - q))
 
 
 def kl_inverse(q: float, budget: float) -> float:

@@ -1,17 +1,25 @@
-"""Targets for learners that fit a number to each row, and each class against the rest."""
+"""Targets for learners that fit a number to each row, and their weights."""
 
 import numpy as np
 
-from mlreg import Classification, Floats, Loss, Regression
+from mlreg import Classification, Floats, Loss, Regression, Rows
 
 
 def numeric_targets(data: Classification | Regression) -> Floats:
-    """A row for each function to fit: the numbers to predict, or ±1. Two classes need only one."""
+    """A row for each function to fit: the numbers, or ±1 for a class against the rest.
+
+    Two classes need only one.
+    """
     if isinstance(data, Regression):
         return data.y[None]
     if len(data.classes) == 2:
         return data.signs[None]
     return np.where(data.y == np.arange(len(data.classes))[:, None], 1.0, -1.0)
+
+
+def row_weights(data: Rows) -> Floats:
+    """Ones if the rows have no weights."""
+    return np.ones(len(data)) if data.weights is None else data.weights
 
 
 def target_scale(y: Floats, weights: Floats | None = None) -> float:
