@@ -32,9 +32,8 @@ class DualityGap(Bound, id="duality-gap"):
         return self.primal - self.dual
 
     def claim(self) -> str:
-        return (
-            f"No model has an objective lower than this one's by more than {at_most(self.limit())}."
-        )
+        gap = at_most(self.limit())
+        return f"No model has an objective lower than this one's by more than {gap}."
 
     @classmethod
     def certify(cls, run: Run) -> Certificate | None:
@@ -56,12 +55,6 @@ class DualityGap(Bound, id="duality-gap"):
                 f"The solver {verdict}: the objective, {primal:.8g}, is within {at_most(gap, 2)} "
                 "of the best possible (the duality gap)."
             )
-        return cls.certificate(
-            claim=claim,
-            assumes=(
-                "The problem is convex; a kernel is as positive semidefinite as it declares.",
-            ),
-            limit=allowed,
-            observed=math.inf if math.isnan(gap) else gap,
-            status=status,
-        )
+        convex = "The problem is convex; a kernel is as positive semidefinite as it declares."
+        observed = math.inf if math.isnan(gap) else gap
+        return cls.certificate(claim, status, allowed, observed, [convex])

@@ -4,11 +4,7 @@ import math
 from typing import Annotated
 
 from mlreg import Setting
-from mlreg_plugins.toolkit import (
-    HeldOutBound,
-    MeanBound,
-    binomial_limit,
-)
+from mlreg_plugins.toolkit import HeldOutBound, MeanBound, binomial_limit, hoeffding_width
 
 
 class ClopperPearson(HeldOutBound, id="clopper-pearson"):
@@ -48,4 +44,4 @@ class Hoeffding(MeanBound, id="hoeffding"):
     formula = r"R \;\le\; \frac{k}{n} + \sqrt{\frac{\ln(1/\delta)}{2n}}"
 
     def limit(self) -> float:
-        return min(1.0, self.errors / self.n + math.sqrt(-math.log(self.delta) / (2 * self.n)))
+        return min(1.0, self.rate + hoeffding_width(self.n, math.log(self.delta)))

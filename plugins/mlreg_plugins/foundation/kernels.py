@@ -171,9 +171,8 @@ class _Combination(Kernel):
         return self.left.psd and self.right.psd
 
     def adapted(self, X: Floats, weights: Floats | None = None) -> Self:
-        return replace(
-            self, left=self.left.adapted(X, weights), right=self.right.adapted(X, weights)
-        )
+        left, right = self.left.adapted(X, weights), self.right.adapted(X, weights)
+        return replace(self, left=left, right=right)
 
 
 class KernelSum(_Combination, id="kernel-sum"):

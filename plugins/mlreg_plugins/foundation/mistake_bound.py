@@ -82,14 +82,13 @@ class MistakeBound(Bound, id="mistake-bound"):
             status = "vacuous"
         scope = "however many passes it makes" if model.converged else "in this many passes"
         allowed = f"{math.floor(limit * _ROUNDING):,}" if limit < 1e15 else at_most(limit)
-        return cls.certificate(
-            claim=f"The perceptron made {mistakes:,} mistakes. On these rows the theorem allows at "
-            f"most {allowed}, {scope}.",
-            assumes=("Nothing about how the rows arose or their order.",),
-            limit=max(limit, math.floor(limit * _ROUNDING)) if limit < 1e15 else limit,
-            observed=mistakes,
-            status=status,
+        claim = (
+            f"The perceptron made {mistakes:,} mistakes. On these rows the theorem allows at most "
+            f"{allowed}, {scope}."
         )
+        limit = max(limit, math.floor(limit * _ROUNDING)) if limit < 1e15 else limit
+        assumes = ["Nothing about how the rows arose or their order."]
+        return cls.certificate(claim, status, limit, mistakes, assumes)
 
 
 def _most_mistakes(a: float, hinge: float) -> float:
@@ -123,16 +122,16 @@ def _limit(kernel: _Signed, machine: PerceptronMachine, data: Classification) ->
     lengths = rowwise.squares(data.X) if sparse else kernel.inner.diagonal(data.X)
     radius = math.sqrt(lengths.max() + kernel.constant)
     cost = math.inf if machine.converged else passes / (2 * radius**2 or 1)
-    norm, margins = (
-        _own_separator(kernel, machine, data) if sparse else _comparator(kernel, data, cost)
-    )
+    if sparse:
+        norm, margins = _last_iterate(kernel, machine, data)
+    else:
+        norm, margins = _comparator(kernel, data, cost)
     if not machine.converged:
-        scales = 2.0 ** np.arange(-4, 2.5, 0.5) / (
-            (np.median(np.abs(margins)) or 1) if sparse else 1
-        )
+        usual = (np.median(np.abs(margins)) or 1) if sparse else 1
+        scales = 2.0 ** np.arange(-4, 2.5, 0.5) / usual
         hinges = (passes * np.maximum(0, 1 - s * margins).sum() for s in scales)
         return min(map(_most_mistakes, radius * norm * scales, hinges))
-    separators = [(norm, margins), _own_separator(kernel, machine, data)]
+    separators = [(norm, margins), _last_iterate(kernel, machine, data)]
     ratios = (radius * norm / float(m.min()) for norm, m in separators if m.min() > 0)
     return _most_mistakes(min(ratios, default=math.inf), 0.0)
 
@@ -155,7 +154,7 @@ def _comparator(kernel: _Signed, data: Classification, cost: float) -> tuple[flo
     return _norm(kernel, centres, weights), margins
 
 
-def _own_separator(
+def _last_iterate(
     kernel: _Signed, machine: PerceptronMachine, data: Classification
 ) -> tuple[float, Floats]:
     """The last iterate of a converged run separates the rows, whatever the search found."""
@@ -168,6 +167,5 @@ def _own_separator(
 def _norm(kernel: _Signed, centres: Floats, weights: Floats) -> float:
     """‖u‖, rounded up by what cancellation could have hidden."""
     sizes = np.abs(weights) @ np.sqrt(kernel.inner.diagonal(centres) + kernel.constant)
-    return math.sqrt(
-        max(0.0, weights @ kernel.scores(centres, centres, weights)) + 1e-15 * sizes**2
-    )
+    square = max(0.0, weights @ kernel.scores(centres, centres, weights))
+    return math.sqrt(square + 1e-15 * sizes**2)

@@ -10,9 +10,10 @@ from mlreg import Classification, Floats, Ints, Kernel, Learner, NotApplicable, 
 from mlreg.views import Lines, View
 from mlreg_plugins.foundation.kernels import Linear
 from mlreg_plugins.foundation.perceptron_passes import KernelPasses, Passes, PrimalPasses, State
-from mlreg_plugins.toolkit import OUT_OF_TIME, KernelModel, Machine
+from mlreg_plugins.toolkit import OUT_OF_TIME, KernelModel, KernelSetting, Machine
 
 _SORTED = "The rows are sorted by class, which misleads a perceptron. Set shuffle=true."
+_MISTAKES = "The last pass was not free of mistakes: the classes may not be separable."
 
 
 class PerceptronMachine(Machine):
@@ -67,7 +68,7 @@ class Perceptron(Learner[Classification, PerceptronModel], id="perceptron"):
     cumulative: ClassVar = ("mistakes", "intercept", "coefficients")
 
     epochs: Annotated[int, Setting("Most passes", least=1, search=(1, 10, 100))] = 100
-    kernel: Annotated[Kernel, Setting("How alike two rows are")] = Linear()
+    kernel: KernelSetting = Linear()
     averaged: Annotated[
         bool, Setting("Predict with the mean of all iterates: steadier", search=(False, True))
     ] = False
@@ -128,9 +129,7 @@ class Perceptron(Learner[Classification, PerceptronModel], id="perceptron"):
         if passes.out_of_time and not passes.clean:
             notes.append(OUT_OF_TIME)
         elif not passes.clean:
-            notes.append(
-                "The last pass was not free of mistakes: the classes may not be separable."
-            )
+            notes.append(_MISTAKES)
             if not self.shuffle and passes.data.sorted_by_class:
                 notes.append(_SORTED)
         return PerceptronMachine(

@@ -75,9 +75,8 @@ class PrimalPasses(Passes):
     def visit(self, rows: Ints | slice) -> int:
         order = np.arange(rows.start, rows.stop) if isinstance(rows, slice) else rows
         lag = self.lag if self.averaged else self.lag[:0]
-        return _primal(
-            *rowwise.flat(self.data.X), self.data.y, order, self.bias, self.rounds, self.last, lag
-        )
+        flat = rowwise.flat(self.data.X)
+        return _primal(*flat, self.data.y, order, self.bias, self.rounds, self.last, lag)
 
     def state(self) -> State:
         w = self.weights()
@@ -109,10 +108,8 @@ class KernelPasses(Passes):
             _dual(self.kernel.tile(Z, Z), y, self.bias, f, change)
         wrong = np.flatnonzero(change)
         self.f += self.kernel.times(self.data.X, Z[wrong], change[wrong]) + self.bias * change.sum()
-        for total, step in (
-            (self.last, change),
-            (self.lag, change * (self.rounds + np.arange(len(y)))),
-        ):
+        lagged = change * (self.rounds + np.arange(len(y)))
+        for total, step in (self.last, change), (self.lag, lagged):
             total[len(self.centres) : -1][rows] += step
             total[-1] += self.bias * step.sum()
         return len(wrong)
@@ -121,12 +118,8 @@ class KernelPasses(Passes):
         w, used = self.weights(), np.flatnonzero(self.last[:-1])
         new = used[len(self.centres) :] - len(self.centres)
         centres = np.concatenate([self.centres, self.data.X[new]])
-        function = KernelExpansion(
-            kernel=self.kernel, centres=centres, weights=w[used], bias=float(w[-1])
-        )
-        return State(
-            function, np.append(self.last[used], self.last[-1]), self.rounds, self.mistakes
-        )
+        f = KernelExpansion(kernel=self.kernel, centres=centres, weights=w[used], bias=float(w[-1]))
+        return State(f, np.append(self.last[used], self.last[-1]), self.rounds, self.mistakes)
 
 
 @jit

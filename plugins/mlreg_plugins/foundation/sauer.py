@@ -60,10 +60,10 @@ class Sauer(Bound, id="sauer"):
             dimension = max(d for d, count in counts if count == 2**d)
             return cls(n=n, d=dimension), len(labellings), sorted(labellings)
 
-        sizes = st.integers(1, 5)
-        return sizes.flatmap(lambda n: st.sets(st.tuples(*[st.booleans()] * n), min_size=1)).map(
-            case
-        )
+        def labellings(n: int) -> Any:
+            return st.sets(st.tuples(*[st.booleans()] * n), min_size=1)
+
+        return st.integers(1, 5).flatmap(labellings).map(case)
 
     def views(self) -> Sequence[View]:
         sizes = np.arange(1.0, min(max(self.n, 4 * self.d, 2), 1000) + 1)

@@ -4,24 +4,40 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 import mlreg
-from mlreg import Classification, Floats, InputError, Ints, Kernel, Learner, Objectives, Setting
+from mlreg import (
+    Classification,
+    Floats,
+    InputError,
+    Ints,
+    Kernel,
+    Learner,
+    Objectives,
+    Setting,
+    Shape,
+)
+from mlreg.views import View
 from mlreg_plugins.foundation.kernels import Gaussian, Linear
-from mlreg_plugins.foundation.svm_model import SvmMachine, SvmModel
 from mlreg_plugins.solvers import linear_svm, working_set
 from mlreg_plugins.solvers.stored_gram import StoredGram
-from mlreg_plugins.solvers.svm_dual import DualProblem, Solution, balanced
+from mlreg_plugins.solvers.svm_dual import DualProblem, balanced
 from mlreg_plugins.toolkit import (
     CALIBRATION_FOLDS,
     OUT_OF_TIME,
     Hyperplane,
     KernelExpansion,
+    KernelModel,
+    KernelSetting,
+    Machine,
+    ScoreFunction,
     fit_sharpness,
     require_convex,
+    softmax,
 )
 
 _ADVICE = {
@@ -29,6 +45,62 @@ _ADVICE = {
     "out of steps": "The fit ran out of steps. Standardise the columns, lower C or raise max_iter.",
     "out of precision": "float64 cannot reach tol here. Standardise, lower C or raise tol.",
 }
+
+
+class SvmMachine(Machine):
+    """`support` holds the positions, among the pair's training rows, of those with α > 0."""
+
+    support: Annotated[Ints, Shape("m")]
+    alpha: Annotated[Floats, Shape("m")]
+
+    def objectives(self, data: Classification, costs: Floats) -> tuple[float, float]:
+        """P at this machine's function and D at its α, both from scratch."""
+        f, rows = self.function, self.support
+        if len(rows) and not (0 <= rows[0] <= rows[-1] < len(data) and (np.diff(rows) > 0).all()):
+            return math.inf, -math.inf
+        beta = data.signs[rows] * self.alpha
+        scores = f(data.X)
+        if isinstance(f, KernelExpansion):
+            if not (np.array_equal(f.centres, data.X[rows]) and np.array_equal(f.weights, beta)):
+                return math.inf, -math.inf
+            norm2 = dual_norm2 = float(beta @ (scores[rows] - f.bias))
+        else:
+            w = beta @ linear_svm.centred(data.X[rows])[0] if len(rows) else np.zeros(0)
+            norm2, dual_norm2 = float(f.weights @ f.weights), float(w @ w)
+
+        margins, row_costs = (data.signs * scores)[costs > 0], costs[costs > 0]
+        if np.isinf(row_costs).any():  # f / m is feasible, where m is the least margin
+            primal = norm2 / 2 / margins.min() ** 2 if margins.min() > 0 else math.inf
+        else:
+            primal = norm2 / 2 + float(row_costs @ np.maximum(0, 1 - margins))
+        total = float(self.alpha.sum())
+        in_box = (self.alpha >= 0).all() and (self.alpha <= costs[rows]).all()
+        feasible = in_box and abs(math.fsum(beta)) <= 1e-12 * total
+        return float(primal), total - dual_norm2 / 2 if feasible else -math.inf
+
+
+class SvmModel(KernelModel):
+    machines: tuple[SvmMachine, ...]
+    sharpness: float | None = None
+
+    def probabilities(self, X: ArrayLike) -> Floats:
+        """A column for each of `classes`. The largest is always that of the predicted class."""
+        if self.sharpness is None:
+            raise InputError("This model has no probabilities. Fit it with --set probability=true.")
+        return softmax(self.scores(self.columns.rows(X)), self.sharpness)
+
+    def support(self, data: Classification) -> Ints:
+        """The positions of the training rows that any machine rests on."""
+        pairs = zip(self.machines, self.pairs(data), strict=True)
+        each = [np.arange(len(data))[rows][machine.support] for machine, (rows, _) in pairs]
+        return np.unique(np.concatenate(each))
+
+    def summary(self, data: Classification) -> dict[str, Any]:
+        return {"n_support": len(self.support(data))} | super().summary(data)
+
+    def views(self, data: Classification) -> Sequence[View]:
+        marked = {"support vectors": self.support(data)}
+        return [data.regions(self, levels=(-1, 0, 1), marked=marked), *super().views(data)]
 
 
 class Svm(Learner[Classification, SvmModel], id="svm"):
@@ -63,7 +135,7 @@ class Svm(Learner[Classification, SvmModel], id="svm"):
             search=(0.1, 1, 10, 100, 1000),
         ),
     ] = 1.0
-    kernel: Annotated[Kernel, Setting("How alike two rows are")] = Gaussian()
+    kernel: KernelSetting = Gaussian()
     tol: Annotated[float, Setting("The relative duality gap to reach", least=1e-14, most=0.5)] = (
         1e-3
     )
@@ -93,7 +165,7 @@ class Svm(Learner[Classification, SvmModel], id="svm"):
         """
         model, gram, first = None, None, learners[0]
         alike = len(learners) > 2 and all(replace(svm, C=first.C) == first for svm in learners)
-        if alike and len(data.classes) == 2 and first._costs(first._weighed(data)).all():
+        if alike and len(data.classes) == 2 and first._costs(first._class_weighted(data)).all():
             gram = working_set.shared_gram(first._kernel(data), data.X)
         for svm in learners:
             yield (model := svm._fit(svm._kernel(data), data, model, gram))
@@ -112,13 +184,13 @@ class Svm(Learner[Classification, SvmModel], id="svm"):
         gram: StoredGram | None = None,
     ) -> SvmModel:
         starts = iter(near.machines if near and near.converged and kernel.psd else ())
-        return SvmModel.fit(
-            self._weighed(data),
-            lambda pair: self._separate(kernel, pair, next(starts, None), gram),
-            kernel=kernel,
-        )
 
-    def _weighed(self, data: Classification) -> Classification:
+        def separate(pair: Classification) -> SvmMachine:
+            return self._separate(kernel, pair, next(starts, None), gram)
+
+        return SvmModel.fit(self._class_weighted(data), separate, kernel=kernel)
+
+    def _class_weighted(self, data: Classification) -> Classification:
         return data if self.class_weight is None else data.reweighted(self.class_weight)
 
     def _costs(self, data: Classification) -> Floats:
@@ -140,7 +212,11 @@ class Svm(Learner[Classification, SvmModel], id="svm"):
             start = balanced(np.clip(box.t * alpha, box.lo, box.hi), box)
         if isinstance(kernel, Linear):
             X, centre = linear_svm.centred(X)
-        beta, bias, outcome = self._solve(kernel, X, box, start, gram)
+        if mlreg.is_sparse(X) or (isinstance(kernel, Linear) and not (box.hard or self.max_iter)):
+            found = linear_svm.solve(kernel, X, box, self.tol)
+        else:
+            found = working_set.solve(kernel, X, box, self.tol, self.max_iter, start, gram=gram)
+        beta, bias, outcome = found
         if outcome == "unbounded":
             first, second = data.classes.tolist()
             raise InputError(
@@ -148,41 +224,27 @@ class Svm(Learner[Classification, SvmModel], id="svm"):
                 "solution. Set a finite C."
             )
         support = np.flatnonzero(beta)
-        function: Hyperplane | KernelExpansion
+        f: ScoreFunction
         if isinstance(kernel, Linear):
             w = beta @ X
-            function = Hyperplane(weights=w, bias=bias - float(w @ centre))
+            f = Hyperplane(weights=w, bias=bias - float(w @ centre))
         else:
-            function = KernelExpansion(
-                kernel=kernel, centres=X[support], weights=beta[support], bias=bias
-            )
+            f = KernelExpansion(kernel=kernel, centres=X[support], weights=beta[support], bias=bias)
         return SvmMachine(
             width=data.width,
-            function=function,
+            function=f,
             support=rows[support],
             alpha=np.abs(beta[support]),
             converged=outcome == "optimal",
             notes=() if outcome == "optimal" else (_ADVICE[outcome],),
         )
 
-    def _solve(
-        self,
-        kernel: Kernel,
-        X: Floats,
-        box: DualProblem,
-        start: Floats | None,
-        gram: StoredGram | None,
-    ) -> Solution:
-        if mlreg.is_sparse(X) or (isinstance(kernel, Linear) and not (box.hard or self.max_iter)):
-            return linear_svm.solve(kernel, X, box, self.tol)
-        return working_set.solve(kernel, X, box, self.tol, self.max_iter, start, gram=gram)
-
     def support(self, model: SvmModel, data: Classification) -> Ints:
         return model.support(data)
 
     def objectives(self, model: SvmModel, data: Classification) -> Objectives:
         require_convex(self.kernel)
-        pairs = zip(model.machines, model.pairs(self._weighed(data)), strict=True)
+        pairs = zip(model.machines, model.pairs(self._class_weighted(data)), strict=True)
         with mlreg.threads():
             each = [machine.objectives(pair, self._costs(pair)) for machine, (_, pair) in pairs]
         return Objectives(sum(p for p, _ in each), sum(d for _, d in each), self.tol)

@@ -59,9 +59,8 @@ class WeightedBound(ErrorBound, id="weighted-bound"):
         if (both := run.absolute_errors) is not None:
             width, baseline = map(bets.width, both)
             claim = width_claim(run, width, ", by weight,")
-            return risk_certificate(
-                cls, run, claim, assumes, width, ninth_decile(both[0], weights), baseline
-            )
+            observed = ninth_decile(both[0], weights)
+            return risk_certificate(cls, run, claim, assumes, width, observed, baseline)
         failures = test.failures(run.model, run.train)
         limit = bets.limit(failures.model[rows])
         subject = f"{failures.event}, by weight, on new {run.sampling.unit}"
