@@ -7,14 +7,13 @@ from mlreg_plugins.kernel_machines.cosso import Cosso
 from mlreg_plugins.kernel_machines.gaussian_process import GaussianProcess
 from mlreg_plugins.kernel_machines.interpolation import Interpolation
 from mlreg_plugins.kernel_machines.kernel_machine import KernelMachine
-from mlreg_plugins.kernel_machines.kernel_ridge import KernelRidge
-from mlreg_plugins.kernel_machines.lssvm import Lssvm
 from mlreg_plugins.kernel_machines.mkl import Mkl
 from mlreg_plugins.kernel_machines.one_class import OneClassSvm
 from mlreg_plugins.kernel_machines.partly_labelled import PartlyLabelled
 from mlreg_plugins.kernel_machines.representer import Representer
 from mlreg_plugins.kernel_machines.sequence_bound import SequenceMistakeBound
 from mlreg_plugins.kernel_machines.sequences import Sequences
+from mlreg_plugins.kernel_machines.squared_loss import KernelRidge, Lssvm
 from mlreg_plugins.kernel_machines.structured_perceptron import StructuredPerceptron
 from mlreg_plugins.kernel_machines.svr import Svr
 from mlreg_plugins.kernel_machines.transductive import TransductiveSvm
@@ -43,23 +42,7 @@ __all__ = [
 @mlreg.hookimpl
 def mlreg_components_v1() -> list[type]:
     return [
-        PartlyLabelled,
-        Sequences,
-        Lssvm,
-        Svr,
-        OneClassSvm,
-        KernelRidge,
-        GaussianProcess,
-        Interpolation,
-        KernelMachine,
-        Representer,
-        Cosso,
-        Mkl,
-        AnovaKernel,
-        SplineKernel,
-        TransductiveSvm,
-        ActiveLearning,
-        Pool,
-        StructuredPerceptron,
-        SequenceMistakeBound,
+        *(PartlyLabelled, Sequences, Lssvm, Svr, OneClassSvm, KernelRidge, GaussianProcess),
+        *(Interpolation, KernelMachine, Representer, Cosso, Mkl, AnovaKernel, SplineKernel),
+        *(TransductiveSvm, ActiveLearning, Pool, StructuredPerceptron, SequenceMistakeBound),
     ]

@@ -139,7 +139,7 @@ class ActiveLearning(Learner[Pool, ActiveModel], id="active-learning"):
             asked=asked,
             curves=curves,
             converged=model.converged and in_time,
-            notes=(note, *model.notes, *[OUT_OF_TIME] * (not in_time)),
+            notes=(note, *model.notes, *([] if in_time else [OUT_OF_TIME])),
         )
 
     def _simulated(self, data: Pool) -> tuple[Classifier, Ints, dict[str, Floats]]:

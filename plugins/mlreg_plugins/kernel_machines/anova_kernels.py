@@ -12,18 +12,16 @@ from mlreg_plugins.foundation import Gaussian
 
 # The one-column spline kernel at s ≥ t, both measured from the middle: Σ [a, b]·sᵃ·tᵇ.
 _LINE = np.diag([1.0, 1, 0, 0, 0])
-_BEND = (
-    np.array(
-        [
-            [3 / 40, 0, -3 / 2, -2, -1],
-            [0, 2, 6, 4, 0],
-            [-3 / 2, -6, 0, 0, 0],
-            [2, 4, 0, 0, 0],
-            [-1, 0, 0, 0, 0],
-        ]
-    )
-    / 24
+_BEND = np.array(
+    [
+        [3 / 40, 0, -3 / 2, -2, -1],
+        [0, 2, 6, 4, 0],
+        [-3 / 2, -6, 0, 0, 0],
+        [2, 4, 0, 0, 0],
+        [-1, 0, 0, 0, 0],
+    ]
 )
+_BEND /= 24
 
 
 class SplineKernel(Kernel, id="spline-kernel"):
@@ -85,10 +83,8 @@ class SplineKernel(Kernel, id="spline-kernel"):
         order = t.argsort()
         sums = np.vstack([np.zeros(5), _powers(t[order]) * v[order, None]]).cumsum(axis=0)
         below = sums[np.searchsorted(t[order], s)]
-        product: Floats = np.einsum(
-            "ij,ij->i", _powers(s), below @ (form.T - form) + sums[-1] @ form
-        )
-        return product
+        coefficients = below @ (form.T - form) + sums[-1] @ form
+        return np.asarray(np.einsum("ij,ij->i", _powers(s), coefficients))
 
     def diagonal(self, X: Floats) -> Floats:
         form = _LINE + self.bend * _BEND
@@ -141,9 +137,8 @@ class AnovaKernel(Kernel, id="anova-kernel"):
         return replace(self, base=self.base.adapted(X.reshape(-1, 1), pooled))
 
     def search_space(self, data: Any) -> dict[str, Sequence[Any]]:
-        return super().search_space(
-            Points(data.X.reshape(-1, 1)) if isinstance(data, Rows) else data
-        )
+        pooled = Points(data.X.reshape(-1, 1)) if isinstance(data, Rows) else data
+        return super().search_space(pooled)
 
     def tile(self, A: Floats, B: Floats) -> Floats:
         p = A.shape[1]

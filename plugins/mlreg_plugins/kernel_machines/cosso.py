@@ -85,9 +85,8 @@ class _Problem:
     def __init__(self, settings: Cosso, data: Regression) -> None:
         self.settings, self.data = settings, data
         varied = np.flatnonzero(np.ptp(data.X, axis=0)).tolist()
-        self._require_room(
-            _FIRST_RANK * (len(varied) + settings.interactions * math.comb(len(varied), 2))
-        )
+        pairs = math.comb(len(varied), 2) if settings.interactions else 0
+        self._require_memory(_FIRST_RANK * (len(varied) + pairs))
         self.terms: list[tuple[int, ...]] = [(j,) for j in varied]
         self.terms += combinations(varied, 2) if settings.interactions else ()
         self.margins = tuple(CentredKernel.of(settings.kernel, x) for x in data.X.T)
@@ -109,11 +108,11 @@ class _Problem:
         self.usual = self.unit * luck * max(noise, 1e-3) / math.sqrt(len(data))
 
     def solve(self, alpha: float) -> CossoModel:
-        tol, prices = self.settings.tol, alpha * self.weights
-        scaled = (len(self.data) * prices / self.unit).clip(1e-30, 1e30)
+        tol, penalties = self.settings.tol, alpha * self.weights
+        scaled = (len(self.data) * penalties / self.unit).clip(1e-30, 1e30)
         while True:
             self.theta, w = self.groups.solve(scaled, self.theta, tol / 10)
-            model = self._model(alpha, prices, self.groups.split(self.unit * w))
+            model = self._model(alpha, penalties, self.groups.split(self.unit * w))
             if not self.settings.kernel.psd:
                 return model if mlreg.proceed(1) else _stopped(model, OUT_OF_TIME)
             primal, dual, pulls = model.objectives(self.data)
@@ -122,7 +121,7 @@ class _Problem:
             if not mlreg.proceed(tol * primal / abs(primal - dual)):
                 return _stopped(model, OUT_OF_TIME)
             short = [f for f, pull in zip(self.factors, pulls, strict=True) if pull > 1 + tol / 3]
-            self._require_room(len(w) + sum(len(factor.L) for factor in short))
+            self._require_memory(len(w) + sum(len(factor.L) for factor in short))
             if not sum(factor.deepen(2 * len(factor.L)) for factor in short):
                 return _stopped(model, "float64 cannot reach tol here. Raise alpha or tol.")
             self.groups = self._groups()
@@ -131,7 +130,7 @@ class _Problem:
         y = (self.data.y - self.intercept) / self.unit
         return Groups([factor.L for factor in self.factors], y)
 
-    def _require_room(self, features: int) -> None:
+    def _require_memory(self, features: int) -> None:
         n = len(self.data)
         require_memory(
             4 * n * features + 4 * min(n, features) ** 2,
@@ -139,19 +138,8 @@ class _Problem:
             "Use fewer rows or columns, no interactions, or a larger alpha or tol.",
         )
 
-    def _model(self, alpha: float, prices: Floats, each: list[Floats]) -> CossoModel:
-        effects = []
-        for columns, factor, w, price in zip(self.terms, self.factors, each, prices, strict=False):
-            centres, weights = factor.expansion(w)
-            effects.append(
-                AnovaEffect(
-                    columns=columns,
-                    centres=centres[:, ::2],
-                    weights=weights,
-                    mean=float(np.mean(w @ factor.L)),
-                    price=float(price),
-                )
-            )
+    def _model(self, alpha: float, penalties: Floats, each: list[Floats]) -> CossoModel:
+        effects = [*map(_effect, self.terms, self.factors, each, penalties.tolist())]
         names, pairs = self.data.columns.names, zip(self.terms, self.factors, strict=True)
         return CossoModel(
             columns=self.data.columns,
@@ -165,3 +153,11 @@ class _Problem:
 
 def _stopped(model: CossoModel, why: str) -> CossoModel:
     return replace(model, converged=False, notes=(*model.notes, why))
+
+
+def _effect(
+    columns: tuple[int, ...], factor: PivotedCholesky, w: Floats, penalty: float
+) -> AnovaEffect:
+    centres, weights = factor.expansion(w)
+    own, mean = centres[:, ::2], float(np.mean(w @ factor.L))
+    return AnovaEffect(columns=columns, centres=own, weights=weights, mean=mean, price=penalty)

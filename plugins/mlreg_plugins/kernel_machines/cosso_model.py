@@ -53,14 +53,11 @@ class CossoModel(Predictor):
     def _at(self, effect: AnovaEffect, own: Floats) -> Floats:
         """The effect at values of its own columns."""
         rows, centres = self._lifted(effect, own), self._lifted(effect, effect.centres)
-        return (
-            Term.of(self.margins, effect.columns).times(rows, centres, effect.weights) - effect.mean
-        )
+        term = Term.of(self.margins, effect.columns)
+        return term.times(rows, centres, effect.weights) - effect.mean
 
     def _parts(self, X: Floats) -> list[Floats]:
-        return [
-            self._at(effect, X[:, effect.columns]) for effect in self.effects if len(effect.weights)
-        ]
+        return [self._at(e, X[:, e.columns]) for e in self.effects if len(e.weights)]
 
     def scores(self, X: Floats) -> Floats:
         return sum(self._parts(X), np.zeros(len(X))) + self.intercept

@@ -17,14 +17,9 @@ def lower_bound(cuts: Floats) -> tuple[Floats, Floats]:
     from scipy.optimize import linprog
 
     count, m = cuts.shape
-    found = linprog(
-        np.r_[np.zeros(m), 1],
-        np.column_stack([cuts, -np.ones(count)]),
-        np.zeros(count),
-        [[*np.ones(m), 0]],
-        [1],
-        [*[(0, None)] * m, (None, None)],
-    )
+    cost, bounds = np.r_[np.zeros(m), 1], [*[(0, None)] * m, (None, None)]
+    below = np.column_stack([cuts, -np.ones(count)])
+    found = linprog(cost, below, np.zeros(count), [[*np.ones(m), 0]], [1], bounds)
     if found.x is None or not found.success:  # any mixture gives a valid bound
         return np.full(m, 1 / m), np.eye(count)[-1]
     return _shares(found.x[:m]), _shares(-found["ineqlin"].marginals)

@@ -27,10 +27,10 @@ class Cholesky:
         self.intercept = intercept
 
     @classmethod
-    def of(cls, gram: Gram, price: float, cure: str) -> "Cholesky":
+    def of(cls, gram: Gram, cost: float, cure: str) -> "Cholesky":
         gram.require_memory(2, cure)
         try:
-            return cls(gram.spare(), 1 / (price * gram.weights), gram.intercept)
+            return cls(gram.spare(), 1 / (cost * gram.weights), gram.intercept)
         except np.linalg.LinAlgError:
             raise singular(gram) from None
 
@@ -87,40 +87,39 @@ def by_columns(gram: Gram) -> bool:
     return gram.linear and gram.X.shape[1] < len(gram)
 
 
-def solve(gram: Gram, Y: Floats, price: float, cure: str) -> list[DualSolution]:
+def solve(gram: Gram, Y: Floats, cost: float, cure: str) -> list[DualSolution]:
     if not by_columns(gram):
-        factor = Cholesky.of(gram, price, cure)
+        factor = Cholesky.of(gram, cost, cure)
         return [gram.solution(*factor.solve(y)) for y in Y]
     means = Y[:, :1] + np.average(Y - Y[:, :1], axis=1, weights=gram.weights, keepdims=True)
     means *= gram.intercept
     solutions = []
-    for w, y, [b] in zip(_ridge(gram, Y - means, price).weights.T, Y, means, strict=True):
-        dual = gram.balanced(price * gram.weights * (y - b - gram.X @ w))
+    for w, y, [b] in zip(_ridge(gram, Y - means, cost).weights.T, Y, means, strict=True):
+        dual = gram.balanced(cost * gram.weights * (y - b - gram.X @ w))
         solutions.append(DualSolution(function=gram.hyperplane(w, b), support=gram.rows, dual=dual))
     return solutions
 
 
-def _ridge(gram: Gram, Y: Floats, price: float) -> LeastSquaresSolution:
+def _ridge(gram: Gram, Y: Floats, cost: float) -> LeastSquaresSolution:
     root = np.sqrt(gram.weights)[:, None]
-    return LeastSquaresProblem(root * gram.X, root * Y.T).solve(
-        np.full(gram.X.shape[1], price**-0.5)
-    )
+    penalty = np.full(gram.X.shape[1], cost**-0.5)
+    return LeastSquaresProblem(root * gram.X, root * Y.T).solve(penalty)
 
 
-def hat(gram: Gram, y: Floats, fitted: Floats, price: float) -> Hat:
+def hat(gram: Gram, y: Floats, fitted: Floats, cost: float) -> Hat:
     """A residual is βᵢ/cᵢ and β = Gy, so M = I − G/c. G is H⁻¹, less ppᵀ/Σp with an intercept."""
     n, w = len(gram), gram.weights[:, None]
     if by_columns(gram):
-        L = gram.X @ _ridge(gram, np.zeros((1, n)), price).root()
+        L = gram.X @ _ridge(gram, np.zeros((1, n)), cost).root()
         L = np.hstack([L, np.full((n, int(gram.intercept)), w.sum() ** -0.5)])
         return Hat(y, fitted, np.einsum("ij,ij->i", L, w * L), lambda: (L, w * L), True)
     gram.require_memory(3, "Choose by cross-validation, with --criterion cv.")
-    factor = Cholesky.of(gram, price, "")
+    factor = Cholesky.of(gram, cost, "")
     u = factor.p / math.sqrt(factor.p.sum()) * gram.intercept
 
     def factors() -> tuple[Floats, Floats]:
         gram.require_memory(7, "Choose by another criterion.")
-        return np.eye(n) - (factor.divide(np.eye(n)) - np.outer(u, u)) / (price * w), np.eye(n)
+        return np.eye(n) - (factor.divide(np.eye(n)) - np.outer(u, u)) / (cost * w), np.eye(n)
 
-    diagonal = 1 - (factor.inverse_diagonal() - u * u) / (price * gram.weights)
+    diagonal = 1 - (factor.inverse_diagonal() - u * u) / (cost * gram.weights)
     return Hat(y, fitted, diagonal, factors, True)

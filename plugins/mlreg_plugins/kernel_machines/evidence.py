@@ -45,13 +45,12 @@ class Prior:
         outcome: Outcome = "optimal"
         theta = np.array([low for low, _ in search.bounds])
         if any(low < high for low, high in search.bounds):
-            theta, outcome = search.climb(search.start())
+            theta, outcome = search.maximise(search.start())
         gram, ratio = search.gram(theta), math.exp(theta[0])
         amplitude = self.amplitude or search.solved(gram, ratio).amplitude
         floored = bool(theta[0] <= search.bounds[0][0] < search.bounds[0][1])
-        return Hyperparameters(
-            gram.kernel, amplitude, self.noise or ratio * amplitude, floored, outcome
-        )
+        noise = self.noise or ratio * amplitude
+        return Hyperparameters(gram.kernel, amplitude, noise, floored, outcome)
 
 
 class _Solved(NamedTuple):
@@ -125,22 +124,22 @@ class _Search:
             return 1e30, np.zeros(len(theta))
         value = found.log_evidence + n / 2 * math.log(self.unit)
         upper = lapack.dpotri(factor.R, overwrite_c=True)[0].T
-        slopes = [ratio * (beta @ beta / a - np.trace(upper))]
+        gradient = [ratio * (beta @ beta / a - np.trace(upper))]
         if self.prior.noise and not self.prior.amplitude:  # a falls as λ rises
-            slopes[0] -= misfit / a - n
+            gradient[0] -= misfit / a - n
         for step in _NUDGE * np.eye(len(theta))[1:]:  # a kernel gives no derivatives
             dK = self.gram(theta + step).matrix
             dK -= self.gram(theta - step).matrix
             trace = 2 * np.einsum("ij,ij->", upper, dK) - upper.diagonal() @ dK.diagonal()
-            slopes.append((np.einsum("ij,j->i", dK, beta) @ beta / a - trace) / (2 * _NUDGE))
-        return -value / n, -np.array(slopes) / (2 * n)
+            gradient.append((np.einsum("ij,j->i", dK, beta) @ beta / a - trace) / (2 * _NUDGE))
+        return -value / n, -np.array(gradient) / (2 * n)
 
     @property
     def unit(self) -> float:
         """Takes the target's units out of the cost, and so out of the rule for stopping."""
         return float(np.var(self.data.y)) or 1.0
 
-    def climb(self, start: Floats) -> tuple[Floats, Outcome]:
+    def maximise(self, start: Floats) -> tuple[Floats, Outcome]:
         from scipy.optimize import minimize
 
         steps = iter(range(1, _STEPS + 2))

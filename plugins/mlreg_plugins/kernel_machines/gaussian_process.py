@@ -14,8 +14,8 @@ from mlreg_plugins.foundation import Gaussian
 from mlreg_plugins.kernel_machines import direct
 from mlreg_plugins.kernel_machines.evidence import Hyperparameters, Prior
 from mlreg_plugins.kernel_machines.gram import Gram
-from mlreg_plugins.kernel_machines.models import AnyKernel, DualModel, KernelLearner
-from mlreg_plugins.toolkit import IntervalPredictor, out_of_time
+from mlreg_plugins.kernel_machines.models import DualModel, KernelLearner
+from mlreg_plugins.toolkit import IntervalPredictor, KernelSetting, out_of_time
 
 _CURE = "Use lssvm, which gives the same mean without storing it, or fewer rows."
 _NO_NOISE = "The targets show no noise, or rows are copies, so alpha is as low as float64 allows."
@@ -86,7 +86,7 @@ class GaussianProcess(KernelLearner[Regression, ProcessPosterior], id="gaussian-
         float | None, Setting("The variance that multiplies the kernel; none fits it", above=0)
     ] = None
     mean: Annotated[float | None, Setting("The prior mean; none fits it")] = None
-    kernel: AnyKernel = Gaussian()
+    kernel: KernelSetting = Gaussian()
 
     def fit(self, data: Regression) -> ProcessPosterior:
         best, y = self._best(data), data.y - (self.mean or 0.0)
@@ -95,17 +95,15 @@ class GaussianProcess(KernelLearner[Regression, ProcessPosterior], id="gaussian-
         with gram.threads():
             factor = direct.Cholesky.of(gram, 1 / ratio, _CURE)
             beta, b = factor.solve(y)
-            misfit, left = (
-                float((y - b) @ beta),
-                y - b - best.kernel.times(gram.X, gram.X, beta) - ratio * beta,
-            )
+            misfit = float((y - b) @ beta)
+            left = y - b - best.kernel.times(gram.X, gram.X, beta) - ratio * beta
         imprecise = left @ left > 1e-8 * ratio * misfit  # the relative duality gap of the mean
         outcome = "out of precision" if imprecise or (best.floored and self.alpha) else best.outcome
         return ProcessPosterior.of(
             replace(self, kernel=best.kernel),
             data,
             [replace(gram.solution(beta, b + (self.mean or 0.0)), note=_FAULTS[outcome])],
-            [_NO_NOISE] * (best.floored and not self.alpha),
+            [_NO_NOISE] if best.floored and not self.alpha else [],
             rows=data.X,
             amplitude=best.amplitude,
             ratio=ratio,
@@ -129,7 +127,7 @@ class GaussianProcess(KernelLearner[Regression, ProcessPosterior], id="gaussian-
     def search_space(self, data: Any) -> dict[str, Sequence[Any]]:
         """A setting that the evidence would choose may also be left to it."""
         space, given = super().search_space(data), self.params()
-        return {name: [*[None] * (given[name] is None), *space[name]] for name in space}
+        return {k: [None, *each] if given[k] is None else [*each] for k, each in space.items()}
 
     def log_evidence(self, model: ProcessPosterior, data: Regression) -> float:
         return model.log_evidence

@@ -9,18 +9,26 @@ import mlreg
 from mlreg import Floats, InputError, Kernel, Rows
 from mlreg_plugins.foundation import Linear
 from mlreg_plugins.kernel_machines.solution import ADVICE, DualSolution, sums_to_zero
-from mlreg_plugins.toolkit import Hyperplane, KernelExpansion, Outcome, require_memory
+from mlreg_plugins.toolkit import (
+    Hyperplane,
+    KernelExpansion,
+    Outcome,
+    ScoreFunction,
+    require_memory,
+    row_weights,
+)
 
 _TILE = 384
 _FEW = 1_000  # rows, for which BLAS's threads cost more than they save
 _SKETCH_CELLS, _SKETCH_RANK, _PIVOTS = 5 * 10**7, 1_500, 64
+OVERFLOW = "The kernel's values overflow or are NaN. Standardise the columns."
 
 
 class Gram:
     """`X` and `weights` cover the rows that have weight, whose positions are in `rows`."""
 
     def __init__(self, kernel: Kernel, data: Rows, intercept: bool) -> None:
-        weights = np.ones(len(data)) if data.weights is None else data.weights
+        weights = row_weights(data)
         self.kernel, self.intercept, self.rows = kernel, intercept, np.flatnonzero(weights)
         self.X, self.weights = data.X[self.rows], weights[self.rows]
         self.centre, self._spared = np.zeros(data.width), False
@@ -66,9 +74,7 @@ class Gram:
         with np.errstate(over="ignore", invalid="ignore"):
             K = self.kernel.tile(A, B)
             if not abs(K.sum()) < 1e150:
-                raise InputError(
-                    "The kernel's values overflow or are NaN. Standardise the columns."
-                )
+                raise InputError(OVERFLOW)
         return K
 
     @cached_property
@@ -111,16 +117,14 @@ class Gram:
         """Of f = Σβᵢk(xᵢ, ·) + bias. β is its own dual point unless another is given."""
         dual = self.balanced(beta if dual is None else dual)
         used = np.flatnonzero((beta != 0) | (dual != 0))
-        function: Hyperplane | KernelExpansion
+        f: ScoreFunction
         if self.linear:
-            function = self.hyperplane(beta @ self.X, bias)
+            f = self.hyperplane(beta @ self.X, bias)
         else:
-            function = KernelExpansion(
-                kernel=self.kernel, centres=self.X[used], weights=beta[used], bias=float(bias)
-            )
-        return DualSolution(
-            function=function, support=self.rows[used], dual=dual[used], note=ADVICE[outcome]
-        )
+            X = self.X[used]
+            f = KernelExpansion(kernel=self.kernel, centres=X, weights=beta[used], bias=float(bias))
+        note = ADVICE[outcome]
+        return DualSolution(function=f, support=self.rows[used], dual=dual[used], note=note)
 
     def hyperplane(self, w: Floats, bias: float) -> Hyperplane:
         return Hyperplane(weights=w, bias=float(bias - w @ self.centre))

@@ -8,7 +8,6 @@ Newton's method does so in a few steps, however alike the groups are. Where θ�
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -16,11 +15,6 @@ import mlreg
 from mlreg import Floats, Ints
 
 _STEPS = 200
-
-
-class Pilot(NamedTuple):
-    noise: float
-    strengths: Floats  # the size of each group's fit over the size that noise alone would give it
 
 
 class Groups:
@@ -48,13 +42,16 @@ class Groups:
         squares = self.sums(np.square(self.T).sum(axis=0)) / self.n
         return np.sqrt(np.where(squares > 0, squares, 1))
 
-    def pilot(self) -> Pilot:
-        """A ridge fit that treats all groups alike, with the penalty of greatest likelihood."""
+    def pilot(self) -> tuple[float, Floats]:
+        """A ridge fit that treats all groups alike, with the penalty of greatest likelihood.
+
+        Returns the noise, and the size of each group's fit over what noise alone would give it.
+        """
         T = self.T / self.spreads()[self.owner]
         values, U = np.linalg.eigh(T @ T.T)
         z = U.T @ self.y
         if not (z.any() and T.any()):
-            return Pilot(0.0, np.ones(self.count))
+            return 0.0, np.ones(self.count)
         kept = 1 / (1 + np.geomspace(1e-2, 1e7, 46)[:, None] * values.clip(0) / values.max())
         kept = kept[(1 - kept).sum(axis=1) <= self.n / 2]  # an interpolant would see no noise
         best = kept[((self.n - 1) * np.log(kept @ z**2) - np.log(kept).sum(axis=1)).argmin()]
@@ -64,13 +61,13 @@ class Groups:
             own = U.T @ T[:, self.owner == j]
             root = np.linalg.qr(own, mode="r") @ own.T * best  # takes z to a multiple of the fit
             strengths[j] = np.linalg.norm(root @ z) / (noise * np.linalg.norm(root) or 1)
-        return Pilot(noise, strengths)
+        return noise, strengths
 
-    def solve(self, prices: Floats, theta: Floats, tol: float) -> tuple[Floats, Floats]:
+    def solve(self, penalties: Floats, theta: Floats, tol: float) -> tuple[Floats, Floats]:
         """θ and w, from a θ to start at. The caller judges how good they are."""
         from scipy.linalg import solve_triangular
 
-        T, theta = self.T / prices[self.owner], theta * prices**2  # now every λ is 1
+        T, theta = self.T / penalties[self.owner], theta * penalties**2  # now every λ is 1
         root, residual, value = self._at(T, theta)
         for _ in range(_STEPS):
             u = residual @ T
@@ -78,13 +75,11 @@ class Groups:
             violation = np.where(theta > 0, np.abs(scores - 1), scores - 1).max(initial=0)
             if violation <= tol or not mlreg.proceed(np.log(min(violation, 1)) / np.log(tol)):
                 break
-            keen = np.argsort(-scores)[: 20 + 2 * np.count_nonzero(theta)]
-            free = np.union1d(np.flatnonzero(theta), keen[scores[keen] > 1])
+            strongest = np.argsort(-scores)[: 20 + 2 * np.count_nonzero(theta)]
+            free = np.union1d(np.flatnonzero(theta), strongest[scores[strongest] > 1])
             pulls = np.column_stack([T[:, self.owner == j] @ u[self.owner == j] for j in free])
-            aim = np.zeros(self.count)
-            aim[free] = _newton(
-                solve_triangular(root, pulls, lower=True), scores[free], theta[free]
-            )
+            aim, whitened = np.zeros(self.count), solve_triangular(root, pulls, lower=True)
+            aim[free] = _newton(whitened, scores[free], theta[free])
             for step in 0.5 ** np.arange(30):
                 tried = theta + step * (aim - theta)
                 if (found := self._at(T, tried))[2] <= value * (1 + 1e-12):
@@ -92,7 +87,7 @@ class Groups:
             else:
                 break
             theta, (root, residual, value) = tried, found
-        return theta / prices**2, residual @ T * (theta / prices)[self.owner]
+        return theta / penalties**2, residual @ T * (theta / penalties)[self.owner]
 
     def _at(self, T: Floats, theta: Floats) -> tuple[Floats, Floats, float]:
         """The Cholesky factor of I + Σ θⱼTⱼTⱼᵀ, the residual and J."""
@@ -101,9 +96,7 @@ class Groups:
         used = theta[self.owner] > 0
         scaled = T[:, used] * np.sqrt(theta[self.owner[used]])
         M = scaled @ scaled.T
-        M[np.diag_indices_from(M)] += max(
-            1.0, 1e-14 * M.trace()
-        )  # 1, unless rounding would lose it
+        M[np.diag_indices_from(M)] += max(1.0, 1e-14 * M.trace())  # 1, unless lost in rounding
         root = np.linalg.cholesky(M).astype(np.float64, copy=False)
         residual = cho_solve((root.T, False), self.y, check_finite=False)
         return root, residual, float(self.y @ residual + theta.sum()) / 2

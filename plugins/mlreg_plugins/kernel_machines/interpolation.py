@@ -5,7 +5,8 @@ import numpy as np
 from mlreg import Floats, InputError, Ints, Regression
 from mlreg_plugins.foundation import Laplacian
 from mlreg_plugins.kernel_machines.gram import Gram
-from mlreg_plugins.kernel_machines.models import AnyKernel, DualModel, KernelLearner
+from mlreg_plugins.kernel_machines.models import DualModel, KernelLearner
+from mlreg_plugins.toolkit import KernelSetting
 
 MISS = 1e-7  # of the targets' range; a function that is further from a row does not pass through it
 
@@ -22,7 +23,7 @@ class Interpolation(KernelLearner[Regression, DualModel], id="interpolation"):
     formula = r"\min_f\; \|f\|^2 \quad\text{subject to}\quad f(x_i) = y_i"
     example = "doppler"
 
-    kernel: AnyKernel = Laplacian()
+    kernel: KernelSetting = Laplacian()
 
     def fit(self, data: Regression) -> DualModel:
         from scipy.linalg import cho_solve, lapack
@@ -46,7 +47,7 @@ class Interpolation(KernelLearner[Regression, DualModel], id="interpolation"):
             )
         notes = ["Some inputs repeat with different targets. The fit passes through their means."]
         clash = len(np.unique(np.column_stack([data.X, data.y]), axis=0)) > len(y)
-        return DualModel.of(learner, data, [found], notes * clash)
+        return DualModel.of(learner, data, [found], notes if clash else [])
 
 
 def distinct(data: Regression) -> tuple[Ints, Floats]:

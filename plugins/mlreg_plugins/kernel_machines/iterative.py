@@ -23,9 +23,9 @@ _ROUGH_STEPS = 100
 
 
 def solve(
-    gram: Gram, Y: Floats, price: float, tol: float, near: Sequence[Floats]
+    gram: Gram, Y: Floats, cost: float, tol: float, near: Sequence[Floats]
 ) -> list[DualSolution]:
-    system, solutions = _System(gram, price), []
+    system, solutions = _System(gram, cost), []
     with mlreg.threads():
         for k, y in enumerate(Y):
             with mlreg.part(k, len(Y)):
@@ -35,8 +35,8 @@ def solve(
 
 
 class _System:
-    def __init__(self, gram: Gram, price: float) -> None:
-        self.gram, self.costs = gram, price * gram.weights
+    def __init__(self, gram: Gram, cost: float) -> None:
+        self.gram, self.costs = gram, cost * gram.weights
         self.F, left = gram.sketch
         self.largest = float(np.abs(gram.kernel.diagonal(gram.X[:256])).max())
         self.scale = 1 / (left + np.maximum(1 / self.costs, 1e-10 * self.largest))

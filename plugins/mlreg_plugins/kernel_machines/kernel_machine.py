@@ -9,10 +9,10 @@ from mlreg import Classification, Floats, InputError, Loss, Regression, Setting
 from mlreg_plugins.foundation import Gaussian, LogisticLoss, SquaredLoss
 from mlreg_plugins.kernel_machines import loss_tangents, newton
 from mlreg_plugins.kernel_machines.gram import Gram
-from mlreg_plugins.kernel_machines.models import AnyKernel, DualModel, Supervised, Tol
+from mlreg_plugins.kernel_machines.models import DualModel, FitIntercept, Tol
 from mlreg_plugins.kernel_machines.regularised import Regularised
 from mlreg_plugins.kernel_machines.solution import DualSolution
-from mlreg_plugins.toolkit import loss_unit
+from mlreg_plugins.toolkit import KernelSetting, Supervised, loss_unit
 
 
 class KernelMachine(Regularised[Classification | Regression, DualModel], id="kernel-machine"):
@@ -43,17 +43,16 @@ class KernelMachine(Regularised[Classification | Regression, DualModel], id="ker
     loss: Annotated[
         Loss | None, Setting("Any convex one; none is logistic for classes, squared for numbers")
     ] = None
-    kernel: AnyKernel = Gaussian()
-    fit_intercept: Annotated[bool, Setting("Fit b, which is not penalised")] = True
+    kernel: KernelSetting = Gaussian()
+    fit_intercept: FitIntercept = True
     tol: Tol = 1e-6
 
     def adapted(self, data: Supervised) -> Self:
         classes = isinstance(data, Classification)
         loss = self.loss or (LogisticLoss() if classes else SquaredLoss())
         if not loss.convex:
-            raise InputError(
-                f"The {loss.id} is not convex. Choose one that is, such as hinge-loss."
-            )
+            cure = "Choose one that is, such as hinge-loss."
+            raise InputError(f"The {loss.id} is not convex. {cure}")
         if loss.margin and not classes:
             raise InputError(f"The {loss.id} is for classes. For numbers, try huber-loss.")
         return replace(super().adapted(data), loss=loss, C=self.C or 1 / loss_unit(loss, data))
@@ -61,12 +60,12 @@ class KernelMachine(Regularised[Classification | Regression, DualModel], id="ker
     def search_space(self, data: Any) -> dict[str, Sequence[Any]]:
         space = super().search_space(data)
         if self.C is None:
-            usual = self.adapted(data).price
+            usual = self.adapted(data).cost
             space["C"] = [float(f"{share * usual:.2g}") for share in (0.1, 1, 10, 100, 1000)]
         return space
 
     @property
-    def price(self) -> float:
+    def cost(self) -> float:
         return self.C or 1.0
 
     def solve(self, gram: Gram, Y: Floats, near: Sequence[Floats]) -> Sequence[DualSolution]:
@@ -77,7 +76,7 @@ class KernelMachine(Regularised[Classification | Regression, DualModel], id="ker
         for k, y in enumerate(Y):
             with mlreg.part(k, len(Y)):
                 start = near[k] if near else None
-                solutions.append(newton.solve(gram, self.loss, y, self.price, self.tol / 2, start))
+                solutions.append(newton.solve(gram, self.loss, y, self.cost, self.tol / 2, start))
         return solutions
 
     def terms(self, y: Floats, f: Floats, costs: Floats, alpha: Floats) -> tuple[Floats, Floats]:

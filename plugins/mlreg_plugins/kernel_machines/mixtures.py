@@ -9,6 +9,7 @@ import numpy as np
 
 from mlreg import Array, Classification, Floats, InputError, Kernel, Record, Shape
 from mlreg_plugins.foundation import Linear
+from mlreg_plugins.kernel_machines.gram import OVERFLOW
 
 SAMPLE = 1000  # rows on which a kernel's variance and alignment are measured
 _MOST_STORED = 3e7  # kernel values
@@ -45,10 +46,9 @@ class Candidate(Record):
             diagonal = float(kernel.diagonal(raw.own(rows)).mean())
         variance = abs(diagonal - float(raw.times(rows, rows, np.ones(n)).sum()) / n**2)
         if not math.isfinite(variance):
-            raise InputError("The kernel's values overflow or are NaN. Standardise the columns.")
-        return replace(
-            raw, scale=1 / variance if variance > 1e-10 * abs(diagonal) + 1e-300 else 0.0
-        )
+            raise InputError(OVERFLOW)
+        varies = variance > 1e-10 * abs(diagonal) + 1e-300
+        return replace(raw, scale=1 / variance if varies else 0.0)
 
     def own(self, X: Floats) -> Floats:
         j = slice(None) if self.column is None else slice(self.column, self.column + 1)

@@ -5,20 +5,36 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import product
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 import numpy as np
 
 import mlreg
-from mlreg import Classification, Floats, InputError, Kernel, Learner, Objectives, Setting
+from mlreg import (
+    Array,
+    Classification,
+    Floats,
+    InputError,
+    Kernel,
+    Learner,
+    Objectives,
+    Setting,
+    Shape,
+)
+from mlreg.views import Table, View
 from mlreg_plugins.foundation import Gaussian, KernelSum, Linear
 from mlreg_plugins.kernel_machines import cutting_planes
-from mlreg_plugins.kernel_machines.mixtures import Candidate, Grams
-from mlreg_plugins.kernel_machines.mkl_model import MklMachine, MklModel
+from mlreg_plugins.kernel_machines.mixtures import SAMPLE, Candidate, Grams, KernelMixture
 from mlreg_plugins.kernel_machines.models import flat_note
 from mlreg_plugins.solvers import working_set
 from mlreg_plugins.solvers.svm_dual import DualProblem, balanced
-from mlreg_plugins.toolkit import OUT_OF_TIME, relative_gap, require_convex
+from mlreg_plugins.toolkit import (
+    OUT_OF_TIME,
+    BinaryClassifier,
+    OneVsOne,
+    relative_gap,
+    require_convex,
+)
 
 _ROUNDS = 400
 _MOST_KERNELS = 1000
@@ -26,15 +42,82 @@ _SHORT = "The fit stopped short of tol. Standardise the columns, lower C or rais
 _INDEFINITE = "The weights did not settle, and with an indefinite kernel they need not."
 
 
-Price = Annotated[
+Cost = Annotated[
     float, Setting("The price of a row inside the margin", above=0, search=(0.1, 1, 10, 100))
 ]
 
 
-class _Best(NamedTuple):
-    weights: Floats
-    beta: Floats
+def _squares(candidates: Sequence[Candidate], X: Floats, beta: Floats) -> Floats:
+    """βᵀKⱼβ for each candidate."""
+    X, beta = X[beta != 0], beta[beta != 0]
+    return np.array([beta @ each.times(X, X, beta) for each in candidates])
+
+
+class MklMachine(BinaryClassifier):
+    """f = Σⱼ weights[j]·Σᵢ beta[i]·kⱼ(centres[i], ·) + bias.
+
+    `alpha` is a dual point, with a value for each training row. It mixes those of several SVMs,
+    because where a kernel is singular the last one's alone need not prove anything.
+    """
+
+    candidates: tuple[Candidate, ...]
+    weights: Annotated[Floats, Shape("candidates")]
+    centres: Annotated[Floats, Shape("m", "width")]
+    beta: Annotated[Floats, Shape("m")]
     bias: float
+    alpha: Annotated[Floats, Shape("n")]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        widths = {len(each.origin) for each in self.candidates}
+        self.require(widths == {self.width}, "widths differ")
+
+    def scores(self, X: Floats) -> Floats:
+        kernel = KernelMixture.of(self.candidates, self.weights)
+        return kernel.times(X, self.centres, self.beta) + self.bias
+
+    def objectives(self, data: Classification, C: float) -> tuple[float, float]:
+        """P at this machine's function and D at its α, both from scratch."""
+        squares = _squares(self.candidates, self.centres, self.beta)
+        norms = np.abs(self.weights) * np.sqrt(np.abs(squares))
+        hinge = np.maximum(0, 1 - data.signs * self.scores(data.X)).sum()
+        primal, alpha = float(norms.sum() ** 2 / 2 + C * hinge), self.alpha
+        if len(alpha) != len(data) or alpha.min() < 0 or alpha.max() > C:
+            return primal, -math.inf
+        if abs(math.fsum(beta := data.signs * alpha)) > 1e-12 * alpha.sum():
+            return primal, -math.inf
+        return primal, float(alpha.sum() - _squares(self.candidates, data.X, beta).max() / 2)
+
+    def summary(self, data: Classification) -> dict[str, Any]:
+        names = (each.name for each in self.candidates)
+        return {"weights": dict(zip(names, self.weights.tolist(), strict=True))}
+
+    def views(self, data: Classification) -> Sequence[View]:
+        shown = data.thinned(SAMPLE)
+        signs = shown.signs - shown.signs.mean()
+        rows: list[list[Any]] = []
+        mixed = np.zeros((len(shown), len(shown)))
+        for weight, each in zip(self.weights.tolist(), self.candidates, strict=True):
+            K = each.tile(shown.X, shown.X)
+            K -= K.mean(axis=0)
+            K -= K.mean(axis=1, keepdims=True)
+            mixed += weight * K
+            rows.append([each.name, weight, _alignment(K, signs)])
+        rows.sort(key=lambda row: (-row[1], -row[2]))
+        rows.insert(0, ["their mixture", 1.0, _alignment(mixed, signs)])
+        return [Table("Kernel-target alignment", ["kernel", "weight", "alignment"], rows)]
+
+
+def _alignment(K: Floats, y: Array) -> float:
+    """The cosine between the centred matrices K and y·yᵀ."""
+    return float(y @ K @ y / ((y @ y) * np.linalg.norm(K) or 1))
+
+
+class MklModel(OneVsOne):
+    machines: tuple[MklMachine, ...]
+
+    def views(self, data: Classification) -> Sequence[View]:
+        return [data.regions(self, levels=(-1, 0, 1)), *super().views(data)]
 
 
 class Mkl(Learner[Classification, MklModel], id="mkl"):
@@ -62,7 +145,7 @@ class Mkl(Learner[Classification, MklModel], id="mkl"):
     standardise = True
     example = "wdbc"
 
-    C: Price = 1.0
+    C: Cost = 1.0
     kernel: Annotated[Kernel, Setting("A kernel, or a sum of them")] = KernelSum(
         left=Gaussian(), right=Linear()
     )
@@ -97,23 +180,20 @@ class Mkl(Learner[Classification, MklModel], id="mkl"):
 
     def _separate(self, candidates: tuple[Candidate, ...], data: Classification) -> MklMachine:
         """Each SVM gives a model, and a cut below the objective as a function of the weights."""
-        grams, box = (
-            Grams(candidates, data.X),
-            DualProblem.of(data.signs, np.full(len(data), self.C)),
-        )
+        grams = Grams(candidates, data.X)
+        box = DualProblem.of(data.signs, np.full(len(data), self.C))
         weights, beta = np.full(len(candidates), 1 / len(candidates)), None
         betas, cuts, least, gap = [], [], math.inf, 1.0
         note, rounds = (_SHORT, _ROUNDS) if self.kernel.psd else (_INDEFINITE, _ROUNDS // 10)
         for _ in range(rounds):
-            beta, bias, outcome = working_set.solve(
-                *grams.mixed(weights), box, gap / 10, start=beta
-            )
+            kernel, rows = grams.mixed(weights)
+            beta, bias, outcome = working_set.solve(kernel, rows, box, gap / 10, start=beta)
             parts = grams.times(beta)
             squares = np.abs(parts @ beta)
             hinge = np.maximum(0, 1 - box.t * (weights @ parts + bias)).sum()
             # The SVM's own objective is the function that the cuts are of, and is at least P.
             if (value := weights @ squares / 2 + self.C * hinge) < least:
-                least, best = value, _Best(weights, beta, bias)
+                least, best = value, (weights, beta, bias)
             betas.append(beta)
             cuts.append(box.t @ beta - squares / 2)
             corner, shares = cutting_planes.lower_bound(scaled := np.array(cuts) / least)
@@ -124,22 +204,22 @@ class Mkl(Learner[Classification, MklModel], id="mkl"):
                 break
             if outcome != "optimal":
                 break
-            weights = cutting_planes.level_step(scaled, best.weights, corner)
+            weights = cutting_planes.level_step(scaled, best[0], corner)
+        weights, beta, bias = best
         machine = MklMachine(
             width=data.width,
             candidates=candidates,
-            weights=best.weights,
-            centres=data.X[best.beta != 0],
-            beta=best.beta[best.beta != 0],
-            bias=best.bias,
+            weights=weights,
+            centres=data.X[beta != 0],
+            beta=beta[beta != 0],
+            bias=bias,
             alpha=np.abs(balanced((shares @ betas).clip(box.lo, box.hi), box)),
         )
         if self.kernel.psd:
             primal, dual = machine.objectives(data, self.C)
             gap = abs(1 - dual / primal)
-        return (
-            machine if gap <= 0.95 * self.tol else replace(machine, converged=False, notes=(note,))
-        )
+        converged = gap <= 0.95 * self.tol
+        return machine if converged else replace(machine, converged=False, notes=(note,))
 
     def objectives(self, model: MklModel, data: Classification) -> Objectives:
         require_convex(self.kernel)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated, Any, Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from mlreg import (
     Learner,
     Model,
     Predictor,
-    Regression,
     Rows,
     Setting,
 )
@@ -22,12 +21,11 @@ from mlreg.views import View
 from mlreg_plugins.kernel_machines.solution import DualSolution
 from mlreg_plugins.toolkit import ScoreFunction
 
-Supervised: TypeAlias = Classification | Regression
 D = TypeVar("D", bound=Rows)
 M = TypeVar("M", bound=Model)
 
-AnyKernel = Annotated[Kernel, Setting("How alike two rows are")]
 Tol = Annotated[float, Setting("The relative duality gap to reach", least=1e-14, most=0.5)]
+FitIntercept = Annotated[bool, Setting("Fit b, which is not penalised")]
 MaxIter = Annotated[int | None, Setting("Most steps; none is 3 million + 1000 a variable", least=1)]
 
 
@@ -47,7 +45,7 @@ class KernelLearner(Learner[D, M]):
         """What an adapted learner adds to its model's summary."""
         return {f"kernel.{name}": value for name, value in self.kernel.params().items()}
 
-    def pictures(self, model: Any, data: Any) -> Sequence[View]:
+    def plots(self, model: Any, data: Any) -> Sequence[View]:
         return [data.regions(model)] if isinstance(data, Classification) else []
 
 
@@ -98,7 +96,7 @@ class DualModel(Predictor):
         return self.learner.figures(self, data) | own
 
     def views(self, data: Any) -> Sequence[View]:
-        return self.learner.pictures(self, data)
+        return self.learner.plots(self, data)
 
 
 class DualClassifier(DualModel, Classifier):
@@ -106,8 +104,8 @@ class DualClassifier(DualModel, Classifier):
 
 
 def flat_note(names: list[str]) -> tuple[str, ...]:
-    note = (
-        f"Left out kernels that are constant but for rounding: {', '.join(names[:8])}"
-        f"{' and more' * (len(names) > 8)}. If their columns do vary, standardise them."
-    )
-    return (note,) if names else ()
+    if not names:
+        return ()
+    shown = ", ".join(names[:8]) + (" and more" if len(names) > 8 else "")
+    cure = "If their columns do vary, standardise them."
+    return (f"Left out kernels that are constant but for rounding: {shown}. {cure}",)

@@ -22,9 +22,9 @@ _TINY, _POLISH = 64, 5  # so few rows get more steps than tol asks for, since th
 
 
 def solve(
-    gram: Gram, loss: Loss, y: Floats, price: float, tol: float, start: Floats | None
+    gram: Gram, loss: Loss, y: Floats, cost: float, tol: float, start: Floats | None
 ) -> DualSolution:
-    state = _State(gram, loss, y, price * gram.weights, start)
+    state = _State(gram, loss, y, cost * gram.weights, start)
     best, least, gain, idle = (state.beta, state.bias, state.beta), math.inf, math.inf, 0
     spare = _POLISH * (len(y) <= _TINY)
     for _ in range(_STEPS):

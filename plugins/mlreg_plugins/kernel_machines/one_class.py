@@ -10,11 +10,11 @@ from mlreg import Array, Classification, Classifier, Floats, InputError, Objecti
 from mlreg.views import Lines, View
 from mlreg_plugins.foundation import Gaussian
 from mlreg_plugins.kernel_machines.gram import Gram
-from mlreg_plugins.kernel_machines.models import AnyKernel, DualModel, KernelLearner, MaxIter, Tol
+from mlreg_plugins.kernel_machines.models import DualModel, KernelLearner, MaxIter, Tol
 from mlreg_plugins.kernel_machines.solution import DualSolution
 from mlreg_plugins.solvers import working_set
 from mlreg_plugins.solvers.svm_dual import DualProblem, balanced
-from mlreg_plugins.toolkit import relative_gap, require_convex
+from mlreg_plugins.toolkit import KernelSetting, ecdf, relative_gap, require_convex, row_weights
 
 _LISTED = 10
 
@@ -62,7 +62,7 @@ class OneClassSvm(KernelLearner[Points, OutlierModel], id="one-class-svm"):
     nu: Annotated[
         float, Setting("The largest share of training rows to call outliers", least=1e-9, most=1)
     ] = 0.1
-    kernel: AnyKernel = Gaussian()
+    kernel: KernelSetting = Gaussian()
     tol: Tol = 1e-5
     max_iter: MaxIter = None
 
@@ -80,9 +80,8 @@ class OneClassSvm(KernelLearner[Points, OutlierModel], id="one-class-svm"):
         start, zeros = np.zeros(len(gram)), np.zeros(len(gram))
         box = DualProblem(zeros, zeros, size * np.minimum(costs, 2), size)  # no α is above 1 anyway
         start[order] = np.clip(size - np.cumsum(box.hi[order]) + box.hi[order], 0, box.hi[order])
-        beta, bias, outcome = working_set.solve(
-            gram.kernel, gram.X, box, 0.9 * self.tol, self.max_iter, start
-        )
+        solved = working_set.solve(gram.kernel, gram.X, box, 0.9 * self.tol, self.max_iter, start)
+        beta, bias, outcome = solved
         if gram.kernel.psd and outcome != "out of time":
             self._require_margin(abs(bias) / size, largest)
         alpha = np.clip(balanced(beta, box) / size, 0, costs)
@@ -92,7 +91,7 @@ class OneClassSvm(KernelLearner[Points, OutlierModel], id="one-class-svm"):
         return OutlierModel.of(learner, data, [found], classes=classes, doubt=min(self.tol, 1e-5))
 
     def _costs(self, data: Points) -> Floats:
-        weights = np.ones(len(data)) if data.weights is None else data.weights
+        weights = row_weights(data)
         return weights / float(self.nu * weights.sum())
 
     def _require_margin(self, rho: float, largest: float) -> None:
@@ -114,13 +113,10 @@ class OneClassSvm(KernelLearner[Points, OutlierModel], id="one-class-svm"):
         """P and P − D. The function is w·φ(x) − ρ."""
         if not found.rests_on(self.kernel, data.X):
             return math.inf, math.inf
-        (f, norm2), alpha, costs = (
-            found.evaluated(data.X),
-            found.alpha(len(data)),
-            self._costs(data),
-        )
+        f, norm2 = found.evaluated(data.X)
+        alpha, costs = found.alpha(len(data)), self._costs(data)
         losses = float(costs @ np.maximum(0, -f))
-        gap = found.astray(data.X, centred=False) / 2 + losses + float(alpha @ f)
+        gap = found.dual_distance(data.X, centred=False) / 2 + losses + float(alpha @ f)
         feasible = ((alpha >= 0) & (alpha <= costs)).all() and abs(alpha.sum() - 1) <= 1e-12
         return norm2 / 2 + found.function.bias + losses, gap if feasible else math.inf
 
@@ -135,18 +131,15 @@ class OneClassSvm(KernelLearner[Points, OutlierModel], id="one-class-svm"):
             "its value": (columns.shift[far] + columns.scale[far] * data.X[rows, far]).tolist(),
         }
         names = [f"row {k}" for k in (rows if data.row_numbers is None else data.row_numbers[rows])]
+        strangest = {k: dict(zip(names, v, strict=True)) for k, v in table.items()}
         return {
             "n_support": len(model.solutions[0].support),
             "n_outliers": int(np.count_nonzero(scores > 0)),
-            "strangest_training_rows": {
-                k: dict(zip(names, v, strict=True)) for k, v in table.items()
-            },
+            "strangest_training_rows": strangest,
         } | super().figures(model, data)
 
-    def pictures(self, model: OutlierModel, data: Points) -> Sequence[View]:
-        scores = np.sort(model.scores(data.thinned().X))
-        share = np.arange(1, len(scores) + 1) / len(scores)
-        series = {"training rows": (scores, share)}
+    def plots(self, model: OutlierModel, data: Points) -> Sequence[View]:
+        series = {"training rows": ecdf(model.scores(data.thinned().X))}
         return [
             Classification(data.X, model.predict(data.X), columns=data.columns).regions(model),
             Lines("Outlier scores", "score; above 0 is an outlier", "share at or below", series),

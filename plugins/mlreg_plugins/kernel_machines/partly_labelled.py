@@ -26,9 +26,8 @@ class PartlyLabelled(Classification, id="partly-labelled"):
         self, X: ArrayLike, y: ArrayLike, unlabelled: ArrayLike | None = None, **rest: Any
     ) -> None:
         super().__init__(X, y, **rest)
-        self.unlabelled = read_only(
-            self.columns.rows(self.X[:0] if unlabelled is None else unlabelled)
-        )
+        rows = self.X[:0] if unlabelled is None else unlabelled
+        self.unlabelled = read_only(self.columns.rows(rows))
         self.lines: Ints = read_only(np.arange(len(self.unlabelled)))
 
     def with_unlabelled(self, X: Floats, lines: Ints) -> Self:
@@ -38,7 +37,7 @@ class PartlyLabelled(Classification, id="partly-labelled"):
     def load(cls, request: Request) -> Split:
         split = super().load(request)
         assert isinstance(split.train, cls)
-        assumes = split.sampling.assumes + (_BLIND,) * bool(len(split.train.lines))
+        assumes = split.sampling.assumes + ((_BLIND,) if len(split.train.lines) else ())
         return replace(split, sampling=replace(split.sampling, assumes=assumes))
 
     def regions(
@@ -46,8 +45,8 @@ class PartlyLabelled(Classification, id="partly-labelled"):
     ) -> View:
         """With the unlabelled rows, which `marked` counts after the labelled ones."""
         blank = np.full(len(self.lines), len(self.classes))
-        classes = np.array([*self.classes.tolist(), *["(no label)"] * bool(len(blank))], object)
+        unknown = ["(no label)"] if len(blank) else []
+        classes = np.array([*self.classes.tolist(), *unknown], object)
         X, y = np.vstack([self.X, self.unlabelled]), np.r_[self.y, blank]
-        return Classification.regions(
-            self.changed(X=X, y=y, classes=classes), model, levels, marked
-        )
+        both = self.changed(X=X, y=y, classes=classes)
+        return Classification.regions(both, model, levels, marked)

@@ -18,14 +18,16 @@ import numpy as np
 import mlreg
 from mlreg import Classification, Floats, Objectives
 from mlreg_plugins.kernel_machines.gram import Gram
-from mlreg_plugins.kernel_machines.models import (
-    DualClassifier,
-    DualModel,
-    KernelLearner,
-    Supervised,
-)
+from mlreg_plugins.kernel_machines.models import DualClassifier, DualModel, KernelLearner
 from mlreg_plugins.kernel_machines.solution import DualSolution, sums_to_zero
-from mlreg_plugins.toolkit import numeric_targets, relative_gap, require_convex, require_memory
+from mlreg_plugins.toolkit import (
+    Supervised,
+    numeric_targets,
+    relative_gap,
+    require_convex,
+    require_memory,
+    row_weights,
+)
 
 D = TypeVar("D", bound=Supervised)
 M = TypeVar("M", bound=DualModel)
@@ -40,7 +42,7 @@ class Regularised(KernelLearner[D, M]):
 
     @property
     @abstractmethod
-    def price(self) -> float:
+    def cost(self) -> float:
         """cᵢ for a row of weight 1."""
 
     @abstractmethod
@@ -60,9 +62,8 @@ class Regularised(KernelLearner[D, M]):
         near: list[Floats] = []
         if isinstance(data, Classification):
             data.require_two_classes()
-            require_memory(
-                Y.size * data.width, f"A model of {len(data.classes):,} classes", "Use svm."
-            )
+            what = f"A model of {len(data.classes):,} classes"
+            require_memory(Y.size * data.width, what, "Use svm.")
         for learner in (each.adapted(data) for each in learners):
             if not gram or (gram.kernel, gram.intercept) != (learner.kernel, learner.fit_intercept):
                 gram, near = Gram(learner.kernel, data, learner.fit_intercept), []
@@ -84,15 +85,14 @@ class Regularised(KernelLearner[D, M]):
 
     def measured(self, found: DualSolution, y: Floats, data: D) -> tuple[float, float]:
         """P and P − D."""
-        if not found.rests_on(self.kernel, data.X) or (
-            found.function.bias and not self.fit_intercept
-        ):
+        stray_bias = found.function.bias and not self.fit_intercept
+        if stray_bias or not found.rests_on(self.kernel, data.X):
             return math.inf, math.inf
-        costs = self.price * (np.ones(len(y)) if data.weights is None else data.weights)
+        costs = self.cost * row_weights(data)
         (f, norm2), alpha, used = found.evaluated(data.X), found.alpha(len(y)), costs > 0
         with np.errstate(over="ignore", invalid="ignore"):
             losses, slack = self.terms(y[used], f[used], costs[used], alpha[used])
-            gap = found.astray(data.X, self.fit_intercept) / 2 + float(slack.sum())
+            gap = found.dual_distance(data.X, self.fit_intercept) / 2 + float(slack.sum())
         feasible = not alpha[~used].any() and (not self.fit_intercept or sums_to_zero(found.dual))
         return norm2 / 2 + float(losses.sum()), gap if feasible else math.inf
 

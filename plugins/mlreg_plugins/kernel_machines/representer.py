@@ -5,7 +5,18 @@ from typing import Annotated
 
 import numpy as np
 
-from mlreg import Bound, Certificate, Floats, Kernel, Regression, Rows, Run, Setting, at_most
+from mlreg import (
+    Bound,
+    Certificate,
+    Floats,
+    Kernel,
+    Regression,
+    Rows,
+    Run,
+    Setting,
+    Status,
+    at_most,
+)
 from mlreg_plugins.kernel_machines.interpolation import MISS, Interpolation, distinct, miss
 from mlreg_plugins.kernel_machines.models import DualModel, KernelLearner
 from mlreg_plugins.kernel_machines.solution import DualSolution
@@ -59,13 +70,9 @@ class Representer(Bound, id="representer"):
         claim += "any other function with the same values there has a larger norm."
         if not observed <= MISS:
             claim = "The fit is not a sum of kernels at the training rows, or misses its targets."
-        return cls.certificate(
-            claim=claim,
-            assumes=("The kernel is positive semidefinite. An intercept is held fixed.",),
-            limit=MISS,
-            observed=observed,
-            status="holds" if observed <= MISS else "violated",
-        )
+        assumes = ["The kernel is positive semidefinite. An intercept is held fixed."]
+        status: Status = "holds" if observed <= MISS else "violated"
+        return cls.certificate(claim, status, MISS, observed, assumes)
 
 
 def _outside(found: DualSolution, kernel: Kernel, X: Floats) -> float:
@@ -75,7 +82,7 @@ def _outside(found: DualSolution, kernel: Kernel, X: Floats) -> float:
     if not isinstance(f := found.function, Hyperplane) or not f.weights.any():
         return 0.0
     norm2 = float(f.weights @ f.weights)
-    if (share := found.astray(X, centred=False) / norm2) <= MISS:
+    if (share := found.dual_distance(X, centred=False) / norm2) <= MISS:
         return share
     # α is too rough a witness, so project. Differences of rows keep digits that an offset hides.
     span = np.vstack([X[0], X[1:] - X[0]])

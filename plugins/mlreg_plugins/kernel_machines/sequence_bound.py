@@ -33,9 +33,8 @@ class SequenceMistakeBound(Bound, id="sequence-mistake-bound"):
     hinge: Annotated[float, Setting("Its hinge loss, summed over all rounds", least=0)] = 0.0
 
     def limit(self) -> float:
-        return MistakeBound(
-            margin=max(self.margin / max(self.radius, 1e-300), 1e-300), hinge=self.hinge
-        ).limit()
+        margin = max(self.margin / max(self.radius, 1e-300), 1e-300)
+        return MistakeBound(margin=margin, hinge=self.hinge).limit()
 
     def claim(self) -> str:
         return f"A structured perceptron errs on at most {at_most(self.limit(), 5)} sequences."
@@ -64,16 +63,15 @@ class SequenceMistakeBound(Bound, id="sequence-mistake-bound"):
         limit = min(separating if forever else hinged + separating) * (1 + 1e-9)
         mistakes = int(model.mistakes.sum())
         status: Status = "holds" if forever or limit < model.rounds else "vacuous"
+        status = "violated" if mistakes > limit else status
         allowed = f"{math.floor(limit):,}" if limit < 1e15 else at_most(limit)
-        return cls.certificate(
-            claim=f"The perceptron made {mistakes:,} mistakes, each on one sequence. On these "
-            f"sequences the theorem allows at most {allowed}, "
-            f"{'however many passes it makes' if forever else 'in this many passes'}.",
-            assumes=("Nothing about how the sequences arose or their order.",),
-            limit=limit,
-            observed=mistakes,
-            status="violated" if mistakes > limit else status,
+        scope = "however many passes it makes" if forever else "in this many passes"
+        claim = (
+            f"The perceptron made {mistakes:,} mistakes, each on one sequence. On these sequences "
+            f"the theorem allows at most {allowed}, {scope}."
         )
+        assumes = ["Nothing about how the sequences arose or their order."]
+        return cls.certificate(claim, status, limit, mistakes, assumes)
 
 
 def _norm(model: StructuredModel, u: ChainWeights) -> float:

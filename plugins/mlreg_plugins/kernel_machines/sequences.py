@@ -44,8 +44,8 @@ class Tagger(Model):
         """A label for each row. Rows with the same value in `sequence` are one, in their order."""
         rows = self.columns.rows(X)
         order, bounds = _arranged(_numbered(sequence, len(rows)))
-        said: Array = self.classes[self.paths(rows[order], bounds)[order.argsort()]]
-        return said
+        labels: Array = self.classes[self.paths(rows[order], bounds)[order.argsort()]]
+        return labels
 
     def probability_columns(self, X: Floats) -> dict[str, Array]:
         raise InputError("This model gives no probabilities.")
@@ -123,9 +123,9 @@ class Sequences(Classification, id="sequences"):
         if group is not None:
             groups = _read(meaning, group)
             _, first, own = np.unique(sequence, return_index=True, return_inverse=True)
-            if (astray := groups != groups[first][own]).any():
+            if (strays := groups != groups[first][own]).any():
                 raise InputError(
-                    f"{table.place(int(astray.argmax()), table.find(group))}: the group changes "
+                    f"{table.place(int(strays.argmax()), table.find(group))}: the group changes "
                     "within a sequence. Give each sequence a name of its own."
                 )
         return {**found, "sequence": sequence, "places": np.arange(len(table))}, known
@@ -156,9 +156,8 @@ def _read(meaning: Meaning, column: str) -> Ints:
     [name] = table.find_all([str(column)])
     codes = meaning.categories(name).codes
     if (codes < 0).any():
-        raise InputError(
-            f"{table.place(int(codes.argmin()), name)} has no value. Every row needs one."
-        )
+        place = table.place(int(codes.argmin()), name)
+        raise InputError(f"{place} has no value. Every row needs one.")
     source = np.searchsorted(sorted(table.origins), np.arange(len(table)), side="right")
     numbers: Ints = codes + source * (codes.max(initial=0) + 1)
     return numbers

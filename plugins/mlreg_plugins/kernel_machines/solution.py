@@ -54,7 +54,7 @@ class DualSolution(Record):
         varying = f.kernel.times(X, f.centres, f.weights)
         return varying + f.bias, float(f.weights @ varying[self.support])
 
-    def astray(self, X: Floats, centred: bool) -> float:
+    def dual_distance(self, X: Floats, centred: bool) -> float:
         """‖w − Σαᵢφ(xᵢ)‖². If Σα = 0 the rows may be `centred`, which spares a cancellation."""
         f = self.function
         if isinstance(f, Hyperplane):

@@ -1,17 +1,27 @@
-"""What the LS-SVM and kernel ridge regression share: they solve one linear system."""
+"""The LS-SVM and kernel ridge regression, which solve one linear system."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
 
-from mlreg import Classifier, Floats, Hat, InputError, NotApplicable, Setting
+from mlreg import (
+    Classification,
+    Classifier,
+    Floats,
+    Hat,
+    InputError,
+    NotApplicable,
+    Regression,
+    Setting,
+)
+from mlreg_plugins.foundation import Gaussian
 from mlreg_plugins.kernel_machines import direct, iterative
 from mlreg_plugins.kernel_machines.gram import Gram
-from mlreg_plugins.kernel_machines.models import DualModel
+from mlreg_plugins.kernel_machines.models import DualModel, FitIntercept, Tol
 from mlreg_plugins.kernel_machines.regularised import D, M, Regularised
 from mlreg_plugins.kernel_machines.solution import DualSolution
-from mlreg_plugins.toolkit import numeric_targets
+from mlreg_plugins.toolkit import KernelSetting, numeric_targets, target_scale
 
 _DIRECT = 6_000  # rows; K and its factor then take 0.6 GB
 _QUICK = 3_000  # rows, up to which leave-one-out is reported unasked
@@ -31,8 +41,8 @@ class KernelSquares(Regularised[D, M]):
     def solve(self, gram: Gram, Y: Floats, near: Sequence[Floats]) -> Sequence[DualSolution]:
         size = min(gram.X.shape) if gram.linear else len(gram)
         if self.solver == "cg" or (self.solver == "auto" and size > _DIRECT):
-            return iterative.solve(gram, Y, self.price, self.tol, near)
-        return direct.solve(gram, Y, self.price, "Set solver=cg, which does not store it.")
+            return iterative.solve(gram, Y, self.cost, self.tol, near)
+        return direct.solve(gram, Y, self.cost, "Set solver=cg, which does not store it.")
 
     def terms(self, y: Floats, f: Floats, costs: Floats, alpha: Floats) -> tuple[Floats, Floats]:
         return costs * (y - f) ** 2 / 2, costs * (y - f - alpha / costs) ** 2 / 2
@@ -42,7 +52,7 @@ class KernelSquares(Regularised[D, M]):
         if len(gram) < len(data):
             raise NotApplicable("some rows have no weight")
         with gram.threads():
-            return direct.hat(gram, Y[0] if len(Y) == 1 else Y.T, model.scores(data.X), self.price)
+            return direct.hat(gram, Y[0] if len(Y) == 1 else Y.T, model.scores(data.X), self.cost)
 
     def log_evidence(self, model: DualModel, data: D) -> float:
         """Of the Gaussian process with this mean, at its best amplitude. Weights are precisions."""
@@ -50,7 +60,7 @@ class KernelSquares(Regularised[D, M]):
         if len(Y) > 1:
             raise NotApplicable("a fit to several classes at once has no likelihood")
         with gram.threads():
-            factor = direct.Cholesky.of(gram, self.price, "Choose by --criterion cv.")
+            factor = direct.Cholesky.of(gram, self.cost, "Choose by --criterion cv.")
             beta, b = factor.solve(y := Y[0, gram.rows])
         misfit = float((y - b) @ beta)
         return factor.log_evidence(misfit, misfit / len(gram))
@@ -71,3 +81,86 @@ class KernelSquares(Regularised[D, M]):
             else:
                 figures["loo_mse"] = float(np.mean(errors**2))
         return figures
+
+
+class Lssvm(KernelSquares[Classification | Regression, DualModel], id="lssvm"):
+    """Least-squares SVM: a kernel machine that is one linear system, for classes or numbers.
+
+    For targets y, or labels y = ±1, and f = w·φ(x) + b, it minimises
+
+        P = ½‖w‖² + (C/2)·Σ (y − f(x))²
+
+    With H = K + I/C the solution is f = Kβ + b, where Hβ + b = y and Σβ = 0, and the dual is
+    D = yᵀβ − ½βᵀHβ. C is Suykens's γ, and weights multiply a row's C. With several classes each is
+    set against the rest, all from one factorisation, and the objectives are their sums.
+    """
+
+    theorem = (
+        "For a positive semidefinite kernel and Σβ = 0, P − D = (C/2)·‖y − Hβ − b‖². Left out of the "
+        "fit, row i has the residual βᵢ / ((H⁻¹)ᵢᵢ − pᵢ²/Σp), where Hp = 1."
+    )
+    formula = (
+        r"\min_{w,b}\; \tfrac12\|w\|^2 + \tfrac{C}{2} \sum_i \big(y_i - w\cdot\phi(x_i) - b\big)^2"
+    )
+    example = "wdbc"
+
+    C: Annotated[
+        float,
+        Setting(
+            "The price of a squared residual",
+            least=1e-100,
+            most=1e100,
+            search=(0.01, 0.1, 0.3, 1, 3, 10, 30, 100, 1000, 10_000),
+        ),
+    ] = 1.0
+    kernel: KernelSetting = Gaussian()
+    fit_intercept: FitIntercept = True
+    solver: Solver = "auto"
+    tol: Tol = 1e-6
+
+    @property
+    def cost(self) -> float:
+        return self.C
+
+
+class KernelRidge(KernelSquares[Regression, DualModel], id="kernel-ridge"):
+    """Kernel ridge regression: least squares with a penalty on the function's norm.
+
+    It minimises Σ (y − f(x))² + alpha·‖f‖², which gives f = Kβ with β = (K + alpha·I)⁻¹y. There is
+    no intercept, so the fit is drawn towards 0; lssvm is the same with one.
+    """
+
+    theorem = (
+        "The fit is the LS-SVM's without an intercept at C = 1/alpha, and the mean of a Gaussian "
+        "process with covariance k and noise variance alpha."
+    )
+    formula = r"\min_f\; \sum_i \big(y_i - f(x_i)\big)^2 + \alpha\,\|f\|^2"
+    example = "wave"
+
+    alpha: Annotated[
+        float,
+        Setting(
+            "The price of the squared norm",
+            least=1e-100,
+            most=1e100,
+            search=(100, 10, 3, 1, 0.3, 0.1, 0.03, 0.01, 1e-3, 1e-4),
+        ),
+    ] = 1.0
+    kernel: KernelSetting = Gaussian()
+    solver: Solver = "auto"
+    tol: Tol = 1e-6
+
+    fit_intercept = False
+
+    @property
+    def cost(self) -> float:
+        return 1 / self.alpha
+
+    @property
+    def unit(self) -> float:
+        return 2 * self.alpha
+
+    def remarks(self, data: Regression) -> Sequence[str]:
+        if abs(np.average(data.y, weights=data.weights)) < target_scale(data.y, data.weights):
+            return ()
+        return ["The targets lie far from 0, and kernel-ridge has no intercept. lssvm has one."]

@@ -10,8 +10,9 @@ from mlreg import Floats, InputError, Ints, Kernel, Learner, Record, Setting, Sh
 from mlreg.views import Lines, Table, View
 from mlreg_plugins.foundation import Linear
 from mlreg_plugins.kernel_machines import viterbi
+from mlreg_plugins.kernel_machines.gram import OVERFLOW
 from mlreg_plugins.kernel_machines.sequences import Sequences, Tagger
-from mlreg_plugins.toolkit import OUT_OF_TIME, require_memory
+from mlreg_plugins.toolkit import OUT_OF_TIME, KernelSetting, require_memory
 
 _MOST_CLASSES = 1000
 _SHOWN = 80  # rows
@@ -73,21 +74,13 @@ class StructuredModel(Tagger):
         order, bounds = data.arranged()
         rows, names = order[:_SHOWN], [*map(str, self.classes.tolist())]
         bounds = bounds[: np.searchsorted(bounds, len(rows)) + 1]
-        said = self.paths(data.X[order[: bounds[-1]]], bounds)[: len(rows)]
+        decoded = self.paths(data.X[order[: bounds[-1]]], bounds)[: len(rows)]
+        title = "The first training sequences, end to end"
+        labels, truth = {"Viterbi's labels": _series(decoded)}, {"truth": _series(data.y[rows])}
+        so_far = _series(np.r_[0, self.mistakes.cumsum()])
         shown: list[View] = [
-            Lines(
-                "The first training sequences, end to end",
-                "row",
-                "class, counted from 0",
-                {"Viterbi's labels": _counted(said)},
-                points={"truth": _counted(data.y[rows])},
-            ),
-            Lines(
-                "Mistakes so far",
-                "pass",
-                "mistakes",
-                {"mistakes": _counted(np.r_[0, self.mistakes.cumsum()])},
-            ),
+            Lines(title, "row", "class, counted from 0", labels, points=truth),
+            Lines("Mistakes so far", "pass", "mistakes", {"mistakes": so_far}),
         ]
         if len(names) <= 20:
             pairs = zip([*names, "(start)"], self.chain.moves[:-1].tolist(), strict=True)
@@ -96,7 +89,7 @@ class StructuredModel(Tagger):
         return shown
 
 
-def _counted(values: Ints) -> tuple[Floats, Floats]:
+def _series(values: Ints) -> tuple[Floats, Floats]:
     return np.arange(len(values), dtype=np.float64), values.astype(np.float64)
 
 
@@ -121,7 +114,7 @@ class StructuredPerceptron(Learner[Sequences, StructuredModel], id="structured-p
     example = "regimes"
 
     epochs: Annotated[int, Setting("Most passes", least=1, search=(3, 10, 30, 100))] = 30
-    kernel: Annotated[Kernel, Setting("How alike two rows are")] = Linear()
+    kernel: KernelSetting = Linear()
     averaged: Annotated[bool, Setting("Predict with the mean of all iterates: steadier")] = True
     shuffle: Annotated[bool, Setting("Take the sequences in a new random order in each pass")] = (
         True
@@ -144,20 +137,16 @@ class StructuredPerceptron(Learner[Sequences, StructuredModel], id="structured-p
             turns = rng.permutation(count) if self.shuffle else np.arange(count)
             mistakes.append(0)
             for chunk in chunks:
-                mistakes[-1] += viterbi.learn(
-                    X, dual, y, bounds, turns[chunk], rounds, weights, moves
-                )
-                rounds += len(turns[chunk])
+                batch = turns[chunk]
+                mistakes[-1] += viterbi.learn(X, dual, y, bounds, batch, rounds, weights, moves)
+                rounds += len(batch)
                 if not (in_time := mlreg.proceed(rounds / (count * self.epochs))):
                     break
             clean = not mistakes[-1] and not rounds % count
         used = weights.any(axis=(0, 1)) if dual else np.ones(data.width, bool)
-        last, mean = (
-            ChainWeights(
-                weights=(weights[0] - s * weights[1])[:, used], moves=moves[0] - s * moves[1]
-            )
-            for s in (0, 1 / rounds)
-        )
+        (w, w_lag), (m, m_lag) = weights[:, :, used], moves
+        last = ChainWeights(weights=w, moves=m)
+        mean = ChainWeights(weights=w - 1 / rounds * w_lag, moves=m - 1 / rounds * m_lag)
         note = "The last pass was not free of mistakes: the sequences may not be separable."
         return StructuredModel(
             columns=data.columns,
@@ -174,16 +163,12 @@ class StructuredPerceptron(Learner[Sequences, StructuredModel], id="structured-p
 
 
 def _gram(kernel: Kernel, X: Floats) -> Floats:
-    n = len(X)
-    require_memory(
-        n * n, f"The kernel's values for {n:,} rows", "Use fewer rows, or the linear kernel."
-    )
+    n, cure = len(X), "Use fewer rows, or the linear kernel."
+    require_memory(n * n, f"The kernel's values for {n:,} rows", cure)
     K = np.empty((n, n))
     with np.errstate(over="ignore", invalid="ignore"):
         for rows in mlreg.blocks(n, 256):
             K[rows] = kernel.tile(X[rows], X)
             if not np.abs(K[rows]).max() < 1e150:
-                raise InputError(
-                    "The kernel's values overflow or are NaN. Standardise the columns."
-                )
+                raise InputError(OVERFLOW)
     return K

@@ -10,12 +10,12 @@ from mlreg import Floats, Regression, Setting
 from mlreg.views import Lines, View
 from mlreg_plugins.foundation import Gaussian
 from mlreg_plugins.kernel_machines.gram import Gram
-from mlreg_plugins.kernel_machines.models import AnyKernel, DualModel, MaxIter, Tol
+from mlreg_plugins.kernel_machines.models import DualModel, MaxIter, Tol
 from mlreg_plugins.kernel_machines.regularised import Regularised
 from mlreg_plugins.kernel_machines.solution import DualSolution
 from mlreg_plugins.solvers import linear_svm, working_set
 from mlreg_plugins.solvers.svm_dual import DualProblem
-from mlreg_plugins.toolkit import target_scale
+from mlreg_plugins.toolkit import KernelSetting, target_scale
 
 
 class Svr(Regularised[Regression, DualModel], id="svr"):
@@ -48,7 +48,7 @@ class Svr(Regularised[Regression, DualModel], id="svr"):
         float | None,
         Setting("Half the tube's width; none is a tenth of the target's deviation", least=0),
     ] = None
-    kernel: AnyKernel = Gaussian()
+    kernel: KernelSetting = Gaussian()
     tol: Tol = 1e-3
     max_iter: MaxIter = None
 
@@ -67,7 +67,7 @@ class Svr(Regularised[Regression, DualModel], id="svr"):
         return space
 
     @property
-    def price(self) -> float:
+    def cost(self) -> float:
         return self.C or 1.0
 
     @property
@@ -80,16 +80,16 @@ class Svr(Regularised[Regression, DualModel], id="svr"):
         if np.ptp(y) <= 2 * self.tube:
             return [gram.solution(np.zeros(n), (y.min() + y.max()) / 2)]
         middle, size = float(np.median(y)), target_scale(y, gram.weights)
-        costs, sides = self.price * gram.weights, np.tile([1.0, -1.0], n)
+        costs, sides = self.cost * gram.weights, np.tile([1.0, -1.0], n)
         edges = (np.repeat(y - middle, 2) - self.tube * sides) / size
         box = replace(DualProblem.of(sides, np.repeat(costs / size, 2)), t=edges)
         X = np.repeat(gram.X, 2, axis=0)
+        tol = 0.9 * self.tol
         if gram.linear and not self.max_iter:
-            pairs, bias, outcome = linear_svm.solve(gram.kernel, X, box, 0.9 * self.tol)
+            found = linear_svm.solve(gram.kernel, X, box, tol)
         else:
-            pairs, bias, outcome = working_set.solve(
-                gram.kernel, X, box, 0.9 * self.tol, self.max_iter, copies=2
-            )
+            found = working_set.solve(gram.kernel, X, box, tol, self.max_iter, copies=2)
+        pairs, bias, outcome = found
         beta = np.clip(size * (pairs[::2] + pairs[1::2]), -costs, costs)
         return [gram.solution(beta, middle + size * bias, outcome=outcome)]
 
@@ -102,25 +102,17 @@ class Svr(Regularised[Regression, DualModel], id="svr"):
         own = {"n_support": len(model.solutions[0].support), "C": self.C, "epsilon": self.epsilon}
         return own | super().figures(model, data)
 
-    def pictures(self, model: DualModel, data: Regression) -> Sequence[View]:
+    def plots(self, model: DualModel, data: Regression) -> Sequence[View]:
         if data.width > 1:
             return ()
         along = np.linspace(data.X.min(), data.X.max(), 400, dtype=np.float64)
         curve, step = model.scores(along[:, None]), -(-len(data) // 2000)
-        x, rows = (
-            data.columns.shift + data.columns.scale * at for at in (along, data.X[::step, 0])
-        )
+        columns = data.columns
+        x, rows = (columns.shift + columns.scale * at for at in (along, data.X[::step, 0]))
         y, rests = data.y[::step], model.solutions[0].alpha(len(data))[::step] != 0
-        return [
-            Lines(
-                "The tube" + f" (1 row in {step} shown)" * (step > 1),
-                data.columns.names[0],
-                "target",
-                {"prediction": (x, curve)},
-                points={
-                    "support vectors": (rows[rests], y[rests]),
-                    "other rows": (rows[~rests], y[~rests]),
-                },
-                bands={"prediction": (x, curve - self.tube, curve + self.tube)},
-            )
-        ]
+        title = f"The tube (1 row in {step} shown)" if step > 1 else "The tube"
+        kinds = {"support vectors": rests, "other rows": ~rests}
+        points = {name: (rows[own], y[own]) for name, own in kinds.items()}
+        series = {"prediction": (x, curve)}
+        bands = {"prediction": (x, curve - self.tube, curve + self.tube)}
+        return [Lines(title, columns.names[0], "target", series, points=points, bands=bands)]

@@ -8,21 +8,21 @@ from typing import Annotated, Any
 import numpy as np
 
 import mlreg
-from mlreg import Classification, Floats, Kernel, Learner, Objectives, Setting, Shape
+from mlreg import Classification, Floats, Learner, Objectives, Setting, Shape
 from mlreg.views import View
 from mlreg_plugins.foundation import Gaussian, Svm
-from mlreg_plugins.kernel_machines.mkl import Price
+from mlreg_plugins.kernel_machines.mkl import Cost
 from mlreg_plugins.kernel_machines.partly_labelled import PartlyLabelled
-from mlreg_plugins.toolkit import KernelModel, Machine
+from mlreg_plugins.toolkit import KernelModel, KernelSetting, Machine
 
-_STAGES = (1 / 256, 1 / 64, 1 / 16, 1 / 4, 1)  # shares of the unlabelled rows' full price
+_STAGES = (1 / 256, 1 / 64, 1 / 16, 1 / 4, 1)  # shares of the unlabelled rows' full cost
 _FREED_AT = (0, 1 / 16)  # for each descent, the stage from which the class shares have any slack
 _ROUNDS = 100  # in a stage
 _RESTLESS = "The guessed labels did not settle. Lower tol or weight."
 
 
 class TransductiveMachine(Machine):
-    """`descent` holds P after each round at the full price. `changed` counts the unlabelled rows
+    """`descent` holds P after each round at the full cost. `changed` counts the unlabelled rows
     whose side is not the one that the labelled rows alone would give them.
     """
 
@@ -68,12 +68,12 @@ class TransductiveSvm(Learner[PartlyLabelled, TransductiveModel], id="transducti
     standardise = True
     example = "few-labels"
 
-    C: Price = 1.0
+    C: Cost = 1.0
     weight: Annotated[
         float,
         Setting("Multiplies C for an unlabelled row; 0 gives the plain SVM", least=0, most=1e6),
     ] = 1.0
-    kernel: Annotated[Kernel, Setting("How alike two rows are")] = Gaussian()
+    kernel: KernelSetting = Gaussian()
     slack: Annotated[
         float,
         Setting(
