@@ -3,12 +3,12 @@
 import math
 from typing import Annotated, Any, ClassVar, Literal
 
-from mlreg import Certificate, InputError, NotApplicable, Run, Setting
+from mlreg import Certificate, Counted, InputError, NotApplicable, Run, Setting
 from mlreg_plugins.bounds.geometry import is_linear
 from mlreg_plugins.bounds.training_bound import (
     TrainingBound,
+    TrainingRows,
     error_certificate,
-    errors,
     require_two_classes,
 )
 from mlreg_plugins.toolkit import (
@@ -58,7 +58,7 @@ class FiniteClass(TrainingBound, id="finite-class"):
         counted = run.counted()
         bits = 64 * sum(f.width + 1 for f in functions_of(run.model))
         log_delta = math.log(run.delta) - bits * math.log(2)
-        limit = binomial_limit(errors(run, counted), len(counted.rows), log_delta)
+        limit = binomial_limit(_errors(run, counted), len(counted.rows), log_delta)
         return error_certificate(cls, run, counted, limit)
 
 
@@ -69,7 +69,7 @@ class GrowthBound(TrainingBound):
 
     on_a_run: ClassVar[dict[str, Any]] = {}
 
-    n: Annotated[int, Setting("Independent training rows", least=1, most=1e15)] = 1000
+    n: TrainingRows = 1000
     d: Annotated[int, Setting("The VC dimension of the class", least=0, most=1e15)] = 3
 
     @classmethod
@@ -78,7 +78,7 @@ class GrowthBound(TrainingBound):
             return None
         counted = run.counted(despite=["scaling"])
         require_two_classes(rows := counted.rows)
-        numbers = {"n": len(rows), "errors": errors(run, counted), "d": rows.width + 1}
+        numbers = {"n": len(rows), "errors": _errors(run, counted), "d": rows.width + 1}
         try:
             bound = cls(**numbers, delta=run.delta, **cls.on_a_run)
         except InputError:
@@ -149,3 +149,7 @@ class Massart(GrowthBound, id="massart"):
     def limit(self) -> float:
         average = math.sqrt(2 * log_growth(self.n, self.d) / self.n)
         return min(1.0, self.rate + average + hoeffding_width(self.n, math.log(self.delta)))
+
+
+def _errors(run: Run, counted: Counted) -> int:
+    return int(counted.rows.failures(run.model, run.train).model.sum())

@@ -17,7 +17,12 @@ from mlreg import (
     Setting,
 )
 from mlreg_plugins.bounds.geometry import FeatureSpace, difference, is_geometric
-from mlreg_plugins.bounds.training_bound import ASIDE, TrainingBound, error_certificate
+from mlreg_plugins.bounds.training_bound import (
+    ASIDE,
+    TrainingBound,
+    TrainingRows,
+    error_certificate,
+)
 from mlreg_plugins.foundation import Svm
 from mlreg_plugins.toolkit import Compressing, binomial_limit, functions_of, log_choose
 
@@ -38,7 +43,7 @@ class Compression(TrainingBound, id="compression"):
     )
     formula = r"R \;\le\; \mathrm{CP}\Big(m,\; n - k,\; \frac{\delta}{n\binom{n}{k}}\Big)"
 
-    n: Annotated[int, Setting("Independent training rows", least=1, most=1e15)] = 1000
+    n: TrainingRows = 1000
     errors: Annotated[int, Setting("Errors among the rows not kept", least=0)] = 0
     kept: Annotated[int, Setting("Rows that determine the model", least=0)] = 10
     ordered: Annotated[bool, Setting("Whether their order matters too")] = False
@@ -71,9 +76,7 @@ class Compression(TrainingBound, id="compression"):
         others = data.take(np.flatnonzero(~used))
         bound = cls(n=n, kept=n - len(others), delta=run.delta)
         if bound.limit(tries) >= counted.rows.failures(model, data).baseline.mean():
-            return error_certificate(
-                cls, run, counted, 1.0
-            )  # vacuous already, so not worth a refit
+            return error_certificate(cls, run, counted, 1.0)  # vacuous, so not worth a refit
         if len(np.unique(data.y[used])) < len(np.unique(data.y)):
             raise NotApplicable(
                 "the rows that it keeps lack a class, so they cannot be fitted alone"

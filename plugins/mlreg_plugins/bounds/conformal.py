@@ -24,15 +24,8 @@ from mlreg import (
 )
 from mlreg.views import Lines, View
 from mlreg_plugins.bounds.training_bound import require_unrefuted
-from mlreg_plugins.bounds.wrappers import (
-    Supervised,
-    WrappedModel,
-    Wrapper,
-    can_wrap,
-    misses,
-    nonconformity,
-)
-from mlreg_plugins.toolkit import RiskBound, binomial_limit, risk_certificate
+from mlreg_plugins.bounds.wrappers import WrappedModel, Wrapper, can_wrap, misses, nonconformity
+from mlreg_plugins.toolkit import RiskBound, Supervised, binomial_limit, ecdf, risk_certificate
 
 Alpha = Annotated[float, Setting("The share of new rows that may be missed", above=0, below=1)]
 
@@ -107,15 +100,17 @@ class ConformalSets(WrappedModel, Classifier, stored_as="mlreg_plugins.Sets"):
         return {"calibration_rows": self.n, "threshold": self.threshold} | shares
 
     def views(self, data: Classification) -> Sequence[View]:
-        scores = np.sort(misses(self.inner, data.counted.thinned()))
-        series = {"rows": (scores, np.arange(1, len(scores) + 1) / len(scores))}
+        series = {"rows": ecdf(misses(self.inner, data.counted.thinned()))}
         if math.isfinite(self.threshold):
             series["threshold"] = np.full(2, self.threshold), np.array([0.0, 1.0])
         axes = "how far the true class falls short", "share of rows at or below"
         return [Lines("Calibration", *axes, series), data.regions(self)]
 
 
-class Conformal(Wrapper[ConformalIntervals | ConformalSets], id="conformal"):
+ConformalModel = ConformalIntervals | ConformalSets
+
+
+class Conformal(Wrapper[ConformalModel], id="conformal"):
     """Conformal prediction: sets of classes, or intervals, that miss no more often than you ask.
 
     It fits any learner to some rows and measures how badly that misses each of the others. A new
@@ -135,7 +130,7 @@ class Conformal(Wrapper[ConformalIntervals | ConformalSets], id="conformal"):
         float, Setting("The share of training rows that calibrate", above=0, below=1)
     ] = 0.3
 
-    def fit(self, data: Supervised) -> ConformalIntervals | ConformalSets:
+    def fit(self, data: Supervised) -> ConformalModel:
         aside = self.split(data, 1 - self.calibration)
         inner = self.fitted(data, np.flatnonzero(aside))
         others = data.take(np.flatnonzero(~aside))
@@ -151,17 +146,10 @@ class Conformal(Wrapper[ConformalIntervals | ConformalSets], id="conformal"):
                 f"{unfitted.sum():,} of {n:,} calibration rows are of classes that the fit never saw, "
                 f"more than alpha={self.alpha:g} allows. Merge rare classes, or raise alpha. "
             )
-        fields: dict[str, Any] = {
-            "columns": data.columns,
-            "inner": inner,
-            "threshold": float(scores[k - 1]) if k <= n else math.inf,
-            "n": n,
-            "converged": inner.converged,
-            "notes": (
-                *inner.notes,
-                *([f"{few}So no outcome is ruled out."] if rare or k > n else []),
-            ),
-        }
+        notes = (f"{few}So no outcome is ruled out.",) if rare or k > n else ()
+        fields: dict[str, Any] = {"columns": data.columns, "inner": inner, "n": n}
+        fields |= {"converged": inner.converged, "notes": inner.notes + notes}
+        fields["threshold"] = float(scores[k - 1]) if k <= n else math.inf
         if isinstance(data, Classification):
             return ConformalSets(classes=data.classes, unfitted=int(unfitted.sum()), **fields)
         return ConformalIntervals(**fields)
@@ -217,9 +205,7 @@ class ConformalBound(RiskBound, id="conformal-bound"):
     @classmethod
     def certify(cls, run: Run) -> Certificate | None:
         learner, model = run.learner, run.model
-        if not (
-            isinstance(learner, Conformal) and isinstance(model, ConformalIntervals | ConformalSets)
-        ):
+        if not (isinstance(learner, Conformal) and isinstance(model, ConformalModel)):
             return None
         counted = run.counted()
         if run.tuned:
@@ -227,14 +213,13 @@ class ConformalBound(RiskBound, id="conformal-bound"):
         unfitted = model.unfitted if isinstance(model, ConformalSets) else 0
         bound = cls(n=model.n, alpha=learner.alpha, unfitted=unfitted, delta=run.delta)
         require_unrefuted(cls, run, bound.limit())
-        claim = bound.claim(
-            "sets" if isinstance(model, ConformalSets) else "intervals", run.sampling.unit
-        )
+        subject = "sets" if isinstance(model, ConformalSets) else "intervals"
+        claim = bound.claim(subject, run.sampling.unit)
         useless = 0.0 if math.isinf(model.threshold) else 1.0  # sets that hold everything
         missed = cls.truth(run, counted.rows if run.test is None else run.test)
         return risk_certificate(cls, run, claim, counted.assumes, bound.limit(), missed, useless)
 
     @classmethod
     def truth(cls, run: Run, population: Any) -> float:
-        assert isinstance(run.model, ConformalIntervals | ConformalSets)
+        assert isinstance(run.model, ConformalModel)
         return 1 - float(run.model.covers(population).mean())

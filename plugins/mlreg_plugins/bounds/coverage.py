@@ -89,11 +89,8 @@ class Coverage(Experiment, id="coverage"):
 
         if not (outcomes := {id: np.array(each).T for id, each in self.outcomes().items()}):
             if isinstance(self.population, Population) and self.holdout != 0:
-                return [
-                    views.Figures(
-                        "Every guarantee was withheld", {"runs": self.runs, "failures": 0}
-                    )
-                ]
+                figures = {"runs": self.runs, "failures": 0}
+                return [views.Figures("Every guarantee was withheld", figures)]
             raise InputError("No bound certified any run. Hold out rows, or set certify.")
         rows: list[list[views.Cell]] = []
         for id, (limits, truths) in outcomes.items():
@@ -105,9 +102,8 @@ class Coverage(Experiment, id="coverage"):
         header = ["", "runs", "failures", "share", "mean limit", "mean truth", "verdict"]
         first, (limits, truths) = next(iter(outcomes.items()))
         failed, ends = truths > limits, np.array([truths.min(), truths.max()])
-        points = {
-            name: (truths[w], limits[w]) for name, w in [("held", ~failed), ("failed", failed)]
-        }
+        kinds = {"held": ~failed, "failed": failed}
+        points = {name: (truths[runs], limits[runs]) for name, runs in kinds.items()}
         title, line = f"{first}, run by run", {"limit = truth": (ends, ends)}
         return [
             views.Lines(title, "truth", "limit", line, points=points),

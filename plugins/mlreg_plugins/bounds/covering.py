@@ -7,9 +7,10 @@ import numpy as np
 
 from mlreg import Certificate, Floats, InputError, Run, Setting
 from mlreg_plugins.bounds.geometry import FeatureSpace, RampLoss, is_linear, norm_levels
-from mlreg_plugins.bounds.margins import Rows, measured
+from mlreg_plugins.bounds.margins import sample_limit
 from mlreg_plugins.bounds.training_bound import (
     TrainingBound,
+    TrainingRows,
     error_certificate,
     require_two_classes,
 )
@@ -34,7 +35,7 @@ class Covering(TrainingBound, id="covering"):
     )
     formula = r"R \;\le\; \hat R + 2\varepsilon + \sqrt{\frac{\ln(N(\varepsilon)/\delta)}{2n}}"
 
-    n: Rows = 10_000
+    n: TrainingRows = 10_000
     form: Annotated[Literal["cover", "brackets", "chaining"], Setting("What is counted")] = "cover"
     epsilon: Annotated[
         float | None, Setting("The width; none is the best for the ball", above=0, most=1)
@@ -56,7 +57,7 @@ class Covering(TrainingBound, id="covering"):
         log_delta = math.log(self.delta)
         if self.form == "chaining":
             average = dudley(self.n, _entropy(self.dimension, self.reach, _WIDTHS))
-            return min(1.0, measured(self.n, self.errors, average, log_delta))
+            return min(1.0, sample_limit(self.n, self.errors, average, log_delta))
         widths = _WIDTHS if self.epsilon is None else np.array([self.epsilon])
         # A cover within ε gives brackets of width 2ε.
         radii = widths / 2 if self.form == "brackets" else widths
@@ -72,14 +73,14 @@ class Covering(TrainingBound, id="covering"):
         counted = run.counted()
         require_two_classes(rows := counted.rows)
         [(_, cosines)] = FeatureSpace.of(run, counted).cosines(run.model, rows)
-        n, ramps, log_delta = len(rows), RampLoss(cosines), math.log(run.delta)
-        limit = min(
-            ramps(B) / n
-            + _slack(n, _WIDTHS, _entropy(rows.width + 1, B, _WIDTHS), log_delta + share)
-            for B, share in norm_levels()
-            if B >= 1
-        )
-        return error_certificate(cls, run, counted, limit)
+        n, ramps, limits = len(rows), RampLoss(cosines), []
+        for B, share in norm_levels():
+            if B >= 1:
+                entropy = _entropy(rows.width + 1, B, _WIDTHS)
+                limits.append(
+                    ramps(B) / n + _slack(n, _WIDTHS, entropy, math.log(run.delta) + share)
+                )
+        return error_certificate(cls, run, counted, min(limits))
 
 
 def _entropy(dimension: int, reach: float, radii: Floats) -> Floats:

@@ -10,13 +10,7 @@ import numpy as np
 
 from mlreg import Classification, Counted, Floats, Kernel, NotApplicable, Regression, Run
 from mlreg_plugins.foundation import Linear
-from mlreg_plugins.toolkit import (
-    Hyperplane,
-    KernelExpansion,
-    OneVsOne,
-    ScoreFunction,
-    functions_of,
-)
+from mlreg_plugins.toolkit import Hyperplane, KernelExpansion, OneVsOne, ScoreFunction, functions_of
 
 
 def is_geometric(run: Run, *tasks: type[Classification | Regression]) -> bool:
@@ -95,9 +89,7 @@ class FeatureSpace:
 
     def norm(self, f: ScoreFunction) -> float:
         """Rounded up by what cancellation could have hidden, and never 0."""
-        sizes = (
-            np.abs(f.weights) @ self.lengths(f.centres) if isinstance(f, KernelExpansion) else 0.0
-        )
+        sizes = 0.0 if isinstance(f, Hyperplane) else np.abs(f.weights) @ self.lengths(f.centres)
         return math.sqrt(max(self.inner(f, f), 0.0) + 1e-15 * sizes**2) or 1e-300
 
     def cosines(self, model: Any, data: Classification) -> Iterator[tuple[Any, Floats]]:

@@ -103,14 +103,11 @@ class PerClass(ErrorBound, id="per-class"):
         each = [f"{at_most(limits[c], percent=True)} for {names[c]!r}" for c in worst[:_LISTED]]
         if k > _LISTED:
             each.append(f"{at_most(limits[worst[_LISTED]], percent=True)} for each other class")
-        claim = (
-            f"With {confidence(run.delta)} confidence, {run.trials.subject} of one "
-            f"class is at most {', '.join(each[:-1])}{' and ' * (k > 1)}{each[-1]}."
-        )
-        observed = (errors / np.maximum(counts, 1)).max()
-        return risk_certificate(
-            cls, run, claim, run.sampling.assumes, max(limits), observed, 1 - 1 / k
-        )
+        listing = f"{', '.join(each[:-1])} and {each[-1]}" if k > 1 else each[0]
+        subject = f"{run.trials.subject} of one class"
+        claim = f"With {confidence(run.delta)} confidence, {subject} is at most {listing}."
+        observed, assumes = (errors / np.maximum(counts, 1)).max(), run.sampling.assumes
+        return risk_certificate(cls, run, claim, assumes, max(limits), observed, 1 - 1 / k)
 
     @classmethod
     def truth(cls, run: Run, population: Any) -> float:

@@ -34,9 +34,8 @@ class MarginDimension(Bound, id="margin-dimension"):
         return min(math.floor(ratio**2), self.columns or math.inf)
 
     def claim(self) -> str:
-        return (
-            f"At most {self.limit():,} such points can be labelled in every way with this margin."
-        )
+        count = self.limit()
+        return f"At most {count:,} such points can be labelled in every way with this margin."
 
     @classmethod
     def cases(cls) -> Any:

@@ -4,18 +4,11 @@ import math
 from dataclasses import replace
 from typing import Annotated, Any
 
-from mlreg import (
-    Certificate,
-    Classification,
-    Counted,
-    NotApplicable,
-    Regression,
-    Run,
-    Setting,
-)
+from mlreg import Certificate, Classification, Counted, NotApplicable, Regression, Run, Setting
 from mlreg_plugins.bounds.geometry import FeatureSpace, RampLoss, is_geometric, norm_levels
 from mlreg_plugins.bounds.training_bound import (
     TrainingBound,
+    TrainingRows,
     error_certificate,
     require_two_classes,
     require_unrefuted,
@@ -27,8 +20,6 @@ from mlreg_plugins.toolkit import (
     mean_claim,
     risk_certificate,
 )
-
-Rows = Annotated[int, Setting("Independent training rows", least=1, most=1e15)]
 
 
 class MarginBound(TrainingBound, id="margin-bound"):
@@ -45,14 +36,13 @@ class MarginBound(TrainingBound, id="margin-bound"):
     )
     formula = r"R \;\le\; \hat R_\rho + \frac{2r}{\rho\sqrt n} + \sqrt{\frac{\ln(1/\delta)}{2n}}"
 
-    n: Rows = 10_000
+    n: TrainingRows = 10_000
     radius: Annotated[float, Setting("The length that no row exceeds", least=0)] = 1.0
     margin: Annotated[float, Setting("The margin of a unit vector", above=0)] = 0.1
 
     def limit(self) -> float:
-        return min(
-            1.0, _known(self.n, self.errors, self.radius / self.margin, math.log(self.delta))
-        )
+        reach = self.radius / self.margin
+        return min(1.0, _margin_limit(self.n, self.errors, reach, math.log(self.delta)))
 
     @classmethod
     def certify(cls, run: Run) -> Certificate | None:
@@ -64,11 +54,11 @@ class MarginBound(TrainingBound, id="margin-bound"):
         log_delta = math.log(run.delta) - math.log(space.tries(run))
         [(_, cosines)] = space.cosines(run.model, rows)
         ramps = RampLoss(cosines)
-        limit = min(_known(len(rows), ramps(B), B, log_delta + share) for B, share in norm_levels())
-        return error_certificate(cls, run, counted, limit)
+        limits = (_margin_limit(len(rows), ramps(B), B, log_delta + s) for B, s in norm_levels())
+        return error_certificate(cls, run, counted, min(limits))
 
 
-def _known(n: int, loss: float, reach: float, log_delta: float) -> float:
+def _margin_limit(n: int, loss: float, reach: float, log_delta: float) -> float:
     return loss / n + 2 * reach / math.sqrt(n) + hoeffding_width(n, log_delta)
 
 
@@ -87,7 +77,7 @@ class Rademacher(TrainingBound, id="rademacher"):
     )
     formula = r"R \;\le\; \hat R + 2\,\widehat{\mathrm{Rad}} + 3\sqrt{\frac{\ln(2/\delta)}{2n}}"
 
-    n: Rows = 10_000
+    n: TrainingRows = 10_000
     norm: Annotated[float, Setting("The largest norm in the class", least=0, most=1e100)] = 5.0
     radius: Annotated[float, Setting("√(trace K / n)", least=0, most=1e100)] = 1.0
     lipschitz: Annotated[float, Setting("The loss's steepest slope", least=0, most=1e100)] = 1.0
@@ -98,7 +88,7 @@ class Rademacher(TrainingBound, id="rademacher"):
     def limit(self) -> float:
         ball = self.lipschitz * self.norm * self.radius / math.sqrt(self.n)
         average = ball if self.average is None else self.average
-        return min(1.0, measured(self.n, self.errors, average, math.log(self.delta)))
+        return min(1.0, sample_limit(self.n, self.errors, average, math.log(self.delta)))
 
     @classmethod
     def certify(cls, run: Run) -> Certificate | None:
@@ -117,10 +107,8 @@ class Rademacher(TrainingBound, id="rademacher"):
             return cls._of_numbers(run, counted, space, average, log_delta)
         [f] = functions_of(run.model)
         ramps = RampLoss(rows.signs * f(rows.X) / space.norm(f) / space.unit)
-        limit = min(
-            measured(n, ramps(B), B * average, log_delta + share) for B, share in norm_levels()
-        )
-        return error_certificate(cls, run, counted, limit)
+        limits = (sample_limit(n, ramps(B), B * average, log_delta + s) for B, s in norm_levels())
+        return error_certificate(cls, run, counted, min(limits))
 
     @classmethod
     def _of_numbers(
@@ -133,11 +121,8 @@ class Rademacher(TrainingBound, id="rademacher"):
         centre = 0.0 if counted.apart is None else float(counted.apart.y.mean())
         norm = space.norm(replace(f, bias=f.bias - centre)) * space.unit / math.sqrt(losses.most)
         n, total = len(losses.model), losses.model.sum() / losses.most
-        limits = [
-            measured(n, total, 2 * B * average, log_delta + share)
-            for B, share in norm_levels()
-            if norm <= B
-        ]
+        levels = ((B, share) for B, share in norm_levels() if norm <= B)
+        limits = [sample_limit(n, total, 2 * B * average, log_delta + s) for B, s in levels]
         limit = losses.most * min([1.0, *limits])
         require_unrefuted(cls, run, limit, losses.most)
         claim = mean_claim(f"{losses.name} on new {run.sampling.unit}", limit, run.delta)
@@ -149,6 +134,6 @@ class Rademacher(TrainingBound, id="rademacher"):
         return MeanBound.truth(run, population)
 
 
-def measured(n: int, loss: float, average: float, log_delta: float) -> float:
+def sample_limit(n: int, loss: float, average: float, log_delta: float) -> float:
     """The limit from a Rademacher average that was taken on the sample."""
     return loss / n + 2 * average + 3 * hoeffding_width(n, log_delta - math.log(2))

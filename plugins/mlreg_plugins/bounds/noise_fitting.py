@@ -55,11 +55,8 @@ class NoiseFitting(Study, id="noise-fitting"):
                 found.append(self._averages(X[:n], rng.choice([-1.0, 1.0], (self.draws, n))))
         names = dict.fromkeys(name for each in found for name in each)
         curves = {name: np.array([each.get(name, np.nan) for each in found]) for name in names}
-        return [
-            *curve_views(
-                f"Noise fitting of {self.learner.id}", "rows", sizes.tolist(), "mean of σ·f", curves
-            )
-        ]
+        title = f"Noise fitting of {self.learner.id}"
+        return [*curve_views(title, "rows", sizes.tolist(), "mean of σ·f", curves)]
 
     def _averages(self, X: Floats, signs: Floats) -> dict[str, float]:
         task: Any = Classification if Classification in self.learner.tasks() else Regression

@@ -55,8 +55,8 @@ class PacBayes(TrainingBound, id="pac-bayes"):
     vote: Annotated[bool, Setting("Bound the majority vote, not one draw")] = False
 
     def limit(self) -> float:
-        drawn = _limit(self.n, self.rate, self.divergence, math.log(self.delta))
-        return min(1.0, drawn * (1 + self.vote))
+        gibbs = _limit(self.n, self.rate, self.divergence, math.log(self.delta))
+        return min(1.0, gibbs * (1 + self.vote))
 
     def claim(self, subject: str = "") -> str:
         who = "the majority vote's" if self.vote else "a randomly drawn model's"
@@ -80,11 +80,12 @@ class PacBayes(TrainingBound, id="pac-bayes"):
         choices, priors = space.tries(run), np.zeros(1)
         if counted.apart is not None:  # each candidate has a prior of its own
             choices, priors = run.tries(), np.r_[0, _PRIORS]
-        alike = _alike(run, counted, space)
+        agreement = _prior_cosines(run, counted, space)
         log_delta = math.log(run.delta) - math.log(choices * len(priors) * len(_LEADS))
         limits = []
         for mu in _POSTERIORS:
-            divergence = len(alike) * (mu**2 + priors**2 - 2 * mu * priors * alike.mean()).min() / 2
+            distances = mu**2 + priors**2 - 2 * mu * priors * agreement.mean()
+            divergence = len(agreement) * distances.min() / 2
             for lead in _LEADS:
                 loss = min(1.0, counts @ ndtr(lead - mu * cosines) / n)
                 limits.append(_limit(n, loss, max(0.0, divergence), log_delta) / ndtr(lead))
@@ -95,13 +96,12 @@ def _limit(n: int, loss: float, divergence: float, log_delta: float) -> float:
     return kl_inverse(float(loss), float(divergence + math.log(2 * math.sqrt(n)) - log_delta) / n)
 
 
-def _alike(run: Run, counted: Counted, space: FeatureSpace) -> Floats:
+def _prior_cosines(run: Run, counted: Counted, space: FeatureSpace) -> Floats:
     """The cosine of each duel with that of a fit to the rows set aside, or 0 if they allow none."""
     own = pairwise_functions(run.model).values()
     with suppress(InputError):
         if counted.apart is not None:
-            pairs = zip(
-                own, pairwise_functions(run.learner.fit(counted.apart)).values(), strict=True
-            )
+            prior = pairwise_functions(run.learner.fit(counted.apart)).values()
+            pairs = zip(own, prior, strict=True)
             return np.array([space.inner(f, g) / space.norm(f) / space.norm(g) for f, g in pairs])
     return np.zeros(len(own))

@@ -25,8 +25,16 @@ from mlreg import (
 )
 from mlreg.views import Lines, View
 from mlreg_plugins.bounds.training_bound import require_unrefuted
-from mlreg_plugins.bounds.wrappers import Supervised, WrappedModel, Wrapper, can_wrap, misses
-from mlreg_plugins.toolkit import RiskBound, first_where, log_choose, rate_claim, risk_certificate
+from mlreg_plugins.bounds.wrappers import WrappedModel, Wrapper, can_wrap, misses
+from mlreg_plugins.toolkit import (
+    RiskBound,
+    Supervised,
+    first_where,
+    log_choose,
+    model_for,
+    rate_claim,
+    risk_certificate,
+)
 
 
 class PickToLearnModel(WrappedModel, stored_as="mlreg_plugins.Picked"):
@@ -45,9 +53,8 @@ class PickToLearnModel(WrappedModel, stored_as="mlreg_plugins.Picked"):
         return own if self.tolerance is None else own | {"tolerance": self.tolerance}
 
     def views(self, data: Supervised) -> Sequence[View]:
-        series = {
-            "rows": (np.arange(1, len(self.unmet) + 1, dtype=float), self.unmet.astype(float))
-        }
+        fits = np.arange(1.0, len(self.unmet) + 1)
+        series = {"rows": (fits, self.unmet.astype(float))}
         rounds = Lines("Rows not picked that the model fails on", "fit", "rows", series)
         if isinstance(data, Classification) and isinstance(self, Classifier):
             return [data.regions(self, marked={"picked": self.picked}), rounds]
@@ -103,23 +110,21 @@ class PickToLearn(Wrapper[PickToLearnModel | PickToLearnClassifier], id="pick-to
             order = np.argsort(-misses(inner, data.take(failed)), kind="stable")
             worst = failed[order[: 1 + len(picked) // 20]]
             picked, rest = np.r_[picked, worst], rest[~np.isin(rest, worst)]
-        left = (
-            f"The last fit fails on {len(failed):,} rows that it never saw. They count as picked."
+        count = len(failed)
+        left = f"The last fit fails on {count:,} rows that it never saw. They count as picked."
+        return model_for(
+            data,
+            PickToLearnModel,
+            PickToLearnClassifier,
+            inner=inner,
+            picked=np.r_[picked, failed],
+            n=len(data) - len(first),
+            unmet=np.array(unmet),
+            tolerance=tolerance,
+            in_time=in_time,
+            converged=inner.converged and not count,
+            notes=(*inner.notes, left) if count else inner.notes,
         )
-        fields: dict[str, Any] = {
-            "columns": data.columns,
-            "inner": inner,
-            "picked": np.r_[picked, failed],
-            "n": len(data) - len(first),
-            "unmet": np.array(unmet),
-            "tolerance": tolerance,
-            "in_time": in_time,
-            "converged": inner.converged and not len(failed),
-            "notes": (*inner.notes, *[left] * bool(len(failed))),
-        }
-        if isinstance(data, Classification):
-            return PickToLearnClassifier(classes=data.classes, **fields)
-        return PickToLearnModel(**fields)
 
     def _tolerance(self, data: Regression, first: Ints) -> float:
         """From the errors of a fit to half the first rows on the other half, in three digits."""
@@ -183,10 +188,8 @@ class PickToLearnBound(RiskBound, id="pick-to-learn-bound"):
 
     @classmethod
     def certify(cls, run: Run) -> Certificate | None:
-        if not (
-            isinstance(run.learner, PickToLearn)
-            and isinstance(model := run.model, PickToLearnModel)
-        ):
+        model = run.model
+        if not (isinstance(run.learner, PickToLearn) and isinstance(model, PickToLearnModel)):
             return None
         counted = run.counted()
         if not model.in_time:
@@ -199,10 +202,8 @@ class PickToLearnBound(RiskBound, id="pick-to-learn-bound"):
         assumes = (*counted.assumes, "The wrapped learner gives the same model for the same rows.")
         train: Any = run.train
         baseline = fails(train.baseline(), counted.rows, model.tolerance).mean()
-        claim = rate_claim(subject, limit, run.delta)
-        return risk_certificate(
-            cls, run, claim, assumes, limit, len(model.picked) / model.n, baseline
-        )
+        claim, observed = rate_claim(subject, limit, run.delta), len(model.picked) / model.n
+        return risk_certificate(cls, run, claim, assumes, limit, observed, baseline)
 
     @classmethod
     def truth(cls, run: Run, population: Any) -> float:

@@ -8,10 +8,10 @@ import numpy as np
 
 from mlreg import Certificate, Classification, Learner, NotApplicable, Plan, Run, Setting
 from mlreg_plugins.bounds.geometry import fixed_kernel
-from mlreg_plugins.bounds.margins import Rows
 from mlreg_plugins.bounds.training_bound import (
     ASIDE,
     TrainingBound,
+    TrainingRows,
     error_certificate,
     require_two_classes,
 )
@@ -39,7 +39,7 @@ class Stability(TrainingBound, id="stability"):
     )
     formula = r"R \;\le\; \hat R + \beta + (2n\beta + M)\sqrt{\frac{\ln(1/\delta)}{2n}}"
 
-    n: Rows = 10_000
+    n: TrainingRows = 10_000
     errors: Annotated[float, Setting("Their summed loss, in units of the range", least=0)] = 0.0
     penalty: Annotated[float, Setting("λ; for an SVM it is 1/(2Cn)", above=0)] = 0.1
     lipschitz: Annotated[float, Setting("The loss's steepest slope", least=0, most=1e75)] = 1.0

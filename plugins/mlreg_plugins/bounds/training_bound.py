@@ -1,7 +1,7 @@
 """What the bounds that count training rows share."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -14,10 +14,12 @@ from mlreg import (
     NotApplicable,
     Plan,
     Run,
+    Setting,
 )
 from mlreg_plugins.toolkit import ErrorBound, rate_claim, risk_certificate
 
 ASIDE = 0.12  # enough to scale by, and little enough to leave a bound nearly as it was
+TrainingRows = Annotated[int, Setting("Independent training rows", least=1, most=1e15)]
 
 _REFUTED = 0.001  # the chance that held-out rows contradict a true limit
 
@@ -33,10 +35,6 @@ class TrainingBound(ErrorBound):
 def require_two_classes(data: Classification) -> None:
     if len(data.classes) != 2:
         raise NotApplicable("it is for two classes")
-
-
-def errors(run: Run, counted: Counted) -> int:
-    return int(counted.rows.failures(run.model, run.train).model.sum())
 
 
 def error_certificate(

@@ -27,7 +27,7 @@ from mlreg.views import Lines, View
 from mlreg_plugins.bounds.geometry import fixed_kernel
 from mlreg_plugins.bounds.training_bound import ASIDE, TrainingBound, error_certificate
 from mlreg_plugins.foundation import Linear, Perceptron
-from mlreg_plugins.toolkit import OUT_OF_TIME, hoeffding_width
+from mlreg_plugins.toolkit import OUT_OF_TIME, KernelSetting, hoeffding_width
 
 _BLOCK = 512
 
@@ -89,7 +89,7 @@ class VotedPerceptron(Learner[Classification, VotedPerceptronModel], id="voted-p
     example = "wdbc"
     bound = "online-to-batch"
 
-    kernel: Annotated[Kernel, Setting("How alike two rows are")] = Linear()
+    kernel: KernelSetting = Linear()
     seed: Annotated[int, Setting("For the order of the rows", least=0)] = 0
 
     def fit(self, data: Classification) -> VotedPerceptronModel:
@@ -99,38 +99,39 @@ class VotedPerceptron(Learner[Classification, VotedPerceptronModel], id="voted-p
         if data.aside is not None:
             order, first = order[np.argsort(~data.aside[order], kind="stable")], data.aside.sum()
         X, y = data.X[order], data.y[order]
-        said, done = y.copy(), 0
+        guessed, done = y.copy(), 0
         one_hot = np.eye(len(data.classes))
         for block in mlreg.blocks(n, _BLOCK):
-            past = np.flatnonzero(said != y)
+            past = np.flatnonzero(guessed != y)
             F = np.zeros((block.stop - block.start, len(one_hot)))
             if len(past):
-                F += (kernel.tile(X[block], X[past]) + 1) @ (one_hot[y[past]] - one_hot[said[past]])
-            _rounds(kernel.tile(X[block], X[block]), y[block], F, said[block])
+                updates = one_hot[y[past]] - one_hot[guessed[past]]
+                F += (kernel.tile(X[block], X[past]) + 1) @ updates
+            _rounds(kernel.tile(X[block], X[block]), y[block], F, guessed[block])
             if not mlreg.proceed((done := block.stop) / n):
                 break
-        past = np.flatnonzero(said != y)
+        past = np.flatnonzero(guessed != y)
         return VotedPerceptronModel(
             columns=data.columns,
             classes=data.classes,
             kernel=kernel,
             centres=X[past],
             right=y[past],
-            wrong=said[past],
+            wrong=guessed[past],
             votes=np.diff(np.maximum(np.r_[0, past + 1, done], min(first, done - 1))),
             converged=done == n,
-            notes=(OUT_OF_TIME,) * (done < n),
+            notes=() if done == n else (OUT_OF_TIME,),
         )
 
 
 @jit
-def _rounds(K: Floats, y: Ints, F: Out[Floats], said: Out[Ints]) -> None:
+def _rounds(K: Floats, y: Ints, F: Out[Floats], guessed: Out[Ints]) -> None:
     for i in range(len(y)):
-        said[i] = F[i].argmax()
-        if said[i] != y[i]:
+        guessed[i] = F[i].argmax()
+        if guessed[i] != y[i]:
             for j in range(i + 1, len(y)):
                 F[j, y[i]] += K[i, j] + 1
-                F[j, said[i]] -= K[i, j] + 1
+                F[j, guessed[i]] -= K[i, j] + 1
 
 
 @jit

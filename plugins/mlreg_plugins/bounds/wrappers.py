@@ -1,6 +1,6 @@
 """What learners that wrap another for the sake of a guarantee share."""
 
-from typing import Annotated, Any, TypeAlias, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,8 +20,8 @@ from mlreg import (
     Setting,
 )
 from mlreg_plugins.kernel_machines import Lssvm
+from mlreg_plugins.toolkit import Supervised
 
-Supervised: TypeAlias = Classification | Regression
 M = TypeVar("M", bound=Model)
 
 
@@ -62,9 +62,8 @@ class Wrapper(Learner[Supervised, M]):
             if len(part.classes) == 1:
                 return part.baseline()
         if not isinstance(model := self.learner.fit(part), Predictor):
-            raise InputError(
-                f"{self.learner.id} makes no predictions, so {self.id} cannot wrap it."
-            )
+            inner = self.learner.id
+            raise InputError(f"{inner} makes no predictions, so {self.id} cannot wrap it.")
         return model
 
 
@@ -86,11 +85,11 @@ class WrappedModel(Predictor, stored_as="mlreg_plugins.Wrapped"):
 
     def scores(self, X: Floats) -> Floats:
         if isinstance(self, Classifier) and isinstance(self.inner, Classifier):
-            return table(self.inner, X, self.classes)
+            return class_scores(self.inner, X, self.classes)
         return self.inner.scores(X)
 
 
-def table(model: Classifier, X: Floats, classes: Any) -> Floats:
+def class_scores(model: Classifier, X: Floats, classes: Any) -> Floats:
     """Scores with a column for each of `classes`. One that the model lacks comes last."""
     own = model.scores(X)
     own = np.column_stack([-own, own]) / 2 if own.ndim == 1 else own
@@ -111,4 +110,4 @@ def misses(model: Predictor, data: Supervised) -> Floats:
     if isinstance(data, Regression):
         return np.asarray(np.abs(model.predict(data.X) - data.y))
     assert isinstance(model, Classifier)
-    return nonconformity(table(model, data.X, data.classes))[np.arange(len(data)), data.y]
+    return nonconformity(class_scores(model, data.X, data.classes))[np.arange(len(data)), data.y]
