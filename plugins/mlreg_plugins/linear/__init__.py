@@ -37,18 +37,5 @@ __all__ = [
 
 @mlreg.hookimpl
 def mlreg_components_v1() -> list[type]:
-    return [
-        LeastSquares,
-        Ridge,
-        Lasso,
-        BestSubset,
-        BayesianLinear,
-        Logistic,
-        Lda,
-        Qda,
-        Sgd,
-        PolynomialBasis,
-        PiecewiseBasis,
-        SplineBasis,
-        WaveletBasis,
-    ]
+    learners = [LeastSquares, Ridge, Lasso, BestSubset, BayesianLinear, Logistic, Lda, Qda, Sgd]
+    return [*learners, PolynomialBasis, PiecewiseBasis, SplineBasis, WaveletBasis]

@@ -114,7 +114,7 @@ class PiecewiseBasis(Basis, id="piecewise-basis"):
         return np.hstack(self._chosen(slopes, jumps), dtype=np.float64)
 
     def _chosen(self, slopes: Any, jumps: Any) -> list[Any]:
-        return [slopes] * (self.shape != "constant") + [jumps] * (self.shape != "joined")
+        return {"constant": [jumps], "linear": [slopes, jumps], "joined": [slopes]}[self.shape]
 
     def names(self, column: str, landmarks: Floats) -> list[str]:
         knots = landmarks[1:-1].tolist()

@@ -18,10 +18,7 @@ from mlreg_plugins.toolkit import StandardErrors, require_factorisation, standar
 _DECADES = np.arange(-14, 6.1, 0.25)  # of alpha that are searched, about the largest s²
 
 
-class BayesianLinearModel(
-    WithIntervals,
-    stored_as="mlreg_plugins.Posterior",
-):
+class BayesianLinearModel(WithIntervals, stored_as="mlreg_plugins.Posterior"):
     """Its standard errors are posterior deviations, and its limits are credible ones. For uneven
     noise or clusters they are those of the sandwich.
     """
@@ -88,7 +85,7 @@ class BayesianLinear(Learner[Regression, BayesianLinearModel], id="bayesian-line
             raise InputError("The target does not vary, or has one sample only. Set noise.")
         m = len(problem.design)
         require_factorisation(m, "Use ridge, or gaussian-process with the linear kernel.")
-        spectrum, notes = Spectrum(problem), [PRECISIONS] * (data.weights is not None)
+        spectrum, notes = Spectrum(problem), [] if data.weights is None else [PRECISIONS]
         alpha = self.alpha or self._likeliest(problem, spectrum, notes)
         noise = self.noise or _noise(problem, spectrum, alpha)
         fields, root = problem.fields(spectrum.weights(alpha)), _root(spectrum, alpha)
@@ -100,14 +97,9 @@ class BayesianLinear(Learner[Regression, BayesianLinearModel], id="bayesian-line
             uneven = m < len(data) and residuals.unevenness(noise).rejects(root)
             fields |= residuals.fields(self.standard_errors, data, noise, uneven, prior=True)
             notes += fields["inference"].notes if "inference" in fields else ()
-        model = BayesianLinearModel(
-            **fields,
-            alpha=alpha,
-            noise=noise,
-            freedom=math.inf,
-            log_evidence=log_evidence(problem, spectrum, alpha, noise),
-            notes=tuple(notes),
-        )
+        fields |= {"alpha": alpha, "noise": noise, "freedom": math.inf, "notes": tuple(notes)}
+        evidence = log_evidence(problem, spectrum, alpha, noise)
+        model = BayesianLinearModel(**fields, log_evidence=evidence)
         return problem.checked(model, alpha)
 
     def _likeliest(self, problem: CentredProblem, spectrum: Spectrum, notes: list[str]) -> float:

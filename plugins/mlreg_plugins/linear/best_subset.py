@@ -107,9 +107,8 @@ class BestSubset(Learner[Regression, SubsetModel], id="best-subset"):
         late = out_of_time("a better subset may exist")
         advice = [late] if not found.in_time else [] if found.exact else [_STEPWISE]
         if found.in_time and len(selected) < size:
-            advice.append(
-                f"Only {len(selected):,} of the terms are independent, so it has no more."
-            )
+            count = len(selected)
+            advice.append(f"Only {count:,} of the terms are independent, so it has no more.")
         return SubsetModel(
             **problem.fields(w),
             members=np.array([np.bincount(each.terms, minlength=m) for each in found.subsets]),
@@ -129,8 +128,8 @@ def _bic(problem: CentredProblem, subset: subsets.Subset) -> float:
     (n, m), size = problem.A.shape, len(subset.terms)
     if size > (n // 2 if 2 * m > n else n) or not problem.total:
         return math.inf
-    price = math.log(n) + 2 * math.log(m) * (2 * m > n)
-    return float(n * math.log(max(subset.rss / problem.total, 1e-24)) + price * size)
+    penalty = math.log(n) + 2 * math.log(m) * (2 * m > n)
+    return float(n * math.log(max(subset.rss / problem.total, 1e-24)) + penalty * size)
 
 
 def _search(problem: CentredProblem, most: int | None) -> _Found:
@@ -142,9 +141,8 @@ def _search(problem: CentredProblem, most: int | None) -> _Found:
     for subset in subsets.forward(T, least):
         found.append(subset)
         scores.append(_bic(problem, subset))
-        done = (
-            len(scores) - np.argmin(scores) > _PAST_THE_BEST if most is None else len(found) > most
-        )
+        since_best = len(scores) - np.argmin(scores)
+        done = since_best > _PAST_THE_BEST if most is None else len(found) > most
         if not small and (done or not mlreg.proceed(len(found) / min(n, m))):
             return _Found(found, exact=False, in_time=bool(done))
     if not small or (m > 20 and m - len(found) >= 5):

@@ -10,12 +10,11 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 import mlreg
-from mlreg import Classification, Floats, Hat, Likelihood, Objectives, Regression
+from mlreg import Floats, Hat, Likelihood, Objectives, Regression
 from mlreg_plugins.linear.basis import Basis
 from mlreg_plugins.linear.cross_products import Products, products
 from mlreg_plugins.linear.design import Design
 from mlreg_plugins.linear.models import LinearModel
-from mlreg_plugins.linear.sparse_columns import CentredSparse
 from mlreg_plugins.solvers.least_squares import (
     LeastSquaresProblem,
     LeastSquaresSolution,
@@ -23,7 +22,7 @@ from mlreg_plugins.solvers.least_squares import (
     row_blocks,
     solve_normal,
 )
-from mlreg_plugins.toolkit import absolute_gap, numeric_targets
+from mlreg_plugins.toolkit import Supervised, absolute_gap, numeric_targets, row_weights
 
 M = TypeVar("M", bound=LinearModel)
 
@@ -39,6 +38,25 @@ def rounding(design: Design, means: Floats, mass: float) -> Floats:
     return 2 * EPS * math.sqrt(mass) * np.abs(shift + design.centre + means)
 
 
+class CentredSparse:
+    """diag(roots)·(X − means) for a sparse X, as far as products go. It is never formed."""
+
+    __array_ufunc__ = None  # so that NumPy leaves `v @ self` to this class
+
+    def __init__(self, X: Any, roots: Floats, means: Floats) -> None:
+        self.X, self.roots, self.means, self.shape = X, roots, means, X.shape
+
+    def __len__(self) -> int:
+        return len(self.X)
+
+    def __matmul__(self, W: Floats) -> Floats:
+        return np.asarray(((self.X @ W - self.means @ W).T * self.roots).T)
+
+    def __rmatmul__(self, V: Floats) -> Floats:
+        V = V * self.roots
+        return np.asarray(V @ self.X - V.sum(axis=-1, keepdims=True) * self.means)
+
+
 class CentredProblem:
     """A and Y are the terms and targets less their means, each row times the root of its weight.
 
@@ -47,26 +65,18 @@ class CentredProblem:
     """
 
     @mlreg.threads()
-    def __init__(
-        self, design: Design, data: Regression | Classification, summed: bool = False
-    ) -> None:
+    def __init__(self, design: Design, data: Supervised, summed: bool = False) -> None:
         data = data.without_zero_weights()
         self.design, self.columns = design, data.columns
         self.targets = numeric_targets(data).T
-        self.weights = np.ones(len(data)) if data.weights is None else data.weights
+        self.weights = row_weights(data)
         self.mass = float(self.weights.sum())
         self._X, self._weighted = data.X, data.weights is not None
         self.shape, self.Y = (len(data), len(design)), self.targets - self.targets[0]
         self.level = self._centre(self.Y) + self.targets[0]
         self.products: Products | None = None
-        plain = design.basis is None and not self._weighted
-        if (
-            summed
-            and plain
-            and not data.columns.sparse
-            and is_large(*self.shape)
-            and len(design) <= _SUMMED
-        ):
+        plain = design.basis is None and not self._weighted and not data.columns.sparse
+        if summed and plain and is_large(*self.shape) and len(design) <= _SUMMED:
             self.products = products(data.X, design.centre, self.Y)
         if self.products:
             self.means = self.products.means
@@ -106,9 +116,7 @@ class CentredProblem:
         return means
 
     @classmethod
-    def of(
-        cls, basis: Basis | None, data: Regression | Classification, summed: bool = False
-    ) -> "CentredProblem":
+    def of(cls, basis: Basis | None, data: Supervised, summed: bool = False) -> "CentredProblem":
         return cls(Design.of(basis, data), data, summed)
 
     @classmethod
@@ -157,7 +165,7 @@ class CentredProblem:
         return float(np.vdot(self.Y, self.Y))
 
     def fields(self, W: Floats) -> dict[str, Any]:
-        """Those of an `LinearModel` with these weights and the best intercept."""
+        """Those of a `LinearModel` with these weights and the best intercept."""
         W = W.reshape(len(self.design), len(self.level))
         bias = self.level - self.means @ W
         return {"columns": self.columns, "design": self.design, "weights": W, "bias": bias}

@@ -46,11 +46,8 @@ class WithCovariance(LinearModel, stored_as="mlreg_plugins.Estimated"):
             return {}
         estimates, errors = self.coefficients(), self.standard_errors()
         inference = self.inference or ErrorEstimate.classical()
-        own = (
-            inference.freedoms.reshape(estimates.shape[::-1]).T
-            if len(inference.freedoms)
-            else freedom
-        )
+        freedoms = inference.freedoms
+        own = freedoms.reshape(estimates.shape[::-1]).T if len(freedoms) else freedom
         half = stdtrit(own, 0.975) * errors
         with np.errstate(divide="ignore", invalid="ignore"):  # an exact fit has no error
             columns: dict[str, Any] = {"lower_95": estimates - half, "upper_95": estimates + half}

@@ -122,18 +122,19 @@ class Design(Record):
 
     def named(self, terms: Iterable[int], most: int = 8) -> str:
         """'a, b, c and 4 more'."""
-        names = [self.names[j] for j in terms]
-        return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+        return mlreg.listed((self.names[j] for j in terms), most)
 
     def deficiency(self, kept: Ints, rows: int) -> list[str]:
         """A note, unless every term was kept."""
         if not len(lost := np.setdiff1d(np.arange(len(self)), kept)):
             return []
-        few = f" {rows:,} rows cannot settle so many terms; a penalty can." * (rows <= len(self))
-        return [
+        note = (
             f"The design is rank-deficient: its rank is {len(kept) + 1:,} of {len(self) + 1:,}. "
-            f"Left out, as constant or a combination of earlier terms: {self.named(lost)}.{few}"
-        ]
+            f"Left out, as constant or a combination of earlier terms: {self.named(lost)}."
+        )
+        if rows <= len(self):
+            note += f" {rows:,} rows cannot settle so many terms; a penalty can."
+        return [note]
 
     def __call__(self, X: Floats, out: Floats | None = None) -> Floats:
         """A row of terms for each row."""
@@ -178,10 +179,7 @@ class Design(Record):
         with np.errstate(over="ignore", invalid="ignore"):  # as for x^10 in units of 1e-40
             each = [f.reported() for f in self.functions]
             for term, source in position.items():
-                sums = [
-                    [(j, int(i), each[j][i, k]) for i in each[j][:, k].nonzero()[0]]
-                    for j, k in term
-                ]
+                sums = [[(j, int(i), v) for i, v in enumerate(each[j][:, k]) if v] for j, k in term]
                 for parts in product(*sums):
                     target = position[tuple((j, i) for j, i, _ in parts if i)]
                     out[target] += math.prod(share for *_, share in parts) * W[source]

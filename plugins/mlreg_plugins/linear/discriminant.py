@@ -12,9 +12,9 @@ from mlreg.views import Points, View
 from mlreg_plugins.linear.basis import BasisSetting
 from mlreg_plugins.linear.centred import CentredProblem, rounding
 from mlreg_plugins.linear.design import Design
-from mlreg_plugins.linear.models import DesignModel, LinearClassifier, LogOdds
+from mlreg_plugins.linear.models import DesignModel, LinearClassifier
 from mlreg_plugins.solvers.least_squares import DEPENDENT, LeastSquaresProblem, row_blocks
-from mlreg_plugins.toolkit import require_factorisation, require_memory
+from mlreg_plugins.toolkit import LogOdds, require_factorisation, require_memory
 
 _FALLBACK = 0.1
 
@@ -30,7 +30,7 @@ Shrinkage = Annotated[
 
 
 class DiscriminantModel(DesignModel, LogOdds):
-    """Each class is a normal law of the terms. `fitted` is how many of them it covers."""
+    """Each class is a normal distribution of the terms. `fitted` is how many of them it covers."""
 
     shares: Annotated[Floats, Shape("classes")]
     means: Annotated[Floats, Shape("classes", "design")]
@@ -85,7 +85,7 @@ class QdaModel(DiscriminantModel):
         return [data.regions(self)]
 
 
-class _Spread(NamedTuple):
+class _Whitener(NamedTuple):
     """Z with ZZᵀ the inverse of a covariance, and the log of Z's determinant."""
 
     Z: Floats
@@ -110,27 +110,23 @@ class _Discriminant:
         self.scatters = [(whole, self.mass)] if pooled else [*zip(within, masses, strict=True)]
         self.shares = masses / self.mass
         self.centre = self.shares @ self.means
-        self.squares = (
-            np.einsum("ij,ij->j", whole, whole) + masses @ (self.means - self.centre) ** 2
-        )
+        between = masses @ (self.means - self.centre) ** 2
+        self.squares = np.einsum("ij,ij->j", whole, whole) + between
         self.floor = rounding(design, self.centre, self.mass) + DEPENDENT * np.sqrt(self.squares)
 
         shrinkage, kept = learner.shrinkage or 0.0, np.arange(m)
-        spreads = self._spreads(kept, shrinkage)
+        spreads = self._whiteners(kept, shrinkage)
         if spreads is None and not shrinkage:
             kept = CentredProblem(design, data).solve().kept
-            if spreads := self._spreads(kept, 0):
+            if spreads := self._whiteners(kept, 0):
                 notes = design.deficiency(kept, len(data))
         if spreads is None:
             cause = "A covariance is singular: the rows are too few, or a term is fixed in a class."
             if learner.shrinkage is not None:
                 raise mlreg.InputError(f"{cause} Raise shrinkage.")
-            notes, kept, shrinkage = (
-                [f"{cause} So shrinkage is {_FALLBACK}."],
-                np.arange(m),
-                _FALLBACK,
-            )
-            spreads = self._spreads(kept, shrinkage)
+            notes = [f"{cause} So shrinkage is {_FALLBACK}."]
+            kept, shrinkage = np.arange(m), _FALLBACK
+            spreads = self._whiteners(kept, shrinkage)
         assert spreads
         self.spreads = spreads
         sizes = np.array([spread.log_size for spread in self.spreads])
@@ -146,7 +142,7 @@ class _Discriminant:
             "notes": tuple(notes),
         }
 
-    def _spreads(self, kept: Ints, shrinkage: float) -> list[_Spread] | None:
+    def _whiteners(self, kept: Ints, shrinkage: float) -> list[_Whitener] | None:
         """Over the kept terms. None if a covariance is singular."""
         found, usual = [], float(self.squares.mean()) or 1.0
         for A, mass in self.scatters if len(kept) else ():
@@ -161,7 +157,7 @@ class _Discriminant:
                 return None
             Z, unit = np.zeros((A.shape[1], len(kept))), math.sqrt(mass / (1 - shrinkage))
             Z[kept] = unit * solved.root()
-            found.append(_Spread(Z, float(np.log(unit / np.abs(np.diagonal(solved.R))).sum())))
+            found.append(_Whitener(Z, float(np.log(unit / np.abs(np.diagonal(solved.R))).sum())))
         return found or None
 
 

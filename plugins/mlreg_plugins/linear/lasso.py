@@ -11,9 +11,10 @@ from mlreg import Learner, Likelihood, Objectives, Regression, Setting
 from mlreg.views import View
 from mlreg_plugins.linear.basis import BasisSetting
 from mlreg_plugins.linear.centred import CentredProblem
-from mlreg_plugins.linear.lasso_solver import LassoSolver, SparseLassoSolver, allowed, gap
-from mlreg_plugins.linear.models import LinearModel
+from mlreg_plugins.linear.lasso_solver import LassoSolver, allowed, gap
+from mlreg_plugins.linear.models import LinearModel, Tol
 from mlreg_plugins.linear.paths import path_plot, penalty_grid
+from mlreg_plugins.linear.sparse_lasso import SparseLassoSolver
 from mlreg_plugins.toolkit import OUT_OF_TIME, absolute_gap
 
 _USUAL = 1 / 20  # of the alpha that sets every weight to 0
@@ -69,9 +70,7 @@ class Lasso(Learner[Regression, LassoModel], id="lasso"):
         Setting("The price of weights; none is 1/20 of one that allows none", above=0, most=1e150),
     ] = None
     basis: BasisSetting = None
-    tol: Annotated[float, Setting("The relative duality gap to reach", least=1e-13, most=0.5)] = (
-        1e-9
-    )
+    tol: Tol = 1e-9
 
     takes_sparse = property(lambda self: self.basis is None)
 
@@ -91,9 +90,8 @@ class Lasso(Learner[Regression, LassoModel], id="lasso"):
 
     @staticmethod
     def _along(problem: CentredProblem, learners: Sequence["Lasso"]) -> Iterator[LassoModel]:
-        solver = (SparseLassoSolver if problem.columns.sparse else LassoSolver)(
-            problem, len(learners)
-        )
+        sparse = problem.columns.sparse
+        solver = SparseLassoSolver(problem) if sparse else LassoSolver(problem, len(learners))
         for lasso in learners:
             alpha = lasso.alpha or _USUAL * solver.largest / problem.mass or 1.0
             outcome = solver.solve(alpha * problem.mass, lasso.tol)
@@ -112,16 +110,15 @@ class Lasso(Learner[Regression, LassoModel], id="lasso"):
     @mlreg.threads()
     def _objectives(self, problem: CentredProblem, model: LassoModel) -> Objectives:
         n, w, (residuals, miss) = problem.mass, model.weights[:, 0], problem.residuals(model)
-        price, rss = (self.alpha or model.alpha) * n, float(np.vdot(residuals, residuals))
-        primal, found = gap(w, residuals[:, 0] @ problem.A, rss, price)
+        penalty, rss = (self.alpha or model.alpha) * n, float(np.vdot(residuals, residuals))
+        primal, found = gap(w, residuals[:, 0] @ problem.A, rss, penalty)
         most = allowed(primal, problem.total, self.tol)
         return absolute_gap((primal + miss / 2) / n, (found + miss / 2) / n, most / n)
 
     def likelihood(self, model: LassoModel, data: Regression) -> Likelihood:
         """The count of non-zero weights is unbiased for the fit's degrees of freedom."""
-        return CentredProblem(model.design, data).likelihood(
-            model, int(np.count_nonzero(model.weights))
-        )
+        terms = int(np.count_nonzero(model.weights))
+        return CentredProblem(model.design, data).likelihood(model, terms)
 
 
 def _span(problem: CentredProblem) -> tuple[float, float]:

@@ -1,4 +1,4 @@
-"""Minimises ½‖y − Aw‖² + price·‖w‖₁, for one price after another.
+"""Minimises ½‖y − Aw‖² + penalty·‖w‖₁, for one penalty after another.
 
 The work is done on a pool of columns, with their Gram matrix: coordinate descent finds the signs,
 and a linear solve then gives the exact weights for those signs. Other columns join the pool when
@@ -6,26 +6,25 @@ their product with the residuals shows that they may be needed.
 """
 
 import math
-from typing import cast
 
 import numpy as np
 
 import mlreg
 from mlreg import Floats, Ints, Out, jit
 from mlreg_plugins.linear.centred import EPS, CentredProblem
-from mlreg_plugins.linear.sparse_columns import CentredSparse, Descent
 from mlreg_plugins.solvers.least_squares import gram, row_blocks
 from mlreg_plugins.toolkit import Outcome, require_memory
 
-_STRIDE = 0.6  # a price is reached through others, each at least this share of the one before
-_PATIENCE = 30  # rounds that may bring no gain
+_STRIDE = 0.6  # a penalty is reached through others, each at least this share of the one before
+PATIENCE = 30  # rounds that may bring no gain
 
 
-def gap(w: Floats, products: Floats, rss: float, price: float) -> tuple[float, float]:
+def gap(w: Floats, products: Floats, rss: float, penalty: float) -> tuple[float, float]:
     """P and P − D, where `products` is Aᵀ·residuals, in a form that does not cancel."""
-    share, penalty = price / max(price, np.abs(products).max(initial=0)), price * np.abs(w).sum()
-    found = (1 - share) ** 2 * rss / 2 + penalty - share * float(w @ products)
-    return float(rss / 2 + penalty), float(found)
+    share = penalty / max(penalty, np.abs(products).max(initial=0))
+    cost = penalty * np.abs(w).sum()
+    found = (1 - share) ** 2 * rss / 2 + cost - share * float(w @ products)
+    return float(rss / 2 + cost), float(found)
 
 
 def allowed(primal: float, total: float, tol: float) -> float:
@@ -41,57 +40,58 @@ class LassoSolver:
         self.problem, self.y, self.total = problem, problem.Y[:, 0], problem.total
         known, (n, m) = problem.products, problem.shape
         self.moments = self.products = known.moments[:, 0] if known else self._times(self.y)
-        self.largest = self.price = float(np.abs(self.moments).max())
+        self.largest = self.penalty = float(np.abs(self.moments).max())
         self.whole = m < n and m <= (2000 if fits > 3 else 200)  # then one Gram matrix is cheapest
         self.pool: Ints = np.arange(m * self.whole)
         self.G = (known.G if known else gram(problem.A)) if self.whole else np.empty((0, 0))
         self.rows = np.empty((0, n))  # the columns of a pool that is not whole, with spare room
         self.w, self.c = np.zeros(len(self.pool)), self.moments[self.pool]
-        self.last = self.price, self.w.copy()  # the fit before the present one
+        self.last = self.penalty, self.w.copy()  # the fit before the present one
 
     def weights(self) -> Floats:
         return np.bincount(self.pool, self.w, len(self.moments)).astype(np.float64)
 
     @mlreg.threads()
-    def solve(self, price: float, tol: float) -> Outcome:
-        while not self.whole and 1e-4 * self.largest < _STRIDE * self.price > price:
-            if self._reach(_STRIDE * self.price, 1e-2) != "optimal":
+    def solve(self, penalty: float, tol: float) -> Outcome:
+        while not self.whole and 1e-4 * self.largest < _STRIDE * self.penalty > penalty:
+            if self._reach(_STRIDE * self.penalty, 1e-2) != "optimal":
                 break
         if self.whole:
-            self._extrapolate(price)
-        return self._reach(price, tol)
+            self._extrapolate(penalty)
+        return self._reach(penalty, tol)
 
-    def _extrapolate(self, price: float) -> None:
-        """While no sign changes, the weights are linear in the price."""
-        (before, w), self.last = self.last, (self.price, self.w.copy())
-        if 0 < self.price - price < 2 * (before - self.price):
-            ahead = self.w + (self.w - w) * ((self.price - price) / (before - self.price))
+    def _extrapolate(self, penalty: float) -> None:
+        """While no sign changes, the weights are linear in the penalty."""
+        (before, w), self.last = self.last, (self.penalty, self.w.copy())
+        if 0 < self.penalty - penalty < 2 * (before - self.penalty):
+            ahead = self.w + (self.w - w) * ((self.penalty - penalty) / (before - self.penalty))
             ahead[ahead * self.w <= 0] = 0
             self.c -= (ahead - self.w) @ self.G
             self.w = ahead
 
     def is_delicate(self, tol: float) -> bool:
-        """Whether the price is so low that another order of rounding could find another gap."""
-        lengths, primal = np.sqrt(np.diagonal(self.G)), self._gap(self.price)[0]
+        """Whether the penalty is so low that another order of rounding could find another gap."""
+        lengths, primal = np.sqrt(np.diagonal(self.G)), self._gap(self.penalty)[0]
         size = np.abs(self.w) @ lengths + math.sqrt(self.total)
-        doubt = min(16 * EPS * lengths.max(initial=0) * size / self.price, 1)
-        noise = doubt * (doubt * primal + self.price * np.abs(self.w).sum())
+        doubt = min(16 * EPS * lengths.max(initial=0) * size / self.penalty, 1)
+        noise = doubt * (doubt * primal + self.penalty * np.abs(self.w).sum())
         return bool(noise > allowed(primal, self.total, tol) / 2)
 
-    def _reach(self, price: float, tol: float) -> Outcome:
-        # Tibshirani's strong rule: a product seldom moves faster than the price.
-        threshold, self.price, retries = price - abs(self.price - price), price, 3
+    def _reach(self, penalty: float, tol: float) -> Outcome:
+        # Tibshirani's strong rule: a product seldom moves faster than the penalty.
+        threshold, self.penalty, retries = penalty - abs(self.penalty - penalty), penalty, 3
         while True:
-            joined, threshold = self._admit(threshold), price
-            outcome = self._descend(price, tol)
+            joined, threshold = self._admit(threshold), penalty
+            outcome = self._descend(penalty, tol)
             size = float(np.abs(self.w) @ np.sqrt(np.diagonal(self.G)))
-            if self.whole and 100 * EPS * size**2 < allowed(self._gap(price)[0], 0, tol):
+            if self.whole and 100 * EPS * size**2 < allowed(self._gap(penalty)[0], 0, tol):
                 return outcome  # the Gram matrix has digits enough to be believed
             rows = self.problem.A.T if self.whole else self.rows[: len(self.w)]
             residuals = self.y - self.w @ rows
             self.products = self._times(residuals)
             self.c = self.products[self.pool]
-            primal, found = gap(self.weights(), self.products, float(residuals @ residuals), price)
+            rss = float(residuals @ residuals)
+            primal, found = gap(self.weights(), self.products, rss, penalty)
             if found <= allowed(primal, self.total, tol) / 2:
                 return "optimal"
             retries -= not joined
@@ -123,27 +123,27 @@ class LassoSolver:
         self.w = np.r_[self.w, np.zeros(len(new))]
         return len(new)
 
-    def _gap(self, price: float) -> tuple[float, float]:
+    def _gap(self, penalty: float) -> tuple[float, float]:
         rss = self.total - float(self.w @ (self.moments[self.pool] + self.c))
-        return gap(self.w, self.c, max(rss, 0), price)
+        return gap(self.w, self.c, max(rss, 0), penalty)
 
-    def _descend(self, price: float, tol: float) -> Outcome:
+    def _descend(self, penalty: float, tol: float) -> Outcome:
         least, idle, exact = math.inf, 0, False
-        while idle < _PATIENCE:
-            primal, found = self._gap(price)
+        while idle < PATIENCE:
+            primal, found = self._gap(penalty)
             if found <= (aim := allowed(primal, self.total, tol) / 4):
                 return "optimal"
             if not mlreg.proceed(math.log(min(found / primal, 1)) / math.log(tol / 4)):
                 return "out of time"
             if exact:
-                self._solve_signs(price)
+                self._solve_signs(penalty)
             # About as long as the linear solve takes, so that neither wastes more than half.
-            _sweeps(self.G, price, aim, 10 + int(np.count_nonzero(self.w)) // 8, self.w, self.c)
+            _sweeps(self.G, penalty, aim, 10 + int(np.count_nonzero(self.w)) // 8, self.w, self.c)
             idle = 0 if primal < least * (1 - 4 * EPS) else idle + 1
             least, exact = min(least, primal), True
         return "out of precision"
 
-    def _solve_signs(self, price: float) -> None:
+    def _solve_signs(self, penalty: float) -> None:
         """Move towards the optimum for the present signs. A weight that meets 0 stays there."""
         from scipy.linalg import lapack
 
@@ -152,7 +152,8 @@ class LassoSolver:
                 return
             w, G = self.w[live], self.G.take(live, 0).take(live, 1)
             G[np.diag_indices_from(G)] *= 1 + 1e-13  # if it is singular, this leads to a zero
-            _, step, failed = lapack.dposv(G.T, self.c[live] - price * np.sign(w), overwrite_a=True)
+            descent = self.c[live] - penalty * np.sign(w)
+            _, step, failed = lapack.dposv(G.T, descent, overwrite_a=True)
             if failed:
                 return
             reach = np.divide(-w, step, out=np.full(len(w), np.inf), where=w * step < 0)
@@ -163,51 +164,21 @@ class LassoSolver:
                 return
 
 
-class SparseLassoSolver:
-    """For sparse columns, of which too many may be needed for a Gram matrix."""
-
-    def __init__(self, problem: CentredProblem, fits: int) -> None:
-        self.descent, self.total = (
-            Descent(cast(CentredSparse, problem.A), problem.Y[:, 0]),
-            problem.total,
-        )
-        self.largest = float(np.abs(problem.Y[:, 0] @ problem.A).max())
-
-    def weights(self) -> Floats:
-        return self.descent.w
-
-    def is_delicate(self, tol: float) -> bool:
-        return False  # each gap is worked out afresh, as the certificate's is
-
-    def solve(self, price: float, tol: float) -> Outcome:
-        w, least, idle = self.descent.w, math.inf, 0
-        while idle < _PATIENCE:
-            products = (residuals := self.descent.residuals()) @ self.descent.A
-            primal, found = gap(w, products, float(residuals @ residuals), price)
-            if found <= (aim := allowed(primal, self.total, tol) / 2):
-                return "optimal"
-            if not mlreg.proceed(math.log(min(found / primal, 1)) / math.log(tol / 2)):
-                return "out of time"
-            urge = np.where(w != 0, np.inf, np.abs(products))
-            chosen = np.flatnonzero(urge > price)
-            chosen = chosen[np.argsort(-urge[chosen])[: 2 * np.count_nonzero(w) + 2000]]
-            self.descent.sweep(np.sort(chosen), residuals, price, max(aim / 2, found / 100))
-            idle, least = 0 if primal < least * (1 - 4 * EPS) else idle + 1, min(least, primal)
-        return "out of precision"
-
-
 @jit
-def _sweeps(G: Floats, price: float, aim: float, most: int, w: Out[Floats], c: Out[Floats]) -> None:
+def _sweeps(
+    G: Floats, penalty: float, aim: float, most: int, w: Out[Floats], c: Out[Floats]
+) -> None:
     for _ in range(most):
         for j in range(len(w)):
             pull = c[j] + G[j, j] * w[j]
-            moved = math.copysign(abs(pull) - price, pull) / G[j, j] if abs(pull) > price else 0.0
+            excess = abs(pull) - penalty
+            moved = math.copysign(excess, pull) / G[j, j] if excess > 0 else 0.0
             if moved != w[j]:
                 change, w[j] = moved - w[j], moved
                 for k in range(len(w)):
                     c[k] -= change * G[j, k]
-        largest, size, paid = price, 0.0, 0.0
+        largest, size, paid = penalty, 0.0, 0.0
         for j in range(len(w)):
             largest, size, paid = max(largest, abs(c[j])), size + abs(w[j]), paid + w[j] * c[j]
-        if size and price * (size - paid / largest) <= aim / 2:  # nearly all of the gap
+        if size and penalty * (size - paid / largest) <= aim / 2:  # nearly all of the gap
             return

@@ -18,7 +18,6 @@ from mlreg import (
     NotApplicable,
     Objectives,
     Regression,
-    Rows,
     Shape,
 )
 from mlreg_plugins.linear.basis import BasisSetting
@@ -32,12 +31,14 @@ from mlreg_plugins.solvers.least_squares import LeastSquaresSolution
 from mlreg_plugins.toolkit import (
     ErrorEstimate,
     StandardErrors,
+    Supervised,
     WhiteTest,
     absolute_gap,
     standard_errors,
 )
 
 _ILL_CONDITIONED = 1e9
+_GROUPED = "Rows that depend on each other need clustered errors, which take all rows at once."
 
 
 class UpdatableModel(LinearModel, stored_as="mlreg_plugins.Tallied"):
@@ -77,21 +78,17 @@ class LeastSquaresModel(UpdatableModel, WithIntervals):
         elif self.inference and self.inference.form != "classical":
             own = self.inference.freedoms
             own = own[1 + self.kept] if len(own) else np.full(terms, self.freedom)
-            f, p = standard_errors.wald(
-                self.weights[self.kept, 0], self.root[0, 1 + self.kept], own
-            )
-        return (
-            figures
-            | self._inference(self.freedom)
-            | {
-                "adjusted_r_squared": 1 - left * (self.freedom + terms) / self.freedom,
-                "residual_standard_deviation": self.noise,
-                "degrees_of_freedom": int(self.freedom),
-                "f_statistic": f,
-                "f_p_value": p,
-                "log_likelihood": gaussian(rss, total, tally.rows, tally.log_weights, terms).log,
-            }
-        )
+            estimates, root = self.weights[self.kept, 0], self.root[0, 1 + self.kept]
+            f, p = standard_errors.wald(estimates, root, own)
+        figures |= self._inference(self.freedom)
+        return figures | {
+            "adjusted_r_squared": 1 - left * (self.freedom + terms) / self.freedom,
+            "residual_standard_deviation": self.noise,
+            "degrees_of_freedom": int(self.freedom),
+            "f_statistic": f,
+            "f_p_value": p,
+            "log_likelihood": gaussian(rss, total, tally.rows, tally.log_weights, terms).log,
+        }
 
 
 class LeastSquaresClassifier(UpdatableModel, LinearClassifier):
@@ -129,7 +126,7 @@ class LeastSquares(Learner[Regression | Classification, Fit], id="least-squares"
     standard_errors: StandardErrors = "auto"
 
     @mlreg.threads()
-    def fit(self, data: Regression | Classification) -> Fit:
+    def fit(self, data: Supervised) -> Fit:
         if isinstance(data, Classification):
             data.require_two_classes()
         problem = CentredProblem.of(self.basis, data, summed=True)
@@ -138,7 +135,7 @@ class LeastSquares(Learner[Regression | Classification, Fit], id="least-squares"
         if not (isinstance(model, LeastSquaresModel) and isinstance(data, Regression)):
             return model
         if standard_errors.withheld(self.standard_errors, data := data.without_zero_weights()):
-            return _without_errors(model, data)
+            return _without_errors(model, clustered=data.clusters is not None)
         if _is_exact(model) or self.standard_errors == "classical":
             return model
         Z = model.root[0] / model.noise
@@ -152,7 +149,7 @@ class LeastSquares(Learner[Regression | Classification, Fit], id="least-squares"
         return replace(model, **fields, unevenness=test, unit=model.noise)
 
     @mlreg.threads()
-    def update(self, model: Fit, data: Regression | Classification) -> Fit:
+    def update(self, model: Fit, data: Supervised) -> Fit:
         """The exact fit to all rows so far, with the basis of the first."""
         if isinstance(model, LeastSquaresClassifier) != isinstance(data, Classification):
             raise InputError("The new rows are of another task than the model's.")
@@ -163,16 +160,12 @@ class LeastSquares(Learner[Regression | Classification, Fit], id="least-squares"
             return new
         if self.standard_errors == "classical" or _is_exact(new):
             return new
-        grouped = data.clusters is not None or (
-            model.inference and model.inference.form == "clustered"
-        )
-        if self.standard_errors != "robust" and (
-            grouped or (model.freedom and not model.root.size)
-        ):
-            note = (
-                "Rows that depend on each other need clustered errors, which take all rows at once."
-            )
-            return _without_errors(new, data, *[note] * bool(grouped), clustered=bool(grouped))
+        was_clustered = model.inference is not None and model.inference.form == "clustered"
+        if self.standard_errors != "robust":
+            if data.clusters is not None or was_clustered:
+                return _without_errors(new, _GROUPED, clustered=True)
+            if model.freedom and not model.root.size:
+                return _without_errors(new, clustered=False)
         return self._with_errors(new, model, problem)
 
     def _with_errors(
@@ -183,11 +176,8 @@ class LeastSquares(Learner[Regression | Classification, Fit], id="least-squares"
         residuals = Residuals(batch, new.weights, new.bias[0], Z)
         test = residuals.unevenness(unit)
         test = test + old.unevenness if old.unevenness else test
-        L = _whitening(old)
-        before = (
-            L
-            @ with_bias(old.tally.mass, old.tally.means[:-1], old.tally.solve(old.design).root())[0]
-        )
+        L, tally = _whitening(old), old.tally
+        before = L @ with_bias(tally.mass, tally.means[:-1], tally.solve(old.design).root())[0]
         earlier = (L @ Z).T @ before
         earlier = earlier * (old.noise or new.noise) if old.spread is None else earlier @ old.spread
         own = new.noise * residuals.spread(new.noise)
@@ -203,7 +193,7 @@ class LeastSquares(Learner[Regression | Classification, Fit], id="least-squares"
     def _model(
         self,
         design: Design,
-        data: Regression | Classification,
+        data: Supervised,
         tally: SufficientStatistics,
         solved: LeastSquaresSolution,
     ) -> Fit:
@@ -220,18 +210,12 @@ class LeastSquares(Learner[Regression | Classification, Fit], id="least-squares"
             notes.append("The fit passes through every row, so it has no standard errors.")
         elif data.weights is not None:
             notes.append(PRECISIONS)
-        return LeastSquaresModel(
-            **fields,
-            kept=solved.kept,
-            root=noise * with_bias(tally.mass, means, root)
-            if freedom
-            else np.empty((1, len(root) + 1, 0)),
-            noise=noise,
-            freedom=freedom,
-            notes=tuple(notes),
-        )
+        Z = with_bias(tally.mass, means, root)
+        fields["root"] = noise * Z if freedom else Z[:, :, :0]
+        fields |= {"kept": solved.kept, "noise": noise, "freedom": freedom}
+        return LeastSquaresModel(**fields, notes=tuple(notes))
 
-    def objectives(self, model: Fit, data: Regression | Classification) -> Objectives:
+    def objectives(self, model: Fit, data: Supervised) -> Objectives:
         """The dual point is what is left of the residuals once every term is projected out."""
         problem = CentredProblem(model.design, data)
         if model.tally.rows > len(problem.Y):
@@ -244,11 +228,11 @@ class LeastSquares(Learner[Regression | Classification, Fit], id="least-squares"
         gap = solved.excess(problem.A.T @ residuals) + miss
         return absolute_gap(problem.rss(model), gap, TOL * problem.total)
 
-    def hat(self, model: Fit, data: Regression | Classification) -> Hat:
+    def hat(self, model: Fit, data: Supervised) -> Hat:
         problem = CentredProblem(model.design, data)
         return problem.hat(model, problem.A @ problem.squares.solve().root())
 
-    def likelihood(self, model: Fit, data: Regression | Classification) -> Likelihood:
+    def likelihood(self, model: Fit, data: Supervised) -> Likelihood:
         if isinstance(model, LeastSquaresClassifier):
             raise NotApplicable("least squares gives classes no likelihood; logistic does")
         return CentredProblem(model.design, data).likelihood(model, len(model.kept))
@@ -267,12 +251,9 @@ def _whitening(model: LeastSquaresModel) -> Floats:
     return np.vstack([first, np.pad(tally.R[:, :m], [(0, 0), (1, 0)])])
 
 
-def _without_errors(
-    model: LeastSquaresModel, data: Rows, *notes: str, clustered: bool = False
-) -> LeastSquaresModel:
-    inference = None
-    if clustered or data.clusters is not None:  # for the next update to know
-        inference = ErrorEstimate(form="clustered", freedoms=np.zeros(0))
+def _without_errors(model: LeastSquaresModel, *notes: str, clustered: bool) -> LeastSquaresModel:
+    """It keeps whether the rows are `clustered`, for the next update to know."""
+    inference = ErrorEstimate(form="clustered", freedoms=np.zeros(0)) if clustered else None
     root = model.root[:, :, :0]
     return replace(model, root=root, inference=inference, notes=(*model.notes, *notes))
 

@@ -16,14 +16,16 @@ from mlreg_plugins.linear.basis import BasisSetting
 from mlreg_plugins.linear.centred import CentredProblem
 from mlreg_plugins.linear.covariance import WithCovariance
 from mlreg_plugins.linear.design import Design, nearly_centred
-from mlreg_plugins.linear.models import LinearClassifier, LogOdds
+from mlreg_plugins.linear.models import LinearClassifier, Tol
 from mlreg_plugins.solvers import irls
 from mlreg_plugins.solvers.least_squares import solve_triangular
 from mlreg_plugins.toolkit import (
+    LogOdds,
     StandardErrors,
     absolute_gap,
     require_factorisation,
     require_memory,
+    row_weights,
     sampled_rows,
     standard_errors,
     uneven_in_the_tails,
@@ -60,7 +62,7 @@ class LogisticModel(WithCovariance, LinearClassifier, LogOdds):
         along = np.linspace(data.X.min(), data.X.max(), 400)[:, None]
         x, name = self.columns.shift + self.columns.scale * along[:, 0], self.columns.names[0]
         pairs = zip(self.classes.tolist(), self.probabilities(along).T, strict=True)
-        series = {str(label): (x, chances) for label, chances in pairs}
+        series = {str(label): (x, probabilities) for label, probabilities in pairs}
         return [Lines("Probabilities", name, "probability", series), *super().views(data)]
 
 
@@ -99,9 +101,7 @@ class Logistic(Learner[Classification, LogisticModel], id="logistic"):
         ),
     ] = None
     basis: BasisSetting = None
-    tol: Annotated[float, Setting("The relative duality gap to reach", least=1e-13, most=0.5)] = (
-        1e-9
-    )
+    tol: Tol = 1e-9
 
     standard_errors: StandardErrors = "auto"
 
@@ -137,24 +137,21 @@ class Logistic(Learner[Classification, LogisticModel], id="logistic"):
         M = deviance.M if len(data.classes) > 2 else deviance.M[:, 1:]
         places, W = np.r_[0, 1 + kept], np.zeros((len(design) + 1, M.shape[1]))
         W[places] = step.point.B @ M
-        exact = (
-            free
-            and outcome == "optimal"
-            and not standard_errors.withheld(self.standard_errors, data)
-        )
+        withheld = standard_errors.withheld(self.standard_errors, data)
+        exact = free and outcome == "optimal" and not withheld
         root, inference = np.zeros((M.shape[1], len(W), step.point.B.size * exact)), None
         if root.size and step.R is not None:
             Z = solve_triangular(step.R, np.eye(len(step.R))).reshape(len(M), len(places), -1)
             root[-len(M) :, places] = Z
             form, reason = standard_errors.form_for_likelihood(self.standard_errors, data)
             some = sampled_rows(len(data))
-            p = step.point.chances[1:, some]
+            p = step.point.probabilities[1:, some]
             misses = (data.y[some] == np.arange(1, len(p) + 1)[:, None]) - p
             if form is None and uneven_in_the_tails(deviance.A[some], misses, p * (1 - p)):
                 form, reason = "robust", standard_errors.UNEVEN
             if form not in (None, "classical"):
                 reported = np.vstack([*map(design.in_file_units, root)])
-                rows = _rows(deviance, step.point.chances, Z)
+                rows = _sandwich_parts(deviance, step.point.probabilities, Z)
                 R, inference = standard_errors.estimated(form, reason, data, *rows, reported)
                 root = root @ R
             notes += standard_errors.notes_on(inference, data)
@@ -190,10 +187,8 @@ class Logistic(Learner[Classification, LogisticModel], id="logistic"):
         steps = irls.descend(deviance, math.inf if plain else patience)
         (B, start), step = deviance.start(), None
         for step in islice(steps, 200 if free else 20_000):
-            aim, fall = (
-                self.tol * step.point.value / 4,
-                -np.vdot(step.point.gradient, step.direction),
-            )
+            aim = self.tol * step.point.value / 4
+            fall = -np.vdot(step.point.gradient, step.direction)
             if free and proofs.separated(deviance, step):
                 return step, "separated"
             if proofs.is_near(deviance, step, aim):
@@ -233,32 +228,33 @@ class Logistic(Learner[Classification, LogisticModel], id="logistic"):
         parameters = float(point.B.size)
         if math.isfinite(model.C):
             require_factorisation(point.B.size, "Tune by cv.")
-            parts = deviance.hessian(point.chances), deviance.information(point.chances)
+            parts = deviance.hessian(point.probabilities), deviance.information(point.probabilities)
             parameters = float(np.trace(np.linalg.solve(*parts)))
         log = math.nan if model.separated else model.log_likelihood(data)
         return Likelihood(log, parameters, max(round(deviance.weights.sum()), 1))
 
     def _at(self, model: LogisticModel, data: Classification) -> tuple[irls.Deviance, irls.Point]:
-        deviance = _deviance(
-            model.design, data.without_zero_weights(), model.kept, self.C or model.C
-        )
+        data = data.without_zero_weights()
+        deviance = _deviance(model.design, data, model.kept, self.C or model.C)
         B = np.vstack([model.bias, model.weights[model.kept]])
         if len(model.classes) > 2:
             B = (B - B[:, :1]) @ deviance.M.T
         return deviance, deviance.at(B)
 
 
-def _rows(deviance: irls.Deviance, chances: Floats, Z: Floats) -> tuple[Floats, Floats]:
+def _sandwich_parts(
+    deviance: irls.Deviance, probabilities: Floats, Z: Floats
+) -> tuple[Floats, Floats]:
     """Each row's score and curvature for the sandwich. Z has a slice for each class but the first."""
-    size = 2 * chances.size * Z.shape[2]
+    size = 2 * probabilities.size * Z.shape[2]
     require_memory(size, "The robust standard errors", "Set standard_errors=classical.")
     along = np.stack([own[0] + deviance.A @ own[1:] for own in Z], axis=1)
     if len(Z) == 1:
-        misses, deviations = deviance.y - chances[1], np.sqrt(chances.prod(axis=0))
+        misses, deviations = deviance.y - probabilities[1], np.sqrt(probabilities.prod(axis=0))
         return along[:, 0] * misses[:, None], along * deviations[:, None, None]
     along = np.pad(along, [(0, 0), (1, 0), (0, 0)])
-    along -= np.einsum("ci,ick->ik", chances, along)[:, None]
-    return along[np.arange(len(along)), deviance.y], along * np.sqrt(chances.T)[:, :, None]
+    along -= np.einsum("ci,ick->ik", probabilities, along)[:, None]
+    return along[np.arange(len(along)), deviance.y], along * np.sqrt(probabilities.T)[:, :, None]
 
 
 def _deviance(design: Design, data: Classification, kept: Ints, C: float) -> irls.Deviance:
@@ -268,5 +264,5 @@ def _deviance(design: Design, data: Classification, kept: Ints, C: float) -> irl
     k, A = len(data.classes), design(data.X) if design.basis or design.centre.any() else data.X
     A = A if len(kept) == len(design) else A[:, kept]
     M = np.eye(k)[1:] if k == 2 or math.isinf(C) else helmert(k)
-    weights = np.ones(len(data)) if data.weights is None else data.weights
+    weights = row_weights(data)
     return irls.Deviance(A, data.y, weights, M, np.r_[0, np.full(len(kept), C**-0.5)])

@@ -21,12 +21,12 @@ ADVICE = {
     "out of time": OUT_OF_TIME,
     "out of precision": "The fit stalled short of tol. Standardise, lower C or raise tol.",
 }
-_CERTAIN = 1e-7  # a wrong class's probability that no longer has a say
+_CERTAIN = 1e-7  # a wrong class's probability that no longer counts
 
 
 def gap(deviance: Deviance, step: Step) -> float:
     """From Newton's step if this is one; else from a step on the intercepts alone."""
-    p, M, E, gradient = step.point.chances, deviance.M, deviance.E, step.point.gradient
+    p, M, E, gradient = step.point.probabilities, deviance.M, deviance.E, step.point.gradient
     if step.R is not None:
         change = deviance.scores(step.direction)
         return _divergence(deviance, p, change)[0] + _half_square(E[:, None] * step.direction)
@@ -39,7 +39,7 @@ def gap(deviance: Deviance, step: Step) -> float:
     except np.linalg.LinAlgError:
         return math.inf
     divergence, moved = _divergence(deviance, p, shift[:, None])
-    left = gradient + deviance.pulled(moved * deviance.weights)
+    left = gradient + deviance.backpropagated(moved * deviance.weights)
     return divergence + _half_square(left[1:] / deviance.E[1:, None])
 
 
@@ -68,7 +68,7 @@ def _divergence(deviance: Deviance, p: Floats, change: Floats) -> tuple[float, F
 
 def separated(deviance: Deviance, step: Step) -> bool:
     """Whether the fit has every row right, or creeps along a direction that harms no doubtful row."""
-    p, rows = step.point.chances, np.arange(len(deviance.A))
+    p, rows = step.point.probabilities, np.arange(len(deviance.A))
     own = p[deviance.y, rows]
     if (own > 0.5 + 1e-9).all():
         return True

@@ -1,16 +1,17 @@
 """Fitted linear models: their scores, their tables of coefficients and their effects."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Annotated, Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from mlreg import Classification, Classifier, Floats, Predictor, Shape
+from mlreg import Classification, Classifier, Floats, Predictor, Setting, Shape
 from mlreg.views import View
 from mlreg_plugins.linear.design import Design
-from mlreg_plugins.toolkit import Hyperplane, ScoreFunction, effect_plots, softmax
+from mlreg_plugins.toolkit import Hyperplane, ScoreFunction, effect_plots
+
+Tol = Annotated[float, Setting("The relative duality gap to reach", least=1e-13, most=0.5)]
 
 
 class DesignModel(Predictor):
@@ -81,13 +82,9 @@ class LinearModel(DesignModel, stored_as="mlreg_plugins.Affine"):
             terms, A = self.design.own(j, x)
             return (A - mean(j)) @ W[terms]
 
-        return effect_plots(
-            self,
-            data,
-            range(data.width),
-            lambda j, x: times(self.weights[:, 0], j, x),
-            None if root is None else lambda j, x: np.linalg.norm(times(root, j, x), axis=1),
-        )
+        effect = partial(times, self.weights[:, 0])
+        band = None if root is None else lambda j, x: np.linalg.norm(times(root, j, x), axis=1)
+        return effect_plots(self, data, range(data.width), effect, band)
 
 
 class LinearClassifier(LinearModel, Classifier, stored_as="mlreg_plugins.AffineClassifier"):
@@ -105,11 +102,3 @@ class LinearClassifier(LinearModel, Classifier, stored_as="mlreg_plugins.AffineC
 
     def views(self, data: Classification) -> Sequence[View]:
         return [data.regions(self), *super().views(data)]
-
-
-class LogOdds(Classifier):
-    """A classifier whose scores are log probabilities, but for a constant in each row."""
-
-    def probabilities(self, X: ArrayLike) -> Floats:
-        """A column for each of `classes`."""
-        return softmax(self.scores(self.columns.rows(X)), 1.0)

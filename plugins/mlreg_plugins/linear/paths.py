@@ -18,12 +18,8 @@ def path_plot(model: LinearModel, alpha: float, alphas: Floats, W: Floats) -> Li
     """W has a row of weights for each of `alphas`. The model's own are marked at `alpha`."""
     own = model.weights[:, 0]
     drawn = np.lexsort([-np.abs(W).sum(axis=0), -np.abs(own)])[:_DRAWN]
-    cut = f" (the largest {_DRAWN} of {len(own):,})" * (len(own) > _DRAWN)
-    return Lines(
-        f"Regularisation path{cut}",
-        "alpha",
-        "weight of the scaled term",
-        {model.design.names[j]: (alphas, W[:, j]) for j in drawn},
-        log_x=True,
-        points={"this fit": (np.full(len(drawn), alpha), own[drawn])},
-    )
+    cut = f" (the largest {_DRAWN} of {len(own):,})" if len(own) > _DRAWN else ""
+    title, y = f"Regularisation path{cut}", "weight of the scaled term"
+    series = {model.design.names[j]: (alphas, W[:, j]) for j in drawn}
+    points = {"this fit": (np.full(len(drawn), alpha), own[drawn])}
+    return Lines(title, "alpha", y, series, log_x=True, points=points)

@@ -27,9 +27,7 @@ class Residuals:
         problem = self.problem
         fitted = (problem.Y[:, 0] - self.values) / unit
         squared = (self.values / unit) ** 2
-        if len(squared) < _FEW * len(
-            self.Z
-        ):  # a fit leans towards rows far out, and hides their noise
+        if len(squared) < _FEW * len(self.Z):  # a fit leans towards far rows, and hides their noise
             squared /= np.maximum(1 - np.einsum("ij,ij->i", self.whitened, self.whitened), 1e-8)
         more = [fitted, fitted**2, problem.weights]
         return WhiteTest.of(*problem.terms(), squared, more)
@@ -43,26 +41,21 @@ class Residuals:
     def spread(self, noise: float) -> Floats:
         """R such that Z·R is the root of HC3's covariance, over the noise."""
         U = self.whitened
-        return standard_errors.root(
-            standard_errors.jackknife(U * (self.values / noise)[:, None], U[:, None], None)
-        )
+        scores = U * (self.values / noise)[:, None]
+        return standard_errors.root(standard_errors.jackknife(scores, U[:, None], None))
 
     def fields(
         self, asked: str, data: Regression, noise: float, uneven: bool, prior: bool = False
     ) -> dict[str, Any]:
-        """Those of an `WithIntervals`. What a `prior` adds to the information counts as even noise."""
+        """Those of a `WithIntervals`. What a `prior` adds to the information counts as even noise."""
         design, form = self.problem.design, standard_errors.chosen_form(asked, data)
         if form == "classical" or (form is None and not uneven):
             return {"root": noise * self.Z[None]}
         U = self.whitened
-        R, inference = standard_errors.estimated(
-            form or "robust",
-            "" if form else standard_errors.UNEVEN,
-            data.with_weights(None),
-            U * (self.values / noise)[:, None],
-            U[:, None],
-            design.in_file_units(self.Z),
-        )
+        scores, reported = U * (self.values / noise)[:, None], design.in_file_units(self.Z)
+        form, reason = (form, "") if form else ("robust", standard_errors.UNEVEN)
+        rows = data.with_weights(None)
+        R, inference = standard_errors.estimated(form, reason, rows, scores, U[:, None], reported)
         if prior:
             R = standard_errors.root(R @ R.T + np.eye(len(R)) - U.T @ U)
         found = {"root": noise * (self.Z @ R)[None], "inference": inference}

@@ -14,7 +14,7 @@ from mlreg_plugins.linear.centred import CentredProblem
 from mlreg_plugins.linear.models import LinearModel
 from mlreg_plugins.linear.paths import path_plot, penalty_grid
 from mlreg_plugins.linear.spectrum import Spectrum
-from mlreg_plugins.solvers.least_squares import cholesky, gram, solve_triangular
+from mlreg_plugins.solvers.least_squares import cholesky, cholesky_solve, gram
 from mlreg_plugins.toolkit import require_factorisation
 
 
@@ -76,9 +76,7 @@ class Ridge(Learner[Regression, RidgeModel], id="ridge"):
         K[np.diag_indices_from(K)] += self.alpha
         if (R := cholesky(K, 1e9)) is None:
             return Spectrum(problem).weights(self.alpha)
-        return (
-            solve_triangular(R, solve_triangular(R, problem.Y[:, 0], transposed=True)) @ problem.A
-        )
+        return cholesky_solve(R, problem.Y[:, 0]) @ problem.A
 
     def path(self, data: Regression, learners: Sequence["Ridge"]) -> Iterator[RidgeModel]:
         for problem, run in CentredProblem.along(learners, data):

@@ -14,9 +14,7 @@ from mlreg_plugins.linear import sgd_steps
 from mlreg_plugins.linear.basis import BasisSetting
 from mlreg_plugins.linear.design import Design
 from mlreg_plugins.linear.models import LinearClassifier, LinearModel
-from mlreg_plugins.toolkit import OUT_OF_TIME, loss_unit, numeric_targets
-
-Data = Regression | Classification
+from mlreg_plugins.toolkit import OUT_OF_TIME, Supervised, loss_unit, model_for, numeric_targets
 
 _USUAL = 1e-4
 
@@ -34,12 +32,12 @@ class SgdModel(LinearModel):
         self.require(self.state.shape[1:] == sgd_steps.shape(len(self.design)), "wrong state")
         self.require(self.history.shape[1:] == (2,) and len(self.history), "wrong history")
 
-    def summary(self, data: Data) -> dict[str, Any]:
+    def summary(self, data: Supervised) -> dict[str, Any]:
         passes, objective = self.history[-1]
         figures = {"objective": float(objective), "epochs": int(passes), "loss": self.loss.id}
         return figures | {"alpha": self.alpha} | super().summary(data)
 
-    def views(self, data: Data) -> Sequence[View]:
+    def views(self, data: Supervised) -> Sequence[View]:
         series = {"objective": (self.history[:, 0], self.history[:, 1])}
         return [Lines("Descent", "pass", "objective", series, log_x=True), *super().views(data)]
 
@@ -48,7 +46,7 @@ class SgdClassifier(SgdModel, LinearClassifier):
     pass
 
 
-class Sgd(Learner[Data, SgdModel], id="sgd"):
+class Sgd(Learner[Supervised, SgdModel], id="sgd"):
     """Stochastic gradient descent: a linear model for any loss, one row at a time.
 
     For f = w·φ(x) + b, where φ is the basis, it approaches the least
@@ -89,22 +87,23 @@ class Sgd(Learner[Data, SgdModel], id="sgd"):
     shuffle: Annotated[bool, Setting("Take the rows in a new random order in each pass")] = True
     seed: Annotated[int, Setting("For shuffle", least=0)] = 0
 
-    def search_space(self, data: Data) -> dict[str, Sequence[Any]]:
+    def search_space(self, data: Supervised) -> dict[str, Sequence[Any]]:
         space = super().search_space(data)
         if self.alpha is None:
-            space["alpha"] = [float(f"{10**k * self._price(data):.2g}") for k in range(4, -1, -1)]
+            usual = self._usual_alpha(data)
+            space["alpha"] = [float(f"{10**k * usual:.2g}") for k in range(4, -1, -1)]
         return space
 
-    def fit(self, data: Data) -> SgdModel:
+    def fit(self, data: Supervised) -> SgdModel:
         *_, last = self.steps(data)
         return last
 
-    def steps(self, data: Data) -> Iterator[SgdModel]:
+    def steps(self, data: Supervised) -> Iterator[SgdModel]:
         """The model after 1, 2, 4, … passes."""
         if isinstance(data, Classification):
             data.require_two_classes()
         if self.alpha is None:
-            yield from replace(self, alpha=self._price(data)).steps(data)
+            yield from replace(self, alpha=self._usual_alpha(data)).steps(data)
             return
         design, loss = Design.of(self.basis, data, centred=False), self._loss(data)
         A, Y = _arrays(design, data)
@@ -120,11 +119,12 @@ class Sgd(Learner[Data, SgdModel], id="sgd"):
             converged = bool(calm.any() and in_time)
             advice = "The objective had not settled: more epochs or a larger alpha would help."
             notes = () if converged else (advice if in_time else OUT_OF_TIME,)
-            yield _model(data, design, loss, self.alpha, state, history, converged, notes)
+            model = _model(data, design, loss, self.alpha, state, history)
+            yield replace(model, converged=converged, notes=notes)
             if converged or not in_time:
                 return
 
-    def update(self, model: SgdModel, data: Data) -> SgdModel:
+    def update(self, model: SgdModel, data: Supervised) -> SgdModel:
         """One more pass, over these rows, with the basis of the first fit."""
         if isinstance(model, SgdClassifier) != isinstance(data, Classification):
             raise InputError("The new rows are of another task than the model's.")
@@ -134,12 +134,12 @@ class Sgd(Learner[Data, SgdModel], id="sgd"):
         (A, Y), state, done = _arrays(model.design, data), model.state.copy(), model.history[-1, 0]
         self._pass(model.loss, A, Y, state, int(done) + 1, isinstance(data, Regression))
         history = np.array([[done + 1, self._objective(model.loss, A, Y, state)]])
-        return _model(data, model.design, model.loss, self.alpha, state, history, False, ())
+        return _model(data, model.design, model.loss, self.alpha, state, history)
 
-    def _price(self, data: Data) -> float:
+    def _usual_alpha(self, data: Supervised) -> float:
         return _USUAL * loss_unit(self._loss(data), data, 1 if self.penalty == "l1" else 2)
 
-    def _loss(self, data: Data) -> Loss:
+    def _loss(self, data: Supervised) -> Loss:
         loss = self.loss or (SquaredLoss() if isinstance(data, Regression) else HingeLoss())
         if loss.margin and isinstance(data, Regression):
             raise InputError(f"{loss.id} is for classes. Choose another loss, or the other task.")
@@ -151,9 +151,8 @@ class Sgd(Learner[Data, SgdModel], id="sgd"):
         """The k-th. False if the time ran out."""
         assert self.alpha is not None
         n, l1 = len(A), self.alpha * (self.penalty == "l1")
-        order = (
-            np.random.default_rng([self.seed, k]).permutation(n) if self.shuffle else np.arange(n)
-        )
+        rng = np.random.default_rng([self.seed, k])
+        order = rng.permutation(n) if self.shuffle else np.arange(n)
         rates = np.array([self.step, l1, self.alpha - l1])
         for rows in mlreg.blocks(n, 2**23 // (A.shape[1] + 8) + 1):
             for y, own in zip(Y, state, strict=True):
@@ -171,25 +170,16 @@ class Sgd(Learner[Data, SgdModel], id="sgd"):
         return float(loss.value(Y, W.T @ A.T + bias[:, None]).sum() / len(A) + self.alpha * penalty)
 
 
-def _arrays(design: Design, data: Data) -> tuple[Floats, Floats]:
+def _arrays(design: Design, data: Supervised) -> tuple[Floats, Floats]:
     """The terms, and a row of targets for each output."""
     return design(data.X) if design.basis else data.X, numeric_targets(data)
 
 
 def _model(
-    data: Data,
-    design: Design,
-    loss: Loss,
-    alpha: float,
-    state: Floats,
-    history: Floats,
-    converged: bool,
-    notes: tuple[str, ...],
+    data: Supervised, design: Design, loss: Loss, alpha: float, state: Floats, history: Floats
 ) -> SgdModel:
+    """Not yet marked as converged."""
     weights, bias = sgd_steps.answer(state)
-    fields: dict[str, Any] = {"columns": data.columns, "design": design, "loss": loss}
-    fields |= {"weights": weights, "bias": bias, "state": state, "history": history}
-    fields |= {"alpha": alpha, "converged": converged, "notes": notes}
-    if isinstance(data, Classification):
-        return SgdClassifier(**fields, classes=data.classes)
-    return SgdModel(**fields)
+    fields = {"design": design, "loss": loss, "alpha": alpha, "state": state, "history": history}
+    fields |= {"weights": weights, "bias": bias, "converged": False}
+    return model_for(data, SgdModel, SgdClassifier, **fields)

@@ -39,7 +39,7 @@ def run(
     numbers: bool,
     state: Out[Floats],
 ) -> None:
-    """`rates` holds the step's factor and the prices of L1 and L2. `numbers` is for regression."""
+    """`rates` holds the step's factor and the L1 and L2 penalties. `numbers` is for regression."""
     m, (factor, l1, l2) = A.shape[1], (rates[0], rates[1], rates[2])
     w, mean, taken, totals = state[_LAST], state[_MEAN], state[_TAKEN], state[_TOTALS]
     t, slopes, squares, level, spread = totals[0], totals[1], totals[2], totals[3], totals[4]

@@ -114,10 +114,8 @@ def _rotate(i: int, end: int, R: Out[Floats]) -> None:
     if length:
         cos, sin = R[i, i] / length, R[i + 1, i] / length
         for k in range(i, end):
-            R[i, k], R[i + 1, k] = (
-                cos * R[i, k] + sin * R[i + 1, k],
-                cos * R[i + 1, k] - sin * R[i, k],
-            )
+            upper, lower = R[i, k], R[i + 1, k]
+            R[i, k], R[i + 1, k] = cos * upper + sin * lower, cos * lower - sin * upper
     R[i + 1, i] = 0.0
 
 

@@ -35,36 +35,26 @@ class SufficientStatistics(Record, stored_as="mlreg_plugins.Tally"):
             left = np.zeros(len(solved.R) + len(problem.level))
             left[-1] = math.sqrt(problem.misfit(solved.weights))  # no fit needs it apart by target
             R = np.vstack([np.hstack([solved.R, solved.R @ solved.weights]), left])
-        logs = (
-            float(np.log(problem.weights).sum())
-            if problem.mass != len(problem.Y) or np.ptp(problem.weights)
-            else 0.0
-        )
-        return cls(
-            rows=len(problem.Y),
-            mass=problem.mass,
-            log_weights=logs,
-            means=np.r_[problem.means, problem.level],
-            R=R,
-        )
+        weighted = problem.mass != len(problem.Y) or np.ptp(problem.weights)
+        logs = float(np.log(problem.weights).sum()) if weighted else 0.0
+        means = np.r_[problem.means, problem.level]
+        return cls(rows=len(problem.Y), mass=problem.mass, log_weights=logs, means=means, R=R)
 
     def __add__(self, other: "SufficientStatistics") -> "SufficientStatistics":
         mass, apart = self.mass + other.mass, other.means - self.means
+        between = math.sqrt(self.mass * other.mass / mass) * apart
         return SufficientStatistics(
             rows=self.rows + other.rows,
             mass=mass,
             log_weights=self.log_weights + other.log_weights,
             means=self.means + apart * other.mass / mass,
-            R=qr_triangle(
-                np.vstack([self.R, other.R, math.sqrt(self.mass * other.mass / mass) * apart])
-            ),
+            R=qr_triangle(np.vstack([self.R, other.R, between])),
         )
 
     def solve(self, design: Design) -> LeastSquaresSolution:
         m = len(design)
-        return LeastSquaresProblem(
-            self.R[:, :m], self.R[:, m:], rounding(design, self.means[:m], self.mass)
-        ).reflect()
+        noise = rounding(design, self.means[:m], self.mass)
+        return LeastSquaresProblem(self.R[:, :m], self.R[:, m:], noise).reflect()
 
     def misfit(self, W: Floats) -> float:
         return float(np.square(self.R[:, len(W) :] - self.R[:, : len(W)] @ W).sum())
