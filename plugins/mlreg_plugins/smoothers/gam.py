@@ -25,14 +25,14 @@ from mlreg_plugins.smoothers.gam_families import TOL, Estimate, Multinomial, Nor
 from mlreg_plugins.smoothers.gam_model import GamClassifier, GamRegressor
 from mlreg_plugins.smoothers.gam_terms import ColumnTerms, design, places
 from mlreg_plugins.smoothers.observations import Observations
-from mlreg_plugins.toolkit import absolute_gap, require_factorisation, require_memory
+from mlreg_plugins.toolkit import Supervised, absolute_gap, require_factorisation, require_memory
 
-Data: TypeAlias = Classification | Regression
 Fit: TypeAlias = GamClassifier | GamRegressor
 
 _PIECES, _USUAL_TERMS, _MOST_TERMS = 20, 600, 1_500
 _MOST_ROUNDS = 200
 _SETTLED = 0.01  # the most that a round still moves a column's degrees of freedom
+_UNSETTLED = "The choice of smoothness did not settle. Set alpha, or use --tune."
 
 
 class Gam(Learner[Classification | Regression, GamClassifier | GamRegressor], id="gam"):
@@ -73,43 +73,39 @@ class Gam(Learner[Classification | Regression, GamClassifier | GamRegressor], id
     ] = None
 
     @mlreg.threads()
-    def fit(self, data: Data) -> Fit:
+    def fit(self, data: Supervised) -> Fit:
         if isinstance(data, Classification):
             data.require_two_classes()
         seen = Observations(data)
         terms, notes = self._terms(seen)
         family, groups = _family(terms, seen), _groups(terms)
         if self.alpha is None:
-            prices, near, trouble = _by_evidence(family, groups, seen.n)
+            penalties, near, trouble = _by_evidence(family, groups, seen.n)
         else:
-            bends = max(self.alpha, family.least_price)
-            prices, near, trouble = (
-                np.choose(groups.clip(0, 2), [0, family.least_price, bends]),
-                None,
-                (),
-            )
-        found = family.estimate(prices, near, rough=False)
-        primal, dual, tol = _objectives(family, found.B, prices)
+            bends = max(self.alpha, family.least_penalty)
+            penalties = np.choose(groups.clip(0, 2), [0, family.least_penalty, bends])
+            near, trouble = None, ()
+        found = family.estimate(penalties, near, rough=False)
+        primal, dual, tol = _objectives(family, found.B, penalties)
         if abs(primal - dual) > tol * (1 + primal):
             trouble += ("The fit ran out of time or precision before the optimum.",)
         shared: dict[str, Any] = {
             "columns": data.columns,
             "terms": terms,
             "coefficients": found.B,
-            "prices": prices,
+            "prices": penalties,
             "degrees": found.degrees,
-            "root": found.root if found.B.shape[1] == 1 else np.empty((len(prices), 0)),
+            "root": found.root if found.B.shape[1] == 1 else np.empty((len(penalties), 0)),
             "log_likelihood": found.log_likelihood,
             "log_evidence": found.log_evidence,
             "converged": not trouble,
-            "notes": seen.notes + notes + trouble + self._cramped(terms, found, seen.data),
+            "notes": seen.notes + notes + trouble + self._too_few_pieces(terms, found, seen.data),
         }
         if isinstance(data, Classification):
             return _noting_separation(GamClassifier(classes=data.classes, **shared), seen.data)
         freedom = seen.n - float(found.degrees.sum())
-        return GamRegressor(
-            noise=math.sqrt(found.variance), freedom=freedom * (freedom > 0.5), **shared
-        )
+        noise = math.sqrt(found.variance)
+        return GamRegressor(noise=noise, freedom=freedom * (freedom > 0.5), **shared)
 
     def _terms(self, seen: Observations[Any]) -> tuple[tuple[ColumnTerms, ...], tuple[str, ...]]:
         """They are counted before any is made."""
@@ -127,33 +123,30 @@ class Gam(Learner[Classification | Regression, GamClassifier | GamRegressor], id
             pieces = min(max(_USUAL_TERMS // (scores * curved or 1) - 2, 2), _PIECES)
         elif not pieces and curved:
             notes.append("With so many columns, every effect is a line. Set pieces=2 for curves.")
-        size, cure = (
-            1 + len(columns) + curved * (pieces + 1) * (pieces > 0),
-            "Use fewer columns or pieces.",
-        )
+        size = 1 + len(columns) + (curved * (pieces + 1) if pieces else 0)
+        cure = "Use fewer columns or pieces."
         require_factorisation(scores * size, cure)
         require_memory(len(X) * (size + 4 * pieces), f"A design of {len(X):,} × {size:,}", cure)
         return tuple(mlreg.parallel(lambda j: ColumnTerms.of(seen, j, pieces), columns)), (*notes,)
 
-    def _cramped(
-        self, terms: Sequence[ColumnTerms], found: Estimate, data: Data
+    def _too_few_pieces(
+        self, terms: Sequence[ColumnTerms], found: Estimate, data: Supervised
     ) -> tuple[str, ...]:
         """A note on the first effect that wants more freedom than its pieces have."""
         for own, place in zip(terms, places(terms), strict=True) if self.alpha is None else ():
             used = found.degrees[place].sum() / found.B.shape[1]
             if used > 0.88 * len(own) > 1 and len(np.unique(data.X[:, own.column])) > 2 * len(own):
                 name, pieces = data.columns.names[own.column], len(own.breaks) - 1
-                return (
-                    f"The effect of {name!r} uses nearly all of its {pieces} pieces. Try more.",
-                )
+                note = f"The effect of {name!r} uses nearly all of its {pieces} pieces. Try more."
+                return (note,)
         return ()
 
-    def objectives(self, model: Fit, data: Data) -> Objectives:
+    def objectives(self, model: Fit, data: Supervised) -> Objectives:
         """For the penalties that the model holds."""
         family = _family(model.terms, Observations(data))
         return _objectives(family, model.coefficients, model.prices)
 
-    def hat(self, model: Fit, data: Data) -> Hat:
+    def hat(self, model: Fit, data: Supervised) -> Hat:
         if not isinstance(model, GamRegressor):
             raise mlreg.NotApplicable("a logistic fit is not linear in the targets")
         if self.alpha is None:
@@ -167,13 +160,13 @@ class Gam(Learner[Classification | Regression, GamClassifier | GamRegressor], id
 
         return Hat(y, model.scores(X), seen.masses * model.leverages(X), factors, True)
 
-    def likelihood(self, model: Fit, data: Data) -> Likelihood:
+    def likelihood(self, model: Fit, data: Supervised) -> Likelihood:
         n, degrees = Observations(data).n, float(model.degrees.sum())
         if isinstance(model, GamRegressor):
             return smoothness.with_noise(model.log_likelihood, n, degrees)
         return Likelihood(model.log_likelihood, degrees, round(n))
 
-    def log_evidence(self, model: Fit, data: Data) -> float:
+    def log_evidence(self, model: Fit, data: Supervised) -> float:
         """With the penalty as a normal prior and a flat one on the constant; Laplace's, for classes."""
         return model.log_evidence
 
@@ -183,13 +176,13 @@ def _family(terms: Sequence[ColumnTerms], seen: Observations[Any]) -> Normal | M
     return family(design(terms, seen.data.X), seen)
 
 
-def _objectives(family: Normal | Multinomial, B: Floats, prices: Floats) -> Objectives:
-    primal, dual = family.objectives(B, prices)
+def _objectives(family: Normal | Multinomial, B: Floats, penalties: Floats) -> Objectives:
+    primal, dual = family.objectives(B, penalties)
     return absolute_gap(primal, primal - dual, TOL * (primal + family.square))
 
 
 def _groups(terms: Sequence[ColumnTerms]) -> Ints:
-    """Terms that share a price: 0 is the constant, 1 all the lines, then each column's bends."""
+    """Terms that share a penalty: 0 is the constant, 1 all the lines, then each column's bends."""
     groups = np.repeat(np.arange(1, len(terms) + 2), [1, *map(len, terms)])
     groups[0], groups[[place.start for place in places(terms)]] = 0, 1
     return groups
@@ -198,27 +191,28 @@ def _groups(terms: Sequence[ColumnTerms]) -> Ints:
 def _by_evidence(
     family: Normal | Multinomial, groups: Ints, n: float
 ) -> tuple[Floats, Floats, tuple[str, ...]]:
-    """Prices, coefficients near their optimum, and notes of any trouble.
+    """Penalties, coefficients near their optimum, and notes of any trouble.
 
-    Where the evidence is level, each price is variance·degrees of freedom/Σ B² over its group.
+    Where the evidence is level, each penalty is variance·degrees of freedom/Σ B² over its group.
     Rounds repeat that rule, which is MacKay's, and Fellner and Schall's.
     """
-    prices, before = np.where(groups > 0, n / 100, 0.0), np.zeros(groups.max() + 1)
+    penalties, before = np.where(groups > 0, n / 100, 0.0), np.zeros(groups.max() + 1)
     found: Estimate | None = None
     for done in range(_MOST_ROUNDS):
         with mlreg.part(done, _MOST_ROUNDS):
-            found = family.estimate(prices, found and found.B, rough=True)
+            found = family.estimate(penalties, found and found.B, rough=True)
         degrees = np.bincount(groups, found.degrees)
         if np.abs(degrees - before).max() < _SETTLED:
-            return prices, found.B, ()
+            return penalties, found.B, ()
         if not mlreg.proceed((done + 1) / _MOST_ROUNDS):
-            return prices, found.B, (smoothness.CUT_SHORT,)
+            return penalties, found.B, (smoothness.CUT_SHORT,)
         squares = np.bincount(groups, np.square(found.B).sum(axis=1))
         wanted = np.full(len(degrees), 1e6 * n)
         np.divide(found.variance * degrees, squares, out=wanted, where=squares * degrees > 0)
-        prices, before = wanted.clip(family.least_price, 1e6 * n)[groups] * (groups > 0), degrees
+        penalties = wanted.clip(family.least_penalty, 1e6 * n)[groups] * (groups > 0)
+        before = degrees
     assert found
-    return prices, found.B, ("The choice of smoothness did not settle. Set alpha, or use --tune.",)
+    return penalties, found.B, (_UNSETTLED,)
 
 
 def _noting_separation(model: GamClassifier, data: Any) -> GamClassifier:

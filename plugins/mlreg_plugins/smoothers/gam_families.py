@@ -1,6 +1,6 @@
-"""An additive model's two likelihoods, each fitted under a penalty Σ prices·B² on its coefficients.
+"""An additive model's two likelihoods, each fitted under a penalty Σ penalties·B² on its coefficients.
 
-The first column of the design A is the constant, whose price is 0.
+The first column of the design A is the constant, whose penalty is 0.
 """
 
 import math
@@ -33,54 +33,52 @@ class Estimate(NamedTuple):
     log_evidence: float
 
 
-def _degrees(root: Floats, prices: Floats) -> Floats:
-    each = 1 - prices * np.einsum("ij,ij->i", root, root).reshape(-1, len(prices))
+def _degrees(root: Floats, penalties: Floats) -> Floats:
+    each = 1 - penalties * np.einsum("ij,ij->i", root, root).reshape(-1, len(penalties))
     degrees: Floats = np.maximum(each.sum(axis=0), 0.0)
     return degrees
 
 
-def _occam(root: Floats, prices: Floats) -> float:
+def _occam(root: Floats, penalties: Floats) -> float:
     """The log of the posterior's volume over the prior's. The root is a triangle."""
-    prior = len(root) / len(prices) * np.log(prices[1:]).sum() / 2
+    prior = len(root) / len(penalties) * np.log(penalties[1:]).sum() / 2
     return float(prior + np.log(np.abs(np.diagonal(root))).sum())
 
 
 class Normal:
-    """P = Σ mass·(y − A·B)² + Σ prices·B². It takes A over, and scales its rows."""
+    """P = Σ mass·(y − A·B)² + Σ penalties·B². It takes A over, and scales its rows."""
 
     def __init__(self, A: Floats, seen: Observations[Regression]) -> None:
         self.n, self.level = seen.n, float(seen.mean(seen.data.y))
-        self.least_price, self.square = 1e-9 * seen.n, seen.square(seen.data.y)
+        self.least_penalty, self.square = 1e-9 * seen.n, seen.square(seen.data.y)
         roots = np.sqrt(seen.masses)[:, None]
         self.A = A if seen.data.weights is None else np.multiply(A, roots, out=A)
         self.Y = roots * (seen.data.y[:, None] - self.level)
-        self.squares, self.total = (
-            LeastSquaresProblem(self.A, self.Y),
-            float(np.vdot(self.Y, self.Y)),
-        )
+        self.squares = LeastSquaresProblem(self.A, self.Y)
+        self.total = float(np.vdot(self.Y, self.Y))
 
-    def estimate(self, prices: Floats, near: Floats | None, rough: bool) -> Estimate:
-        solved = self.squares.solve(np.sqrt(prices))
-        if len(solved.kept) < len(prices):
+    def estimate(self, penalties: Floats, near: Floats | None, rough: bool) -> Estimate:
+        solved = self.squares.solve(np.sqrt(penalties))
+        if len(solved.kept) < len(penalties):
             raise InputError(_SINGULAR)
         B, root = solved.weights, solved.root()
-        penalty = float(prices @ B[:, 0] ** 2)
+        penalty = float(penalties @ B[:, 0] ** 2)
         rss = self.total - float(np.vdot(B, self.squares.normal[1])) - penalty
         if not rough or rss < 1e-4 * self.total:  # the difference has lost too many digits
             rss = float(np.square(self.Y - self.A @ B).sum())
         B[0] += self.level
-        degrees = _degrees(root, prices)
+        degrees = _degrees(root, penalties)
         variance = rss / max(self.n - degrees.sum(), 1e-9)
-        evidence = normal_log_density(rss + penalty, self.n - 1) + _occam(root, prices)
+        evidence = normal_log_density(rss + penalty, self.n - 1) + _occam(root, penalties)
         return Estimate(B, root, degrees, variance, normal_log_density(rss, self.n), evidence)
 
-    def objectives(self, B: Floats, prices: Floats) -> tuple[float, float]:
-        """D = 2u·y − ‖u‖² − Σ(Aᵀu)²/prices, at the residuals u less their mean."""
+    def objectives(self, B: Floats, penalties: Floats) -> tuple[float, float]:
+        """D = 2u·y − ‖u‖² − Σ(Aᵀu)²/penalties, at the residuals u less their mean."""
         b, y, constant = np.r_[B[0, 0] - self.level, B[1:, 0]], self.Y[:, 0], self.A[:, 0]
         residuals = y - self.A @ b
         u = residuals - constant * (constant @ residuals) / self.n
-        dual = u @ (2 * y - u) - ((u @ self.A)[1:] ** 2 / prices[1:]).sum()
-        return float(residuals @ residuals + prices @ b**2), float(dual)
+        dual = u @ (2 * y - u) - ((u @ self.A)[1:] ** 2 / penalties[1:]).sum()
+        return float(residuals @ residuals + penalties @ b**2), float(dual)
 
 
 def contrasts(classes: int) -> Floats:
@@ -91,50 +89,50 @@ def contrasts(classes: int) -> Floats:
 
 
 class Multinomial:
-    """P = −2·Σ mass·ln(probability of the row's class) + Σ prices·B²."""
+    """P = −2·Σ mass·ln(probability of the row's class) + Σ penalties·B²."""
 
-    least_price, square = 1e-3, 1.0
+    least_penalty, square = 1e-3, 1.0
 
     def __init__(self, A: Floats, seen: Observations[Classification]) -> None:
         self.A, self.y, self.masses = A, seen.data.y, seen.masses
         self.M = contrasts(len(seen.data.classes))
 
-    def _deviance(self, prices: Floats) -> irls.Deviance:
-        return irls.Deviance(self.A[:, 1:], self.y, self.masses, self.M, np.sqrt(prices))
+    def _deviance(self, penalties: Floats) -> irls.Deviance:
+        return irls.Deviance(self.A[:, 1:], self.y, self.masses, self.M, np.sqrt(penalties))
 
-    def estimate(self, prices: Floats, near: Floats | None, rough: bool) -> Estimate:
+    def estimate(self, penalties: Floats, near: Floats | None, rough: bool) -> Estimate:
         """A rough one stops after a whole Newton step, if that goes downhill."""
         from scipy.linalg import lapack
 
-        deviance, step = self._deviance(prices), None
+        deviance, step = self._deviance(penalties), None
         for step in islice(irls.descend(deviance, near=near), _MOST_STEPS):
             point = step.point
             if rough and (ahead := deviance.at(point.B + step.direction)).value < point.value:
                 point = ahead
                 break
-            primal, dual = self._objectives(point, prices)
+            primal, dual = self._objectives(point, penalties)
             if primal - dual <= TOL / 100 * (1 + primal) or not mlreg.proceed(1):
                 break
         if step is None or step.R is None:
             raise InputError(_SINGULAR)
         B, value, root = point.B, point.value, lapack.dtrtri(step.R)[0]
-        likelihood = float((prices @ B**2).sum()) / 2 - value
-        evidence = _occam(root, prices) - value + len(self.M) * math.log(2 * math.pi) / 2
-        return Estimate(B, root, _degrees(root, prices), 1.0, likelihood, evidence)
+        likelihood = float((penalties @ B**2).sum()) / 2 - value
+        evidence = _occam(root, penalties) - value + len(self.M) * math.log(2 * math.pi) / 2
+        return Estimate(B, root, _degrees(root, penalties), 1.0, likelihood, evidence)
 
-    def objectives(self, B: Floats, prices: Floats) -> tuple[float, float]:
-        return self._objectives(self._deviance(prices).at(B), prices)
+    def objectives(self, B: Floats, penalties: Floats) -> tuple[float, float]:
+        return self._objectives(self._deviance(penalties).at(B), penalties)
 
-    def _objectives(self, point: irls.Point, prices: Floats) -> tuple[float, float]:
-        """D = 2·Σ mass·entropy(Q) − Σ(Aᵀ·mass·(Y − Q)·Mᵀ)²/prices, for probabilities Q that give
+    def _objectives(self, point: irls.Point, penalties: Floats) -> tuple[float, float]:
+        """D = 2·Σ mass·entropy(Q) − Σ(Aᵀ·mass·(Y − Q)·Mᵀ)²/penalties, for probabilities Q that give
         each class its true total. The model's own are mixed with just enough of a constant for that.
         """
         from scipy.special import entr
 
         Y = np.arange(self.M.shape[1])[:, None] == self.y
-        true, told = Y @ self.masses, point.chances @ self.masses
-        kept = 1 / max((told / true).max(), 1.0)
-        Q = kept * point.chances + np.maximum(true - kept * told, 0)[:, None] / true.sum()
+        true, fitted = Y @ self.masses, point.probabilities @ self.masses
+        kept = 1 / max((fitted / true).max(), 1.0)
+        Q = kept * point.probabilities + np.maximum(true - kept * fitted, 0)[:, None] / true.sum()
         pulls = (self.M @ ((Y - Q) * self.masses) @ self.A)[:, 1:]
-        dual = 2 * entr(Q).sum(axis=0) @ self.masses - (pulls**2 / prices[1:]).sum()
+        dual = 2 * entr(Q).sum(axis=0) @ self.masses - (pulls**2 / penalties[1:]).sum()
         return 2 * point.value, float(dual)

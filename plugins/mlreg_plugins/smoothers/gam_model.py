@@ -5,13 +5,12 @@ from dataclasses import replace
 from typing import Annotated, Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from mlreg import Classification, Classifier, Floats, Predictor, Regression, Rows, Shape
+from mlreg import Classification, Floats, Predictor, Regression, Rows, Shape
 from mlreg.views import Lines, View
 from mlreg_plugins.smoothers.gam_families import contrasts
 from mlreg_plugins.smoothers.gam_terms import ColumnTerms, design, places
-from mlreg_plugins.toolkit import IntervalPredictor, effect_plots, softmax
+from mlreg_plugins.toolkit import IntervalPredictor, LogOdds, effect_plots
 
 
 class GamModel(Predictor):
@@ -27,9 +26,8 @@ class GamModel(Predictor):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.require(
-            len(self.prices) == 1 + sum(map(len, self.terms)), "terms are missing or spare"
-        )
+        size = 1 + sum(map(len, self.terms))
+        self.require(len(self.prices) == size, "terms are missing or spare")
         self.require(all(0 <= t.column < len(self.columns) for t in self.terms), "no such column")
 
     @property
@@ -65,12 +63,11 @@ class GamModel(Predictor):
             for j, (own, place) in parts
             if self.coefficients[place].size == 1
         }
+        by_column = {names[j]: round(self.degrees[at].sum(), 2) for j, (_, at) in parts}
         return {
             "log_likelihood": self.log_likelihood,
             "effective_parameters": self.degrees.sum(),
-            "effective_parameters_by_column": {
-                names[j]: round(self.degrees[at].sum(), 2) for j, (_, at) in parts
-            },
+            "effective_parameters_by_column": by_column,
         } | ({"coefficients": slopes} if slopes else {})
 
 
@@ -97,7 +94,7 @@ class GamRegressor(GamModel, IntervalPredictor, stored_as="mlreg_plugins.Additiv
         return [*super().views(data), *effects]
 
 
-class GamClassifier(GamModel, Classifier, stored_as="mlreg_plugins.AdditiveOdds"):
+class GamClassifier(GamModel, LogOdds, stored_as="mlreg_plugins.AdditiveOdds"):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.require(self.coefficients.shape[1] == len(self.classes) - 1 > 0, "wrong classes")
@@ -106,9 +103,6 @@ class GamClassifier(GamModel, Classifier, stored_as="mlreg_plugins.AdditiveOdds"
         """Log odds: of the last class against the first, or of each against their mean."""
         sums, classes = self._sum(X), len(self.classes)
         return sums[:, 0] if classes == 2 else sums @ contrasts(classes)
-
-    def probabilities(self, X: ArrayLike) -> Floats:
-        return softmax(self.scores(self.columns.rows(X)), 1.0)
 
     def views(self, data: Classification) -> Sequence[View]:
         names, odds = [*map(str, self.classes)], self.coefficients @ contrasts(len(self.classes))

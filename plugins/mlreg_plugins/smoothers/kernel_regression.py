@@ -96,7 +96,7 @@ class KernelRegression(Learner[Regression, LocalFit], id="kernel-regression"):
             noise=0.0,
             freedom=0.0,
             converged=finished,
-            notes=seen.notes + (smoothness.CUT_SHORT,) * (not finished),
+            notes=seen.notes if finished else (*seen.notes, smoothness.CUT_SHORT),
         )
         # Without bias, a residual has the noise's variance times 1 − 2·lᵢᵢ + Σ lᵢⱼ².
         some = Observations(seen.data.thinned(2 * _PILOT))
@@ -119,9 +119,8 @@ class KernelRegression(Learner[Regression, LocalFit], id="kernel-regression"):
         exact = 1e-12 * float(some.mean((y - some.mean(y)) ** 2))
 
         def left_out(log: float) -> float:
-            return max(
-                float(some.mean((y - windows.at(X, 2**log, some.masses).fitted) ** 2)), exact
-            )
+            errors = y - windows.at(X, 2**log, some.masses).fitted
+            return max(float(some.mean(errors**2)), exact)
 
         log, finished = smoothness.minimise(left_out, _octaves(some), halvings=2)
         return 2**log * (len(X) / len(seen.data)) ** (1 / (X.shape[1] + 4)), finished
@@ -139,13 +138,11 @@ class KernelRegression(Learner[Regression, LocalFit], id="kernel-regression"):
         """Each window is a least-squares fit, so a row that is not alone has the usual shortcut."""
         if self.bandwidth is None:
             raise smoothness.ChosenFromTargets("bandwidth")
-        X, h = model.rows, model.bandwidth
-        local = model.windows.at(X, h)
+        X, h, windows = model.rows, model.bandwidth, model.windows
+        local = windows.at(X, h)
 
         def factors() -> tuple[Floats, Floats]:
-            return smoothness.square_factors(
-                len(X), lambda: model.windows.at(X, h, whole=True).weights
-            )
+            return smoothness.square_factors(len(X), lambda: windows.at(X, h, whole=True).weights)
 
         return Hat(model.targets, local.fitted, local.own * model.masses, factors, True)
 

@@ -23,6 +23,7 @@ from mlreg.views import View
 from mlreg_plugins.smoothers.observations import Observations
 from mlreg_plugins.smoothers.smoothness import square_factors
 from mlreg_plugins.solvers.neighbours import Index
+from mlreg_plugins.toolkit import Supervised
 
 _COUNTS = (200, 100, 60, 40, 25, 15, 9, 5, 3, 1)
 
@@ -35,9 +36,8 @@ class KnnModel(Predictor):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.require(
-            len(self.rows) and self.n_neighbors > 0 and self.masses.min() > 0, "no neighbours"
-        )
+        sound = len(self.rows) and self.n_neighbors > 0 and self.masses.min() > 0
+        self.require(sound, "no neighbours")
         self.require((np.abs(self.rows) < 1e150).all(), "rows are too large")
 
     @cached_property
@@ -94,7 +94,7 @@ class Knn(Learner[Classification | Regression, KnnClassifier | KnnRegressor], id
         Literal["uniform", "distance"], Setting("Whether a neighbour counts as 1 or as 1/distance")
     ] = "uniform"
 
-    def fit(self, data: Classification | Regression) -> KnnClassifier | KnnRegressor:
+    def fit(self, data: Supervised) -> KnnClassifier | KnnRegressor:
         seen = Observations(data, counts=True)
         data, notes = seen.data, seen.notes
         if self.n_neighbors > seen.n:
@@ -111,11 +111,11 @@ class Knn(Learner[Classification | Regression, KnnClassifier | KnnRegressor], id
             return KnnRegressor(targets=data.y, **shared)
         return KnnClassifier(classes=data.classes, votes=data.y, **shared)
 
-    def search_space(self, data: Classification | Regression) -> dict[str, Sequence[Any]]:
+    def search_space(self, data: Supervised) -> dict[str, Sequence[Any]]:
         few = [k for k in _COUNTS if 2 * k <= len(data)] or [1]
         return dict.fromkeys(super().search_space(data), few)
 
-    def hat(self, model: KnnClassifier | KnnRegressor, data: Classification | Regression) -> Hat:
+    def hat(self, model: KnnClassifier | KnnRegressor, data: Supervised) -> Hat:
         """Classes are smoothed as 0/1 columns. Leaving a row out lets another in: no shortcut."""
         X, n = model.rows, len(model.rows)
         y = (

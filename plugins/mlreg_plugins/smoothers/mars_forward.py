@@ -6,6 +6,7 @@ every knot t at once. So a new term costs each parent one pass, and no fit is re
 """
 
 import math
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -148,9 +149,7 @@ def grow(seen: Observations[Regression], degree: int, most: int, knots: int) -> 
         m = len(terms)
         if not (finished := mlreg.proceed(m / most)):
             break
-        gains = np.array(
-            mlreg.parallel(lambda each: each.gains(Q[: len(terms)], parts[: len(terms)]), parents)
-        )
+        gains = np.array(mlreg.parallel(partial(_Parent.gains, Q=Q[:m], parts=parts[:m]), parents))
         if gains.max() > 1e-4 * (left @ left):
             best = np.unravel_index((gains >= gains.max() * (1 - _TIE)).argmax(), gains.shape)
             for sign in 1, -1:

@@ -5,6 +5,7 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from mlreg import Classification, Floats, InputError, Rows
+from mlreg_plugins.toolkit import row_weights
 
 D = TypeVar("D", bound=Rows)
 
@@ -17,10 +18,8 @@ class Observations(Generic[D]):
     """
 
     def __init__(self, data: D, counts: bool = False) -> None:
-        if data.weights is not None and not data.weights.all():
-            data = data.take(np.flatnonzero(data.weights))
-        self.data = data
-        self.weights: Floats = np.ones(len(data)) if data.weights is None else data.weights
+        self.data = data = data.without_zero_weights()
+        self.weights = row_weights(data)
         counts |= isinstance(data, Classification)
         whole = data.weights is None or (counts and bool((data.weights % 1 == 0).all()))
         self.unit = 1.0 if whole else float(self.weights.mean())

@@ -64,12 +64,12 @@ class SmoothingSpline(Learner[Regression, NaturalSpline], id="smoothing-spline")
         if alpha is None:
             logs = _decades(rows, seen.unit)
             log, finished = smoothness.minimise(
-                lambda log: _gcv(rows, seen, _swept(rows, 10**log)), logs, halvings=5
+                lambda at: _gcv(rows, seen, rows.swept(10**at)), logs, halvings=5
             )
             alpha, lowest = 10**log, bool(log < logs[-1])
         # Far below any alpha that could be told from 0, and far from overflow.
         alpha = max(alpha, 1e-80 * float(rows.w.min() * np.ptp(rows.x) ** 3))
-        swept = _swept(rows, alpha)
+        swept = rows.swept(alpha)
         degrees = float(rows.w @ swept.variances)
         freedom = seen.n - degrees if seen.n - degrees > 1e-6 else 0.0
         model = NaturalSpline(
@@ -86,12 +86,13 @@ class SmoothingSpline(Learner[Regression, NaturalSpline], id="smoothing-spline")
             gcv=_gcv(rows, seen, swept),
             noise=math.sqrt(rows.rss(swept.values) / seen.unit / freedom) if freedom else 0.0,
             freedom=freedom,
-            notes=(_LOWEST,) * lowest,
+            notes=(_LOWEST,) if lowest else (),
         )
         primal, dual, tol = _objectives(model, rows, seen)
-        confirmed = abs(primal - dual) <= tol * (1 + primal)
-        notes = (smoothness.CUT_SHORT,) * (not finished) + (_UNCONFIRMED,) * (not confirmed)
-        return replace(model, converged=False, notes=model.notes + notes) if notes else model
+        trouble = [] if finished else [smoothness.CUT_SHORT]
+        if not abs(primal - dual) <= tol * (1 + primal):
+            trouble.append(_UNCONFIRMED)
+        return replace(model, converged=False, notes=(*model.notes, *trouble)) if trouble else model
 
     def objectives(self, model: NaturalSpline, data: Regression) -> Objectives:
         seen = Observations(data)
@@ -113,7 +114,7 @@ class SmoothingSpline(Learner[Regression, NaturalSpline], id="smoothing-spline")
                 "the column is chosen by the targets; name it with --features"
             )
         rows = _merged(seen, model.column)
-        diagonal = seen.weights * _swept(rows, model.alpha).variances[rows.knots]
+        diagonal = seen.weights * rows.swept(model.alpha).variances[rows.knots]
 
         def matrix() -> Floats:
             each = [sweep(rows.x, y, rows.w, model.alpha).values for y in np.eye(len(rows.x))]
@@ -126,16 +127,15 @@ class SmoothingSpline(Learner[Regression, NaturalSpline], id="smoothing-spline")
     def likelihood(self, model: NaturalSpline, data: Regression) -> Likelihood:
         rows = _merged(seen := Observations(data), model.column)
         rss = rows.rss(model.values - rows.level) / seen.unit
-        return smoothness.with_noise(
-            smoothness.normal_log_density(rss, seen.n), seen.n, model.degrees
-        )
+        log = smoothness.normal_log_density(rss, seen.n)
+        return smoothness.with_noise(log, seen.n, model.degrees)
 
     def log_evidence(self, model: NaturalSpline, data: Regression) -> float:
         """Of the other rows given one at each of the first two knots, when f″ is white noise."""
         rows = _merged(seen := Observations(data), model.column)
         if seen.n <= 2:
             raise InputError("The evidence needs three rows.")
-        surprises = _swept(rows, model.alpha).surprises
+        surprises = rows.swept(model.alpha).surprises
         spread = np.log1p(rows.w * surprises)[2:].sum() + np.log(rows.w[:2] / seen.unit).sum()
         squares = model.objectives(rows)[0] / seen.unit
         return smoothness.normal_log_density(squares, seen.n - 2) - float(spread) / 2
@@ -143,9 +143,8 @@ class SmoothingSpline(Learner[Regression, NaturalSpline], id="smoothing-spline")
 
 def _objectives(model: NaturalSpline, rows: Merged, seen: Observations[Regression]) -> Objectives:
     primal, dual = model.objectives(rows)
-    return absolute_gap(
-        primal, primal - dual, _TOL * (primal + seen.unit * seen.square(seen.data.y))
-    )
+    allowed = _TOL * (primal + seen.unit * seen.square(seen.data.y))
+    return absolute_gap(primal, primal - dual, allowed)
 
 
 def _varying(seen: Observations[Regression]) -> list[int]:
@@ -159,10 +158,6 @@ def _varying(seen: Observations[Regression]) -> list[int]:
 
 def _merged(seen: Observations[Regression], column: int) -> Merged:
     return Merged.of(seen.data.X[:, column], seen.data.y, seen.weights)
-
-
-def _swept(rows: Merged, alpha: float) -> Swept:
-    return sweep(rows.x, rows.y, rows.w, alpha)
 
 
 def _decades(rows: Merged, unit: float) -> Floats:

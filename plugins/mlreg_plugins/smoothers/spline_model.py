@@ -7,7 +7,7 @@ import numpy as np
 
 from mlreg import Floats, Ints, Regression, Shape
 from mlreg.views import View
-from mlreg_plugins.smoothers.spline_sweeps import sweep
+from mlreg_plugins.smoothers.spline_sweeps import Swept, sweep
 from mlreg_plugins.toolkit import IntervalPredictor, effect_plots
 
 
@@ -27,12 +27,14 @@ class Merged(NamedTuple):
         level = float(np.average(y, weights=weights))
         w = np.asarray(np.bincount(knots, weights), np.float64)
         means = np.bincount(knots, weights * (y - level)) / w
-        return cls(
-            distinct, means, w, level, float(weights @ (y - level - means[knots]) ** 2), knots
-        )
+        scatter = float(weights @ (y - level - means[knots]) ** 2)
+        return cls(distinct, means, w, level, scatter, knots)
 
     def rss(self, values: Floats) -> float:
         return self.scatter + float(self.w @ (self.y - values) ** 2)
+
+    def swept(self, alpha: float) -> Swept:
+        return sweep(self.x, self.y, self.w, alpha)
 
     def off_line(self, values: Floats) -> Floats:
         """What their least-squares line leaves of these values."""

@@ -86,13 +86,13 @@ def _fit(
     weights: Out[Floats],
 ) -> None:
     n, p = len(y), len(sloped)
-    room, Z, C = np.empty((4, n + p)), np.empty((p, n)), np.empty((p + 1, p))
-    query, tilt = room[2][:p], room[3][:p]
+    scratch, Z, C = np.empty((4, n + p)), np.empty((p, n)), np.empty((p + 1, p))
+    query, tilt = scratch[2][:p], scratch[3][:p]
     for q in range(len(Q)):
         before = masses[places[q]]
         masses[places[q]] -= less[q]
         first, end = runs[q, 0], runs[q, 1]
-        K, w, mass = room[0][: end - first], room[1][: end - first], masses[first:end]
+        K, w, mass = scratch[0][: end - first], scratch[1][: end - first], masses[first:end]
         empty = _window(Xt, first, mass, shape, h, Q[q], K)
         total = 0.0
         for i in range(len(K)):
