@@ -9,7 +9,6 @@ from mlreg import Array, Classification, Floats, Fold, InputError, Regression, S
 from mlreg.views import View
 from mlreg_plugins.kernel_machines import Sequences
 from mlreg_plugins.selection.studies import SettingStudy
-from mlreg_plugins.toolkit import curve_views
 
 
 class BiasVariance(SettingStudy, id="bias-variance"):
@@ -36,17 +35,11 @@ class BiasVariance(SettingStudy, id="bias-variance"):
         test: Any = sample.fold(cut).test
         parts = np.full((len(values), 3), np.nan)
         for k, each in enumerate(zip(*found, strict=True)):
-            if len(each) == self.draws and all(said is not None for said in each):
+            if len(each) == self.draws and all(predicted is not None for predicted in each):
                 split = _of_classes if isinstance(test, Classification) else _of_numbers
                 parts[k] = np.average(split(np.array(each), test), axis=1, weights=test.weights)
-        self.require_scores(search, parts)
         curves = dict(zip(("error", "bias and noise", "variance"), parts.T, strict=True))
-        return [
-            *curve_views(
-                f"Bias and variance of {self.learner.id}", name, values, sample.data.metric, curves
-            ),
-            *self.cautions(search),
-        ]
+        return self.report("Bias and variance", search, name, values, sample.data.metric, curves)
 
 
 def _predictions(learner: object, model: Any, fold: Fold) -> Array:
@@ -54,13 +47,13 @@ def _predictions(learner: object, model: Any, fold: Fold) -> Array:
     return np.asarray(model.predict(test.X))
 
 
-def _of_numbers(said: Floats, test: Regression) -> Floats:
-    error = np.square(said - test.y).mean(axis=0)
-    return np.array([error, np.square(said.mean(axis=0) - test.y), said.var(axis=0)])
+def _of_numbers(predicted: Floats, test: Regression) -> Floats:
+    error = np.square(predicted - test.y).mean(axis=0)
+    return np.array([error, np.square(predicted.mean(axis=0) - test.y), predicted.var(axis=0)])
 
 
-def _of_classes(said: Array, test: Classification) -> Floats:
-    classes = np.unique(said)
-    vote = classes[np.argmax([(said == label).sum(axis=0) for label in classes], axis=0)]
-    error, bias = (said != test.labels).mean(axis=0), vote != test.labels
+def _of_classes(predicted: Array, test: Classification) -> Floats:
+    classes = np.unique(predicted)
+    vote = classes[np.argmax([(predicted == label).sum(axis=0) for label in classes], axis=0)]
+    error, bias = (predicted != test.labels).mean(axis=0), vote != test.labels
     return np.array([error, bias, error - bias])

@@ -1,7 +1,7 @@
 """Training against test error, by complexity and by the number of rows."""
 
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Annotated, Any
 
 import numpy as np
@@ -11,7 +11,6 @@ from mlreg import Cut, Floats, Fold, InputError, Sample, Search, Setting
 from mlreg.views import View
 from mlreg_plugins.selection import scores
 from mlreg_plugins.selection.studies import LearnerStudy, SettingStudy
-from mlreg_plugins.toolkit import curve_views
 
 _CURVES = "training", "cross-validated"
 
@@ -27,14 +26,8 @@ class ValidationCurve(SettingStudy, id="validation-curve"):
     def of(self, sample: Sample) -> Sequence[View]:
         name, values, search = self.search(sample)
         both = _training_and_test(search, sample, sample.folds(self.folds))
-        self.require_scores(search, both)
         curves = dict(zip(_CURVES, both, strict=True))
-        return [
-            *curve_views(
-                f"Validation curve of {self.learner.id}", name, values, sample.data.metric, curves
-            ),
-            *self.cautions(search),
-        ]
+        return self.report("Validation curve", search, name, values, sample.data.metric, curves)
 
 
 class LearningCurve(LearnerStudy, id="learning-curve"):
@@ -55,20 +48,11 @@ class LearningCurve(LearnerStudy, id="learning-curve"):
             size = round(float(np.mean([len(cut.train) for cut in short])))
             points[size] = np.full(2, np.nan)
             # So few rows may hold one class only. That leaves a gap, unless it is all the rows.
-            with suppress(*[InputError] * (share < 1)), mlreg.part(index, self.sizes):
+            tolerant = suppress(InputError) if share < 1 else nullcontext()
+            with tolerant, mlreg.part(index, self.sizes):
                 points[size] = _training_and_test(search, sample, short)[:, 0]
-        self.require_scores(search, both := np.array([*points.values()]).T)
-        curves = dict(zip(_CURVES, both, strict=True))
-        return [
-            *curve_views(
-                f"Learning curve of {self.learner.id}",
-                "rows",
-                [*points],
-                sample.data.metric,
-                curves,
-            ),
-            *self.cautions(search),
-        ]
+        curves = dict(zip(_CURVES, np.array([*points.values()]).T, strict=True))
+        return self.report("Learning curve", search, "rows", [*points], sample.data.metric, curves)
 
 
 def _training_and_test(search: Search, sample: Sample, cuts: Sequence[Cut]) -> Floats:

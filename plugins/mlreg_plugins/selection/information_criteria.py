@@ -1,4 +1,4 @@
-"""Criteria that need one fit: how well it matches the training rows, and a price for its freedom."""
+"""Criteria that need one fit: how well it matches the training rows, and a penalty for its freedom."""
 
 import math
 from abc import abstractmethod
@@ -52,15 +52,12 @@ class _OfLikelihood(Criterion):
         return "" if isinstance(learner, mlreg.Parametric | mlreg.Smoother) else "a likelihood"
 
     def rank(self, search: Search, sample: Sample) -> Ranking:
-        """Towards interpolation the likelihood grows without limit, and no price keeps up with it."""
+        """Towards interpolation the likelihood grows without limit, and no penalty keeps up with it."""
         fits = search.on_all(sample, self._likelihood)
         known = {k: fit for k, fit in enumerate(fits) if fit and not math.isnan(fit.log)}
         values = {k: self.of(fit) for k, fit in known.items()}
-        spare = {
-            k: values[k]
-            for k, fit in known.items()
-            if 2 * fit.parameters <= fit.observations * fit.width
-        }
+        limits = {k: fit.observations * fit.width / 2 for k, fit in known.items()}
+        spare = {k: value for k, value in values.items() if known[k].parameters <= limits[k]}
         if spare and min(spare.values()) > min(values.values()):
             values, search.notes[_CROWDED] = spare, None
         return Ranking(self.id, [values.get(k) for k in range(len(fits))])

@@ -53,7 +53,7 @@ class CrossValidation(_Resampling, id="cv"):
     def rank(self, search: Search, sample: Sample) -> Ranking:
         folds = max(2, min(self.folds, len(sample) - sample.ordered))
         cuts = sample.folds(folds, self.repeats or min(3, max(1, 1000 // len(sample))))
-        name = f"{len(cuts) // folds}×" * (len(cuts) > folds) + f"{folds}-fold"
+        name = f"{len(cuts) // folds}×{folds}-fold" if len(cuts) > folds else f"{folds}-fold"
         return self._ranking(name, search, sample, self._mean(search, sample, cuts))
 
 
@@ -118,8 +118,6 @@ class Bootstrap(_Resampling, id="bootstrap"):
         values = self._mean(search, sample, sample.bootstrap(self.draws))
         if self.estimate == "0.632":
             data = _weighted(search, sample).data
-            training = np.array(
-                search.on_all(sample, lambda _, model, __: data.score(model)), np.float64
-            )
-            values = 0.632 * values + 0.368 * training
+            training = search.on_all(sample, lambda _, model, __: data.score(model))
+            values = 0.632 * values + 0.368 * np.array(training, np.float64)
         return self._ranking(self.estimate, search, sample, values)

@@ -75,9 +75,7 @@ def _by_chance(learner: Learner[Any, Any], data: Points) -> float:
     axes = np.linalg.svd(centred, full_matrices=False)[2]
     along, found = centred @ axes.T, [-1.0]
     for draw in range(_DRAWS):
-        even = np.random.default_rng([draw, 7]).uniform(
-            along.min(axis=0), along.max(axis=0), along.shape
-        )
+        even = np.random.default_rng([draw, 7]).uniform(along.min(0), along.max(0), along.shape)
         X = read_only(even @ axes)
         found.append(silhouette(X, learner.fit(data.changed(X=X)).predict(X), data.weights))
     return float(np.nanmax(found))

@@ -1,6 +1,5 @@
 """What the experiments on a learner share."""
 
-from collections.abc import Iterator
 from typing import Annotated, Any
 
 import numpy as np
@@ -8,25 +7,27 @@ import numpy as np
 from mlreg import Floats, InputError, Learner, Sample, Search, Setting, Study
 from mlreg.views import Table, View
 from mlreg_plugins.foundation import Svm
+from mlreg_plugins.toolkit import curve_views
+
+Curves = dict[str, Floats]
 
 
 class LearnerStudy(Study):
     learner: Annotated[Learner[Any, Any], Setting("The learner to study")] = Svm()
 
-    def cautions(self, search: Search) -> Iterator[View]:
+    def report(
+        self, name: str, search: Search, axis: str, at: list[Any], metric: str, curves: Curves
+    ) -> list[View]:
+        """The curves, and any notes on the fits."""
         notes = [*search.notes, *search.refusals[:1]]
-        if search.stalled:
-            notes.append(
-                f"Fits that did not converge, and are scored as they stood: {search.stalled:,}."
-            )
+        if np.isnan([*curves.values()]).all():
+            raise InputError(" ".join(["No fit could be scored.", *notes]))
+        if count := search.stalled:
+            notes.append(f"Fits that did not converge, and are scored as they stood: {count:,}.")
+        shown = [*curve_views(f"{name} of {self.learner.id}", axis, at, metric, curves)]
         if notes:
-            yield Table("About the fits", [""], [[note] for note in notes])
-
-    def require_scores(self, search: Search, values: Floats) -> None:
-        if np.isnan(values).all():
-            raise InputError(
-                " ".join(["No fit could be scored.", *search.notes, *search.refusals[:1]])
-            )
+            shown.append(Table("About the fits", [""], [[note] for note in notes]))
+        return shown
 
 
 class SettingStudy(LearnerStudy):
