@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.random import Generator
@@ -25,11 +25,18 @@ from mlreg import (
 from mlreg.views import View
 from mlreg_plugins.foundation import Gaussian, Laplacian
 from mlreg_plugins.scale.feature_maps import FeatureMap, FourierFeatures, NystromFeatures
-from mlreg_plugins.toolkit import absolute_gap, numeric_targets, require_factorisation
-
-Data: TypeAlias = Classification | Regression
+from mlreg_plugins.toolkit import (
+    KernelSetting,
+    Supervised,
+    absolute_gap,
+    model_for,
+    numeric_targets,
+    require_factorisation,
+    row_weights,
+)
 
 _TOO_SMALL = "alpha is too small for float64. Raise it."
+_TOO_SHORT = "The time limit is too short for one pass over the rows. Lower n_components."
 _TILE = 1024  # rows
 _TOL = 1e-8  # the gap that may be left, as a share of the targets' sum of squares
 _SHARES = 4  # of the rows, each summed by one thread, so that the sums do not depend on the cores
@@ -52,7 +59,7 @@ class ApproximateModel(Predictor, stored_as="mlreg_plugins.Sketch"):
         F = np.concatenate([np.empty((0, len(self.bias))), *each]) + self.bias
         return F[:, 0] if len(self.bias) == 1 else F
 
-    def summary(self, data: Data) -> dict[str, Any]:
+    def summary(self, data: Supervised) -> dict[str, Any]:
         return {"n_components": len(self.features)}
 
 
@@ -70,27 +77,18 @@ def _summed(rows: int, term: Callable[[slice], Floats]) -> Floats:
         total = np.zeros(())
         for tile in mlreg.blocks(own.stop - own.start, _TILE):
             if not mlreg.proceed((own.start + tile.start) / rows):
-                raise InputError(
-                    "The time limit is too short for one pass over the rows. Lower n_components."
-                )
-            total = np.add(
-                total,
-                term(slice(own.start + tile.start, own.start + tile.stop)),
-                out=total if total.ndim else None,
-            )
+                raise InputError(_TOO_SHORT)
+            part = term(slice(own.start + tile.start, own.start + tile.stop))
+            total = np.add(total, part, out=total if total.ndim else None)
         return total
 
-    return sum(
-        mlreg.parallel(share, mlreg.blocks(rows, max(_TILE, rows // _SHARES + 1))), np.zeros(())
-    )
+    shares = mlreg.blocks(rows, max(_TILE, rows // _SHARES + 1))
+    return sum(mlreg.parallel(share, shares), np.zeros(()))
 
 
-def _targets(data: Data) -> tuple[Floats, Floats, Floats]:
+def _targets(data: Supervised) -> tuple[Floats, Floats, Floats]:
     """Less their means; those means; and the roots of the rows' weights, as a column."""
-    Y, roots = (
-        numeric_targets(data).T,
-        np.sqrt(np.ones(len(data)) if data.weights is None else data.weights),
-    )
+    Y, roots = numeric_targets(data).T, np.sqrt(row_weights(data))
     level = Y[0] + np.average(Y - Y[0], axis=0, weights=data.weights)
     return Y - level, level, roots[:, None]
 
@@ -100,7 +98,7 @@ class KernelApproximation(Learner[Classification | Regression, ApproximateModel]
     weighted = True
     example = "moons"
 
-    kernel: Annotated[Kernel, Setting("How alike two rows are")] = Gaussian()
+    kernel: KernelSetting = Gaussian()
     alpha: Annotated[
         float, Setting("The price of large weights", above=0, most=1e100, search=(10, 1, 0.1, 0.01))
     ] = 1.0
@@ -110,19 +108,18 @@ class KernelApproximation(Learner[Classification | Regression, ApproximateModel]
     seed: Annotated[int, Setting("Draws the features", least=0)] = 0
 
     @abstractmethod
-    def features(self, kernel: Any, data: Data, rng: Generator) -> FeatureMap: ...
+    def features(self, kernel: Any, data: Supervised, rng: Generator) -> FeatureMap: ...
 
     @mlreg.threads()
-    def fit(self, data: Data) -> ApproximateModel:
+    def fit(self, data: Supervised) -> ApproximateModel:
         from scipy.linalg import cho_factor, cho_solve
 
         if isinstance(data, Classification):
             data.require_two_classes()
         data = data.without_zero_weights()
         require_factorisation(self.n_components, "Lower n_components.")
-        features = self.features(
-            self.kernel.adapted(data.X, data.weights), data, np.random.default_rng(self.seed)
-        )
+        kernel = self.kernel.adapted(data.X, data.weights)
+        features = self.features(kernel, data, np.random.default_rng(self.seed))
         (Y, level, roots), m = _targets(data), len(features)
         near = features(data.X[:: len(data) // _TILE + 1]).mean(axis=0)  # so that little cancels
 
@@ -143,39 +140,25 @@ class KernelApproximation(Learner[Classification | Regression, ApproximateModel]
         except np.linalg.LinAlgError:
             raise InputError(_TOO_SMALL) from None
         # The gap is at most ‖rounding in the gradient‖²/alpha.
-        doubt = (
-            1e-15
-            * abs(T).sum(axis=0).max(initial=0)
-            * np.abs(S[:m, :m]).max()
-            * np.linalg.norm(weights)
-        )
+        rounding = 1e-15 * abs(T).sum(axis=0).max(initial=0) * np.abs(S[:m, :m]).max()
+        doubt = rounding * np.linalg.norm(weights)
         sound = bool(m * doubt**2 / self.alpha <= _TOL * np.trace(S[m + 1 :, m + 1 :]))
-        fields: dict[str, Any] = {
-            "columns": data.columns,
-            "features": features,
-            "weights": weights,
-            "converged": sound,
-        }
+        fields = {"features": features, "weights": weights, "converged": sound}
         fields |= {
             "bias": level - (near + means) @ weights,
-            "notes": (_TOO_SMALL,) * (not sound),
+            "notes": () if sound else (_TOO_SMALL,),
         }
-        return (
-            ApproximateClassifier(**fields, classes=data.classes)
-            if isinstance(data, Classification)
-            else ApproximateModel(**fields)
-        )
+        return model_for(data, ApproximateModel, ApproximateClassifier, **fields)
 
     @mlreg.threads()
-    def objectives(self, model: ApproximateModel, data: Data) -> Objectives:
+    def objectives(self, model: ApproximateModel, data: Supervised) -> Objectives:
         """Of the problem on these features, with the centred residuals as the dual point."""
         (Y, level, roots), features, m = _targets(data), model.features, len(model.features)
 
         def sums(rows: slice) -> Floats:
             A, w = features(data.X[rows]), roots[rows] ** 2
-            R = np.column_stack(
-                [Y[rows] - (A @ model.weights + (model.bias - level)), np.ones(len(A))]
-            )
+            residuals = Y[rows] - (A @ model.weights + (model.bias - level))
+            R = np.column_stack([residuals, np.ones(len(A))])
             return np.vstack([A.T @ (w * R), (w * R).sum(axis=0), (w * R * R).sum(axis=0)])
 
         S = _summed(len(data), sums)
@@ -198,7 +181,7 @@ class Nystrom(KernelApproximation, id="nystrom"):
     theorem = "Its kernel matrix K̃ lies between 0 and K, and equals K once every row is a landmark."
     formula = r"\tilde K = K_{nm} K_{mm}^{+} K_{mn}"
 
-    def features(self, kernel: Kernel, data: Data, rng: Generator) -> NystromFeatures:
+    def features(self, kernel: Kernel, data: Supervised, rng: Generator) -> NystromFeatures:
         if not kernel.psd:
             raise InputError(
                 f"nystrom needs a positive semidefinite kernel, and {kernel.id} is not."
@@ -221,7 +204,7 @@ class RandomFeatures(KernelApproximation, id="random-features"):
     )
     formula = r"z_j(x) = \sqrt{2/m}\,\cos(\omega_j \cdot x + b_j)"
 
-    def features(self, kernel: Kernel, data: Data, rng: Generator) -> FourierFeatures:
+    def features(self, kernel: Kernel, data: Supervised, rng: Generator) -> FourierFeatures:
         shape = data.width, self.n_components
         if isinstance(kernel, Gaussian):
             frequencies = rng.normal(0, math.sqrt(2 * kernel.gamma_for(data.X)), shape)
