@@ -5,13 +5,11 @@ from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 import mlreg
 from mlreg import (
     Array,
     Classification,
-    Classifier,
     Floats,
     InputError,
     Learner,
@@ -23,9 +21,10 @@ from mlreg import (
 )
 from mlreg_plugins.networks import propagation
 from mlreg_plugins.networks.propagation import Activation
-from mlreg_plugins.toolkit import require_memory, softmax
+from mlreg_plugins.toolkit import LogOdds, Supervised, model_for, require_memory, row_weights
 
 _ASIDE, _FEWEST = 0.1, 50  # the share of the rows that early stopping takes, if there are so many
+_OVERFLOW = "The network overflows. Standardise the columns, or lower learning_rate."
 
 
 class Network(Predictor):
@@ -40,21 +39,14 @@ class Network(Predictor):
     def __post_init__(self) -> None:
         super().__post_init__()
         ends = len(self.columns), len(getattr(self, "classes", "1"))
-        sound = (
-            len(self.widths) > 1
-            and min(self.widths) > 0
-            and (self.widths[0], self.widths[-1]) == ends
-        )
-        self.require(
-            sound and len(self.parameters) == propagation.size(self.widths),
-            "its layers do not match",
-        )
+        widths = self.widths
+        sound = len(widths) > 1 and min(widths) > 0 and (widths[0], widths[-1]) == ends
+        sound = sound and len(self.parameters) == propagation.size(widths)
+        self.require(sound, "its layers do not match")
 
     def _outputs(self, X: Floats) -> Floats:
-        each, F = (
-            propagation.layers(self.parameters, self.widths),
-            np.empty((len(X), self.widths[-1])),
-        )
+        each = propagation.layers(self.parameters, self.widths)
+        F = np.empty((len(X), self.widths[-1]))
         for rows in mlreg.blocks(len(X), 2048):
             F[rows] = propagation.forward(each, self.activation, X[rows] - self.centre)[-1]
         return F
@@ -63,27 +55,21 @@ class Network(Predictor):
         return self._outputs(X)[:, 0]
 
     def summary(self, data: Any) -> dict[str, Any]:
-        return {
-            "n_parameters": len(self.parameters),
-            "epochs": len(self.losses),
-            "loss": self.losses[-1, 0],
-        }
+        epochs, loss = len(self.losses), self.losses[-1, 0]
+        return {"n_parameters": len(self.parameters), "epochs": epochs, "loss": loss}
 
     def views(self, data: Any) -> Sequence[views.View]:
         x, (own, watched) = np.arange(1.0, len(self.losses) + 1), self.losses.T
-        series = {"training": (x, own)} | (
-            {"set aside": (x, watched)} if (own != watched).any() else {}
-        )
+        series = {"training": (x, own)}
+        if (own != watched).any():
+            series["set aside"] = x, watched
         return [views.Lines("The loss", "epoch", "loss", series, log_y=bool(self.losses.min() > 0))]
 
 
-class NetworkClassifier(Network, Classifier):
+class NetworkClassifier(Network, LogOdds):
     def scores(self, X: Floats) -> Floats:
         F = self._outputs(X)
         return F[:, 1] - F[:, 0] if len(self.classes) == 2 else F
-
-    def probabilities(self, X: ArrayLike) -> Floats:
-        return softmax(self.scores(self.columns.rows(X)), 1.0)
 
     def views(self, data: Classification) -> Sequence[views.View]:
         return [data.regions(self), *super().views(data)]
@@ -95,7 +81,7 @@ class _Epoch(NamedTuple):
     parameters: Array
     least: float
     losses: list[tuple[float, float]]
-    level: bool
+    converged: bool
 
 
 class Mlp(Learner[Classification | Regression, NetworkClassifier | Network], id="mlp"):
@@ -136,14 +122,14 @@ class Mlp(Learner[Classification | Regression, NetworkClassifier | Network], id=
     seed: Annotated[int, Setting("Seeds the starts and the shuffling", least=0)] = 0
 
     @mlreg.threads()
-    def fit(self, data: Classification | Regression) -> NetworkClassifier | Network:
+    def fit(self, data: Supervised) -> NetworkClassifier | Network:
         return self._model(data, self._best(data)[1])
 
-    def steps(self, data: Classification | Regression) -> Iterator[Network]:
+    def steps(self, data: Supervised) -> Iterator[Network]:
         start = self._best(data)[0] if self.n_init > 1 else 0
         return (self._model(data, each) for each in self._epochs(data, start))
 
-    def _best(self, data: Classification | Regression) -> tuple[int, _Epoch]:
+    def _best(self, data: Supervised) -> tuple[int, _Epoch]:
         def last(start: int) -> tuple[int, _Epoch]:
             with mlreg.part(start, self.n_init):
                 for epoch in self._epochs(data, start):  # noqa: B007
@@ -152,22 +138,20 @@ class Mlp(Learner[Classification | Regression, NetworkClassifier | Network], id=
 
         return min(mlreg.parallel(last, range(self.n_init)), key=lambda end: end[1].least)
 
-    def _widths(self, data: Classification | Regression) -> tuple[int, ...]:
+    def _widths(self, data: Supervised) -> tuple[int, ...]:
         return data.width, *self.hidden_layer_sizes, len(getattr(data, "classes", "1"))
 
-    def _epochs(self, data: Classification | Regression, start: int) -> Iterator[_Epoch]:
+    def _epochs(self, data: Supervised, start: int) -> Iterator[_Epoch]:
         if isinstance(data, Classification):
             data.require_two_classes()
         widths, rng = self._widths(data), np.random.default_rng([self.seed, start])
         require_memory(4 * propagation.size(widths), "The network", "Use fewer units.")
         centre, level, spread = _moments(data)
         X, y = (data.X - centre).astype(np.float32), (data.y - level) / spread
-        weights = np.ones(len(X)) if data.weights is None else data.weights
+        weights = row_weights(data)
         rows = np.random.default_rng(self.seed).permutation(np.flatnonzero(weights))
         size = round(_ASIDE * len(rows)) if self.early_stopping and len(rows) >= _FEWEST else 0
-        if (
-            data.clusters is not None and size
-        ):  # whole ones, or it would stop when it knows them all
+        if data.clusters is not None and size:  # whole ones, or it stops when it knows them all
             units = data.units
             places = np.random.default_rng(self.seed).permutation(units.max() + 1)[units[rows]]
             rows, places = rows[np.argsort(places, kind="stable")], np.sort(places)
@@ -175,13 +159,11 @@ class Mlp(Learner[Classification | Regression, NetworkClassifier | Network], id=
         aside, rows = np.split(rows, [size])
         weights = weights / weights[rows].mean()
 
-        w, slope, decay, mean, square = np.zeros((5, propagation.size(widths)), np.float32)
-        each, slopes = propagation.layers(w, widths), propagation.layers(slope, widths)
+        w, gradient, decay, mean, square = np.zeros((5, propagation.size(widths)), np.float32)
+        each, gradients = propagation.layers(w, widths), propagation.layers(gradient, widths)
         for layer, penalty in zip(each, propagation.layers(decay, widths), strict=True):
-            layer[:], penalty[:-1] = (
-                rng.uniform(-1, 1, layer.shape) * math.sqrt(6 / sum(layer.shape)),
-                self.alpha,
-            )
+            layer[:] = rng.uniform(-1, 1, layer.shape) * math.sqrt(6 / sum(layer.shape))
+            penalty[:-1] = self.alpha
         best, count, idle = _Epoch(w.copy(), math.inf, [], False), 0, 0
         for epoch in range(self.max_iter):
             order, total = rng.permutation(rows), 0.0
@@ -190,52 +172,45 @@ class Mlp(Learner[Classification | Regression, NetworkClassifier | Network], id=
                     own, count = order[first : first + self.batch_size], count + 1
                     values = propagation.forward(each, self.activation, X.take(own, axis=0))
                     total += propagation.loss(y[own], weights[own], values[-1])
-                    propagation.backward(each, self.activation, values, slopes)
+                    propagation.backward(each, self.activation, values, gradients)
                     rate = self.learning_rate * math.sqrt(1 - 0.999**count) / (1 - 0.9**count)
-                    propagation.adam(slope, decay, len(own), rate, w, mean, square)
-                watched = total = total / len(rows) + float(decay @ (w * w)) / 2 / min(
-                    self.batch_size, len(rows)
-                )
+                    propagation.adam(gradient, decay, len(own), rate, w, mean, square)
+                batch = min(self.batch_size, len(rows))
+                watched = total = total / len(rows) + float(decay @ (w * w)) / 2 / batch
                 if len(aside):
                     F = propagation.forward(each, self.activation, X[aside])[-1]
                     watched = propagation.loss(y[aside], weights[aside], F) / weights[aside].sum()
             if not (math.isfinite(total + watched) and np.isfinite(square).all()):
-                raise InputError(
-                    "The network overflows. Standardise the columns, or lower learning_rate."
-                )
+                raise InputError(_OVERFLOW)
             idle = 0 if watched < best.least - self.tol else idle + 1
-            parameters, losses = (
-                w.copy() if watched < best.least else best.parameters,
-                [*best.losses, (total, watched)],
-            )
-            yield (
-                best := _Epoch(parameters, min(watched, best.least), losses, idle >= self.patience)
-            )
-            if best.level or not mlreg.proceed(epoch / self.max_iter):
+            parameters = w.copy() if watched < best.least else best.parameters
+            losses = [*best.losses, (total, watched)]
+            best = _Epoch(parameters, min(watched, best.least), losses, idle >= self.patience)
+            yield best
+            if best.converged or not mlreg.proceed(epoch / self.max_iter):
                 return
 
-    def _model(self, data: Classification | Regression, epoch: _Epoch) -> Network:
+    def _model(self, data: Supervised, epoch: _Epoch) -> Network:
         (centre, level, spread), parameters = _moments(data), epoch.parameters.astype(np.float64)
         last = propagation.layers(parameters, widths := self._widths(data))[-1]
         last *= spread
         last[-1] += level
-        model = Network if isinstance(data, Regression) else NetworkClassifier
-        classes = {"classes": data.classes} if isinstance(data, Classification) else {}
         note = f"The loss was still falling after {len(epoch.losses):,} epochs."
-        return model(
-            columns=data.columns,
+        return model_for(
+            data,
+            Network,
+            NetworkClassifier,
             widths=widths,
             activation=self.activation,
             parameters=parameters,
             centre=centre,
             losses=np.array(epoch.losses),
-            converged=epoch.level,
-            notes=(note,) * (not epoch.level),
-            **classes,
+            converged=epoch.converged,
+            notes=() if epoch.converged else (note,),
         )
 
 
-def _moments(data: Classification | Regression) -> tuple[Floats, float, float]:
+def _moments(data: Supervised) -> tuple[Floats, float, float]:
     """The rows' mean; and a number's mean and spread."""
     centre = np.average(data.X, axis=0, weights=data.weights)
     if isinstance(data, Classification):

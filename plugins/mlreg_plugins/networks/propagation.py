@@ -1,4 +1,4 @@
-"""A network's values and slopes. Its parameters are one vector: each layer's weights, then biases."""
+"""A network's values and gradients. Its parameters are one vector: each layer's weights, then biases."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -19,9 +19,8 @@ def size(widths: Sequence[int]) -> int:
 def layers(flat: Array, widths: Sequence[int]) -> list[Array]:
     """Views of the vector. A layer's last row holds its biases."""
     ends = np.cumsum([(a + 1) * b for a, b in pairwise(widths)])
-    return [
-        part.reshape(-1, b) for part, b in zip(np.split(flat, ends[:-1]), widths[1:], strict=True)
-    ]
+    parts = np.split(flat, ends[:-1])
+    return [part.reshape(-1, b) for part, b in zip(parts, widths[1:], strict=True)]
 
 
 def forward(each: list[Array], activation: Activation, X: Array) -> list[Array]:
@@ -40,27 +39,24 @@ def forward(each: list[Array], activation: Activation, X: Array) -> list[Array]:
 
 
 def backward(
-    each: list[Array], activation: Activation, values: list[Array], slopes: list[Array]
+    each: list[Array], activation: Activation, values: list[Array], gradients: list[Array]
 ) -> None:
-    """The last of `values` holds the loss's slope in the outputs. This fills `slopes`, layer by layer."""
+    """Fills `gradients` layer by layer, from the loss's gradient in the outputs: the last of `values`."""
     delta = values[-1]
     for k in reversed(range(len(each))):
-        np.matmul((H := values[k]).T, delta, out=slopes[k][:-1])
-        delta.sum(axis=0, out=slopes[k][-1])
+        np.matmul((H := values[k]).T, delta, out=gradients[k][:-1])
+        delta.sum(axis=0, out=gradients[k][-1])
         if k:
             delta = delta @ each[k][:-1].T
-            delta *= (
-                H > 0
-                if activation == "relu"
-                else 1 - H * H
-                if activation == "tanh"
-                else H * (1 - H)
-            )
+            if activation == "relu":
+                delta *= H > 0
+            else:
+                delta *= 1 - H * H if activation == "tanh" else H * (1 - H)
 
 
 @mlreg.jit
 def loss(y: mlreg.Floats, weights: mlreg.Floats, F: Out[Array]) -> float:
-    """Half the squared error for one output, else the cross-entropy; summed. F becomes its slope."""
+    """Half the squared error for one output, else the cross-entropy; summed. F becomes its gradient."""
     total = 0.0
     for i in range(len(F)):
         if F.shape[1] == 1:
@@ -69,7 +65,7 @@ def loss(y: mlreg.Floats, weights: mlreg.Floats, F: Out[Array]) -> float:
             continue
         top, own, mass = F[i].max(), F[i, int(y[i])], 0.0
         for k in range(F.shape[1]):
-            F[i, k] = np.exp(max(F[i, k] - top, -30.0))  # a smaller chance would only slow float32
+            F[i, k] = np.exp(max(F[i, k] - top, -30.0))  # a smaller value would only slow float32
             mass += F[i, k]
         total += weights[i] * (np.log(mass) + top - own)
         for k in range(F.shape[1]):
@@ -79,7 +75,7 @@ def loss(y: mlreg.Floats, weights: mlreg.Floats, F: Out[Array]) -> float:
 
 @mlreg.jit
 def adam(
-    slope: Array,
+    gradient: Array,
     decay: Array,
     rows: int,
     rate: float,
@@ -87,11 +83,11 @@ def adam(
     mean: Out[Array],
     square: Out[Array],
 ) -> None:
-    """For a slope that sums over these rows. `decay` is each parameter's penalty."""
+    """For a gradient that sums over these rows. `decay` is each parameter's penalty."""
     one = np.float32
     share, pace = one(1 / rows), one(rate)
     for k in range(len(w)):
-        g = (slope[k] + decay[k] * w[k]) * share
+        g = (gradient[k] + decay[k] * w[k]) * share
         first = one(0.9) * mean[k] + one(0.1) * g
         mean[k] = first if abs(first) > one(1e-20) else one(0)  # subnormal numbers are slow
         square[k] = one(0.999) * square[k] + one(0.001) * g * g + one(1e-30)
