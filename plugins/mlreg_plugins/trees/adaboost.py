@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 import numpy as np
 
 import mlreg
 from mlreg import Bools, Classification, Floats, Learner, Predictor, Setting, views
+from mlreg_plugins.toolkit import row_weights
 from mlreg_plugins.trees import ensembles
 from mlreg_plugins.trees.ensembles import FEWER_MEMBERS, HardVote
 from mlreg_plugins.trees.tree import Tree
@@ -16,54 +17,41 @@ _WEAK = Tree(max_depth=3, ccp_alpha=0)
 _DRAWS = 10  # for a learner that takes no weights, before it counts as no better than chance
 
 
-class Round(NamedTuple):
-    weak: float  # the member's error under the round's weights
-    error: float  # the vote's, so far
-
-
-def emphasis(margins: Floats, data: Classification) -> Floats:
+def _row_shares(margins: Floats, data: Classification) -> Floats:
     """Each row's share, which goes as exp(−margin)."""
-    weights: Floats = np.exp(margins.min() - margins) * (
-        1 if data.weights is None else data.weights
-    )
+    weights: Floats = np.exp(margins.min() - margins) * row_weights(data)
     return weights / float(weights.sum())
 
 
 class AdaBoostModel(HardVote, stored_as="mlreg_plugins.Boosted"):
-    def rounds(self, data: Classification) -> Iterator[Round]:
-        """Worked out afresh from the members and their weights."""
+    def rounds(self, data: Classification) -> Iterator[tuple[float, float]]:
+        """Each member's error under its round's weights, and the vote's so far, worked out afresh."""
         data = data.without_zero_weights().matching(self)
         margins, votes = np.zeros(len(data)), np.zeros((len(data), len(self.classes)))
         for member, alpha in zip(self.members, self.weights, strict=True):
-            said = ensembles.choices(member, data.X, self.classes)
-            weak = float(emphasis(margins, data) @ (wrong := said != data.y))
+            predicted = ensembles.choices(member, data.X, self.classes)
+            weak = float(_row_shares(margins, data) @ (wrong := predicted != data.y))
             margins += np.where(wrong, -alpha, alpha)
-            votes[np.arange(len(data)), said] += alpha
-            yield Round(
-                weak, float(np.average(votes.argmax(axis=1) != data.y, weights=data.weights))
-            )
+            votes[np.arange(len(data)), predicted] += alpha
+            yield weak, float(np.average(votes.argmax(axis=1) != data.y, weights=data.weights))
 
     def views(self, data: Classification) -> Sequence[views.View]:
         weak, errors = np.array([*self.rounds(data)]).T
         x = np.arange(1.0, len(weak) + 1)
         each = {
             "training error": errors,
-            "its bound": products(weak, self.weights).clip(max=1),
+            "its bound": error_bounds(weak, self.weights).clip(max=1),
             "each member's error": weak,
         }
-        curves = views.Lines(
-            "Round by round", "round", "error", {k: (x, v) for k, v in each.items()}
-        )
-        return [*super().views(data), curves]
+        series = {name: (x, y) for name, y in each.items()}
+        return [*super().views(data), views.Lines("Round by round", "round", "error", series)]
 
 
-def products(weak: Floats, alphas: Floats) -> Floats:
+def error_bounds(weak: Floats, alphas: Floats) -> Floats:
     """After each round, the product of the factors (1 − ε)·exp(−α) + ε·exp(α)."""
     with np.errstate(divide="ignore", over="ignore"):
-        each: Floats = np.exp(
-            np.logaddexp(np.log1p(-weak.clip(max=1)) - alphas, np.log(weak) + alphas).cumsum()
-        )
-    return each
+        logs = np.logaddexp(np.log1p(-weak.clip(max=1)) - alphas, np.log(weak) + alphas)
+        return np.asarray(np.exp(logs.cumsum()))
 
 
 class AdaBoost(Learner[Classification, AdaBoostModel], id="adaboost"):
@@ -101,30 +89,26 @@ class AdaBoost(Learner[Classification, AdaBoostModel], id="adaboost"):
         return (self._model(data, *each) for each in self._rounds(data))
 
     def _rounds(self, data: Classification) -> Iterator[tuple[list[Predictor], list[float], str]]:
-        """The members so far, their says, and why it stopped early if it has."""
+        """The members so far, their weights, and why it stopped early if it has."""
         ensembles.require_task(self.learner, data)
         data = data.without_zero_weights().with_cache()
         margins, others = np.zeros(len(data)), max(len(np.unique(data.y)) - 1, 1)
         members, alphas, stop = list[Predictor](), list[float](), ""
         while len(members) < self.n_estimators and not stop:
-            member, wrong, weak = self._member(data, emphasis(margins, data), len(members), others)
+            shares = _row_shares(margins, data)
+            member, wrong, weak = self._member(data, shares, len(members), others)
             if weak >= _chance(others):
                 stop = f"It stopped in round {len(members) + 1}, whose member was no better than chance."
                 yield members or [data.baseline()], alphas or [1.0], stop
                 return
             alpha = self.learning_rate * math.log(others * (1 - weak) / max(weak, 1e-200)) / 2
             if not wrong.any():  # it outvotes all the others
-                alpha, stop = (
-                    sum(alphas) + 20,
-                    f"It stopped in round {len(members) + 1}, whose member is perfect.",
-                )
+                alpha = sum(alphas) + 20
+                stop = f"It stopped in round {len(members) + 1}, whose member is perfect."
             margins += np.where(wrong, -alpha, alpha)
             members, alphas = [*members, member], [*alphas, alpha]
-            if not (
-                stop
-                or len(members) == self.n_estimators
-                or mlreg.proceed(len(members) / self.n_estimators)
-            ):
+            done = len(members)
+            if not (stop or done == self.n_estimators or mlreg.proceed(done / self.n_estimators)):
                 stop = FEWER_MEMBERS
             yield members, alphas, stop
 
@@ -148,7 +132,9 @@ class AdaBoost(Learner[Classification, AdaBoostModel], id="adaboost"):
     def _model(
         self, data: Classification, members: list[Predictor], alphas: list[float], stop: str
     ) -> AdaBoostModel:
-        drawn = f"{self.learner.id} takes no weights, so each round drew rows by them."
+        notes = [stop] if stop else []
+        if not self.learner.weighted:
+            notes.append(f"{self.learner.id} takes no weights, so each round drew rows by them.")
         return AdaBoostModel(
             columns=data.columns,
             classes=data.classes,
@@ -156,10 +142,7 @@ class AdaBoost(Learner[Classification, AdaBoostModel], id="adaboost"):
             weights=np.array(alphas),
             figures={"rounds": len(members)},
             converged=stop != FEWER_MEMBERS,
-            notes=(
-                *filter(None, [stop, drawn * (not self.learner.weighted)]),
-                *ensembles.remarks(members),
-            ),
+            notes=(*notes, *ensembles.remarks(members)),
         )
 
     def search_space(self, data: Any) -> dict[str, Sequence[Any]]:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from mlreg import Bound, Certificate, Run, Setting, Status, at_most
-from mlreg_plugins.trees.adaboost import AdaBoostModel, products
+from mlreg_plugins.trees.adaboost import AdaBoostModel, error_bounds
 
 _ROUNDING = 1 + 1e-9
 
@@ -41,14 +41,13 @@ class AdaBoostBound(Bound, id="adaboost-bound"):
             return None
         train: Any = run.train
         weak, errors = np.array([*model.rounds(train)]).T
-        limits = products(weak, model.weights) * _ROUNDING
+        limits = error_bounds(weak, model.weights) * _ROUNDING
         chance = train.score(train.baseline())
         status: Status = "holds" if limits[-1] < chance else "vacuous"
-        return cls.certificate(
-            claim=f"After {len(weak):,} rounds the training error is {errors[-1]:.3g}, and the bound "
-            f"allows {at_most(limits[-1])}. It held in {(errors <= limits).sum():,} of those rounds.",
-            assumes=("Nothing about how the rows arose. It does not cover new rows.",),
-            limit=float(limits[-1]),
-            observed=float(errors[-1]),
-            status=status if (errors <= limits).all() else "violated",
+        held, limit, error = errors <= limits, float(limits[-1]), float(errors[-1])
+        claim = (
+            f"After {len(weak):,} rounds the training error is {error:.3g}, and the bound allows "
+            f"{at_most(limit)}. It held in {held.sum():,} of those rounds."
         )
+        assumes = ["Nothing about how the rows arose. It does not cover new rows."]
+        return cls.certificate(claim, status if held.all() else "violated", limit, error, assumes)

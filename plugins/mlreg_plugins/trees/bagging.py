@@ -8,8 +8,9 @@ import numpy as np
 
 import mlreg
 from mlreg import Classification, Floats, Ints, Learner, Predictor, Regression, Setting
+from mlreg_plugins.toolkit import Supervised, model_for, row_weights
 from mlreg_plugins.trees import ensembles
-from mlreg_plugins.trees.ensembles import FEWER_MEMBERS, Ensemble, SoftVote, Supervised
+from mlreg_plugins.trees.ensembles import FEWER_MEMBERS, Ensemble, SoftVote
 from mlreg_plugins.trees.tree import Tree
 
 _FOREST = Tree(ccp_alpha=0, max_features="sqrt")
@@ -37,19 +38,21 @@ class Bagging(Learner[Classification | Regression, SoftVote | Ensemble], id="bag
     weighted = property(lambda self: self.learner.weighted)
     takes_gaps = property(lambda self: self.learner.takes_gaps)
 
-    def fit(self, data: Classification | Regression) -> SoftVote | Ensemble:
+    def fit(self, data: Supervised) -> SoftVote | Ensemble:
         ensembles.require_task(self.learner, data)
         data = data.without_zero_weights().with_cache()
         members = [self._member(data, 0)]  # alone, so that the others share what it works out
         members += mlreg.spread(lambda k: self._member(data, k), range(1, self.n_estimators))
         whole = len(members) == self.n_estimators
-        model = ensembles.averaged(
+        model = model_for(
             data,
-            members,
-            np.ones(len(members)),
+            Ensemble,
+            SoftVote,
+            members=tuple(members),
+            weights=np.ones(len(members)),
             figures={},
             converged=whole and all(each.converged for each in members),
-            notes=(FEWER_MEMBERS,) * (not whole) + ensembles.remarks(members),
+            notes=(() if whole else (FEWER_MEMBERS,)) + ensembles.remarks(members),
         )
         return replace(model, figures={"members": len(members)} | self._out_of_bag(model, data))
 
@@ -63,9 +66,7 @@ class Bagging(Learner[Classification | Regression, SoftVote | Ensemble], id="bag
         counts = self._counts(data, k)
         # To other learners, a weight need not be a repeated row.
         if isinstance(self.learner, Tree):
-            own = data.with_weights(
-                np.multiply(counts, 1 if data.weights is None else data.weights, dtype=float)
-            )
+            own = data.with_weights(counts * row_weights(data))
         else:
             own = data.take(np.repeat(np.arange(len(data)), counts))
         with mlreg.part(0, 1 if k else self.n_estimators):
@@ -77,10 +78,8 @@ class Bagging(Learner[Classification | Regression, SoftVote | Ensemble], id="bag
             return rows, model.answer(model.members[k], data.X.take(rows, axis=0))
 
         classes = isinstance(data, Classification)
-        sums, votes = (
-            np.zeros((len(data), *np.shape(getattr(data, "classes", 0)))),
-            np.zeros(len(data)),
-        )
+        sums = np.zeros((len(data), *np.shape(getattr(data, "classes", 0))))
+        votes = np.zeros(len(data))
         for own in mlreg.blocks(len(model.members), 8):
             for rows, answers in mlreg.parallel(unseen, range(own.start, own.stop)):
                 sums[rows] += answers
@@ -88,9 +87,8 @@ class Bagging(Learner[Classification | Regression, SoftVote | Ensemble], id="bag
         if not (judged := votes > 0).any():
             return {}
         y, weights = data.y[judged], None if data.weights is None else data.weights[judged]
-        losses = (
-            sums[judged].argmax(axis=1) != y if classes else (sums[judged] / votes[judged] - y) ** 2
-        )
+        sums, votes = sums[judged], votes[judged]
+        losses = sums.argmax(axis=1) != y if classes else (sums / votes - y) ** 2
         return {f"out_of_bag_{data.metric}": float(np.average(losses, weights=weights))}
 
     def search_space(self, data: Any) -> dict[str, Sequence[Any]]:

@@ -20,11 +20,12 @@ from mlreg import (
 )
 from mlreg_plugins.kernel_machines import Lssvm
 from mlreg_plugins.smoothers import Knn
+from mlreg_plugins.toolkit import Supervised, model_for
 from mlreg_plugins.trees import ensembles
-from mlreg_plugins.trees.ensembles import Ensemble, SoftVote, Supervised
+from mlreg_plugins.trees.ensembles import Ensemble, SoftVote
 from mlreg_plugins.trees.tree import Tree
 
-Seat: TypeAlias = Annotated[Learner[Any, Any] | None, Setting("A member")]
+Member: TypeAlias = Annotated[Learner[Any, Any] | None, Setting("A member")]
 
 _FOLDS = 5
 
@@ -41,21 +42,19 @@ class Committee(Learner[Classification | Regression, SoftVote | Ensemble], id="c
     formula = r"(\bar f - y)^2 = \overline{(f_m - y)^2} - \overline{(f_m - \bar f)^2}"
     example = "wdbc"
 
-    first: Seat = Lssvm()
-    second: Seat = Knn()
-    third: Seat = Tree()
-    fourth: Seat = None
-    fifth: Seat = None
+    first: Member = Lssvm()
+    second: Member = Knn()
+    third: Member = Tree()
+    fourth: Member = None
+    fifth: Member = None
 
     @property
     def _learners(self) -> list[Learner[Any, Any]]:
-        return [
-            each for each in (self.first, self.second, self.third, self.fourth, self.fifth) if each
-        ]
+        return [*filter(None, (self.first, self.second, self.third, self.fourth, self.fifth))]
 
     standardise = property(lambda self: any(each.standardise for each in self._learners))
 
-    def fit(self, data: Classification | Regression) -> SoftVote | Ensemble:
+    def fit(self, data: Supervised) -> SoftVote | Ensemble:
         if not self._learners:
             raise InputError(f"{self.id} needs a member, as in --set first=tree.")
         members = []
@@ -65,23 +64,14 @@ class Committee(Learner[Classification | Regression, SoftVote | Ensemble], id="c
                 members.append(ensembles.member(learner, data))
         weights, figures = self._weights(members, data)
         names = [f"{k + 1}. {learner.id}" for k, learner in enumerate(self._learners)]
-        columns = {
-            "weight": weights.tolist(),
-            f"training_{data.metric}": [*map(data.score, members)],
-        }
-        return ensembles.averaged(
-            data,
-            members,
-            weights,
-            figures=figures
-            | {"members": {k: dict(zip(names, v, strict=True)) for k, v in columns.items()}},
-            converged=all(each.converged for each in members),
-            notes=tuple(
-                f"{n}: {note}"
-                for n, each in zip(names, members, strict=True)
-                for note in each.notes
-            ),
-        )
+        scores = [*map(data.score, members)]
+        columns = {"weight": weights.tolist(), f"training_{data.metric}": scores}
+        figures["members"] = {k: dict(zip(names, v, strict=True)) for k, v in columns.items()}
+        pairs = zip(names, members, strict=True)
+        notes = tuple(f"{name}: {note}" for name, each in pairs for note in each.notes)
+        fields = {"members": tuple(members), "weights": weights, "figures": figures, "notes": notes}
+        converged = all(each.converged for each in members)
+        return model_for(data, Ensemble, SoftVote, converged=converged, **fields)
 
     def _weights(self, members: list[Predictor], data: Supervised) -> tuple[Floats, dict[str, Any]]:
         return np.full(len(members), 1 / len(members)), {}
@@ -134,7 +124,5 @@ class ModelAveraging(Committee, id="model-averaging"):
         if isinstance(data, Regression):
             return -n / 2 * math.log(total / n + 1e-300)
         others = max(len(data.classes) - 1, 1)
-        slip = min(
-            (total + 0.5) / (n + 1), others / (others + 1)
-        )  # no credit for being worse than chance
+        slip = min((total + 0.5) / (n + 1), others / (others + 1))  # no worse than chance
         return total * math.log(slip / others) + (n - total) * math.log1p(-slip)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,14 +17,11 @@ from mlreg import (
     Ints,
     Learner,
     Predictor,
-    Regression,
     Shape,
     views,
 )
-from mlreg_plugins.toolkit import out_of_time
+from mlreg_plugins.toolkit import Supervised, out_of_time
 from mlreg_plugins.trees.tree_model import TreeModel, importance_table
-
-Supervised: TypeAlias = Classification | Regression
 
 FEWER_MEMBERS = out_of_time("it has fewer members than were asked for")
 
@@ -62,9 +59,8 @@ class Ensemble(Predictor):
         trees = [each for each in self.members if isinstance(each, TreeModel)]
         if len(trees) < len(self.members):
             return self.figures
-        return self.figures | importance_table(
-            self.weights @ [each.importances() for each in trees], self
-        )
+        gains = self.weights @ [each.importances() for each in trees]
+        return self.figures | importance_table(gains, self)
 
 
 class HardVote(Ensemble, Classifier, stored_as="mlreg_plugins.Ballot"):
@@ -116,13 +112,11 @@ def member(learner: Learner[Any, Any], data: Supervised, seed: Sequence[int] = (
     if seed and "seed" in (settings := learner.params()):
         own = int(np.random.default_rng([*seed, settings["seed"]]).integers(2**31))
         learner = replace(learner, seed=own)  # type: ignore[call-arg]
-    if (
-        isinstance(data, Classification)
-        and not (totals := np.bincount(data.y, data.weights, len(data.classes))).all()
-    ):
-        data = data.without_zero_weights().relabelled(data.classes[totals > 0])
-    if isinstance(data, Classification) and len(data.classes) == 1:
-        return data.baseline()
+    if isinstance(data, Classification):
+        if not (totals := np.bincount(data.y, data.weights, len(data.classes))).all():
+            data = data.without_zero_weights().relabelled(data.classes[totals > 0])
+        if len(data.classes) == 1:
+            return data.baseline()
     if not isinstance(model := learner.fit(data), Predictor):
         raise InputError(f"{learner.id} makes no predictions, so it cannot be a member.")
     return model
@@ -130,15 +124,4 @@ def member(learner: Learner[Any, Any], data: Supervised, seed: Sequence[int] = (
 
 def remarks(members: Sequence[Predictor]) -> tuple[str, ...]:
     stalled = sum(not each.converged for each in members)
-    return (f"Members that did not converge: {stalled:,} of {len(members):,}.",) * bool(stalled)
-
-
-def averaged(
-    data: Supervised, members: Sequence[Predictor], weights: Floats, **rest: Any
-) -> Ensemble:
-    rest |= {"columns": data.columns, "members": tuple(members), "weights": weights}
-    return (
-        SoftVote(classes=data.classes, **rest)
-        if isinstance(data, Classification)
-        else Ensemble(**rest)
-    )
+    return (f"Members that did not converge: {stalled:,} of {len(members):,}.",) if stalled else ()

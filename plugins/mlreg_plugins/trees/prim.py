@@ -22,7 +22,8 @@ from mlreg import (
     Shape,
     views,
 )
-from mlreg_plugins.trees.conditions import Condition, decoded, in_words, origins
+from mlreg_plugins.toolkit import Supervised, model_for
+from mlreg_plugins.trees.conditions import Condition, decoded, in_words, level_counts, origins
 
 
 class Box(Record, stored_as="mlreg_plugins.Bump"):
@@ -84,12 +85,9 @@ class PrimModel(Predictor, stored_as="mlreg_plugins.Boxes"):
         return {"boxes": {key: dict(zip(names, own, strict=True)) for key, own in columns.items()}}
 
     def views(self, data: Any) -> Sequence[views.View]:
-        trails = {
-            f"box {k + 1}": (box.trail[:, 0], box.trail[:, 1]) for k, box in enumerate(self.boxes)
-        }
-        return [views.Lines("Peeling", "share of the rows left", "mean in the box", trails)] * bool(
-            trails
-        )
+        trails = {f"box {k}": tuple(box.trail.T) for k, box in enumerate(self.boxes, 1)}
+        axes = "share of the rows left", "mean in the box"
+        return [views.Lines("Peeling", *axes, trails)] if trails else []
 
 
 class PrimClassifier(PrimModel, Classifier, stored_as="mlreg_plugins.BoxClassifier"):
@@ -137,41 +135,27 @@ class Prim(Learner[Classification | Regression, PrimClassifier | PrimModel], id=
     ] = None
     low: Annotated[bool, Setting("Hunt for low values instead")] = False
 
-    def fit(self, data: Classification | Regression) -> PrimClassifier | PrimModel:
-        Z, each = decoded(data.X, data.columns), origins(data.columns)
-        Y = (
-            np.eye(len(data.classes))[data.y]
-            if isinstance(data, Classification)
-            else data.y[:, None]
-        )
+    def fit(self, data: Supervised) -> PrimClassifier | PrimModel:
+        Z, levels = decoded(data.X, data.columns), level_counts(data.columns) > 0
+        Y = data.y[:, None] if isinstance(data, Regression) else np.eye(len(data.classes))[data.y]
         left, boxes, parts = np.arange(len(Z)), list[Box](), list[Ints]()
         least = max(math.ceil((self.support or 0.02) * len(Z)), 1 if self.support else 5)
-        levels = np.array([bool(origin.levels) for origin in each])
-        while (
-            len(boxes) < self.n_boxes
-            and len(left)
-            and (whole := mlreg.proceed(len(boxes) / self.n_boxes))
-        ):
+        while len(boxes) < self.n_boxes and len(left):
+            if not (whole := mlreg.proceed(len(boxes) / self.n_boxes)):
+                break
             targets = Y[left, -1:].T if Y.shape[1] == 2 else Y[left].T
-            gain, box = max(
-                (self._hunt(Z[left], levels, y, least) for y in targets), key=lambda found: found[0]
-            )
+            found = (self._find_box(Z[left], levels, y, least) for y in targets)
+            gain, box = max(found, key=lambda each: each[0])
             if not gain > 0:
                 break
             outside = box.failures(Z[left]).any(axis=1)
             boxes, parts, left = [*boxes, box], [*parts, left[~outside]], left[outside]
-        fields: dict[str, Any] = {
-            "columns": data.columns,
-            "boxes": tuple(boxes),
-            "values": np.array([Y[rows].mean(axis=0) for rows in (*parts, left)]),
-            "rows": np.array([len(rows) for rows in (*parts, left)]),
-            "converged": whole,
-        }
-        if isinstance(data, Classification):
-            return PrimClassifier(classes=data.classes, **fields)
-        return PrimModel(**fields)
+        values = np.array([Y[rows].mean(axis=0) for rows in (*parts, left)])
+        sizes = np.array([len(rows) for rows in (*parts, left)])
+        fields = {"boxes": tuple(boxes), "values": values, "rows": sizes, "converged": whole}
+        return model_for(data, PrimModel, PrimClassifier, **fields)
 
-    def _hunt(self, Z: Floats, levels: Bools, target: Floats, least: int) -> tuple[float, Box]:
+    def _find_box(self, Z: Floats, levels: Bools, target: Floats, least: int) -> tuple[float, Box]:
         """The box, and the variance that it explains."""
         sign, n = (-1 if self.low else 1), len(Z)
         y = sign * (target - target.mean()) * (np.ptp(target) > 0)
@@ -191,23 +175,22 @@ class Prim(Learner[Classification | Regression, PrimClassifier | PrimModel], id=
 
         def inside() -> tuple[float, float]:
             own = y[~box().failures(Z).any(axis=1)]
-            return float(own.mean()), max(float(own.mean()), 0) ** 2 * len(own) / max(
-                n - len(own), 1
-            )
+            mean = float(own.mean())
+            return mean, max(mean, 0) ** 2 * len(own) / max(n - len(own), 1)
 
         # A face must earn its place by the BIC; or at a given support, by raising the mean.
-        by, price = (0, 0.0) if self.support else (1, y.var() * math.log(n) / n)
+        by, penalty = (0, 0.0) if self.support else (1, y.var() * math.log(n) / n)
         best = inside()
         for ends, none in (low, -math.inf), (high, math.inf):
             for j in np.flatnonzero(np.isfinite(ends)).tolist():
                 face, ends[j] = ends[j], none
-                if (tried := inside())[by] >= best[by] - price and tried[1] > 0:
+                if (tried := inside())[by] >= best[by] - penalty and tried[1] > 0:
                     best = tried
                 else:
                     ends[j] = face
         for bar in [*barred]:
             barred.remove(bar)
-            if (tried := inside())[by] >= best[by] - price and tried[1] > 0:
+            if (tried := inside())[by] >= best[by] - penalty and tried[1] > 0:
                 best = tried
             else:
                 barred.append(bar)

@@ -9,19 +9,10 @@ import numpy as np
 
 import mlreg
 from mlreg import Bools, Classification, Floats, Ints, Learner, Out, Regression, Setting
-from mlreg_plugins.toolkit import out_of_time
+from mlreg_plugins.toolkit import Supervised, model_for, out_of_time
 from mlreg_plugins.trees import tree_growing
-from mlreg_plugins.trees.conditions import decoded
-from mlreg_plugins.trees.tree_growing import (
-    CHILD,
-    COLUMN,
-    CUT,
-    GAP_RIGHT,
-    RISK,
-    SET,
-    WEIGHT,
-    GrownTree,
-)
+from mlreg_plugins.trees.conditions import decoded, level_counts
+from mlreg_plugins.trees.tree_growing import CHILD, COLUMN, CUT, GAP_RIGHT, RISK, SET, WEIGHT
 from mlreg_plugins.trees.tree_model import TreeClassifier, TreeModel
 
 _OUT_OF_TIME = out_of_time("some branches were not grown")
@@ -61,36 +52,30 @@ class Tree(Learner[Classification | Regression, TreeClassifier | TreeModel], id=
     ] = 1.0
     seed: Annotated[int, Setting("Draws those columns", least=0)] = 0
 
-    def fit(self, data: Classification | Regression) -> TreeClassifier | TreeModel:
+    def fit(self, data: Supervised) -> TreeClassifier | TreeModel:
         alpha = self._alpha(data)
         return _pruned(self._grown(data, alpha), alpha, data)
 
-    def path(
-        self, data: Classification | Regression, learners: Sequence["Tree"]
-    ) -> Iterator[TreeModel]:
+    def path(self, data: Supervised, learners: Sequence["Tree"]) -> Iterator[TreeModel]:
         """Along ccp_alpha, one tree is pruned ever further."""
-        if self.max_features != 1 or any(
-            replace(each, ccp_alpha=self.ccp_alpha) != self for each in learners
-        ):
+        alike = all(replace(each, ccp_alpha=self.ccp_alpha) == self for each in learners)
+        if self.max_features != 1 or not alike:
             return (each.fit(data) for each in learners)
         alphas = [each._alpha(data) for each in learners]
         grown = self._grown(data, min(alphas))
         return (_pruned(grown, alpha, data) for alpha in alphas)
 
-    def _alpha(self, data: Classification | Regression) -> float:
+    def _alpha(self, data: Supervised) -> float:
         if self.ccp_alpha is not None:
             return self.ccp_alpha
-        rows = (
-            len(data)
-            if data.weights is None
-            else max(data.weights.sum(), np.count_nonzero(data.weights))
-        )
+        w = data.weights
+        rows = len(data) if w is None else max(w.sum(), np.count_nonzero(w))
         return _impurity(data) * min(6 / rows, 0.02)
 
-    def _grown(self, data: Classification | Regression, alpha: float) -> GrownTree:
+    def _grown(self, data: Supervised, alpha: float) -> tree_growing.GrownTree:
         Z = data.cached("decoded", lambda: decoded(data.X, data.columns))
         keys, width = data.cached("keys", lambda: tree_growing.sorted_keys(Z)), Z.shape[1]
-        levels = np.array([len(each.levels) for each in data.columns.origins] or [0] * width)
+        levels = level_counts(data.columns)
         w = np.ones(len(data)) if data.weights is None else data.weights / data.weights.max()
         share = width**-0.5 if isinstance(self.max_features, str) else self.max_features
         limits = tree_growing.Limits(
@@ -107,46 +92,41 @@ class Tree(Learner[Classification | Regression, TreeClassifier | TreeModel], id=
         if self.ccp_alpha is not None:
             return {}
         shares = np.geomspace(0.2, min(0.2 / len(data), 0.01), 16)
-        return {
-            "ccp_alpha": [
-                *dict.fromkeys(float(f"{_impurity(data) * share:.2g}") for share in shares)
-            ]
-        }
+        alphas = (float(f"{alpha:.2g}") for alpha in _impurity(data) * shares)
+        return {"ccp_alpha": [*dict.fromkeys(alphas)]}
 
 
-def _impurity(data: Classification | Regression) -> float:
+def _impurity(data: Supervised) -> float:
     if isinstance(data, Classification):
         shares = (totals := np.bincount(data.y, data.weights)) / totals.sum()
         return float(shares @ (1 - shares))
-    return float(
-        np.average((data.y - np.average(data.y, weights=data.weights)) ** 2, weights=data.weights)
-    )
+    mean = np.average(data.y, weights=data.weights)
+    return float(np.average((data.y - mean) ** 2, weights=data.weights))
 
 
-def _pruned(grown: GrownTree, alpha: float, data: Classification | Regression) -> TreeModel:
+def _pruned(grown: tree_growing.GrownTree, alpha: float, data: Supervised) -> TreeModel:
     nodes, risk = grown.nodes, grown.figures[:, RISK] / grown.figures[0, WEIGHT]
     child, kept = nodes[:, CHILD].copy(), np.ones(len(nodes), np.bool_)
     if alpha:
         _prune(risk + alpha, child, kept)
     places, leaf = np.cumsum(kept) - 1, child[kept] == 0
-    fields: dict[str, Any] = {
-        "columns": data.columns,
-        "column": nodes[kept, COLUMN] * ~leaf,
-        "child": places[child[kept]],
-        "cut": np.where(leaf, 0, grown.figures[kept, CUT]),
-        "gap_right": nodes[kept, GAP_RIGHT] > 0,
-        "set": nodes[kept, SET],
-        "sets": grown.sets,
-        "values": grown.values[kept],
-        "rows": grown.rows[kept],
-        "risk": risk[kept],
-        "alpha": alpha,
-        "converged": grown.whole,
-        "notes": () if grown.whole else (_OUT_OF_TIME,),
-    }
-    if isinstance(data, Classification):
-        return TreeClassifier(classes=data.classes, **fields)
-    return TreeModel(**fields)
+    return model_for(
+        data,
+        TreeModel,
+        TreeClassifier,
+        column=nodes[kept, COLUMN] * ~leaf,
+        child=places[child[kept]],
+        cut=np.where(leaf, 0, grown.figures[kept, CUT]),
+        gap_right=nodes[kept, GAP_RIGHT] > 0,
+        set=nodes[kept, SET],
+        sets=grown.sets,
+        values=grown.values[kept],
+        rows=grown.rows[kept],
+        risk=risk[kept],
+        alpha=alpha,
+        converged=grown.whole,
+        notes=() if grown.whole else (_OUT_OF_TIME,),
+    )
 
 
 @mlreg.jit

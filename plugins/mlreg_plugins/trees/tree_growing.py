@@ -18,7 +18,7 @@ _BETTER = 1 + 1e-9  # so that rounding decides no tie
 _FAINT = 1e-12  # of a node's weight or risk
 _WORK = 2 * 10**7  # keys between two looks at the clock
 
-# The columns of `nodes`, and of `figures`. A node's children are `_CHILD` and the one after it.
+# The columns of `nodes`, and of `figures`. A node's children are `CHILD` and the one after it.
 COLUMN, CHILD, GAP_RIGHT, SET, _START, _END, _DEPTH = range(7)
 CUT, WEIGHT, RISK = range(3)
 
@@ -62,26 +62,22 @@ def grow(
     """`classes` is 0 for numbers. A column with 0 `levels` holds numbers."""
     n = int(np.count_nonzero(w))
     own = np.empty((len(keys), n + 1), np.int64)
-    _weighed(keys, w, own)
+    _keep_weighted(keys, w, own)
     most = min(2 * n, 2 ** min(limits.depth + 1, 62))
     nodes, figures = np.zeros((most, 7), np.int64), np.zeros((most, 3))
     values, sets = np.zeros((most, max(classes, 1))), np.zeros(16 * (levels.max() + 1), np.bool_)
     waiting, nodes[0, _END] = np.zeros(min(limits.depth, n) + 2, np.int64), n
-    state = np.array(
-        [1, 1, 0, 0, limits.seed % 2**31]
-    )  # waiting, nodes, sets, rows in leaves, dice
-    room = np.empty((len(Z), 2)), np.empty(len(Z), np.uint8), np.empty(n + 1, np.int64)
+    state = np.array([1, 1, 0, 0, limits.seed % 2**31])  # waiting, nodes, sets, rows in leaves, rng
+    scratch = np.empty((len(Z), 2)), np.empty(len(Z), np.uint8), np.empty(n + 1, np.int64)
     depth = limits.depth
     while state[0]:
         if state[2] + levels.max() >= len(sets):
             sets = np.pad(sets, (0, len(sets)))
         given = Z, own, levels, y, classes, w, depth, *limits[1:4]
-        _grow(*given, nodes, figures, values, sets, waiting, state, *room)
+        _grow(*given, nodes, figures, values, sets, waiting, state, *scratch)
         depth = depth if not state[0] or mlreg.proceed(state[3] / n) else 0
-    count = state[1]
-    return GrownTree(
-        nodes[:count], figures[:count], values[:count], sets[: state[2]], depth == limits.depth
-    )
+    count, whole = state[1], depth == limits.depth
+    return GrownTree(nodes[:count], figures[:count], values[:count], sets[: state[2]], whole)
 
 
 @mlreg.jit
@@ -93,7 +89,7 @@ def _rank(values: Floats, order: Ints, keys: Out[Ints]) -> None:
 
 
 @mlreg.jit
-def _weighed(keys: Ints, w: Floats, kept: Out[Ints]) -> None:
+def _keep_weighted(keys: Ints, w: Floats, kept: Out[Ints]) -> None:
     whole = kept.shape[1] > keys.shape[1]
     for j in range(len(keys)):
         count = 0
@@ -117,17 +113,13 @@ def _grow(
         node = waiting[state[0]]
         start, end, below = nodes[node, _START], nodes[node, _END], nodes[node, _DEPTH] + 1
         weight, risk = _describe(keys[0, start:end], y, classes, w, values[node], pairs)
-        figures[node, WEIGHT], figures[node, RISK], work = (
-            weight,
-            risk,
-            work + width * (end - start),
-        )
+        figures[node, WEIGHT], figures[node, RISK] = weight, risk
+        work += width * (end - start)
         for k in range(len(totals)):
             totals[k] = weight * values[node, k]
         best, column, place, gaps_left, count = -1.0, -1, 0, False, 0
-        for turn in range(
-            width if below <= depth and end - start >= 2 * leaf and risk > least else 0
-        ):
+        splittable = below <= depth and end - start >= 2 * leaf and risk > least
+        for turn in range(width if splittable else 0):
             if tries < width:
                 state[4] = (state[4] * 48271 + 11) % 2147483647
                 other = turn + state[4] % (width - turn)
@@ -140,19 +132,14 @@ def _grow(
             while own[known - 1] >> 32 == _GAP:
                 known -= 1
             for with_gaps in range(1 + (known < len(own) and not levels[j])):
-                bar = best * _BETTER + _FAINT * risk
+                bar, first = best * _BETTER + _FAINT * risk, known if with_gaps else len(own)
                 if levels[j]:
-                    gain, at = (
-                        _by_levels(own, Z[:, j], pairs, classes, totals, weight, leaf, tried),
-                        0,
-                    )
+                    gain = _by_levels(own, Z[:, j], pairs, classes, totals, weight, leaf, tried)
+                    at = 0
                 elif classes > 2:
-                    first = known if with_gaps else len(own)
                     gain, at = _by_classes(own, first, pairs, totals, weight, leaf, bar, left)
                 else:
-                    gain, at = _by_values(
-                        own, known if with_gaps else len(own), pairs, weight, leaf, bar
-                    )
+                    gain, at = _by_values(own, first, pairs, weight, leaf, bar)
                 if gain > bar:
                     best, column, place, gaps_left = gain, j, at, with_gaps == 1
                     for k in range(len(tried) if levels[j] else 0):
@@ -180,20 +167,16 @@ def _grow(
         else:
             low, high = Z[own[place] & _ROW, column], Z[own[place + 1] & _ROW, column]
             middle = low / 2 + high / 2
-            figures[node, CUT] = (
-                math.inf if high != high else middle if low <= middle < high else low
-            )
+            cut = middle if low <= middle < high else low
+            figures[node, CUT] = math.inf if high != high else cut
             nodes[node, GAP_RIGHT] = not gaps_left if gaps else 2 * heavy > weight * _BETTER
         for j in range(width if below < depth else 1):
             _part(keys[j, start:end], side, spare)
         child = nodes[node, CHILD] = state[1]
         nodes[node, COLUMN] = column
         for k, (first, last) in enumerate(((start, end - right), (end - right, end))):
-            nodes[child + k, _START], nodes[child + k, _END], nodes[child + k, _DEPTH] = (
-                first,
-                last,
-                below,
-            )
+            nodes[child + k, _START], nodes[child + k, _END] = first, last
+            nodes[child + k, _DEPTH] = below
             waiting[state[0] + 1 - k] = child + k
         state[0], state[1] = state[0] + 2, child + 2
 
@@ -209,11 +192,8 @@ def _describe(
     weight, mean, risk, first, pure = 0.0, 0.0, 0.0, y[keys[0] & _ROW], True
     for key in keys:
         row = key & _ROW
-        weight, mean, pure = (
-            weight + w[row],
-            mean + w[row] * (y[row] - first),
-            pure and y[row] == first,
-        )
+        weight, mean = weight + w[row], mean + w[row] * (y[row] - first)
+        pure = pure and y[row] == first
         if classes:
             values[int(y[row])] += w[row]
     mean /= weight
@@ -303,21 +283,19 @@ def _by_levels(
     for by in range(outputs):
         for i in range(1, present):
             moved, place = order[i], i
-            while (
-                place
-                and sums[order[place - 1], by] * masses[moved]
-                > sums[moved, by] * masses[order[place - 1]]
-            ):
-                order[place], place = order[place - 1], place - 1
+            while place:
+                other = order[place - 1]
+                if not sums[other, by] * masses[moved] > sums[moved, by] * masses[other]:
+                    break
+                order[place], place = other, place - 1
             order[place] = moved
         mass, count, cut, light = 0.0, 0, -1, False
         left[:] = 0
         for i in range(present - 1):
             mass, count, squares = mass + masses[order[i]], count + counts[order[i]], 0.0
             for k in range(outputs):
-                left[k] += sums[order[i], k] - (
-                    masses[order[i]] * totals[k] / weight if many else 0.0
-                )
+                expected = masses[order[i]] * totals[k] / weight if many else 0.0
+                left[k] += sums[order[i], k] - expected
                 squares += left[k] * left[k]
             if min(count, len(keys) - count) < leaf or min(mass, weight - mass) <= _FAINT * weight:
                 continue

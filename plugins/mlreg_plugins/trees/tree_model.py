@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 import mlreg
 from mlreg import Bools, Classification, Classifier, Floats, Ints, Out, Predictor, Shape, views
-from mlreg_plugins.trees.conditions import Condition, decoded, in_words, origins
+from mlreg_plugins.trees.conditions import Condition, decoded, in_words, level_counts, origins
 
 _MOST_RULES, _MOST_DRAWN = 500, 21
 
@@ -33,38 +33,23 @@ class TreeModel(Predictor, stored_as="mlreg_plugins.Branches"):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        inner, levels = np.flatnonzero(self.child), self._levels()
-        self.require(
-            len(self.child) and self.values.shape[1] == self._outputs(), "values is malformed"
-        )
-        self.require(
-            0 <= self.column.min() <= self.column.max() < len(levels), "column is out of range"
-        )
-        self.require(
-            np.array_equal(np.sort(self.child[inner]), np.arange(1, len(self.child), 2)),
-            "it is no tree",
-        )
-        self.require(len(self.child) % 2 and (self.child[inner] > inner).all(), "it is no tree")
-        ends = (self.set + levels[self.column])[inner]
-        self.require(
-            self.set.min() >= 0 and ends.max(initial=0) <= len(self.sets), "set is out of range"
-        )
+        inner, levels = np.flatnonzero(self.child), level_counts(self.columns)
+        count, column, children = len(self.child), self.column, self.child[inner]
+        self.require(count and self.values.shape[1] == self._outputs(), "values is malformed")
+        self.require(0 <= column.min() <= column.max() < len(levels), "column is out of range")
+        self.require(np.array_equal(np.sort(children), np.arange(1, count, 2)), "it is no tree")
+        self.require(count % 2 and (children > inner).all(), "it is no tree")
+        end = (self.set + levels[column])[inner].max(initial=0)
+        self.require(self.set.min() >= 0 and end <= len(self.sets), "set is out of range")
 
     def _outputs(self) -> int:
         return 1
 
-    def _levels(self) -> Ints:
-        return np.array(
-            [len(each.levels) for each in self.columns.origins] or np.zeros(len(self.columns)),
-            np.int64,
-        )
-
     def leaves(self, X: Floats) -> Ints:
         """The node at which each row ends."""
-        Z, ends, levels = decoded(X, self.columns), np.zeros(len(X), np.int64), self._levels()
-        _descend(
-            Z, levels, self.column, self.child, self.cut, self.gap_right, self.set, self.sets, ends
-        )
+        Z, ends = decoded(X, self.columns), np.zeros(len(X), np.int64)
+        nodes = self.column, self.child, self.cut, self.gap_right, self.set
+        _descend(Z, level_counts(self.columns), *nodes, self.sets, ends)
         return ends
 
     def scores(self, X: Floats) -> Floats:
@@ -73,23 +58,16 @@ class TreeModel(Predictor, stored_as="mlreg_plugins.Branches"):
     def _answer(self, node: int) -> dict[str, Any]:
         return {"prediction": self.values[node, 0]}
 
-    def _said(self, node: int) -> str:
+    def _label(self, node: int) -> str:
         answer = self._answer(node)["prediction"]
         return answer if isinstance(answer, str) else f"{answer:.6g}"
 
     def _condition(self, node: int, right: bool) -> Condition:
-        gap, count = (
-            bool(self.gap_right[node] == right),
-            len(origins(self.columns)[self.column[node]].levels),
-        )
-        if count:
+        gap, cut = bool(self.gap_right[node] == right), self.cut[node]
+        if count := len(origins(self.columns)[self.column[node]].levels):
             own = np.flatnonzero(self.sets[self.set[node] :][:count] == right)
             return Condition(levels=frozenset(own.tolist()), gap=gap)
-        return (
-            Condition(low=self.cut[node], gap=gap)
-            if right
-            else Condition(high=self.cut[node], gap=gap)
-        )
+        return Condition(low=cut, gap=gap) if right else Condition(high=cut, gap=gap)
 
     def _paths(self) -> Iterator[tuple[int, str]]:
         """Each leaf from the left, with what leads to it."""
@@ -105,23 +83,20 @@ class TreeModel(Predictor, stored_as="mlreg_plugins.Branches"):
 
     def rules(self) -> list[str]:
         """Such as 'income > 42,000 and savings > 5,000: low risk'. Exactly one covers any row."""
-        return [f"{path}: {self._said(leaf)}" for leaf, path in self._paths()]
+        return [f"{path}: {self._label(leaf)}" for leaf, path in self._paths()]
 
     def importances(self) -> Floats:
         """For each of the file's columns, the impurity that its splits remove."""
         inner = np.flatnonzero(self.child)
         gains = self.risk[inner] - self.risk[self.child[inner]] - self.risk[self.child[inner] + 1]
-        return np.asarray(
-            np.bincount(self.column[inner], gains.clip(0), len(self._levels())), np.float64
-        )
+        width = len(level_counts(self.columns))
+        return np.asarray(np.bincount(self.column[inner], gains.clip(0), width), np.float64)
 
     def summary(self, data: Any) -> dict[str, Any]:
         leaves = len(self.child) // 2 + 1
         figures: dict[str, Any] = {"leaves": leaves, "ccp_alpha": self.alpha}
         if leaves <= _MOST_RULES:
-            each = {
-                path: self._answer(leaf) | {"rows": self.rows[leaf]} for leaf, path in self._paths()
-            }
+            each = {path: self._answer(k) | {"rows": self.rows[k]} for k, path in self._paths()}
             keys = next(iter(each.values()))
             figures["rules"] = {key: {path: own[key] for path, own in each.items()} for key in keys}
         return figures | importance_table(self.importances(), self)
@@ -132,9 +107,9 @@ class TreeModel(Predictor, stored_as="mlreg_plugins.Branches"):
         inner, places = np.flatnonzero(self.child), np.zeros((len(self.child), 2))
         names, groups = [""] * len(places), ["question"] * len(places)
         for k, (leaf, _) in enumerate(self._paths()):
-            said, many = self._said(leaf), self._outputs() > 1
-            places[leaf, 0], groups[leaf] = k, said if many else "answer"
-            names[leaf] = "" if many else f"{float(said):.3g}"
+            label, many = self._label(leaf), self._outputs() > 1
+            places[leaf, 0], groups[leaf] = k, label if many else "answer"
+            names[leaf] = "" if many else f"{float(label):.3g}"
         for node in inner[::-1].tolist():
             places[node, 0] = places[self.child[node] :][:2, 0].mean()
             asked = {int(self.column[node]): self._condition(node, False)._replace(gap=False)}
@@ -168,9 +143,8 @@ class TreeClassifier(TreeModel, Classifier, stored_as="mlreg_plugins.BranchingCl
 
 def importance_table(gains: Floats, model: Predictor) -> dict[str, Any]:
     names = [each.name for each in origins(model.columns)]
-    shares = {
-        names[j]: gains[j] / gains.sum() for j in np.argsort(-gains, kind="stable") if gains[j] > 0
-    }
+    order = np.argsort(-gains, kind="stable")
+    shares = {names[j]: gains[j] / gains.sum() for j in order if gains[j] > 0}
     return {"importances": shares} if shares else {}
 
 
