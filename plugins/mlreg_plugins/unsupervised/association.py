@@ -12,6 +12,7 @@ from mlreg_plugins.toolkit import out_of_time
 from mlreg_plugins.unsupervised.baskets import Baskets
 
 _MOST_SETS, _MOST_LISTED = 200_000, 200
+ItemSet = tuple[int, ...]
 
 
 class Rules(Model):
@@ -27,9 +28,8 @@ class Rules(Model):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.require(
-            ((self.given >= -1) & (self.given < len(self.items))).all(), "given is out of range"
-        )
+        known = (self.given >= -1) & (self.given < len(self.items))
+        self.require(known.all(), "given is out of range")
 
     def rules(self) -> Iterator[tuple[tuple[str, ...], str]]:
         for given, then in zip(self.given.tolist(), self.then.tolist(), strict=True):
@@ -37,9 +37,8 @@ class Rules(Model):
 
     def suggestions(self, baskets: Iterable[Iterable[str]]) -> tuple[Array, Floats]:
         """For each basket, the absent item of the surest rule that applies, and its confidence."""
-        places = {item.casefold(): k for k, item in enumerate(self.items)} | {
-            item: k for k, item in enumerate(self.items)
-        }
+        places = {item.casefold(): k for k, item in enumerate(self.items)}
+        places |= {item: k for k, item in enumerate(self.items)}
         order, best = np.argsort(-self.confidence, kind="stable"), dict[frozenset[int], int]()
         given, then, chosen = self.given[order], self.then[order], []
         for basket in baskets:
@@ -54,22 +53,15 @@ class Rules(Model):
     def summary(self, data: Baskets) -> dict[str, Any]:
         each = zip(range(_MOST_LISTED), self.rules(), strict=False)
         names = [f"{' + '.join(given)} → {then}" for _, (given, then) in each]
-        table = {
-            key: dict(zip(names, getattr(self, key), strict=False))
-            for key in ("support", "confidence", "lift")
-        }
-        return {"frequent_sets": self.frequent, "n_rules": len(self.then)} | (
-            {"rules": table} if names else {}
-        )
+        columns = {"support": self.support, "confidence": self.confidence, "lift": self.lift}
+        table = {key: dict(zip(names, own, strict=False)) for key, own in columns.items()}
+        figures = {"frequent_sets": self.frequent, "n_rules": len(self.then)}
+        return figures | ({"rules": table} if names else {})
 
     def views(self, data: Baskets) -> Sequence[views.View]:
         kinds = {"lift of 1.5 or more": self.lift >= 1.5, "the rest": self.lift < 1.5}
-        series = {
-            name: (self.support[own], self.confidence[own])
-            for name, own in kinds.items()
-            if own.any()
-        }
-        return [views.Points("Rules", "support", "confidence", series)] * bool(series)
+        series = {k: (self.support[at], self.confidence[at]) for k, at in kinds.items() if at.any()}
+        return [views.Points("Rules", "support", "confidence", series)] if series else []
 
 
 class AssociationRules(Learner[Baskets, Rules], id="association-rules"):
@@ -90,14 +82,9 @@ class AssociationRules(Learner[Baskets, Rules], id="association-rules"):
     max_length: Annotated[int, Setting("Most items in a rule", least=2, most=20)] = 4
 
     def fit(self, data: Baskets) -> Rules:
-        counts, n = dict[tuple[int, ...], int](), len(data)
-        whole = self._extend(
-            (),
-            np.arange(len(data.items)),
-            data.bits,
-            max(math.ceil(self.min_support * n - 1e-9), 1),
-            counts,
-        )
+        counts, n = dict[ItemSet, int](), len(data)
+        least = max(math.ceil(self.min_support * n - 1e-9), 1)
+        whole = self._extend((), np.arange(len(data.items)), data.bits, least, counts)
         rules = [
             (count / before * n / counts[(last,)], count / before, count / n, given, last)
             for own, count in counts.items()
@@ -108,16 +95,15 @@ class AssociationRules(Learner[Baskets, Rules], id="association-rules"):
         rules.sort(key=lambda rule: (-round(rule[0], 12), -rule[2], rule[3:]))
         lift, confidence, support = np.reshape([rule[:3] for rule in rules], (-1, 3)).T
         longest = self.max_length - 1
-        notes = [out_of_time("rules are missing")] * (not whole)
-        notes += ["No rule reaches both limits. Lower min_support or min_confidence."] * (not rules)
-        notes += [f"Only the {_MOST_LISTED} rules of highest lift are listed."] * (
-            len(rules) > _MOST_LISTED
-        )
+        padded = [(*rule[3], *[-1] * longest)[:longest] for rule in rules]
+        notes = [] if whole else [out_of_time("rules are missing")]
+        if not rules:
+            notes.append("No rule reaches both limits. Lower min_support or min_confidence.")
+        if len(rules) > _MOST_LISTED:
+            notes.append(f"Only the {_MOST_LISTED} rules of highest lift are listed.")
         return Rules(
             items=data.items,
-            given=np.reshape(
-                [(*rule[3], *[-1] * longest)[:longest] for rule in rules], (-1, longest)
-            ),
+            given=np.reshape(padded, (-1, longest)),
             then=np.array([rule[4] for rule in rules]),
             support=support,
             confidence=confidence,
@@ -128,20 +114,13 @@ class AssociationRules(Learner[Baskets, Rules], id="association-rules"):
         )
 
     def _extend(
-        self,
-        prefix: tuple[int, ...],
-        items: Ints,
-        bits: Array,
-        least: int,
-        counts: dict[tuple[int, ...], int],
+        self, prefix: ItemSet, items: Ints, bits: Array, least: int, counts: dict[ItemSet, int]
     ) -> bool:
         """`bits` marks the baskets with the prefix and each item. False if time ran out."""
         sizes = np.bitwise_count(bits).sum(axis=1, dtype=np.int64)
         items, bits, sizes = (each[sizes >= least] for each in (items, bits, sizes))
-        counts.update(
-            ((*prefix, item), size)
-            for item, size in zip(items.tolist(), sizes.tolist(), strict=True)
-        )
+        found = [(*prefix, item) for item in items.tolist()]
+        counts.update(zip(found, sizes.tolist(), strict=True))
         if len(counts) > _MOST_SETS:
             raise InputError(
                 f"More than {_MOST_SETS:,} sets are frequent. Raise min_support, or lower max_length."

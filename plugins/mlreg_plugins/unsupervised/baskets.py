@@ -37,15 +37,10 @@ class Baskets(Task, id="baskets"):
                 f"{self.size:,} baskets of {len(self.items):,} kinds of item are past the limit of 1 GB."
             )
         places = {item: k for k, item in enumerate(self.items)}
-        items, rows = np.array(
-            [(places[item], row) for row, own in enumerate(each) for item in own]
-        ).T
-        self.bits = np.zeros(
-            (len(self.items), -(-self.size // 64)), np.uint64
-        )  # a bit for each basket
-        np.bitwise_or.at(
-            self.bits, (items, rows // 64), np.uint64(1) << (rows % 64).astype(np.uint64)
-        )
+        items, rows = np.array([(places[item], k) for k, own in enumerate(each) for item in own]).T
+        self.bits = np.zeros((len(self.items), -(-self.size // 64)), np.uint64)  # a bit a basket
+        masks = np.uint64(1) << (rows % 64).astype(np.uint64)
+        np.bitwise_or.at(self.bits, (items, rows // 64), masks)
 
     def __len__(self) -> int:
         return self.size
@@ -63,24 +58,15 @@ class Baskets(Task, id="baskets"):
         if basket and not item:
             raise InputError("--basket needs --item COL, the column that names each row's item.")
         names = tuple(filter(None, (item, basket))) or tuple(loader.offered)
-        numbers = (
-            name
-            for name in names
-            if not item and loader.is_numeric(name) and loader.distinct(name) > 2
-        )
+        numbers = (n for n in names if not item and loader.is_numeric(n) and loader.distinct(n) > 2)
         medians = {name: float(np.nanmedian(loader.numbers(name))) for name in numbers}
-        ticks = (
-            name
-            for name in names
-            if {*map(str.casefold, loader.meaning.categories(name).keys)} <= _YES | _NO
-        )
-        filling = BasketPredictor(
-            names=names, listed=bool(item), medians=medians, ticks=tuple(ticks)
-        )
-        owners, baskets = filling.baskets(loader)
+        keys = {name: {*map(str.casefold, loader.meaning.categories(name).keys)} for name in names}
+        ticks = tuple(name for name in names if keys[name] <= _YES | _NO)
+        predictor = BasketPredictor(names=names, listed=bool(item), medians=medians, ticks=ticks)
+        owners, baskets = predictor.baskets(loader)
         if lost := np.count_nonzero(owners < 0):
             loader.notes.append(f"Rows left out, as they name no basket: {lost:,}.")
-        return loader.split(cls(baskets), owners >= 0, filling)
+        return loader.split(cls(baskets), owners >= 0, predictor)
 
     def facts(self) -> dict[str, object]:
         return {"baskets": len(self), "items": len(self.items)}
@@ -101,17 +87,12 @@ class BasketPredictor(TablePredictor, stored_as="mlreg_plugins.Filling"):
         names, owners = loader.table.find_all(self.names), np.arange(len(loader.table))
         if self.listed and len(names) > 1:
             owners, names = loader.meaning.categories(names[1]).codes, names[:1]
-        baskets, spellings = (
-            [set[str]() for _ in range(owners.max(initial=-1) + 1)],
-            dict[str, str](),
-        )
+        baskets = [set[str]() for _ in range(owners.max(initial=-1) + 1)]
+        spellings: dict[str, str] = {}
         for own, name in zip(self.names, names, strict=False):
             codes, each = self._items(loader, own, name)
             if self.listed and not loader.options.match_case:
-                each = [
-                    [spellings.setdefault(item.casefold(), item) for item in items]
-                    for items in each
-                ]
+                each = [[spellings.setdefault(s.casefold(), s) for s in items] for items in each]
             for owner, code in zip(owners.tolist(), codes.tolist(), strict=True):
                 if owner >= 0 <= code:
                     baskets[owner].update(each[code])
@@ -121,19 +102,18 @@ class BasketPredictor(TablePredictor, stored_as="mlreg_plugins.Filling"):
         """A code for each row, and each code's items."""
         if own in self.medians:
             x, median = loader.numbers(name), self.medians[own]
-            return np.where(np.isnan(x), -1, x > median), [
-                [f"{own} {sign} {median:.12g}"] for sign in "≤>"
-            ]
+            sides = [[f"{own} {sign} {median:.12g}"] for sign in "≤>"]
+            return np.where(np.isnan(x), -1, x > median), sides
         found = loader.meaning.categories(name)
         if self.listed:
             whole = len(self.names) > 1
             return found.codes, [[level] if whole else [*_parted(level)] for level in found.levels]
         if own in self.ticks:
-            return found.codes, [[own] * (key.casefold() in _YES) for key in found.keys]
+            return found.codes, [[own] if key.casefold() in _YES else [] for key in found.keys]
         return found.codes, [[f"{own}={level}"] for level in found.levels]
 
     def answers(
-        self, model: Any, loader: TableLoader, chances: bool | None = None
+        self, model: Any, loader: TableLoader, probabilities: bool | None = None
     ) -> dict[str, Array]:
         owners, baskets = self.baskets(loader)
         items, confidences = model.suggestions([*baskets, set()])
@@ -157,19 +137,10 @@ class Shopping(Dataset, id="shopping"):
 
     def table(self) -> Table:
         rng = np.random.default_rng([self.seed, *self.id.encode()])
-        chances = {
-            "milk": 0.5,
-            "bread": 0.45,
-            "butter": 0.3,
-            "pasta": 0.25,
-            "eggs": 0.3,
-            "sauce": 0.05,
-            "jam": 0.05,
-        }
-        has = {item: rng.random(self.rows) < chance for item, chance in chances.items()}
+        items = "milk", "bread", "butter", "pasta", "eggs", "sauce", "jam"
+        rates = zip(items, (0.5, 0.45, 0.3, 0.25, 0.3, 0.05, 0.05), strict=True)
+        has = {item: rng.random(self.rows) < rate for item, rate in rates}
         has["sauce"] |= has["pasta"] & (rng.random(self.rows) < 0.8)
         has["jam"] |= has["bread"] & has["butter"] & (rng.random(self.rows) < 0.7)
-        lists = [
-            ", ".join(item for item in has if has[item][row]) or "water" for row in range(self.rows)
-        ]
+        lists = [", ".join(k for k in has if has[k][row]) or "water" for row in range(self.rows)]
         return Table.of({"items": lists}, self.id)

@@ -48,13 +48,11 @@ class Expectation:
     def __init__(self, gaussians: Gaussians) -> None:
         self.gaussians, (shares, means, roots) = gaussians, gaussians
         with np.errstate(divide="ignore"):
-            self.offsets = (
-                np.log(shares) - np.log(2 * math.pi * gaussians.variances()).sum(axis=1) / 2
-            )
+            log_volumes = np.log(2 * math.pi * gaussians.variances()).sum(axis=1) / 2
+            self.offsets = np.log(shares) - log_volumes
         self.across = np.ascontiguousarray(roots.swapaxes(1, 2)).reshape(-1, roots.shape[1])
-        self.centres = (
-            means * roots[:, 0] if gaussians.diagonal else (means[:, None] @ roots)[:, 0]
-        ).ravel()
+        centres = means * roots[:, 0] if gaussians.diagonal else (means[:, None] @ roots)[:, 0]
+        self.centres = centres.ravel()
         self.size = max(_CELLS // means.size, 128)
 
     def __call__(self, T: Floats) -> tuple[Floats, Floats]:
@@ -72,14 +70,8 @@ class Expectation:
             each = []
             for part in mlreg.blocks(rows.stop - rows.start, self.size):
                 logs, R = self(own := np.ascontiguousarray(T[:, rows][:, part]))
-                each.append(
-                    moments(
-                        own,
-                        R * weights[rows][part],
-                        self.gaussians.diagonal,
-                        float(weights[rows][part] @ logs),
-                    )
-                )
+                w = weights[rows][part]
+                each.append(moments(own, R * w, self.gaussians.diagonal, float(w @ logs)))
             return _total(each)
 
         return _total(mlreg.parallel(share, mlreg.blocks(T.shape[1], 16 * self.size)))
@@ -107,9 +99,8 @@ def maximised(found: Moments, kind: Covariance) -> Gaussians:
         return Gaussians(shares, means, S.clip(1) ** -0.5)
     S = S - means[:, :, None] * means[:, None]
     values, V = np.linalg.eigh(S if kind == "full" else np.tensordot(shares, S, 1))
-    return Gaussians(
-        shares, means, np.broadcast_to(V / np.sqrt(values.clip(1))[..., None, :], S.shape)
-    )
+    roots = V / np.sqrt(values.clip(1))[..., None, :]
+    return Gaussians(shares, means, np.broadcast_to(roots, S.shape))
 
 
 @mlreg.jit

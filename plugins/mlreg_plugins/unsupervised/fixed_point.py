@@ -32,13 +32,11 @@ class FixedPoint(Bound, id="fixed-point"):
     def certify(cls, run: Run) -> Certificate | None:
         if not isinstance(run.learner, Iterative):
             return None
-        step = run.learner.next_step(run.model, run.train)
-        status: Status = "holds" if step.gain <= step.allowed else "violated"
+        objective, value, gain, allowed = run.learner.next_step(run.model, run.train)
+        status: Status = "holds" if gain <= allowed else "violated"
         start = "It reached a fixed point" if run.model.converged else "It stopped short"
-        return cls.certificate(
-            claim=f"{start}: one more step would improve the {step.objective}, {step.value:.9g}, by "
-            f"{at_most(max(step.gain, 0), 2)}. Another start may end better.",
-            limit=step.allowed,
-            observed=step.gain,
-            status=status if run.model.converged else "vacuous",
+        claim = (
+            f"{start}: one more step would improve the {objective}, {value:.9g}, by "
+            f"{at_most(max(gain, 0), 2)}. Another start may end better."
         )
+        return cls.certificate(claim, status if run.model.converged else "vacuous", allowed, gain)

@@ -1,22 +1,100 @@
 """Gaussian mixtures."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 import mlreg
-from mlreg import Floats, Learner, Likelihood, Points, Setting
+from mlreg import Array, Floats, Learner, Likelihood, Points, Predictor, Setting, Shape, views
 from mlreg_plugins.toolkit import VARIANCE_FLOOR, NextStep, require_memory, rounding_variance
-from mlreg_plugins.unsupervised import em, lloyd
+from mlreg_plugins.unsupervised import em, lloyd, plots
 from mlreg_plugins.unsupervised.em import Covariance, Expectation, Gaussians
-from mlreg_plugins.unsupervised.kmeans import weighed
-from mlreg_plugins.unsupervised.mixture import GmmModel
+from mlreg_plugins.unsupervised.kmeans import weighted_rows
+from mlreg_plugins.unsupervised.plots import Scatter
 
 _NARROW = 1e-3  # of the rows' variance: a component that the floor holds there has collapsed
 _TRIAL, _TRIAL_TOL = 100, 1e-4  # what each start gets
+
+
+class GmmModel(Predictor, stored_as="mlreg_plugins.Mixture"):
+    """`means` and `roots` are as `em` has them, for (x − centre)/unit. A score is a log density."""
+
+    centre: Annotated[Floats, Shape("columns")]
+    unit: Annotated[Floats, Shape("columns")]
+    shares: Annotated[Floats, Shape("components")]
+    means: Annotated[Floats, Shape("components", "columns")]
+    roots: Annotated[Floats, Shape("components", "rows", "columns")]
+    iterations: int
+    collapsed: bool
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        sound = len(self.shares) and self.roots.shape[1] in (1, len(self.columns))
+        self.require(sound, "roots is malformed")
+
+    @property
+    def gaussians(self) -> Gaussians:
+        return Gaussians(self.shares, self.means, self.roots)
+
+    def _expected(self, X: Floats) -> tuple[Floats, Floats]:
+        expect = Expectation(self.gaussians)
+        logs, R = np.empty(len(X)), np.empty((len(X), len(self.shares)))
+        for rows in mlreg.blocks(len(X), expect.size):
+            logs[rows], own = expect(np.ascontiguousarray(((X[rows] - self.centre) / self.unit).T))
+            R[rows] = own.T
+        return logs - np.log(self.unit * self.columns.scale).sum(), R
+
+    def scores(self, X: Floats) -> Floats:
+        return self._expected(X)[0]
+
+    def log_density(self, X: ArrayLike) -> Floats:
+        """In the file's units."""
+        return self.scores(self.columns.rows(X))
+
+    def probabilities(self, X: ArrayLike) -> Floats:
+        """The responsibilities."""
+        return self._expected(self.columns.rows(X))[1]
+
+    def predict(self, X: ArrayLike) -> Array:
+        return np.asarray(self.probabilities(X).argmax(axis=1))
+
+    def outputs(self, X: Floats) -> dict[str, Array]:
+        logs, R = self._expected(X)
+        return {"prediction": R.argmax(axis=1), "log_density": logs}
+
+    def probability_columns(self, X: Floats) -> dict[str, Array]:
+        return {f"probability_{k}": own for k, own in enumerate(self.probabilities(X).T)}
+
+    def total(self, data: Points) -> float:
+        X, weights = weighted_rows(data)
+        return float(weights @ self.scores(X))
+
+    def summary(self, data: Points) -> dict[str, Any]:
+        unit = self.unit * self.columns.scale
+        covariances = self.gaussians.covariances() * unit * unit[:, None]
+        spreads = np.sqrt(np.diagonal(covariances, axis1=1, axis2=2))
+        means = data.columns.shift + data.columns.scale * (self.centre + self.unit * self.means)
+        return {
+            "log_likelihood": self.total(data),
+            "iterations": self.iterations,
+            "weights": {f"component {k}": share for k, share in enumerate(self.shares)},
+            "means": plots.by_column(means, data, "component"),
+            "standard_deviations": plots.by_column(spreads, data, "component"),
+        } | ({"covariances": covariances} if len(unit) <= 50 else {})
+
+    def views(self, data: Points) -> Sequence[views.View]:
+        plane = Scatter(data)
+        covariances = self.gaussians.covariances() * self.unit * self.unit[:, None]
+        pairs = enumerate(zip(self.centre + self.unit * self.means, covariances, strict=True))
+        rings = {f"component {k}": plane.ellipse(*pair) for k, pair in islice(pairs, 20)}
+        points = plane.groups(self.predict(plane.rows.X), "component")
+        title = f"Components, to two standard deviations{plane.note}"
+        parts = views.Lines(title, plane.names[0], plane.names[1], rings, points=points)
+        return [*([parts] if data.width > 1 else []), *plots.density(self, data)]
 
 
 class _Rows(NamedTuple):
@@ -29,13 +107,11 @@ class _Rows(NamedTuple):
 
     @classmethod
     def of(cls, data: Points, kind: Covariance) -> "_Rows":
-        X, weights = weighed(data)
+        X, weights = weighted_rows(data)
         centre = X[0] + np.average(X - X[0], axis=0, weights=weights)
         T = np.ascontiguousarray((X - centre).T)
-        floors = np.maximum(
-            VARIANCE_FLOOR * (np.square(T) @ weights) / weights.sum(),
-            [*map(rounding_variance, X.T)],
-        )
+        least = VARIANCE_FLOOR * (np.square(T) @ weights) / weights.sum()
+        floors = np.maximum(least, [*map(rounding_variance, X.T)])
         floors = np.full(len(T), floors.mean()) if kind == "spherical" else floors
         unit = np.sqrt(np.where(floors > 0, floors, VARIANCE_FLOOR))
         return cls(np.divide(T, unit[:, None], out=T), weights, centre, unit)
@@ -91,7 +167,7 @@ class Gmm(Learner[Points, GmmModel], id="gmm"):
     def steps(self, data: Points) -> Iterator[GmmModel]:
         """From the start that ends best."""
         start, end = self._best(rows := self._rows(data))
-        for state in islice(self._climb(rows, start, 0), end.iterations + 1):
+        for state in islice(self._iterate(rows, start, 0), end.iterations + 1):
             yield self._model(data, rows, state, end)
 
     def _rows(self, data: Points) -> _Rows:
@@ -107,20 +183,15 @@ class Gmm(Learner[Points, GmmModel], id="gmm"):
         T, weights = np.ascontiguousarray(rows.T[:, some]), rows.weights[some]
         spread = np.sqrt(np.square(T) @ weights / weights.sum()).clip(1)
         X = np.ascontiguousarray(T.T / (1 if self.covariance == "spherical" else spread))
-        *_, (centres, _) = islice(
-            lloyd.iterations(X, weights, lloyd.seeds(X, weights, self.n_components, rng)),
-            1 if k % 2 else 30,
-        )
+        seeds = lloyd.seeds(X, weights, self.n_components, rng)
+        *_, (centres, _) = islice(lloyd.iterations(X, weights, seeds), 1 if k % 2 else 30)
         R = (np.eye(len(centres))[:, lloyd.nearest(X, centres)[0]] + 1e-3 / len(centres)) * weights
-        return em.maximised(
-            em.moments(T, R, self.covariance in ("diag", "spherical")), self.covariance
-        )
+        diagonal = self.covariance in ("diag", "spherical")
+        return em.maximised(em.moments(T, R, diagonal), self.covariance)
 
-    def _climb(self, rows: _Rows, gaussians: Gaussians, count: int) -> Iterator[_State]:
-        found, total = (
-            Expectation(gaussians).moments(rows.T, rows.weights),
-            float(rows.weights.sum()),
-        )
+    def _iterate(self, rows: _Rows, gaussians: Gaussians, count: int) -> Iterator[_State]:
+        found = Expectation(gaussians).moments(rows.T, rows.weights)
+        total = float(rows.weights.sum())
         while True:
             better = em.maximised(found, self.covariance)
             before, found = found.log, Expectation(better).moments(rows.T, rows.weights)
@@ -128,44 +199,35 @@ class Gmm(Learner[Points, GmmModel], id="gmm"):
             gaussians, count = better, count + 1
 
     def _until(self, rows: _Rows, start: Gaussians, count: int, most: int, tol: float) -> _State:
-        states = self._climb(rows, start, count)
-        return next(
-            s
-            for s in states
-            if s.gain <= tol
-            or s.iterations >= most
-            or not mlreg.proceed(s.iterations / self.max_iter)
-        )
+        for state in self._iterate(rows, start, count):
+            done = state.iterations
+            if state.gain <= tol or done >= most or not mlreg.proceed(done / self.max_iter):
+                break
+        return state
 
     def _best(self, rows: _Rows) -> tuple[Gaussians, _State]:
         def trial(k: int) -> tuple[Gaussians, _State] | None:
             if k and not mlreg.proceed(0):
                 return None
-            start = self._start(rows, k)
-            return start, self._until(
-                rows, start, 0, min(_TRIAL, self.max_iter), max(self.tol, _TRIAL_TOL)
-            )
+            start, most = self._start(rows, k), min(_TRIAL, self.max_iter)
+            return start, self._until(rows, start, 0, most, max(self.tol, _TRIAL_TOL))
 
-        ends, trials = [], filter(None, mlreg.parallel(trial, range(self.n_init)))
-        for start, state in sorted(
-            trials, key=lambda each: (_collapsed(rows, each[1].gaussians), -each[1].log)
-        ):
-            if state.gain > self.tol and state.iterations < self.max_iter:
-                state = self._until(
-                    rows, state.gaussians, state.iterations, self.max_iter, self.tol
-                )
+        ends, trials = [], [*filter(None, mlreg.parallel(trial, range(self.n_init)))]
+        trials.sort(key=lambda each: (_collapsed(rows, each[1].gaussians), -each[1].log))
+        for start, state in trials:
+            if state.gain > self.tol and (done := state.iterations) < self.max_iter:
+                state = self._until(rows, state.gaussians, done, self.max_iter, self.tol)
             ends.append((start, state))
             if not _collapsed(rows, state.gaussians):
                 return start, state
         return ends[0]
 
     def _model(self, data: Points, rows: _Rows, state: _State, end: _State) -> GmmModel:
-        order, collapsed = (
-            np.lexsort(end.gaussians.means.T[::-1]),
-            _collapsed(rows, state.gaussians),
-        )
-        level = state.gain <= self.tol
-        notes = [f"The likelihood was still rising after {state.iterations:,} steps."] * (not level)
+        order = np.lexsort(end.gaussians.means.T[::-1])
+        collapsed, converged = _collapsed(rows, state.gaussians), state.gain <= self.tol
+        notes = []
+        if not converged:
+            notes.append(f"The likelihood was still rising after {state.iterations:,} steps.")
         if collapsed:
             notes.append(
                 "In every start, a component collapsed onto a few rows or a repeated value, so the "
@@ -181,37 +243,26 @@ class Gmm(Learner[Points, GmmModel], id="gmm"):
             roots=roots,
             iterations=state.iterations,
             collapsed=collapsed,
-            converged=level and not collapsed,
+            converged=converged and not collapsed,
             notes=tuple(notes),
         )
 
     def next_step(self, model: GmmModel, data: Points) -> NextStep:
-        X, weights = weighed(data)
+        X, weights = weighted_rows(data)
         rows = _Rows(((X - model.centre) / model.unit).T, weights, model.centre, model.unit)
-        state, total = next(self._climb(rows, model.gaussians, 0)), float(weights.sum())
+        state, total = next(self._iterate(rows, model.gaussians, 0)), float(weights.sum())
         # Rounding grows with the distance from the centre, in a component's own units.
-        rounding = (
-            1e-13 * (1 + float(np.abs(model.means[:, None] * model.roots).max())) * data.width
-        )
-        return NextStep(
-            "log-likelihood",
-            model.total(data),
-            state.gain * total,
-            (self.tol + rounding) * total,
-        )
+        distance = float(np.abs(model.means[:, None] * model.roots).max())
+        allowed = self.tol + 1e-13 * (1 + distance) * data.width
+        return NextStep("log-likelihood", model.total(data), state.gain * total, allowed * total)
 
     def likelihood(self, model: GmmModel, data: Points) -> Likelihood:
         count, p = model.means.shape
-        shapes = {
-            "full": count * p * (p + 1) / 2,
-            "diag": count * p,
-            "tied": p * (p + 1) / 2,
-            "spherical": count,
-        }
+        full = p * (p + 1) / 2
+        shapes = {"full": count * full, "diag": count * p, "tied": full, "spherical": count}
+        parameters = count * (p + 1) - 1 + shapes[self.covariance]
         log = math.nan if model.collapsed else model.total(data)
-        return Likelihood(
-            log, count * (p + 1) - 1 + shapes[self.covariance], round(weighed(data)[1].sum()), p
-        )
+        return Likelihood(log, parameters, round(weighted_rows(data)[1].sum()), p)
 
 
 def _collapsed(rows: _Rows, gaussians: Gaussians) -> bool:

@@ -11,7 +11,7 @@ import mlreg
 from mlreg import Array, Floats, InputError, Learner, Points, Predictor, Setting, Shape, views
 from mlreg_plugins.foundation import Gaussian
 from mlreg_plugins.unsupervised import plots
-from mlreg_plugins.unsupervised.kmeans import weighed
+from mlreg_plugins.unsupervised.kmeans import weighted_rows
 
 _MOST_ROWS, _MOST_TRIED = 100_000, 1500
 
@@ -36,9 +36,8 @@ class KdeModel(Predictor, stored_as="mlreg_plugins.Bumps"):
         logs, far = np.log(sums.clip(1e-300)), np.flatnonzero(sums < 1e-20)
         for own in mlreg.blocks(len(far), max(2**20 // len(B), 1)):  # there the sums underflow
             logs[far[own]] = logsumexp(cdist(A[far[own]], B, "sqeuclidean") / -2, 1, self.shares)
-        return np.asarray(
-            logs - np.log(math.sqrt(2 * math.pi) * self.bandwidth * self.columns.scale).sum()
-        )
+        widths = math.sqrt(2 * math.pi) * self.bandwidth * self.columns.scale
+        return np.asarray(logs - np.log(widths).sum())
 
     def log_density(self, X: ArrayLike) -> Floats:
         return self.scores(self.columns.rows(X))
@@ -60,15 +59,10 @@ class KdeModel(Predictor, stored_as="mlreg_plugins.Bumps"):
             return [*plots.density(self, data)]
         plane = plots.Scatter(data)
         rare = (logs := self.scores(plane.rows.X)) <= np.quantile(logs, 0.1)
-        series = {
-            "the rest": plane.placed(plane.rows.X[~rare]),
-            "the loneliest tenth": plane.placed(plane.rows.X[rare]),
-        }
-        return [
-            views.Points(
-                f"Rows by their density{plane.note}", plane.names[0], plane.names[1], series
-            )
-        ]
+        kinds = {"the rest": ~rare, "the loneliest tenth": rare}
+        series = {name: plane.placed(plane.rows.X[own]) for name, own in kinds.items()}
+        x, y = plane.names
+        return [views.Points(f"Rows by their density{plane.note}", x, y, series)]
 
 
 class Kde(Learner[Points, KdeModel], id="kde"):
@@ -91,20 +85,18 @@ class Kde(Learner[Points, KdeModel], id="kde"):
     ] = None
 
     def fit(self, data: Points) -> KdeModel:
-        X, weights = weighed(data)
+        X, weights = weighted_rows(data)
         if len(X) > _MOST_ROWS:
             raise InputError(
                 f"kde takes {_MOST_ROWS:,} rows, as each answer looks at all of them. Use gmm."
             )
-        bandwidth = self.bandwidth or _chosen(X, weights)
-        return KdeModel(
-            columns=data.columns, rows=X, shares=weights / weights.sum(), bandwidth=bandwidth
-        )
+        bandwidth, shares = self.bandwidth or _chosen(X, weights), weights / weights.sum()
+        return KdeModel(columns=data.columns, rows=X, shares=shares, bandwidth=bandwidth)
 
     def search_space(self, data: Any) -> dict[str, Sequence[Any]]:
         if self.bandwidth:
             return {}
-        usual = _chosen(*weighed(data))
+        usual = _chosen(*weighted_rows(data))
         return {"bandwidth": [float(f"{usual * 2 ** (k / 2):.2g}") for k in range(4, -4, -1)]}
 
 
@@ -118,11 +110,8 @@ def _chosen(X: Floats, weights: Floats) -> float:
         raise InputError(
             "The rows are all equal, as is 1 sample, so they suggest no bandwidth. Set one."
         )
-    masses, squares, p = (
-        np.bincount(places.ravel(), weights[some]),
-        cdist(rows, rows, "sqeuclidean"),
-        X.shape[1],
-    )
+    masses, p = np.bincount(places.ravel(), weights[some]), X.shape[1]
+    squares = cdist(rows, rows, "sqeuclidean")
     widest = float(squares.max())
     np.fill_diagonal(squares, math.inf)
     squares -= (nearest := squares.min(axis=1))[:, None]
@@ -133,9 +122,7 @@ def _chosen(X: Floats, weights: Floats) -> float:
         return float(np.average(sharp * nearest - np.log(sums), weights=masses) + p * log)
 
     # At the best h, p·h² is a mean of squared distances, so it lies between these.
-    ends = [
-        math.log(each / p + 1e-300) / 2
-        for each in (np.average(nearest, weights=masses), widest * 1.001)
-    ]
-    best = minimize_scalar(cost, bounds=(ends[0], ends[1]), options={"xatol": 1e-3}).x
+    ends = np.average(nearest, weights=masses), widest * 1.001
+    low, high = (math.log(each / p + 1e-300) / 2 for each in ends)
+    best = minimize_scalar(cost, bounds=(low, high), options={"xatol": 1e-3}).x
     return float(math.exp(best) * (len(some) / len(X)) ** (1 / (p + 4)))

@@ -3,20 +3,21 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
 import mlreg
-from mlreg import Array, Floats, Learner, Likelihood, Points, Predictor, Setting, Shape, views
+from mlreg import Array, Floats, Ints, Learner, Likelihood, Points, Predictor, Setting, Shape, views
 from mlreg_plugins.toolkit import NextStep
 from mlreg_plugins.unsupervised import lloyd, plots
 from mlreg_plugins.unsupervised.plots import Scatter
 
 
-def weighed(data: Points) -> tuple[Floats, Floats]:
-    """The rows that have a say, and their weights."""
+def weighted_rows(data: Points) -> tuple[Floats, Floats]:
+    """The rows of positive weight, and their weights."""
     if data.weights is None:
         return data.X, np.ones(len(data))
     return data.X[data.weights > 0], data.weights[data.weights > 0]
@@ -44,22 +45,22 @@ class KMeansModel(Predictor, stored_as="mlreg_plugins.Centres"):
         return {"prediction": labels, "distance": np.sqrt(squares)}
 
     def summary(self, data: Points) -> dict[str, Any]:
-        X, weights = weighed(data)
+        X, weights = weighted_rows(data)
         labels, squares = lloyd.nearest(X, self.centres)
         sizes = np.bincount(labels, weights, len(self.centres))
+        in_file = data.columns.shift + data.columns.scale * self.centres
         return {
             "objective": (inertia := float(weights @ squares)),
             "inertia": inertia,
             "iterations": self.iterations,
             "sizes": {f"cluster {k}": size for k, size in enumerate(sizes)},
-            "centres": plots.by_column(self.centres, data, "cluster"),
+            "centres": plots.by_column(in_file, data, "cluster"),
         }
 
     def views(self, data: Points) -> Sequence[views.View]:
         plane = Scatter(data)
-        series = plane.groups(self.predict(plane.rows.X), "cluster") | {
-            "centres": plane.placed(self.centres)
-        }
+        series = plane.groups(self.predict(plane.rows.X), "cluster")
+        series["centres"] = plane.placed(self.centres)
         return [views.Points(f"Clusters{plane.note}", plane.names[0], plane.names[1], series)]
 
 
@@ -69,7 +70,7 @@ class _End(NamedTuple):
     centres: Floats
     masses: Array
     iterations: int
-    still: bool
+    converged: bool
 
 
 class KMeans(Learner[Points, KMeansModel], id="kmeans"):
@@ -99,10 +100,10 @@ class KMeans(Learner[Points, KMeansModel], id="kmeans"):
 
     @mlreg.threads()
     def fit(self, data: Points) -> KMeansModel:
-        best, *others = ends = self._ends(*weighed(data))
-        notes = [f"Rows were still changing cluster after {best.iterations:,} steps."] * (
-            not best.still
-        )
+        best, *others = ends = self._ends(*weighted_rows(data))
+        notes = []
+        if not best.converged:
+            notes.append(f"Rows were still changing cluster after {best.iterations:,} steps.")
         if len(ends) < self.n_init:
             notes.append(f"The time limit left room for {len(ends):,} of the starts.")
         if others and others[0].inertia > best.inertia * (1 + 1e-3):
@@ -115,31 +116,26 @@ class KMeans(Learner[Points, KMeansModel], id="kmeans"):
             centres=best.centres[order],
             masses=best.masses[order],
             iterations=best.iterations,
-            converged=best.still,
+            converged=best.converged,
             notes=tuple(notes),
         )
 
     def steps(self, data: Points) -> Iterator[KMeansModel]:
         """From the start that ends best."""
-        best = self._ends(*(rows := weighed(data)))[0]
+        best = self._ends(*(rows := weighted_rows(data)))[0]
         order, each = np.lexsort(best.centres.T[::-1]), lloyd.iterations(*rows, best.start)
+        model = partial(KMeansModel, columns=data.columns, masses=best.masses[order])
         for k, (centres, _) in enumerate([(best.start, False), *islice(each, best.iterations - 1)]):
-            yield KMeansModel(
-                columns=data.columns,
-                centres=centres[order],
-                masses=best.masses[order],
-                iterations=k,
-                converged=False,
-            )
+            yield model(centres=centres[order], iterations=k, converged=False)
         yield self.fit(data)
 
     def update(self, model: KMeansModel, data: Points) -> KMeansModel:
         """Mini-batch k-means: each centre becomes the mean of all rows that were ever given to it."""
-        X, weights = weighed(data.matching(model))
+        X, weights = weighted_rows(data.matching(model))
         labels, count = lloyd.nearest(X, model.centres)[0], len(model.centres)
         masses = model.masses + np.bincount(labels, weights, count)
-        pulls = [np.bincount(labels, weights * x, count) for x in (X - model.centres[labels]).T]
-        centres = model.centres + np.transpose(pulls) / masses.clip(1e-300)[:, None]
+        pulls = _offset_sums(X, weights, model.centres, labels)
+        centres = model.centres + pulls.T / masses.clip(1e-300)[:, None]
         return replace(model, centres=centres, masses=masses, converged=False, notes=())
 
     def _ends(self, X: Floats, weights: Floats) -> list[_End]:
@@ -147,55 +143,42 @@ class KMeans(Learner[Points, KMeansModel], id="kmeans"):
             if k and not mlreg.proceed(k / self.n_init):
                 return None
             start = lloyd.seeds(X, weights, self.n_clusters, np.random.default_rng([self.seed, k]))
-            for count, (centres, still) in enumerate(lloyd.iterations(X, weights, start), 1):  # noqa: B007
-                if count == self.max_iter or not mlreg.proceed(
-                    (k + count / self.max_iter) / self.n_init
-                ):
+            for count, (centres, converged) in enumerate(lloyd.iterations(X, weights, start), 1):  # noqa: B007
+                done = (k + count / self.max_iter) / self.n_init
+                if count == self.max_iter or not mlreg.proceed(done):
                     break
             labels, squares = lloyd.nearest(X, centres)
             masses = np.bincount(labels, weights, len(centres))
-            return _End(float(weights @ squares), start, centres, masses, count, still)
+            return _End(float(weights @ squares), start, centres, masses, count, converged)
 
-        return sorted(
-            filter(None, mlreg.parallel(end, range(self.n_init))), key=lambda each: each.inertia
-        )
+        ends = filter(None, mlreg.parallel(end, range(self.n_init)))
+        return sorted(ends, key=lambda each: each.inertia)
 
     def next_step(self, model: KMeansModel, data: Points) -> NextStep:
-        X, weights = weighed(data)
+        X, weights = weighted_rows(data)
         labels, squares = lloyd.nearest(X, model.centres)
         masses = np.bincount(labels, weights, len(model.centres)).clip(1e-300)
-        pulls = [
-            np.bincount(labels, weights * (x - own[labels]), len(masses))
-            for x, own in zip(X.T, model.centres.T, strict=True)
-        ]
-        inertia, rounding = (
-            float(weights @ squares),
-            1e-28 * masses @ np.square(model.centres).sum(axis=1),
-        )
-        return NextStep(
-            "inertia", inertia, float((np.square(pulls) / masses).sum()), 1e-12 * inertia + rounding
-        )
+        pulls = _offset_sums(X, weights, model.centres, labels)
+        inertia, gain = float(weights @ squares), float((np.square(pulls) / masses).sum())
+        rounding = 1e-28 * masses @ np.square(model.centres).sum(axis=1)
+        return NextStep("inertia", inertia, gain, 1e-12 * inertia + rounding)
 
     def likelihood(self, model: KMeansModel, data: Points) -> Likelihood:
-        X, weights = weighed(data)
-        (labels, squares), n, count = (
-            lloyd.nearest(X, model.centres),
-            float(weights.sum()),
-            len(model.centres),
-        )
+        X, weights = weighted_rows(data)
+        labels, squares = lloyd.nearest(X, model.centres)
+        n, count = float(weights.sum()), len(model.centres)
         if not (variance := float(weights @ squares) / n / data.width):
             return Likelihood(math.nan, 0, 1)
         odds = np.zeros(len(X))
         for centre, mass in zip(model.centres, np.bincount(labels, weights, count), strict=True):
-            odds += (
-                mass
-                / n
-                * np.exp((squares - np.square(X - centre).sum(axis=1)).clip(max=0) / variance / 2)
-            )
+            nearer = (squares - np.square(X - centre).sum(axis=1)).clip(max=0)
+            odds += mass / n * np.exp(nearer / variance / 2)
         log = weights @ np.log(odds) - n * data.width / 2 * (math.log(2 * math.pi * variance) + 1)
-        return Likelihood(
-            float(log - n * np.log(data.columns.scale).sum()),
-            count * (data.width + 1),
-            round(n),
-            data.width,
-        )
+        log -= n * np.log(data.columns.scale).sum()
+        return Likelihood(float(log), count * (data.width + 1), round(n), data.width)
+
+
+def _offset_sums(X: Floats, weights: Floats, centres: Floats, labels: Ints) -> Floats:
+    """For each column and cluster, the weighted sum of its rows' offsets from the centre."""
+    offsets = (x - own[labels] for x, own in zip(X.T, centres.T, strict=True))
+    return np.array([np.bincount(labels, weights * x, len(centres)) for x in offsets])

@@ -17,9 +17,8 @@ def nearest(X: Floats, centres: Floats) -> tuple[Ints, Floats]:
     """Each row's centre, and its squared distance."""
     labels, squares = np.zeros(len(X), np.int64), np.empty(len(X))
     across = np.ascontiguousarray(centres.T)
-    mlreg.parallel(
-        lambda k: _nearest(X[k], across, labels[k], squares[k]), mlreg.blocks(len(X), _SHARE)
-    )
+    parts = mlreg.blocks(len(X), _SHARE)
+    mlreg.parallel(lambda k: _nearest(X[k], across, labels[k], squares[k]), parts)
     return labels, squares
 
 
@@ -27,23 +26,18 @@ def seeds(X: Floats, weights: Floats, count: int, rng: np.random.Generator) -> F
     """k-means++: of a few rows drawn by their squared distance, each seed is the one that helps most."""
     chosen, squares = list[int](), np.full(len(X), math.inf)
     some, tries = slice(None, None, len(X) // _JUDGES + 1), 2 + int(math.log(count))
-    judges = np.ascontiguousarray(X[some])
+    judges, parts = np.ascontiguousarray(X[some]), mlreg.blocks(len(X), _SHARE)
     while len(chosen) < count:
         odds = np.cumsum(weights * squares if chosen else weights)
         if not odds[-1] > 0:
-            have = (
-                "one distinct row (1 sample, perhaps repeated)"
-                if len(chosen) == 1
-                else f"{len(chosen):,} distinct rows"
-            )
+            one = "one distinct row (1 sample, perhaps repeated)"
+            have = one if len(chosen) == 1 else f"{len(chosen):,} distinct rows"
             raise InputError(f"{count:,} clusters are too many for {have}. Ask for fewer.")
         draws = rng.random(tries if chosen else 1) * odds[-1]
         rows = np.searchsorted(odds, draws, "right").clip(max=len(X) - 1)
         costs = [weights[some] @ _nearer(judges, X[row], squares[some].copy()) for row in rows]
         chosen.append(int(rows[np.argmin(costs)]))
-        mlreg.parallel(
-            lambda k: _nearer(X[k], X[chosen[-1]], squares[k]), mlreg.blocks(len(X), _SHARE)
-        )
+        mlreg.parallel(lambda k: _nearer(X[k], X[chosen[-1]], squares[k]), parts)
     return X[chosen]
 
 
@@ -123,16 +117,15 @@ def _reassign(
     squares, width, changed = np.empty(len(centres)), X.shape[1], 0
     fastest, most, next_most = 0, 0.0, 0.0
     for k, move in enumerate(moves):
-        fastest, most, next_most = (
-            (k, move, most) if move > most else (fastest, most, max(move, next_most))
-        )
+        if move > most:
+            fastest, most, next_most = k, move, most
+        else:
+            next_most = max(move, next_most)
     for i in range(len(X)):
         own = labels[i]
         if own >= 0:
-            upper[i], lower[i] = (
-                upper[i] + moves[own],
-                lower[i] - (next_most if own == fastest else most),
-            )
+            upper[i] += moves[own]
+            lower[i] -= next_most if own == fastest else most
             if upper[i] < _SAFE * lower[i]:
                 continue
         best, second = _squares(X, i, across, squares), math.inf

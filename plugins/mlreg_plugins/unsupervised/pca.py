@@ -23,7 +23,7 @@ from mlreg import (
 )
 from mlreg_plugins.foundation import Linear
 from mlreg_plugins.solvers.least_squares import row_blocks
-from mlreg_plugins.toolkit import gram_matrix, require_factorisation
+from mlreg_plugins.toolkit import KernelSetting, gram_matrix, require_factorisation
 
 _FAINT = 1e-13  # of the total variance, below which a component is rounding
 
@@ -40,11 +40,8 @@ class PcaModel(Predictor, stored_as="mlreg_plugins.Projection"):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        sound = (
-            len(self.axes) == len(self.rows)
-            if self.kernel
-            else (len(self.rows), len(self.axes)) == self.rows.shape
-        )
+        rows, terms = len(self.rows), len(self.axes)
+        sound = terms == rows if self.kernel else (rows, terms) == self.rows.shape
         self.require(sound and len(self.variances) >= len(self.offsets), "axes is malformed")
 
     def scores(self, X: Floats) -> Floats:
@@ -60,29 +57,21 @@ class PcaModel(Predictor, stored_as="mlreg_plugins.Projection"):
     def summary(self, data: Points) -> dict[str, Any]:
         names = [f"component {k + 1}" for k in range(len(self.offsets))]
         shares = self.variances / self.total
-        columns = {
-            "variances": self.variances,
-            "shares": shares,
-            "cumulative_shares": shares.cumsum(),
-        }
-        found: dict[str, Any] = {
-            key: dict(zip(names, own, strict=False)) for key, own in columns.items()
-        }
+        columns = {"variances": self.variances, "shares": shares}
+        columns["cumulative_shares"] = shares.cumsum()
+        found = {key: dict(zip(names, own, strict=False)) for key, own in columns.items()}
         if not self.kernel:
-            each = (
-                dict(zip(self.columns.names, axis, strict=True)) for axis in self.axes.T.tolist()
-            )
-            found["loadings"] = dict(zip(names, each, strict=True))
+            loadings = map(self.columns.by_name, self.axes.T)
+            found["loadings"] = dict(zip(names, loadings, strict=True))
         return found
 
     def views(self, data: Points) -> Sequence[views.View]:
         x, y = np.pad(self.scores(data.thinned().X), [(0, 0), (0, 1)]).T[:2]
         shares = self.variances[:50] / self.total
         scree = {"share": (np.arange(1.0, len(shares) + 1), shares)}
+        points = {"rows": (x, y)}
         return [
-            views.Points(
-                "The first two components", "component 1", "component 2", {"rows": (x, y)}
-            ),
+            views.Points("The first two components", "component 1", "component 2", points),
             views.Lines("Scree", "component", "share of the variance", scree),
         ]
 
@@ -105,7 +94,7 @@ class Pca(Learner[Points, PcaModel], id="pca"):
     criterion = "bic"
 
     n_components: Annotated[int, Setting("Most components to keep", least=1, most=10**4)] = 2
-    kernel: Annotated[Kernel, Setting("How alike two rows are")] = Linear()
+    kernel: KernelSetting = Linear()
 
     @mlreg.threads()
     def fit(self, data: Points) -> PcaModel:
@@ -121,9 +110,8 @@ class Pca(Learner[Points, PcaModel], id="pca"):
             total, means = float(squares.sum()), np.zeros(len(axes))
         if not (count := min(self.n_components, int(np.count_nonzero(squares > _FAINT * total)))):
             raise InputError("All rows are equal, so they have no direction in which they vary.")
-        axes = axes[:, :count] * np.sign(
-            axes[np.abs(axes[:, :count]).argmax(axis=0), np.arange(count)]
-        )
+        axes = axes[:, :count]
+        axes = axes * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(count)])
         if kernel:
             axes = (axes - axes.mean(axis=0)) / np.sqrt(squares[:count])
         note = f"The rows vary in only {count:,} directions, not {self.n_components:,}."
@@ -135,7 +123,7 @@ class Pca(Learner[Points, PcaModel], id="pca"):
             offsets=means @ axes,
             variances=squares.clip(0) / (n - 1),
             total=total / (n - 1),
-            notes=(note,) * (count < self.n_components),
+            notes=(note,) if count < self.n_components else (),
         )
 
     def likelihood(self, model: PcaModel, data: Points) -> Likelihood:
@@ -150,11 +138,8 @@ class Pca(Learner[Points, PcaModel], id="pca"):
         return Likelihood(float(log), p * k - k * (k - 1) / 2 + 1 + p, n, p)
 
     def search_space(self, data: Any) -> dict[str, Sequence[Any]]:
-        return (
-            {"n_components": range(1, min(data.width, len(data), 50) + 1)}
-            if self.n_components == 2
-            else {}
-        )
+        most = min(data.width, len(data), 50)
+        return {"n_components": range(1, most + 1)} if self.n_components == 2 else {}
 
 
 def _of_columns(X: Floats) -> tuple[Floats, Floats, Floats]:
@@ -162,9 +147,8 @@ def _of_columns(X: Floats) -> tuple[Floats, Floats, Floats]:
     require_factorisation(min(X.shape), "Use fewer columns.")
     near = np.sort(X[:: len(X) // 64 + 1], axis=0)[min(len(X), 33) // 2]  # so that nothing cancels
     if len(X) < X.shape[1]:
-        _, sizes, V = np.linalg.svd(
-            X - near - (rest := (X - near).mean(axis=0)), full_matrices=False
-        )
+        rest = (X - near).mean(axis=0)
+        _, sizes, V = np.linalg.svd(X - near - rest, full_matrices=False)
         return (near + rest)[None], sizes**2, V.T
 
     near = near * (np.abs(near) >= X[:: len(X) // 64 + 1].std(axis=0)).any()

@@ -14,8 +14,8 @@ class Scatter(Plane):
     """Some of the rows, on their plane."""
 
     def __init__(self, data: Points) -> None:
-        self.rows = data.thinned()
-        self.note = f" ({len(self.rows):,} of {len(data):,} rows)" * (len(self.rows) < len(data))
+        self.rows = rows = data.thinned()
+        self.note = f" ({len(rows):,} of {len(data):,} rows)" if len(rows) < len(data) else ""
         super().__init__(self.rows.X, data.columns)
 
     def groups(self, labels: Ints, word: str) -> dict[str, tuple[Floats, Floats]]:
@@ -28,9 +28,8 @@ class Scatter(Plane):
         """Two standard deviations out."""
         values, V = np.linalg.eigh(self.axes @ covariance @ self.axes.T)
         turn = np.linspace(0, 2 * np.pi, 73)
-        x, y = 2 * V * np.sqrt(values.clip(0)) @ [np.cos(turn), np.sin(turn)] + self.placed(
-            mean[None]
-        )
+        ring = 2 * V * np.sqrt(values.clip(0)) @ [np.cos(turn), np.sin(turn)]
+        x, y = ring + self.placed(mean[None])
         return x, y
 
 
@@ -41,24 +40,17 @@ def density(model: Any, data: Points) -> Iterator[views.View]:
     columns, X = data.columns, data.thinned().X
     pads = np.where((spans := np.ptp(X, axis=0)) > 0, spans / 8, 1)
     grids = np.linspace(X.min(axis=0) - pads, X.max(axis=0) + pads, 400 if data.width == 1 else 80)
-    values = np.exp(
-        model.log_density(np.stack(np.meshgrid(*grids.T), axis=-1).reshape(-1, data.width))
-    )
+    mesh = np.stack(np.meshgrid(*grids.T), axis=-1).reshape(-1, data.width)
+    values = np.exp(model.log_density(mesh))
     axes, rows = ((columns.shift + columns.scale * each).T for each in (grids, X))
     if data.width == 1:
-        rug = {"rows": (rows[0], np.zeros(len(X)))}
-        yield views.Lines(
-            "Density", columns.names[0], "density", {"density": (axes[0], values)}, points=rug
-        )
+        series, rug = {"density": (axes[0], values)}, {"rows": (rows[0], np.zeros(len(X)))}
+        yield views.Lines("Density", columns.names[0], "density", series, points=rug)
     else:
-        (x, y), points = columns.names, {"rows": (rows[0], rows[1])}
-        yield views.HeatMap(
-            "Density", x, y, axes[0], axes[1], values.reshape(80, 80), points=points
-        )
+        (x, y), (xs, ys), points = columns.names, axes, {"rows": (rows[0], rows[1])}
+        yield views.HeatMap("Density", x, y, xs, ys, values.reshape(80, 80), points=points)
 
 
-def by_column(centres: Floats, data: Points, word: str) -> dict[str, dict[str, float]]:
-    """For a summary: a column for each centre, in the file's units."""
-    columns = data.columns
-    each = (columns.shift + columns.scale * centres).tolist()
-    return {f"{word} {k}": dict(zip(columns.names, own, strict=True)) for k, own in enumerate(each)}
+def by_column(values: Floats, data: Points, word: str) -> dict[str, dict[str, float]]:
+    """For a summary: each row of values, by the names of the columns."""
+    return {f"{word} {k}": data.columns.by_name(own) for k, own in enumerate(values)}
