@@ -5,10 +5,7 @@ from mlreg_plugins.datasets import bundled, curves, generators, labels, populati
 from mlreg_plugins.datasets.generators import Twonorm
 from mlreg_plugins.datasets.populations import Population
 
-__all__ = [
-    "Population",
-    "Twonorm",
-]
+__all__ = ["Population", "Twonorm"]
 
 
 @mlreg.hookimpl

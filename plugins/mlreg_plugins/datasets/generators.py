@@ -49,7 +49,7 @@ class Blobs(Generated, id="blobs"):
 
     def draw(self, rng: Generator) -> tuple[Floats, Array]:
         y = rng.integers(self.classes, size=self.rows)
-        return 3 * _on_circle(2 * math.pi * y / self.classes) + _blur(rng, self.noise, y), y
+        return 3 * on_circle(2 * math.pi * y / self.classes) + _blur(rng, self.noise, y), y
 
 
 class Moons(Generated, id="moons"):
@@ -61,7 +61,7 @@ class Moons(Generated, id="moons"):
 
     def draw(self, rng: Generator) -> tuple[Floats, Array]:
         y = rng.integers(2, size=self.rows)
-        arc = _on_circle(rng.uniform(0, math.pi, self.rows))
+        arc = on_circle(rng.uniform(0, math.pi, self.rows))
         return np.where(y[:, None], (1, 0.5) - arc, arc) + _blur(rng, self.noise, y), y
 
 
@@ -84,7 +84,7 @@ class Spirals(Generated, id="spirals"):
 
     def draw(self, rng: Generator) -> tuple[Floats, Array]:
         y, along = rng.integers(2, size=self.rows), rng.uniform(0, self.turns, self.rows)
-        arms = _on_circle(2 * math.pi * along + math.pi * y) * (0.25 + along[:, None])
+        arms = on_circle(2 * math.pi * along + math.pi * y) * (0.25 + along[:, None])
         return arms + _blur(rng, self.noise, y), y
 
 
@@ -128,7 +128,7 @@ class Ringnorm(Generated, id="ringnorm"):
         return rng.normal(a * y[:, None], 2.0 - y[:, None], (self.rows, self.columns)), y
 
 
-def _on_circle(angles: Array) -> Floats:
+def on_circle(angles: Array) -> Floats:
     return np.column_stack([np.cos(angles), np.sin(angles)])
 
 

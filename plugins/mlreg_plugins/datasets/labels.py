@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from mlreg import Array, Dataset, Floats, InputError, Setting, Table
-from mlreg_plugins.datasets.generators import Generated, Noise, Twonorm
+from mlreg_plugins.datasets.generators import Generated, Noise, Twonorm, on_circle
 
 
 class FewLabels(Dataset, id="few-labels"):
@@ -52,8 +52,7 @@ class Regimes(Generated, id="regimes"):
         moves = (rng.random(self.rows) >= self.stay) * 1
         moves[:: self.length] = rng.integers(3, size=len(moves[:: self.length]))
         y = moves.cumsum() % 3
-        angles = 2 * np.pi * y / 3
-        return rng.normal(np.column_stack([np.cos(angles), np.sin(angles)]), self.noise), y
+        return rng.normal(on_circle(2 * np.pi * y / 3), self.noise), y
 
     def roles(self) -> Mapping[str, Any]:
         return {**super().roles(), "sequence": "sequence"}

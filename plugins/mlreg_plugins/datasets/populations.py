@@ -13,6 +13,7 @@ from numpy.random import Generator
 from mlreg import Array, Dataset, Floats, Setting, Table
 
 _WIDTH = 8
+FileAndNewRows = tuple[dict[str, Array], dict[str, Array]]
 
 
 class Population(Dataset):
@@ -23,9 +24,7 @@ class Population(Dataset):
     seed: Annotated[int, Setting("Another seed gives other rows", least=0)] = 0
 
     @abstractmethod
-    def draw(
-        self, rng: Generator, rows: int, new: int
-    ) -> tuple[dict[str, Array], dict[str, Array]]:
+    def draw(self, rng: Generator, rows: int, new: int) -> FileAndNewRows:
         """The columns of a file, and those of so many new rows."""
 
     def sample(self, rng: Generator, rows: int, new: int) -> tuple[Table, Table]:
@@ -42,9 +41,7 @@ class Population(Dataset):
 class RepeatedUnits(Population, id="repeated-units"):
     """Five similar visits of each patient, all with one class. New rows are of new patients."""
 
-    def draw(
-        self, rng: Generator, rows: int, new: int
-    ) -> tuple[dict[str, Array], dict[str, Array]]:
+    def draw(self, rng: Generator, rows: int, new: int) -> FileAndNewRows:
         def visits(patients: Array) -> dict[str, Array]:
             X, y = _noisy(rng, patients.max() + 1)
             X = X[patients] + rng.normal(0, 0.2, (len(patients), _WIDTH))
@@ -56,9 +53,7 @@ class RepeatedUnits(Population, id="repeated-units"):
 class CopiedRows(Population, id="copied-rows"):
     """Each row three times, as after a careless join."""
 
-    def draw(
-        self, rng: Generator, rows: int, new: int
-    ) -> tuple[dict[str, Array], dict[str, Array]]:
+    def draw(self, rng: Generator, rows: int, new: int) -> FileAndNewRows:
         (X, y), picks = _noisy(rng, rows // 3 + 1), rng.permutation(rows) // 3
         return _columns(X[picks], y[picks]), _columns(*_noisy(rng, new))
 
@@ -66,9 +61,7 @@ class CopiedRows(Population, id="copied-rows"):
 class Oversampled(Population, id="oversampled"):
     """Rows of the rarer class, repeated until the classes are even. New rows are as they come."""
 
-    def draw(
-        self, rng: Generator, rows: int, new: int
-    ) -> tuple[dict[str, Array], dict[str, Array]]:
+    def draw(self, rng: Generator, rows: int, new: int) -> FileAndNewRows:
         X, y = _noisy(rng, round(0.65 * rows), level=1.0)
         again = rng.choice(np.flatnonzero(y) if y.any() else len(y), rows - len(y))
         picks = rng.permutation(np.r_[np.arange(len(y)), again])
@@ -78,9 +71,7 @@ class Oversampled(Population, id="oversampled"):
 class Drifting(Population, id="drifting"):
     """A row a day, while the boundary between the classes moves. New rows are the days that follow."""
 
-    def draw(
-        self, rng: Generator, rows: int, new: int
-    ) -> tuple[dict[str, Array], dict[str, Array]]:
+    def draw(self, rng: Generator, rows: int, new: int) -> FileAndNewRows:
         def on(days: Array) -> dict[str, Array]:
             X = rng.normal(size=(len(days), 2))
             level = 1.5 * np.cos(np.pi * days / rows)
@@ -95,9 +86,7 @@ class RareClasses(Population, id="rare-classes"):
 
     options: ClassVar = {"task": "classification"}
 
-    def draw(
-        self, rng: Generator, rows: int, new: int
-    ) -> tuple[dict[str, Array], dict[str, Array]]:
+    def draw(self, rng: Generator, rows: int, new: int) -> FileAndNewRows:
         def some(count: int) -> dict[str, Array]:
             rare = rng.random(count) < 0.2
             y = np.where(rare, rng.integers(3, 1003, count), rng.integers(3, size=count))
@@ -111,9 +100,7 @@ class WeightedRows(Population, id="weighted-rows"):
 
     options: ClassVar = {"weights": "weight"}
 
-    def draw(
-        self, rng: Generator, rows: int, new: int
-    ) -> tuple[dict[str, Array], dict[str, Array]]:
+    def draw(self, rng: Generator, rows: int, new: int) -> FileAndNewRows:
         def some(count: int) -> dict[str, Array]:
             X, heavy = rng.normal(size=(count, 2)), rng.random(count) < 0.2
             y = (X[:, 0] > 0) ^ (heavy & (rng.random(count) < 0.3))
