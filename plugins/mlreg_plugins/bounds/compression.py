@@ -6,16 +6,8 @@ from typing import Annotated, Any, cast
 
 import numpy as np
 
-from mlreg import (
-    Certificate,
-    Classification,
-    InputError,
-    Learner,
-    NotApplicable,
-    Plan,
-    Run,
-    Setting,
-)
+import mlreg
+from mlreg import Certificate, Classification, InputError, NotApplicable, Plan, Run, Setting
 from mlreg_plugins.bounds.geometry import FeatureSpace, difference, is_geometric
 from mlreg_plugins.bounds.training_bound import (
     ASIDE,
@@ -59,7 +51,7 @@ class Compression(TrainingBound, id="compression"):
         return binomial_limit(self.errors, n - k, math.log(self.delta) - messages)
 
     @classmethod
-    def plan(cls, learner: Learner[Any, Any]) -> Plan:
+    def plan(cls, learner: mlreg.Learner[Any, Any]) -> Plan:
         if isinstance(learner, Svm):
             learner = replace(learner, tol=min(learner.tol, 1e-10))
         return Plan(learner, ASIDE)

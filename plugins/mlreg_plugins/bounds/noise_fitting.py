@@ -7,17 +7,7 @@ from typing import Annotated, Any
 import numpy as np
 
 import mlreg
-from mlreg import (
-    Classification,
-    Floats,
-    InputError,
-    Learner,
-    Regression,
-    Rows,
-    Sample,
-    Setting,
-    Study,
-)
+from mlreg import Classification, Floats, Learner, Regression, Rows, Sample, Setting, Study
 from mlreg.views import View
 from mlreg_plugins.foundation import Svm
 from mlreg_plugins.toolkit import Hyperplane, KernelExpansion, curve_views, functions_of, log_growth
@@ -45,7 +35,7 @@ class NoiseFitting(Study, id="noise-fitting"):
     def of(self, sample: Sample) -> Sequence[View]:
         data, tasks = sample.data, self.learner.tasks()
         if not isinstance(data, Rows) or not {Classification, Regression} & {*tasks}:
-            raise InputError("noise-fitting needs a learner of classes or of numbers.")
+            raise mlreg.InputError("noise-fitting needs a learner of classes or of numbers.")
         rng = np.random.default_rng([sample.seed, 7])
         X = data.X[rng.permutation(len(data))[: self.rows]]
         sizes = np.unique(np.geomspace(min(10, len(X)), len(X), self.sizes).round().astype(int))

@@ -6,17 +6,8 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from mlreg import (
-    Certificate,
-    Classification,
-    Counted,
-    Floats,
-    InputError,
-    Learner,
-    Plan,
-    Run,
-    Setting,
-)
+import mlreg
+from mlreg import Certificate, Classification, Counted, Floats, Learner, Plan, Run, Setting
 from mlreg_plugins.bounds.geometry import FeatureSpace, is_geometric, pairwise_functions
 from mlreg_plugins.bounds.training_bound import TrainingBound, error_certificate
 from mlreg_plugins.toolkit import kl_inverse
@@ -99,7 +90,7 @@ def _limit(n: int, loss: float, divergence: float, log_delta: float) -> float:
 def _prior_cosines(run: Run, counted: Counted, space: FeatureSpace) -> Floats:
     """The cosine of each duel with that of a fit to the rows set aside, or 0 if they allow none."""
     own = pairwise_functions(run.model).values()
-    with suppress(InputError):
+    with suppress(mlreg.InputError):
         if counted.apart is not None:
             prior = pairwise_functions(run.learner.fit(counted.apart)).values()
             pairs = zip(own, prior, strict=True)

@@ -5,17 +5,8 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from mlreg import (
-    Bound,
-    Certificate,
-    Classification,
-    Counted,
-    Learner,
-    NotApplicable,
-    Plan,
-    Run,
-    Setting,
-)
+import mlreg
+from mlreg import Bound, Certificate, Classification, Counted, NotApplicable, Plan, Run, Setting
 from mlreg_plugins.toolkit import ErrorBound, rate_claim, risk_certificate
 
 ASIDE = 0.12  # enough to scale by, and little enough to leave a bound nearly as it was
@@ -28,7 +19,7 @@ class TrainingBound(ErrorBound):
     """The scaling and the kernel must be fixed before the rows that it counts are seen."""
 
     @classmethod
-    def plan(cls, learner: Learner[Any, Any]) -> Plan:
+    def plan(cls, learner: mlreg.Learner[Any, Any]) -> Plan:
         return Plan(learner, ASIDE)
 
 

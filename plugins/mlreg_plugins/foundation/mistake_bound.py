@@ -5,18 +5,8 @@ from typing import Annotated
 
 import numpy as np
 
-from mlreg import (
-    Bound,
-    Certificate,
-    Classification,
-    Floats,
-    Kernel,
-    NotApplicable,
-    Run,
-    Setting,
-    Status,
-    at_most,
-)
+import mlreg
+from mlreg import Classification, Floats, Kernel, NotApplicable, Run, Setting, Status, at_most
 from mlreg_plugins.foundation.kernels import Linear
 from mlreg_plugins.foundation.perceptron import Perceptron, PerceptronMachine, PerceptronModel
 from mlreg_plugins.solvers import rowwise, working_set
@@ -27,7 +17,7 @@ _SAMPLE = 2_000  # rows to seek a comparator on. Any comparator gives a valid bo
 _ROUNDING = 1 + 1e-9  # the bound can be met exactly, so it must not be rounded below the count
 
 
-class MistakeBound(Bound, id="mistake-bound"):
+class MistakeBound(mlreg.Bound, id="mistake-bound"):
     """Perceptron mistake bound: Novikoff's, and its form for rows that cannot be separated.
 
     With a = radius/margin, it is a² when hinge is 0, and ((a + √(a² + 4·hinge))/2)² in general.
@@ -61,7 +51,7 @@ class MistakeBound(Bound, id="mistake-bound"):
         return f"A perceptron {form} makes at most {at_most(self.limit(), 5)} mistakes."
 
     @classmethod
-    def certify(cls, run: Run) -> Certificate | None:
+    def certify(cls, run: Run) -> mlreg.Certificate | None:
         learner, model, data = run.learner, run.model, run.train
         if not (isinstance(learner, Perceptron) and isinstance(model, PerceptronModel)):
             return None

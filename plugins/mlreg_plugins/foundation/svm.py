@@ -10,17 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import mlreg
-from mlreg import (
-    Classification,
-    Floats,
-    InputError,
-    Ints,
-    Kernel,
-    Learner,
-    Objectives,
-    Setting,
-    Shape,
-)
+from mlreg import Classification, Floats, InputError, Ints, Kernel, Objectives, Setting, Shape
 from mlreg.views import View
 from mlreg_plugins.foundation.kernels import Gaussian, Linear
 from mlreg_plugins.solvers import linear_svm, working_set
@@ -103,7 +93,7 @@ class SvmModel(KernelModel):
         return [data.regions(self, levels=(-1, 0, 1), marked=marked), *super().views(data)]
 
 
-class Svm(Learner[Classification, SvmModel], id="svm"):
+class Svm(mlreg.Learner[Classification, SvmModel], id="svm"):
     """Support vector machine: the widest margin between classes, with any kernel.
 
     For labels y = ±1 and f = w·φ(x) + b, it minimises

@@ -7,19 +7,7 @@ from typing import Annotated, Any
 import numpy as np
 
 import mlreg
-from mlreg import (
-    Array,
-    Classification,
-    Classifier,
-    Floats,
-    InputError,
-    Ints,
-    Learner,
-    Request,
-    Setting,
-    Shape,
-    Split,
-)
+from mlreg import Array, Classifier, Floats, InputError, Ints, Learner, Setting, Shape, Split
 from mlreg.views import Lines, View
 from mlreg_plugins.foundation import Svm
 from mlreg_plugins.kernel_machines.partly_labelled import PartlyLabelled
@@ -40,7 +28,7 @@ class Pool(PartlyLabelled, id="pool"):
     """
 
     @classmethod
-    def load(cls, request: Request) -> Split:
+    def load(cls, request: mlreg.Request) -> Split:
         _, known = cls.outcomes(request.meaning, request, [])
         if known.all() or request.test is not None or request.options.split is not None:
             return super().load(request)
@@ -174,7 +162,7 @@ class ActiveLearning(Learner[Pool, ActiveModel], id="active-learning"):
             if model and not run and len(model.classes) == len(data.classes):
                 chosen = self._least_sure(model, data.X[waiting], count)
             asked, waiting = np.r_[asked, waiting[chosen]], np.delete(waiting, chosen)
-            known: Classification = data.take(asked)
+            known: mlreg.Classification = data.take(asked)
             if len(met := np.unique(known.y)) < 2:
                 continue
             try:

@@ -10,17 +10,7 @@ from typing import Annotated, Any
 import numpy as np
 
 import mlreg
-from mlreg import (
-    Array,
-    Classification,
-    Floats,
-    InputError,
-    Kernel,
-    Learner,
-    Objectives,
-    Setting,
-    Shape,
-)
+from mlreg import Array, Classification, Floats, Kernel, Learner, Objectives, Setting, Shape
 from mlreg.views import Table, View
 from mlreg_plugins.foundation import Gaussian, KernelSum, Linear
 from mlreg_plugins.kernel_machines import cutting_planes
@@ -172,7 +162,7 @@ class Mkl(Learner[Classification, MklModel], id="mkl"):
             else:
                 found += [(each.adapted(data.X), None) for each in _variants(kernel, data)]
         if len(found := list(dict.fromkeys(found))) > _MOST_KERNELS:
-            raise InputError(
+            raise mlreg.InputError(
                 f"That makes {len(found):,} kernels, and the limit is {_MOST_KERNELS:,}. Use fewer "
                 "columns or summands."
             )

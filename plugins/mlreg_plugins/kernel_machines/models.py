@@ -6,17 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar
 
 import numpy as np
 
-from mlreg import (
-    Classification,
-    Classifier,
-    Floats,
-    Kernel,
-    Learner,
-    Model,
-    Predictor,
-    Rows,
-    Setting,
-)
+import mlreg
+from mlreg import Classification, Classifier, Floats, Kernel, Learner, Model, Rows, Setting
 from mlreg.views import View
 from mlreg_plugins.kernel_machines.solution import DualSolution
 from mlreg_plugins.toolkit import ScoreFunction
@@ -49,7 +40,7 @@ class KernelLearner(Learner[D, M]):
         return [data.regions(model)] if isinstance(data, Classification) else []
 
 
-class DualModel(Predictor):
+class DualModel(mlreg.Predictor):
     """One function for each row of `targets`. `learner` is adapted to the training rows."""
 
     learner: KernelLearner[Any, Any]

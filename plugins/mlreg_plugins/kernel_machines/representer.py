@@ -5,25 +5,15 @@ from typing import Annotated
 
 import numpy as np
 
-from mlreg import (
-    Bound,
-    Certificate,
-    Floats,
-    Kernel,
-    Regression,
-    Rows,
-    Run,
-    Setting,
-    Status,
-    at_most,
-)
+import mlreg
+from mlreg import Certificate, Floats, Kernel, Regression, Rows, Run, Setting, Status, at_most
 from mlreg_plugins.kernel_machines.interpolation import MISS, Interpolation, distinct, miss
 from mlreg_plugins.kernel_machines.models import DualModel, KernelLearner
 from mlreg_plugins.kernel_machines.solution import DualSolution
 from mlreg_plugins.toolkit import Hyperplane, require_convex
 
 
-class Representer(Bound, id="representer"):
+class Representer(mlreg.Bound, id="representer"):
     """Representer identity: a sum of kernels at the rows has the least norm for its values there.
 
     If g agrees with f = Σβᵢk(xᵢ, ·) at every xᵢ, then g − f is orthogonal to f, and

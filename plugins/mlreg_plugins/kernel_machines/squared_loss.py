@@ -5,16 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
 
-from mlreg import (
-    Classification,
-    Classifier,
-    Floats,
-    Hat,
-    InputError,
-    NotApplicable,
-    Regression,
-    Setting,
-)
+import mlreg
+from mlreg import Classification, Floats, Hat, InputError, NotApplicable, Regression, Setting
 from mlreg_plugins.foundation import Gaussian
 from mlreg_plugins.kernel_machines import direct, iterative
 from mlreg_plugins.kernel_machines.gram import Gram
@@ -76,7 +68,7 @@ class KernelSquares(Regularised[D, M]):
         figures["effective_parameters"] = float(leverage.sum())
         if leverage.max() < 1 - 1e-8 and data.clusters is None:  # else its like stays in the fit
             errors = ((y - fitted).T / (1 - leverage)).T
-            if isinstance(model, Classifier):
+            if isinstance(model, mlreg.Classifier):
                 figures["loo_error"] = float(np.mean(model.choice(y - errors) != data.y))
             else:
                 figures["loo_mse"] = float(np.mean(errors**2))

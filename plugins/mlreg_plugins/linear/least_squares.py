@@ -7,19 +7,7 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 
 import mlreg
-from mlreg import (
-    Classification,
-    Floats,
-    Hat,
-    InputError,
-    Ints,
-    Learner,
-    Likelihood,
-    NotApplicable,
-    Objectives,
-    Regression,
-    Shape,
-)
+from mlreg import Classification, Floats, Hat, Ints, NotApplicable, Objectives, Regression, Shape
 from mlreg_plugins.linear.basis import BasisSetting
 from mlreg_plugins.linear.centred import PRECISIONS, TOL, CentredProblem, gaussian
 from mlreg_plugins.linear.covariance import WithIntervals, with_bias
@@ -98,7 +86,7 @@ class LeastSquaresClassifier(UpdatableModel, LinearClassifier):
 Fit = LeastSquaresModel | LeastSquaresClassifier
 
 
-class LeastSquares(Learner[Regression | Classification, Fit], id="least-squares"):
+class LeastSquares(mlreg.Learner[Regression | Classification, Fit], id="least-squares"):
     """Least squares: the best straight fit, with standard errors.
 
     For f = w·φ(x) + b, where φ is the basis, it minimises
@@ -152,7 +140,7 @@ class LeastSquares(Learner[Regression | Classification, Fit], id="least-squares"
     def update(self, model: Fit, data: Supervised) -> Fit:
         """The exact fit to all rows so far, with the basis of the first."""
         if isinstance(model, LeastSquaresClassifier) != isinstance(data, Classification):
-            raise InputError("The new rows are of another task than the model's.")
+            raise mlreg.InputError("The new rows are of another task than the model's.")
         data = data.matching(model)
         tally = model.tally + SufficientStatistics.of(problem := CentredProblem(model.design, data))
         new = self._model(model.design, data, tally, tally.solve(model.design))
@@ -232,7 +220,7 @@ class LeastSquares(Learner[Regression | Classification, Fit], id="least-squares"
         problem = CentredProblem(model.design, data)
         return problem.hat(model, problem.A @ problem.squares.solve().root())
 
-    def likelihood(self, model: Fit, data: Supervised) -> Likelihood:
+    def likelihood(self, model: Fit, data: Supervised) -> mlreg.Likelihood:
         if isinstance(model, LeastSquaresClassifier):
             raise NotApplicable("least squares gives classes no likelihood; logistic does")
         return CentredProblem(model.design, data).likelihood(model, len(model.kept))

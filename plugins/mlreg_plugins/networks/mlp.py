@@ -7,18 +7,7 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 
 import mlreg
-from mlreg import (
-    Array,
-    Classification,
-    Floats,
-    InputError,
-    Learner,
-    Predictor,
-    Regression,
-    Setting,
-    Shape,
-    views,
-)
+from mlreg import Array, Classification, Floats, Learner, Regression, Setting, Shape, views
 from mlreg_plugins.networks import propagation
 from mlreg_plugins.networks.propagation import Activation
 from mlreg_plugins.toolkit import LogOdds, Supervised, model_for, require_memory, row_weights
@@ -27,7 +16,7 @@ _ASIDE, _FEWEST = 0.1, 50  # the share of the rows that early stopping takes, if
 _OVERFLOW = "The network overflows. Standardise the columns, or lower learning_rate."
 
 
-class Network(Predictor):
+class Network(mlreg.Predictor):
     """It sees the rows less `centre`. `losses` holds each epoch's own, and the one it watched."""
 
     widths: tuple[int, ...]
@@ -181,7 +170,7 @@ class Mlp(Learner[Classification | Regression, NetworkClassifier | Network], id=
                     F = propagation.forward(each, self.activation, X[aside])[-1]
                     watched = propagation.loss(y[aside], weights[aside], F) / weights[aside].sum()
             if not (math.isfinite(total + watched) and np.isfinite(square).all()):
-                raise InputError(_OVERFLOW)
+                raise mlreg.InputError(_OVERFLOW)
             idle = 0 if watched < best.least - self.tol else idle + 1
             parameters = w.copy() if watched < best.least else best.parameters
             losses = [*best.losses, (total, watched)]

@@ -9,19 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 import mlreg
-from mlreg import (
-    Classification,
-    Classifier,
-    Floats,
-    InputError,
-    Kernel,
-    Learner,
-    Objectives,
-    Predictor,
-    Regression,
-    Setting,
-    Shape,
-)
+from mlreg import Classification, Floats, InputError, Kernel, Objectives, Regression, Setting, Shape
 from mlreg.views import View
 from mlreg_plugins.foundation import Gaussian, Laplacian
 from mlreg_plugins.scale.feature_maps import FeatureMap, FourierFeatures, NystromFeatures
@@ -42,7 +30,7 @@ _TOL = 1e-8  # the gap that may be left, as a share of the targets' sum of squar
 _SHARES = 4  # of the rows, each summed by one thread, so that the sums do not depend on the cores
 
 
-class ApproximateModel(Predictor, stored_as="mlreg_plugins.Sketch"):
+class ApproximateModel(mlreg.Predictor, stored_as="mlreg_plugins.Sketch"):
     features: FeatureMap
     weights: Annotated[Floats, Shape("features", "outputs")]
     bias: Annotated[Floats, Shape("outputs")]
@@ -64,7 +52,7 @@ class ApproximateModel(Predictor, stored_as="mlreg_plugins.Sketch"):
 
 
 class ApproximateClassifier(
-    ApproximateModel, Classifier, stored_as="mlreg_plugins.SketchClassifier"
+    ApproximateModel, mlreg.Classifier, stored_as="mlreg_plugins.SketchClassifier"
 ):
     def views(self, data: Classification) -> Sequence[View]:
         return [data.regions(self)]
@@ -93,7 +81,7 @@ def _targets(data: Supervised) -> tuple[Floats, Floats, Floats]:
     return Y - level, level, roots[:, None]
 
 
-class KernelApproximation(Learner[Classification | Regression, ApproximateModel]):
+class KernelApproximation(mlreg.Learner[Classification | Regression, ApproximateModel]):
     standardise = True
     weighted = True
     example = "moons"

@@ -4,24 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from mlreg import (
-    Array,
-    Criterion,
-    Floats,
-    Fold,
-    Learner,
-    Points,
-    Ranking,
-    Sample,
-    Search,
-    read_only,
-)
+import mlreg
+from mlreg import Array, Floats, Fold, Learner, Points, Ranking, Sample, Search, read_only
 
 _MOST = 2000  # rows that are scored
 _DRAWS = 5  # of rows with no clusters
 
 
-class Silhouette(Criterion, id="silhouette"):
+class Silhouette(mlreg.Criterion, id="silhouette"):
     """Silhouette: how much nearer the rows are to their own cluster than to the next.
 
     For each row, a is its mean distance to the others of its cluster, and b to those of the nearest

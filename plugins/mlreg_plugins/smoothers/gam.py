@@ -8,18 +8,7 @@ from typing import Annotated, Any, TypeAlias
 import numpy as np
 
 import mlreg
-from mlreg import (
-    Classification,
-    Floats,
-    Hat,
-    InputError,
-    Ints,
-    Learner,
-    Likelihood,
-    Objectives,
-    Regression,
-    Setting,
-)
+from mlreg import Classification, Floats, Hat, Ints, Likelihood, Objectives, Regression, Setting
 from mlreg_plugins.smoothers import smoothness
 from mlreg_plugins.smoothers.gam_families import TOL, Estimate, Multinomial, Normal
 from mlreg_plugins.smoothers.gam_model import GamClassifier, GamRegressor
@@ -35,7 +24,7 @@ _SETTLED = 0.01  # the most that a round still moves a column's degrees of freed
 _UNSETTLED = "The choice of smoothness did not settle. Set alpha, or use --tune."
 
 
-class Gam(Learner[Classification | Regression, GamClassifier | GamRegressor], id="gam"):
+class Gam(mlreg.Learner[Classification | Regression, GamClassifier | GamRegressor], id="gam"):
     """Generalised additive model: a smooth effect of each column, added up.
 
     The mean, or for classes the log odds, is a constant plus a cubic spline fⱼ in each column. It
@@ -113,7 +102,7 @@ class Gam(Learner[Classification | Regression, GamClassifier | GamRegressor], id
         X = seen.data.X
         low, high = X.min(axis=0), X.max(axis=0)
         if not (columns := np.flatnonzero(low < high).tolist()):
-            raise InputError("No column varies: there is one sample, or all rows are alike.")
+            raise mlreg.InputError("No column varies: there is one sample, or all rows are alike.")
         scores = len(seen.data.classes) - 1 if isinstance(seen.data, Classification) else 1
         curved = int(((low < X) & (high > X)).any(axis=0).sum())
         pieces, notes = self.pieces or 0, list[str]()

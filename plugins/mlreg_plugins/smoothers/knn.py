@@ -7,18 +7,8 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mlreg import (
-    Classification,
-    Classifier,
-    Floats,
-    Hat,
-    Ints,
-    Learner,
-    Predictor,
-    Regression,
-    Setting,
-    Shape,
-)
+import mlreg
+from mlreg import Classification, Floats, Hat, Ints, Learner, Predictor, Regression, Setting, Shape
 from mlreg.views import View
 from mlreg_plugins.smoothers.observations import Observations
 from mlreg_plugins.smoothers.smoothness import square_factors
@@ -58,7 +48,7 @@ class KnnRegressor(KnnModel, stored_as="mlreg_plugins.NeighbourMean"):
         return self.means(X, np.zeros(len(self.rows), np.int64), self.targets, 1)[0][:, 0]
 
 
-class KnnClassifier(KnnModel, Classifier, stored_as="mlreg_plugins.NeighbourVote"):
+class KnnClassifier(KnnModel, mlreg.Classifier, stored_as="mlreg_plugins.NeighbourVote"):
     votes: Annotated[Ints, Shape("n", below="classes")]
 
     def scores(self, X: Floats) -> Floats:

@@ -8,16 +8,7 @@ from typing import Annotated, Any, TypeAlias
 import numpy as np
 
 import mlreg
-from mlreg import (
-    Classification,
-    Floats,
-    InputError,
-    Learner,
-    NotApplicable,
-    Predictor,
-    Regression,
-    Setting,
-)
+from mlreg import Classification, Floats, Learner, NotApplicable, Predictor, Regression, Setting
 from mlreg_plugins.kernel_machines import Lssvm
 from mlreg_plugins.smoothers import Knn
 from mlreg_plugins.toolkit import Supervised, model_for
@@ -56,7 +47,7 @@ class Committee(Learner[Classification | Regression, SoftVote | Ensemble], id="c
 
     def fit(self, data: Supervised) -> SoftVote | Ensemble:
         if not self._learners:
-            raise InputError(f"{self.id} needs a member, as in --set first=tree.")
+            raise mlreg.InputError(f"{self.id} needs a member, as in --set first=tree.")
         members = []
         for k, learner in enumerate(self._learners):
             ensembles.require_task(learner, data)

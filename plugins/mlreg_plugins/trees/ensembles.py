@@ -9,17 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import mlreg
-from mlreg import (
-    Classification,
-    Classifier,
-    Floats,
-    InputError,
-    Ints,
-    Learner,
-    Predictor,
-    Shape,
-    views,
-)
+from mlreg import Classification, Classifier, Floats, InputError, Ints, Learner, Predictor, views
 from mlreg_plugins.toolkit import Supervised, out_of_time
 from mlreg_plugins.trees.tree_model import TreeModel, importance_table
 
@@ -30,7 +20,7 @@ class Ensemble(Predictor):
     """The members' mean, by these weights. `figures` are for the summary."""
 
     members: tuple[Predictor, ...]
-    weights: Annotated[Floats, Shape("members")]
+    weights: Annotated[Floats, mlreg.Shape("members")]
     figures: dict[str, Any]
 
     def __post_init__(self) -> None:

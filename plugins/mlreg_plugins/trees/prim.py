@@ -8,20 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import mlreg
-from mlreg import (
-    Bools,
-    Classification,
-    Classifier,
-    Floats,
-    Ints,
-    Learner,
-    Predictor,
-    Record,
-    Regression,
-    Setting,
-    Shape,
-    views,
-)
+from mlreg import Bools, Classification, Floats, Ints, Record, Regression, Setting, Shape, views
 from mlreg_plugins.toolkit import Supervised, model_for
 from mlreg_plugins.trees.conditions import Condition, decoded, in_words, level_counts, origins
 
@@ -44,7 +31,7 @@ class Box(Record, stored_as="mlreg_plugins.Bump"):
         return out
 
 
-class PrimModel(Predictor, stored_as="mlreg_plugins.Boxes"):
+class PrimModel(mlreg.Predictor, stored_as="mlreg_plugins.Boxes"):
     """A row belongs to the first box that holds it. The last of `values` is for those in none."""
 
     boxes: tuple[Box, ...]
@@ -90,7 +77,7 @@ class PrimModel(Predictor, stored_as="mlreg_plugins.Boxes"):
         return [views.Lines("Peeling", *axes, trails)] if trails else []
 
 
-class PrimClassifier(PrimModel, Classifier, stored_as="mlreg_plugins.BoxClassifier"):
+class PrimClassifier(PrimModel, mlreg.Classifier, stored_as="mlreg_plugins.BoxClassifier"):
     def scores(self, X: Floats) -> Floats:
         shares = self.values[self.parts(X)]
         return shares[:, 1] - shares[:, 0] if len(self.classes) == 2 else shares
@@ -105,7 +92,7 @@ class PrimClassifier(PrimModel, Classifier, stored_as="mlreg_plugins.BoxClassifi
         return [data.regions(self), *super().views(data)]
 
 
-class Prim(Learner[Classification | Regression, PrimClassifier | PrimModel], id="prim"):
+class Prim(mlreg.Learner[Classification | Regression, PrimClassifier | PrimModel], id="prim"):
     """PRIM: finds boxes in which a number, or the share of the positive class, is high.
 
     It peels a thin slice off one face of the box at a time: the slice whose loss raises the mean most

@@ -7,20 +7,7 @@ from typing import Annotated, Any
 import numpy as np
 
 import mlreg
-from mlreg import (
-    Array,
-    Floats,
-    InputError,
-    Kernel,
-    Learner,
-    Likelihood,
-    NotApplicable,
-    Points,
-    Predictor,
-    Setting,
-    Shape,
-    views,
-)
+from mlreg import Array, Floats, InputError, Kernel, Likelihood, Points, Setting, Shape, views
 from mlreg_plugins.foundation import Linear
 from mlreg_plugins.solvers.least_squares import row_blocks
 from mlreg_plugins.toolkit import KernelSetting, gram_matrix, require_factorisation
@@ -28,7 +15,7 @@ from mlreg_plugins.toolkit import KernelSetting, gram_matrix, require_factorisat
 _FAINT = 1e-13  # of the total variance, below which a component is rounding
 
 
-class PcaModel(Predictor, stored_as="mlreg_plugins.Projection"):
+class PcaModel(mlreg.Predictor, stored_as="mlreg_plugins.Projection"):
     """The components are (x − centre)·axes; or with a kernel, k(x, rows)·axes − offsets."""
 
     kernel: Kernel | None
@@ -76,7 +63,7 @@ class PcaModel(Predictor, stored_as="mlreg_plugins.Projection"):
         ]
 
 
-class Pca(Learner[Points, PcaModel], id="pca"):
+class Pca(mlreg.Learner[Points, PcaModel], id="pca"):
     """Principal components: the directions in which the rows vary most.
 
     They are the leading eigenvectors of the covariance, whose divisor is n − 1; with a kernel, of the
@@ -128,7 +115,7 @@ class Pca(Learner[Points, PcaModel], id="pca"):
 
     def likelihood(self, model: PcaModel, data: Points) -> Likelihood:
         if model.kernel:
-            raise NotApplicable("kernel components have no likelihood")
+            raise mlreg.NotApplicable("kernel components have no likelihood")
         (p, k), n = model.axes.shape, len(data)
         k = min(k, p - 1)
         if not (rest := float(model.variances[k:].sum())) > _FAINT * model.total:
