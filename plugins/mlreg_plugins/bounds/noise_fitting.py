@@ -7,17 +7,7 @@ from typing import Annotated, Any
 import numpy as np
 
 import mlreg
-from mlreg import (
-    Classification,
-    Floats,
-    InputError,
-    Learner,
-    Regression,
-    Rows,
-    Sample,
-    Setting,
-    Study,
-)
+from mlreg import Classification, Floats, Learner, Regression, Rows, Sample, Setting, Study
 from mlreg.views import View
 from mlreg_plugins.foundation import Svm
 from mlreg_plugins.toolkit import Hyperplane, KernelExpansion, curve_views, functions_of, log_growth
@@ -45,7 +35,7 @@ class NoiseFitting(Study, id="noise-fitting"):
     def of(self, sample: Sample) -> Sequence[View]:
         data, tasks = sample.data, self.learner.tasks()
         if not isinstance(data, Rows) or not {Classification, Regression} & {*tasks}:
-            raise InputError("noise-fitting needs a learner of classes or of numbers.")
+            raise mlreg.InputError("noise-fitting needs a learner of classes or of numbers.")
         rng = np.random.default_rng([sample.seed, 7])
         X = data.X[rng.permutation(len(data))[: self.rows]]
         sizes = np.unique(np.geomspace(min(10, len(X)), len(X), self.sizes).round().astype(int))
@@ -55,11 +45,8 @@ class NoiseFitting(Study, id="noise-fitting"):
                 found.append(self._averages(X[:n], rng.choice([-1.0, 1.0], (self.draws, n))))
         names = dict.fromkeys(name for each in found for name in each)
         curves = {name: np.array([each.get(name, np.nan) for each in found]) for name in names}
-        return [
-            *curve_views(
-                f"Noise fitting of {self.learner.id}", "rows", sizes.tolist(), "mean of σ·f", curves
-            )
-        ]
+        title = f"Noise fitting of {self.learner.id}"
+        return [*curve_views(title, "rows", sizes.tolist(), "mean of σ·f", curves)]
 
     def _averages(self, X: Floats, signs: Floats) -> dict[str, float]:
         task: Any = Classification if Classification in self.learner.tasks() else Regression
