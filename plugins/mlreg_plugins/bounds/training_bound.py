@@ -1,23 +1,16 @@
 """What the bounds that count training rows share."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
-from mlreg import (
-    Bound,
-    Certificate,
-    Classification,
-    Counted,
-    Learner,
-    NotApplicable,
-    Plan,
-    Run,
-)
+import mlreg
+from mlreg import Bound, Certificate, Classification, Counted, NotApplicable, Plan, Run, Setting
 from mlreg_plugins.toolkit import ErrorBound, rate_claim, risk_certificate
 
 ASIDE = 0.12  # enough to scale by, and little enough to leave a bound nearly as it was
+TrainingRows = Annotated[int, Setting("Independent training rows", least=1, most=1e15)]
 
 _REFUTED = 0.001  # the chance that held-out rows contradict a true limit
 
@@ -26,17 +19,13 @@ class TrainingBound(ErrorBound):
     """The scaling and the kernel must be fixed before the rows that it counts are seen."""
 
     @classmethod
-    def plan(cls, learner: Learner[Any, Any]) -> Plan:
+    def plan(cls, learner: mlreg.Learner[Any, Any]) -> Plan:
         return Plan(learner, ASIDE)
 
 
 def require_two_classes(data: Classification) -> None:
     if len(data.classes) != 2:
         raise NotApplicable("it is for two classes")
-
-
-def errors(run: Run, counted: Counted) -> int:
-    return int(counted.rows.failures(run.model, run.train).model.sum())
 
 
 def error_certificate(

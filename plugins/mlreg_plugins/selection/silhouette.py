@@ -4,24 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from mlreg import (
-    Array,
-    Criterion,
-    Floats,
-    Fold,
-    Learner,
-    Points,
-    Ranking,
-    Sample,
-    Search,
-    read_only,
-)
+import mlreg
+from mlreg import Array, Floats, Fold, Learner, Points, Ranking, Sample, Search, read_only
 
 _MOST = 2000  # rows that are scored
 _DRAWS = 5  # of rows with no clusters
 
 
-class Silhouette(Criterion, id="silhouette"):
+class Silhouette(mlreg.Criterion, id="silhouette"):
     """Silhouette: how much nearer the rows are to their own cluster than to the next.
 
     For each row, a is its mean distance to the others of its cluster, and b to those of the nearest
@@ -75,9 +65,7 @@ def _by_chance(learner: Learner[Any, Any], data: Points) -> float:
     axes = np.linalg.svd(centred, full_matrices=False)[2]
     along, found = centred @ axes.T, [-1.0]
     for draw in range(_DRAWS):
-        even = np.random.default_rng([draw, 7]).uniform(
-            along.min(axis=0), along.max(axis=0), along.shape
-        )
+        even = np.random.default_rng([draw, 7]).uniform(along.min(0), along.max(0), along.shape)
         X = read_only(even @ axes)
         found.append(silhouette(X, learner.fit(data.changed(X=X)).predict(X), data.weights))
     return float(np.nanmax(found))

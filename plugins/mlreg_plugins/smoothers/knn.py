@@ -7,22 +7,13 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mlreg import (
-    Classification,
-    Classifier,
-    Floats,
-    Hat,
-    Ints,
-    Learner,
-    Predictor,
-    Regression,
-    Setting,
-    Shape,
-)
+import mlreg
+from mlreg import Classification, Floats, Hat, Ints, Learner, Predictor, Regression, Setting, Shape
 from mlreg.views import View
 from mlreg_plugins.smoothers.observations import Observations
 from mlreg_plugins.smoothers.smoothness import square_factors
 from mlreg_plugins.solvers.neighbours import Index
+from mlreg_plugins.toolkit import Supervised
 
 _COUNTS = (200, 100, 60, 40, 25, 15, 9, 5, 3, 1)
 
@@ -35,9 +26,8 @@ class KnnModel(Predictor):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.require(
-            len(self.rows) and self.n_neighbors > 0 and self.masses.min() > 0, "no neighbours"
-        )
+        sound = len(self.rows) and self.n_neighbors > 0 and self.masses.min() > 0
+        self.require(sound, "no neighbours")
         self.require((np.abs(self.rows) < 1e150).all(), "rows are too large")
 
     @cached_property
@@ -58,7 +48,7 @@ class KnnRegressor(KnnModel, stored_as="mlreg_plugins.NeighbourMean"):
         return self.means(X, np.zeros(len(self.rows), np.int64), self.targets, 1)[0][:, 0]
 
 
-class KnnClassifier(KnnModel, Classifier, stored_as="mlreg_plugins.NeighbourVote"):
+class KnnClassifier(KnnModel, mlreg.Classifier, stored_as="mlreg_plugins.NeighbourVote"):
     votes: Annotated[Ints, Shape("n", below="classes")]
 
     def scores(self, X: Floats) -> Floats:
@@ -94,7 +84,7 @@ class Knn(Learner[Classification | Regression, KnnClassifier | KnnRegressor], id
         Literal["uniform", "distance"], Setting("Whether a neighbour counts as 1 or as 1/distance")
     ] = "uniform"
 
-    def fit(self, data: Classification | Regression) -> KnnClassifier | KnnRegressor:
+    def fit(self, data: Supervised) -> KnnClassifier | KnnRegressor:
         seen = Observations(data, counts=True)
         data, notes = seen.data, seen.notes
         if self.n_neighbors > seen.n:
@@ -111,11 +101,11 @@ class Knn(Learner[Classification | Regression, KnnClassifier | KnnRegressor], id
             return KnnRegressor(targets=data.y, **shared)
         return KnnClassifier(classes=data.classes, votes=data.y, **shared)
 
-    def search_space(self, data: Classification | Regression) -> dict[str, Sequence[Any]]:
+    def search_space(self, data: Supervised) -> dict[str, Sequence[Any]]:
         few = [k for k in _COUNTS if 2 * k <= len(data)] or [1]
         return dict.fromkeys(super().search_space(data), few)
 
-    def hat(self, model: KnnClassifier | KnnRegressor, data: Classification | Regression) -> Hat:
+    def hat(self, model: KnnClassifier | KnnRegressor, data: Supervised) -> Hat:
         """Classes are smoothed as 0/1 columns. Leaving a row out lets another in: no shortcut."""
         X, n = model.rows, len(model.rows)
         y = (
