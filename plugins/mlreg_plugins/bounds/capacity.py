@@ -33,6 +33,7 @@ class FiniteClass(TrainingBound, id="finite-class"):
     )
     formula = r"R \;\le\; \hat R + \sqrt{\frac{\ln(|H|/\delta)}{2n}}"
 
+    n: Annotated[int, Setting("Independent rows that are counted", least=1, most=1e15)] = 100
     size: Annotated[float, Setting("Models in the class", least=1)] = 1000.0
     tail: Annotated[
         Literal["hoeffding", "kl", "clopper-pearson"], Setting("The bound for one model")

@@ -10,7 +10,6 @@ from mlreg_plugins.bounds.geometry import FeatureSpace, RampLoss, is_linear, nor
 from mlreg_plugins.bounds.margins import sample_limit
 from mlreg_plugins.bounds.training_bound import (
     TrainingBound,
-    TrainingRows,
     error_certificate,
     require_two_classes,
 )
@@ -35,7 +34,6 @@ class Covering(TrainingBound, id="covering"):
     )
     formula = r"R \;\le\; \hat R + 2\varepsilon + \sqrt{\frac{\ln(N(\varepsilon)/\delta)}{2n}}"
 
-    n: TrainingRows = 10_000
     form: Annotated[Literal["cover", "brackets", "chaining"], Setting("What is counted")] = "cover"
     epsilon: Annotated[
         float | None, Setting("The width; none is the best for the ball", above=0, most=1)

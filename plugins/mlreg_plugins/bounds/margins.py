@@ -8,7 +8,6 @@ from mlreg import Certificate, Classification, Counted, NotApplicable, Regressio
 from mlreg_plugins.bounds.geometry import FeatureSpace, RampLoss, is_geometric, norm_levels
 from mlreg_plugins.bounds.training_bound import (
     TrainingBound,
-    TrainingRows,
     error_certificate,
     require_two_classes,
     require_unrefuted,
@@ -36,7 +35,6 @@ class MarginBound(TrainingBound, id="margin-bound"):
     )
     formula = r"R \;\le\; \hat R_\rho + \frac{2r}{\rho\sqrt n} + \sqrt{\frac{\ln(1/\delta)}{2n}}"
 
-    n: TrainingRows = 10_000
     radius: Annotated[float, Setting("The length that no row exceeds", least=0)] = 1.0
     margin: Annotated[float, Setting("The margin of a unit vector", above=0)] = 0.1
 
@@ -77,7 +75,6 @@ class Rademacher(TrainingBound, id="rademacher"):
     )
     formula = r"R \;\le\; \hat R + 2\,\widehat{\mathrm{Rad}} + 3\sqrt{\frac{\ln(2/\delta)}{2n}}"
 
-    n: TrainingRows = 10_000
     norm: Annotated[float, Setting("The largest norm in the class", least=0, most=1e100)] = 5.0
     radius: Annotated[float, Setting("√(trace K / n)", least=0, most=1e100)] = 1.0
     lipschitz: Annotated[float, Setting("The loss's steepest slope", least=0, most=1e100)] = 1.0

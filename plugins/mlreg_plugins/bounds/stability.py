@@ -11,7 +11,6 @@ from mlreg_plugins.bounds.geometry import fixed_kernel
 from mlreg_plugins.bounds.training_bound import (
     ASIDE,
     TrainingBound,
-    TrainingRows,
     error_certificate,
     require_two_classes,
 )
@@ -39,7 +38,6 @@ class Stability(TrainingBound, id="stability"):
     )
     formula = r"R \;\le\; \hat R + \beta + (2n\beta + M)\sqrt{\frac{\ln(1/\delta)}{2n}}"
 
-    n: TrainingRows = 10_000
     errors: Annotated[float, Setting("Their summed loss, in units of the range", least=0)] = 0.0
     penalty: Annotated[float, Setting("λ; for an SVM it is 1/(2Cn)", above=0)] = 0.1
     lipschitz: Annotated[float, Setting("The loss's steepest slope", least=0, most=1e75)] = 1.0

@@ -18,6 +18,8 @@ _REFUTED = 0.001  # the chance that held-out rows contradict a true limit
 class TrainingBound(ErrorBound):
     """The scaling and the kernel must be fixed before the rows that it counts are seen."""
 
+    n: TrainingRows = 10_000
+
     @classmethod
     def plan(cls, learner: mlreg.Learner[Any, Any]) -> Plan:
         return Plan(learner, ASIDE)

@@ -54,8 +54,7 @@ class Additive(Curve, id="additive"):
         angles = 2 * math.pi * X[:, 2:4].T
         (s, sin), cos = np.sin(angles), np.cos(angles[1])
         fourth = 0.1 * sin + 0.2 * cos + 0.3 * sin**2 + 0.4 * cos**3 + 0.5 * sin**3
-        mean: Floats = 5 * X[:, 0] + 3 * (2 * X[:, 1] - 1) ** 2 + 4 * s / (2 - s) + 6 * fourth
-        return mean
+        return np.asarray(5 * X[:, 0] + 3 * (2 * X[:, 1] - 1) ** 2 + 4 * s / (2 - s) + 6 * fourth)
 
 
 class Friedman(Curve, id="friedman"):
@@ -66,5 +65,4 @@ class Friedman(Curve, id="friedman"):
 
     def mean(self, X: Floats) -> Floats:
         a, b, c, d, e = X.T[:5]
-        mean: Floats = 10 * np.sin(math.pi * a * b) + 20 * (c - 0.5) ** 2 + 10 * d + 5 * e
-        return mean
+        return np.asarray(10 * np.sin(math.pi * a * b) + 20 * (c - 0.5) ** 2 + 10 * d + 5 * e)

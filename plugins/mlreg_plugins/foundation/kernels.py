@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self
 import numpy as np
 
 from mlreg import Array, Floats, Kernel, Rows, Setting
-from mlreg_plugins.solvers.distances import gaussian_tile, gaussian_times, laplacian_tile
+from mlreg_plugins.solvers.distances import gaussian_tile, gaussian_times, tile_by_subtraction
 
 
 class Linear(Kernel, id="linear"):
@@ -26,8 +26,7 @@ class Linear(Kernel, id="linear"):
         return A @ (v @ B)
 
     def diagonal(self, X: Floats) -> Floats:
-        norms: Floats = np.einsum("ij,ij->i", X, X)
-        return norms
+        return np.asarray(np.einsum("ij,ij->i", X, X))
 
 
 class _WithGamma(Kernel):
@@ -66,8 +65,7 @@ class _WithGamma(Kernel):
 
 def _variances(X: Floats, weights: Floats | None) -> Floats:
     centred = X - np.average(X, axis=0, weights=weights)
-    variances: Floats = np.average(np.square(centred, out=centred), axis=0, weights=weights)
-    return variances
+    return np.asarray(np.average(np.square(centred, out=centred), axis=0, weights=weights))
 
 
 class _OfDistance(_WithGamma):
@@ -110,7 +108,7 @@ class Laplacian(_OfDistance, id="laplacian"):
     formula = r"k(x, z) = \exp(-\gamma\,\|x - z\|_1)"
 
     def tile(self, A: Floats, B: Floats) -> Floats:
-        return laplacian_tile(A, B, self.gamma_for(A))
+        return tile_by_subtraction(A, B, self.gamma_for(A), squared=False)
 
     def spread(self, X: Floats, weights: Floats | None) -> float:
         return float(np.sqrt(_variances(X, weights)).sum())

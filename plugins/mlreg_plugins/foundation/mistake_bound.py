@@ -99,8 +99,7 @@ class _Signed(Kernel):
         return A[:, -1] * self.scores(A[:, :-1], B[:, :-1], v * B[:, -1])
 
     def scores(self, X: Floats, centres: Floats, weights: Floats) -> Floats:
-        product: Floats = self.inner.times(X, centres, weights) + self.constant * weights.sum()
-        return product
+        return np.asarray(self.inner.times(X, centres, weights) + self.constant * weights.sum())
 
 
 def _limit(kernel: _Signed, machine: PerceptronMachine, data: Classification) -> float:

@@ -89,16 +89,14 @@ class SplineKernel(Kernel, id="spline-kernel"):
     def diagonal(self, X: Floats) -> Floats:
         form = _LINE + self.bend * _BEND
         each = [np.einsum("ij,ij->i", P @ form, P) for P in map(_powers, self._centred(X))]
-        product: Floats = np.prod(each, axis=0)
-        return product
+        return np.asarray(np.prod(each, axis=0))
 
     def _centred(self, X: Floats) -> Floats:
         """Each column, with its range moved to [−½, ½]."""
         low, high = np.array([self.low or (0.0,), self.high or (1.0,)])
         if len(low) not in (1, X.shape[1]):
             raise InputError(f"{self.id}: give one low and high, or one for each of the columns.")
-        centred: Floats = ((X - (low + high) / 2) / np.where(high > low, high - low, 1)).T
-        return centred
+        return np.asarray(((X - (low + high) / 2) / np.where(high > low, high - low, 1)).T)
 
 
 def _powers(s: Floats) -> Floats:

@@ -63,8 +63,7 @@ class Term(Kernel):
 
     def diagonal(self, X: Floats) -> Floats:
         each = [k.diagonal(X[:, [2 * j]]) - 2 * X[:, 2 * j + 1] for j, k in enumerate(self.kernels)]
-        product: Floats = np.prod(each, axis=0)
-        return product
+        return np.asarray(np.prod(each, axis=0))
 
 
 class PivotedCholesky:

@@ -43,5 +43,4 @@ def level_step(cuts: Floats, best: Floats, corner: Floats) -> Floats:
 
 def _shares(values: Floats) -> Floats:
     kept = np.where(values > 1e-12, values, 0)
-    shares: Floats = kept / kept.sum()
-    return shares
+    return np.asarray(kept / kept.sum())

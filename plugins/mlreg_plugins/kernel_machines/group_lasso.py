@@ -116,5 +116,4 @@ def _newton(root: Floats, scores: Floats, theta: Floats) -> Floats:
     [R] = qr(np.vstack([root / sizes, 1e-5 * np.eye(len(theta))]), mode="r")
     R = R[: len(theta)]
     target = R @ (theta * sizes) + np.linalg.solve(R.T, (scores**2 - 1) / 2 / sizes)
-    found: Floats = nnls(R, target, maxiter=100 * len(theta))[0] / sizes
-    return found
+    return np.asarray(nnls(R, target, maxiter=100 * len(theta))[0] / sizes)

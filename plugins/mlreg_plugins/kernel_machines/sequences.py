@@ -44,8 +44,7 @@ class Tagger(Model):
         """A label for each row. Rows with the same value in `sequence` are one, in their order."""
         rows = self.columns.rows(X)
         order, bounds = _arranged(_numbered(sequence, len(rows)))
-        labels: Array = self.classes[self.paths(rows[order], bounds)[order.argsort()]]
-        return labels
+        return np.asarray(self.classes[self.paths(rows[order], bounds)[order.argsort()]])
 
     def probability_columns(self, X: Floats) -> dict[str, Array]:
         raise InputError("This model gives no probabilities.")
@@ -93,8 +92,7 @@ class Sequences(Classification, id="sequences"):
         """A sequence that the bootstrap drew twice is two sequences, not one that stutters."""
         order, bounds = _arranged(self.places)
         copy = (np.arange(len(self)) - np.repeat(bounds[:-1], np.diff(bounds)))[order.argsort()]
-        apart: Ints = self.sequence + copy * (self.sequence.max() + 1)
-        return apart
+        return np.asarray(self.sequence + copy * (self.sequence.max() + 1))
 
     def predicted(self, model: Classifier | Tagger) -> Array:
         if isinstance(model, Tagger):
@@ -159,8 +157,7 @@ def _read(meaning: Meaning, column: str) -> Ints:
         place = table.place(int(codes.argmin()), name)
         raise InputError(f"{place} has no value. Every row needs one.")
     source = np.searchsorted(sorted(table.origins), np.arange(len(table)), side="right")
-    numbers: Ints = codes + source * (codes.max(initial=0) + 1)
-    return numbers
+    return np.asarray(codes + source * (codes.max(initial=0) + 1))
 
 
 def _numbered(sequence: ArrayLike, rows: int) -> Ints:

@@ -196,5 +196,4 @@ def _wavelet(name: str, level: int) -> Floats:
 
     details = [np.zeros(2**j) for j in range(level, _CELLS.bit_length() - 1)]
     details[0][0] = math.sqrt(_CELLS)
-    table: Floats = pywt.waverec([np.zeros(2**level), *details], name, mode="periodization")
-    return table
+    return np.asarray(pywt.waverec([np.zeros(2**level), *details], name, mode="periodization"))

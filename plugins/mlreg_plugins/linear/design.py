@@ -46,8 +46,7 @@ class ColumnBasis(Record, stored_as="mlreg_plugins.Functions"):
         return self.basis.values(x, self.landmarks) / self.sizes
 
     def reported(self) -> Floats:
-        T: Floats = self.basis.reported(self.landmarks) / np.array([1, *self.sizes])
-        return T
+        return np.asarray(self.basis.reported(self.landmarks) / np.array([1, *self.sizes]))
 
 
 class Design(Record):

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 import numpy as np
 
 import mlreg
-from mlreg import Classification, Floats, Ints, Learner, Setting, Shape
+from mlreg import Classification, Classifier, Floats, Ints, Learner, Setting, Shape
 from mlreg.views import Points, View
 from mlreg_plugins.linear.basis import BasisSetting
 from mlreg_plugins.linear.centred import CentredProblem, rounding
@@ -18,15 +18,24 @@ from mlreg_plugins.toolkit import LogOdds, require_factorisation, require_memory
 
 _FALLBACK = 0.1
 
-Shrinkage = Annotated[
-    float | None,
-    Setting(
-        f"Moves a covariance towards a sphere; none is 0, or {_FALLBACK} if it is singular",
-        least=0,
-        below=1,
-        search=(0.9, 0.6, 0.3, 0.1, 0.03, 0.01, 0.001, 0),
-    ),
-]
+M = TypeVar("M", bound=Classifier)
+
+
+class DiscriminantAnalysis(Learner[Classification, M]):
+    standardise = True
+    weighted = True
+    example = "iris"
+
+    shrinkage: Annotated[
+        float | None,
+        Setting(
+            f"Moves a covariance towards a sphere; none is 0, or {_FALLBACK} if it is singular",
+            least=0,
+            below=1,
+            search=(0.9, 0.6, 0.3, 0.1, 0.03, 0.01, 0.001, 0),
+        ),
+    ] = None
+    basis: BasisSetting = None
 
 
 class DiscriminantModel(DesignModel, LogOdds):
@@ -96,9 +105,11 @@ class _Discriminant:
     """The means and the covariances, pooled or not, at their likeliest but for the shrinkage."""
 
     @mlreg.threads()
-    def __init__(self, learner: "Lda | Qda", data: Classification) -> None:
+    def __init__(
+        self, learner: DiscriminantAnalysis[Any], data: Classification, pooled: bool
+    ) -> None:
         data.require_two_classes()
-        data, pooled = data.without_zero_weights(), isinstance(learner, Lda)
+        data = data.without_zero_weights()
         design, k = Design.of(learner.basis, data), len(data.classes)
         m, masses = len(design), np.bincount(data.y, data.weights)
         require_factorisation(m, "Use fewer columns, or logistic.")
@@ -129,8 +140,7 @@ class _Discriminant:
             spreads = self._whiteners(kept, shrinkage)
         assert spreads
         self.spreads = spreads
-        sizes = np.array([spread.log_size for spread in self.spreads])
-        self.levels = np.log(self.shares) + sizes
+        self.levels = np.log(self.shares) + [spread.log_size for spread in spreads]
         self.fields: dict[str, Any] = {
             "columns": data.columns,
             "classes": data.classes,
@@ -174,7 +184,7 @@ def _fill(design: Design, data: Classification, c: int, A: Floats) -> Floats:
     return mean
 
 
-class Lda(Learner[Classification, LdaModel], id="lda"):
+class Lda(DiscriminantAnalysis[LdaModel], id="lda"):
     """Linear discriminant analysis: normal classes that share a covariance.
 
     It takes the classes' shares π, means μ and pooled covariance S at their likeliest, and predicts
@@ -186,15 +196,9 @@ class Lda(Learner[Classification, LdaModel], id="lda"):
         "Without shrinkage, no invertible linear change of the columns changes the answers."
     )
     formula = r"\arg\max_k\ \ln\pi_k - \tfrac12 (x - \mu_k)^\top S^{-1} (x - \mu_k)"
-    standardise = True
-    weighted = True
-    example = "iris"
-
-    shrinkage: Shrinkage = None
-    basis: BasisSetting = None
 
     def fit(self, data: Classification) -> LdaModel:
-        found = _Discriminant(self, data)
+        found = _Discriminant(self, data, pooled=True)
         Z, centre = found.spreads[0].Z, found.centre
         whitened = (found.means - centre) @ Z
         W = Z @ whitened.T
@@ -204,7 +208,7 @@ class Lda(Learner[Classification, LdaModel], id="lda"):
         return LdaModel(**found.fields, weights=W, bias=bias)
 
 
-class Qda(Learner[Classification, QdaModel], id="qda"):
+class Qda(DiscriminantAnalysis[QdaModel], id="qda"):
     """Quadratic discriminant analysis: normal classes, each with its own covariance.
 
     It takes each class's share π, mean μ and covariance S at their likeliest, and predicts the class
@@ -219,14 +223,8 @@ class Qda(Learner[Classification, QdaModel], id="qda"):
         r"\arg\max_k\ \ln\pi_k - \tfrac12 \ln\det S_k"
         r" - \tfrac12 (x - \mu_k)^\top S_k^{-1} (x - \mu_k)"
     )
-    standardise = True
-    weighted = True
-    example = "iris"
-
-    shrinkage: Shrinkage = None
-    basis: BasisSetting = None
 
     def fit(self, data: Classification) -> QdaModel:
-        found = _Discriminant(self, data)
+        found = _Discriminant(self, data, pooled=False)
         whiteners = np.array([spread.Z for spread in found.spreads])
         return QdaModel(**found.fields, whiteners=whiteners, offsets=found.levels)

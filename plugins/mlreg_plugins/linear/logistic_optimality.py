@@ -89,8 +89,7 @@ def separated(deviance: Deviance, step: Step) -> bool:
 def separating_terms(deviance: Deviance, step: Step) -> Bools:
     """The terms along which the weights of a separated fit are growing."""
     sizes = np.linalg.norm(step.direction * _units(deviance.A)[:, None], axis=1)[1:]
-    found: Bools = sizes > 1e-3 * sizes.max(initial=0)
-    return found
+    return np.asarray(sizes > 1e-3 * sizes.max(initial=0))
 
 
 def _units(A: Floats) -> Floats:

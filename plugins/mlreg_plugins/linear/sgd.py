@@ -46,7 +46,7 @@ class SgdClassifier(SgdModel, LinearClassifier):
     pass
 
 
-class Sgd(Learner[Supervised, SgdModel], id="sgd"):
+class Sgd(Learner[Regression | Classification, SgdModel], id="sgd"):
     """Stochastic gradient descent: a linear model for any loss, one row at a time.
 
     For f = w·φ(x) + b, where φ is the basis, it approaches the least

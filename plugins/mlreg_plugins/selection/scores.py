@@ -19,8 +19,7 @@ def mean(scores: Sequence[Sequence[Any]], sample: Sample, cuts: Sequence[Cut], s
     if not scores:
         return np.full(size, np.nan)
     masses = [sample.mass(cut) for cut, _ in zip(cuts, scores, strict=False)]
-    means: Floats = np.average(np.array(scores, np.float64), axis=0, weights=masses)
-    return means
+    return np.asarray(np.average(np.array(scores, np.float64), axis=0, weights=masses))
 
 
 def hat(learner: Any, model: Any, fold: Fold) -> Hat:

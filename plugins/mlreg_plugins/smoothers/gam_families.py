@@ -35,8 +35,7 @@ class Estimate(NamedTuple):
 
 def _degrees(root: Floats, penalties: Floats) -> Floats:
     each = 1 - penalties * np.einsum("ij,ij->i", root, root).reshape(-1, len(penalties))
-    degrees: Floats = np.maximum(each.sum(axis=0), 0.0)
-    return degrees
+    return np.asarray(np.maximum(each.sum(axis=0), 0.0))
 
 
 def _occam(root: Floats, penalties: Floats) -> float:

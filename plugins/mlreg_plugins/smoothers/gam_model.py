@@ -46,8 +46,7 @@ class GamModel(Predictor):
 
         def times(matrix: Floats, column: int, x: Floats) -> Floats:
             own, place = parts[column]
-            product: Floats = own.values(x) @ matrix[place]
-            return product
+            return np.asarray(own.values(x) @ matrix[place])
 
         def deviation(column: int, x: Floats) -> Floats:
             return np.asarray(np.linalg.norm(times(root, column, x), axis=1))

@@ -75,8 +75,7 @@ def _bends(z: Floats, shares: Floats, breaks: Floats) -> Floats:
     bends = splines.values(z, breaks, _CUBIC, mixing)
     means, slopes = shares @ bends, (shares * z) @ bends
     variance = np.einsum("i,ij,ij->", shares, bends, bends) - means @ means - slopes @ slopes
-    scaled: Floats = (mixing - means - np.outer(_line(breaks), slopes)) / np.sqrt(variance)
-    return scaled
+    return np.asarray((mixing - means - np.outer(_line(breaks), slopes)) / np.sqrt(variance))
 
 
 def places(terms: Sequence[ColumnTerms]) -> list[slice]:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Annotated, Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from mlreg import Floats, Hat, Learner, Regression, Setting, Shape
 from mlreg_plugins.smoothers import smoothness
 from mlreg_plugins.smoothers.observations import Observations
+from mlreg_plugins.smoothers.smoothness import square_factors
 from mlreg_plugins.smoothers.windows import Window, Windows
 from mlreg_plugins.toolkit import IntervalPredictor, require_memory
 
@@ -141,9 +142,7 @@ class KernelRegression(Learner[Regression, LocalFit], id="kernel-regression"):
         X, h, windows = model.rows, model.bandwidth, model.windows
         local = windows.at(X, h)
 
-        def factors() -> tuple[Floats, Floats]:
-            return smoothness.square_factors(len(X), lambda: windows.at(X, h, whole=True).weights)
-
+        factors = partial(square_factors, len(X), lambda: windows.at(X, h, whole=True).weights)
         return Hat(model.targets, local.fitted, local.own * model.masses, factors, True)
 
 

@@ -1,7 +1,7 @@
 """Nearest neighbours."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -115,7 +115,5 @@ class Knn(Learner[Classification | Regression, KnnClassifier | KnnRegressor], id
         )
         own = model.means(X, np.zeros(n, np.int64), np.ones(n), 1)[1]
 
-        def matrix() -> Floats:
-            return model.means(X, np.arange(n), np.ones(n), n)[0]
-
-        return Hat(y, model.scores(X), own * model.masses, lambda: square_factors(n, matrix), False)
+        factors = partial(square_factors, n, lambda: model.means(X, np.arange(n), np.ones(n), n)[0])
+        return Hat(y, model.scores(X), own * model.masses, factors, False)

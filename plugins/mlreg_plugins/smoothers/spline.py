@@ -60,7 +60,7 @@ class SmoothingSpline(Learner[Regression, NaturalSpline], id="smoothing-spline")
         return replace(model, notes=notes)
 
     def _curve(self, seen: Observations[Regression], column: int) -> NaturalSpline:
-        rows, alpha, finished, lowest = _merged(seen, column), self.alpha, True, False
+        rows, alpha, finished, lowest = Merged.of(seen, column), self.alpha, True, False
         if alpha is None:
             logs = _decades(rows, seen.unit)
             log, finished = smoothness.minimise(
@@ -96,13 +96,13 @@ class SmoothingSpline(Learner[Regression, NaturalSpline], id="smoothing-spline")
 
     def objectives(self, model: NaturalSpline, data: Regression) -> Objectives:
         seen = Observations(data)
-        return _objectives(model, _merged(seen, model.column), seen)
+        return _objectives(model, Merged.of(seen, model.column), seen)
 
     def search_space(self, data: Regression) -> dict[str, Sequence[Any]]:
         if self.alpha is not None:
             return {}
         seen = Observations(data)
-        logs = np.concatenate([_decades(_merged(seen, j), 1.0) for j in _varying(seen)])
+        logs = np.concatenate([_decades(Merged.of(seen, j), 1.0) for j in _varying(seen)])
         thirds = np.arange(3 * logs.max(), 3 * logs.min() - 1, -1) / 3
         return {"alpha": [math.inf, *(float(f"{10**log:.2g}") for log in thirds)]}
 
@@ -113,7 +113,7 @@ class SmoothingSpline(Learner[Regression, NaturalSpline], id="smoothing-spline")
             raise mlreg.NotApplicable(
                 "the column is chosen by the targets; name it with --features"
             )
-        rows = _merged(seen, model.column)
+        rows = Merged.of(seen, model.column)
         diagonal = seen.weights * rows.swept(model.alpha).variances[rows.knots]
 
         def matrix() -> Floats:
@@ -125,14 +125,14 @@ class SmoothingSpline(Learner[Regression, NaturalSpline], id="smoothing-spline")
         return Hat(y, fitted, diagonal, lambda: smoothness.square_factors(len(y), matrix), True)
 
     def likelihood(self, model: NaturalSpline, data: Regression) -> Likelihood:
-        rows = _merged(seen := Observations(data), model.column)
+        rows = Merged.of(seen := Observations(data), model.column)
         rss = rows.rss(model.values - rows.level) / seen.unit
         log = smoothness.normal_log_density(rss, seen.n)
         return smoothness.with_noise(log, seen.n, model.degrees)
 
     def log_evidence(self, model: NaturalSpline, data: Regression) -> float:
         """Of the other rows given one at each of the first two knots, when f″ is white noise."""
-        rows = _merged(seen := Observations(data), model.column)
+        rows = Merged.of(seen := Observations(data), model.column)
         if seen.n <= 2:
             raise InputError("The evidence needs three rows.")
         surprises = rows.swept(model.alpha).surprises
@@ -154,10 +154,6 @@ def _varying(seen: Observations[Regression]) -> list[int]:
             "A curve needs two distinct values of x, and one sample has all the weight."
         )
     return columns
-
-
-def _merged(seen: Observations[Regression], column: int) -> Merged:
-    return Merged.of(seen.data.X[:, column], seen.data.y, seen.weights)
 
 
 def _decades(rows: Merged, unit: float) -> Floats:

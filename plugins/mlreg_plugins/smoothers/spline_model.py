@@ -7,6 +7,7 @@ import numpy as np
 
 from mlreg import Floats, Ints, Regression, Shape
 from mlreg.views import View
+from mlreg_plugins.smoothers.observations import Observations
 from mlreg_plugins.smoothers.spline_sweeps import Swept, sweep
 from mlreg_plugins.toolkit import IntervalPredictor, effect_plots
 
@@ -22,8 +23,9 @@ class Merged(NamedTuple):
     knots: Ints  # each row's
 
     @classmethod
-    def of(cls, x: Floats, y: Floats, weights: Floats) -> Self:
-        distinct, knots = np.unique(x, return_inverse=True)
+    def of(cls, seen: Observations[Regression], column: int) -> Self:
+        y, weights = seen.data.y, seen.weights
+        distinct, knots = np.unique(seen.data.X[:, column], return_inverse=True)
         level = float(np.average(y, weights=weights))
         w = np.asarray(np.bincount(knots, weights), np.float64)
         means = np.bincount(knots, weights * (y - level)) / w
@@ -75,8 +77,7 @@ class NaturalSpline(IntervalPredictor):
         share = u / (u + v)
         bend = u * v * ((2 - share) * c[i] + (1 + share) * c[i + 1]) / 6
         beyond = (x - inside) * np.where(x < inside, *self.end_slopes)
-        curve: Floats = (1 - share) * g[i] + share * g[i + 1] - bend + beyond
-        return curve
+        return np.asarray((1 - share) * g[i] + share * g[i + 1] - bend + beyond)
 
     def variances(self, X: Floats) -> Floats:
         """Wahba's posterior variances. A new x is swept as a knot of no weight."""

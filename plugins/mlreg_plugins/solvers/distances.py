@@ -48,7 +48,7 @@ def _lifted(B: Floats, gamma: float, rough: bool) -> _Lifted | None:
 def gaussian_tile(A: Floats, B: Floats, gamma: float, rough: bool) -> Array:
     """exp(−γ‖a − b‖²) for each row of A and of B."""
     if (lifted := _lifted(B, gamma, rough)) is None:
-        return _by_subtraction(A, B, gamma, squared=True)
+        return tile_by_subtraction(A, B, gamma, squared=True)
     V, centre, scale, far = lifted
     U = np.empty((len(A), V.shape[1]), V.dtype)
     _lift(A, centre, scale, 1, U)
@@ -96,12 +96,8 @@ def _mirrored_times(V: Array, v: Array) -> Floats:
     return sum(mlreg.parallel(share, range(_SHARES)), np.zeros(len(V)))
 
 
-def laplacian_tile(A: Floats, B: Floats, gamma: float) -> Floats:
-    """exp(−γ‖a − b‖₁) for each row of A and of B."""
-    return _by_subtraction(A, B, gamma, squared=False)
-
-
-def _by_subtraction(A: Floats, B: Floats, gamma: float, squared: bool) -> Floats:
+def tile_by_subtraction(A: Floats, B: Floats, gamma: float, squared: bool) -> Floats:
+    """exp(−γ‖a − b‖₁), or if `squared` exp(−γ‖a − b‖²), for each row of A and of B."""
     K = np.zeros((len(A), len(B)))
     _distances(A, B.T, -gamma * _LOG2_E, squared, K)
     exp2(K.reshape(-1))

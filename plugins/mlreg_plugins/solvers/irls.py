@@ -118,8 +118,7 @@ class Deviance:
 
     def hessian(self, probabilities: Floats) -> Floats:
         S = np.diag(self.E**2) if self.E.ndim == 1 else self.E.T @ self.E
-        H: Floats = self.information(probabilities) + np.kron(np.eye(len(self.M)), S)
-        return H
+        return np.asarray(self.information(probabilities) + np.kron(np.eye(len(self.M)), S))
 
     @cached_property
     def squares(self) -> Floats:

@@ -245,5 +245,4 @@ class _State:
             return self.kernel.times(self.X[rows], Z, v, rough=rough)
         fresh = np.diff(self.rows[rows] // self.copies, prepend=-1) != 0
         once = self.kernel.times(self.X[rows][fresh], Z, v, rough=rough)
-        each: Floats = once[np.cumsum(fresh) - 1]
-        return each
+        return np.asarray(once[np.cumsum(fresh) - 1])

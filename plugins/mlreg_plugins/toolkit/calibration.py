@@ -18,8 +18,7 @@ CALIBRATION_FOLDS = 5
 def softmax(scores: Floats, sharpness: float) -> Floats:
     wide = np.column_stack([np.zeros(len(scores)), scores]) if scores.ndim == 1 else scores
     odds = np.exp(sharpness * (wide - wide.max(axis=1, keepdims=True)))
-    probabilities: Floats = odds / odds.sum(axis=1, keepdims=True)
-    return probabilities
+    return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
 
 class LogOdds(Classifier):

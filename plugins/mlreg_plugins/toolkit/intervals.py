@@ -40,8 +40,7 @@ class IntervalPredictor(Predictor):
         rows = self.columns.rows(X)
         spread = np.sqrt(self.variances(rows) + (0 if mean else self.noises(rows) ** 2))
         half = stdtrit(self.freedom, (1 + level) / 2) * spread
-        ends: Floats = self.scores(rows) + np.outer([-1, 1], half)
-        return ends
+        return np.asarray(self.scores(rows) + np.outer([-1, 1], half))
 
     def probability_columns(self, X: Floats) -> dict[str, Array]:
         return dict(zip(("model_low_95", "model_high_95"), self.interval(X), strict=True))

@@ -1,8 +1,7 @@
 """Trees, boosting and committees."""
 
 import mlreg
-from mlreg_plugins.trees.adaboost import AdaBoost
-from mlreg_plugins.trees.adaboost_bound import AdaBoostBound
+from mlreg_plugins.trees.adaboost import AdaBoost, AdaBoostBound
 from mlreg_plugins.trees.bagging import Bagging
 from mlreg_plugins.trees.committee import Committee, ModelAveraging
 from mlreg_plugins.trees.prim import Prim

@@ -1,4 +1,4 @@
-"""AdaBoost."""
+"""AdaBoost, and its bound on the training error."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -7,7 +7,20 @@ from typing import Annotated, Any
 import numpy as np
 
 import mlreg
-from mlreg import Bools, Classification, Floats, Learner, Predictor, Setting, views
+from mlreg import (
+    Bools,
+    Bound,
+    Certificate,
+    Classification,
+    Floats,
+    Learner,
+    Predictor,
+    Run,
+    Setting,
+    Status,
+    at_most,
+    views,
+)
 from mlreg_plugins.toolkit import row_weights
 from mlreg_plugins.trees import ensembles
 from mlreg_plugins.trees.ensembles import FEWER_MEMBERS, HardVote
@@ -15,6 +28,7 @@ from mlreg_plugins.trees.tree import Tree
 
 _WEAK = Tree(max_depth=3, ccp_alpha=0)
 _DRAWS = 10  # for a learner that takes no weights, before it counts as no better than chance
+_ROUNDING = 1 + 1e-9
 
 
 def _row_shares(margins: Floats, data: Classification) -> Floats:
@@ -40,14 +54,14 @@ class AdaBoostModel(HardVote, stored_as="mlreg_plugins.Boosted"):
         x = np.arange(1.0, len(weak) + 1)
         each = {
             "training error": errors,
-            "its bound": error_bounds(weak, self.weights).clip(max=1),
+            "its bound": _error_bounds(weak, self.weights).clip(max=1),
             "each member's error": weak,
         }
         series = {name: (x, y) for name, y in each.items()}
         return [*super().views(data), views.Lines("Round by round", "round", "error", series)]
 
 
-def error_bounds(weak: Floats, alphas: Floats) -> Floats:
+def _error_bounds(weak: Floats, alphas: Floats) -> Floats:
     """After each round, the product of the factors (1 − ε)·exp(−α) + ε·exp(α)."""
     with np.errstate(divide="ignore", over="ignore"):
         logs = np.logaddexp(np.log1p(-weak.clip(max=1)) - alphas, np.log(weak) + alphas)
@@ -152,3 +166,46 @@ class AdaBoost(Learner[Classification, AdaBoostModel], id="adaboost"):
 
 def _chance(others: int) -> float:
     return others / (others + 1) - 1e-12
+
+
+class AdaBoostBound(Bound, id="adaboost-bound"):
+    """AdaBoost's bound: how fast its training error must fall.
+
+    (2√(ε(1 − ε)))^n, for n members that each have the weighted error ε. A certificate uses each round's
+    own ε and α, and checks every round. It says nothing of new rows.
+    """
+
+    theorem = (
+        "A row that the vote gets wrong has exp(−margin) ≥ 1. The mean of exp(−margin) equals the "
+        "product of the rounds' factors (1 − ε)·exp(−α) + ε·exp(α), for any number of classes."
+    )
+    formula = (
+        r"\frac1n \sum_i e^{-y_i F(x_i)} \;=\; \prod_m 2\sqrt{\varepsilon_m (1 - \varepsilon_m)}"
+    )
+    guarantee = "theorem"
+
+    n: Annotated[int, Setting("Rounds", least=1)] = 100
+    error: Annotated[float, Setting("ε", least=0, most=0.5)] = 0.4
+
+    def limit(self) -> float:
+        return float((4 * self.error * (1 - self.error)) ** (self.n / 2))
+
+    def claim(self) -> str:
+        return f"The training error is at most {at_most(self.limit(), percent=True)}."
+
+    @classmethod
+    def certify(cls, run: Run) -> Certificate | None:
+        if not isinstance(model := run.model, AdaBoostModel):
+            return None
+        train: Any = run.train
+        weak, errors = np.array([*model.rounds(train)]).T
+        limits = _error_bounds(weak, model.weights) * _ROUNDING
+        chance = train.score(train.baseline())
+        status: Status = "holds" if limits[-1] < chance else "vacuous"
+        held, limit, error = errors <= limits, float(limits[-1]), float(errors[-1])
+        claim = (
+            f"After {len(weak):,} rounds the training error is {error:.3g}, and the bound allows "
+            f"{at_most(limit)}. It held in {held.sum():,} of those rounds."
+        )
+        assumes = ["Nothing about how the rows arose. It does not cover new rows."]
+        return cls.certificate(claim, status if held.all() else "violated", limit, error, assumes)

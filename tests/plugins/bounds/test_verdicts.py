@@ -22,7 +22,7 @@ from mlreg_plugins.kernel_machines.sequences import Sequences
 from mlreg_plugins.online.tasks import ExpertLosses
 from mlreg_plugins.probabilistic.variational import EvidenceBound
 from mlreg_plugins.toolkit.capabilities import NextStep, Stationarity
-from mlreg_plugins.trees import adaboost_bound
+from mlreg_plugins.trees import adaboost
 from support import column, noisy, ran
 
 Y = np.arange(400) % 2
@@ -247,7 +247,7 @@ def test_the_transductive_bound_and_what_it_assumes():
 def test_adaboost(monkeypatch):
     run = ran("adaboost", Classification(*noisy(40, 2)))
     assert judged("adaboost-bound", run).status == "holds"
-    monkeypatch.setattr(adaboost_bound, "products", lambda weak, _: 0 * weak)
+    monkeypatch.setattr(adaboost, "_error_bounds", lambda weak, _: 0 * weak)
     assert judged("adaboost-bound", run).status == "violated"
 
 
