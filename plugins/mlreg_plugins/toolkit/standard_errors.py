@@ -12,6 +12,21 @@ import mlreg
 from mlreg import Floats, InputError, Ints, Record, Rows, Setting, Shape
 from mlreg_plugins.toolkit.targets import row_weights
 
+__all__ = [
+    "UNEVEN",
+    "are_counts",
+    "chosen_form",
+    "estimated",
+    "form_for_likelihood",
+    "freedoms",
+    "jackknife",
+    "notes_on",
+    "products",
+    "root",
+    "wald",
+    "withheld",
+]
+
 Form: TypeAlias = Literal["classical", "robust", "clustered"]
 StandardErrors: TypeAlias = Annotated[
     Literal["auto", "classical", "robust", "clustered"],
