@@ -15,6 +15,7 @@ import linear
 import probabilistic
 import processes
 import reading
+import requirements
 import scale
 import selection
 import signals
@@ -57,10 +58,12 @@ if __name__ == "__main__":
         *growth.ROWS,
         *reading.ROWS,
         *honesty.ROWS,
+        *requirements.ROWS,
         *processes.ROWS,
         *playground.ROWS,
         *survival.TABLES,
         *honesty.TABLES,
+        *requirements.TABLES,
         *scale.ON_REQUEST * bool(sys.argv[1:]),
     ]
     chosen = [row for row in rows if any(word in row.__name__ for word in sys.argv[1:] or [""])]

@@ -28,7 +28,11 @@ class Categories:
     @classmethod
     def of(cls, column: Column, markers: Set[str], match_case: bool) -> Self:
         plain = ~np.isnan(column.numbers)
-        numbers, positions = np.unique(column.numbers[plain], return_inverse=True)
+        numbers = np.unique(values := column.numbers[plain])
+        few = len(numbers) <= 256  # then a search is quicker than sorting the positions
+        positions = (
+            numbers.searchsorted(values) if few else np.unique(values, return_inverse=True)[1]
+        )
         words = [*column.words, *map(column.spelling, numbers.tolist())]
         codes = column.codes.astype(np.int64)
         codes[plain] = positions + len(column.words)

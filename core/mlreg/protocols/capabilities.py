@@ -93,3 +93,11 @@ class Probabilistic(Protocol):
 class DensityModel(Protocol):
     def log_density(self, X: Any) -> Floats:
         """Of a model: at each row."""
+
+
+@runtime_checkable
+class Adapting(Protocol):
+    def tracked(self, X: Any, y: Floats) -> tuple[dict[str, Any], Any]:
+        """Of a regression: its outputs for rows in time order, each from the outcomes above it, and the
+        model after them all. An outcome that is not known is NaN.
+        """

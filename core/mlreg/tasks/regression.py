@@ -1,6 +1,7 @@
 """Rows with a number to predict."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from mlreg.io.meaning import Meaning
 from mlreg.protocols.data import Failures, Losses
 from mlreg.protocols.inputs import finite, one_per_row
 from mlreg.protocols.model import Columns, Predictor
+from mlreg.tasks.preparation.features import Features
 from mlreg.tasks.request import Request
 from mlreg.tasks.rows import Outcomes, Rows
 from mlreg.tasks.task import Role
@@ -69,6 +71,10 @@ class Regression(Rows, id="regression"):
     def outcomes(cls, meaning: Meaning, request: Request, notes: list[str]) -> Outcomes:
         y = meaning.numbers(meaning.table.find(request.roles["target"]))
         return {"y": y}, ~np.isnan(y)
+
+    @classmethod
+    def preparation(cls, prepared: Features, request: Request) -> Features:
+        return replace(prepared, target=request.meaning.table.find(request.roles["target"]))
 
     def with_roles(self, request: Request) -> Self:
         return self.changed(loss_range=_RANGE.convert(request.roles.get("loss_range"), ""))

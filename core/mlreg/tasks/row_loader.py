@@ -13,6 +13,7 @@ from mlreg.base.errors import InputError, counted, listed
 from mlreg.io.meaning import Kind, Meaning
 from mlreg.io.sources import own_roles
 from mlreg.io.table import Table
+from mlreg.protocols.capabilities import Adapting
 from mlreg.protocols.data import Sampling
 from mlreg.protocols.model import Predictor
 from mlreg.tasks import holdout
@@ -169,7 +170,7 @@ class Loader:
         source = replace(
             source, request=request.changed(roles={**fitted.settled_roles(), **request.roles})
         )
-        fitted = fitted.changed(imputed=self.incomplete.estimates == "none")
+        fitted = fitted.changed(imputed=self.incomplete.estimates == "none", ordered=found.ordered)
         if request.aside:
             fitted = fitted.changed(aside=read_only(np.isin(train, self.aside)))
             notes.append(
@@ -348,6 +349,9 @@ def _answers(
     used[train], used[test] = "train", "test"
     X = replace(prepared, missing="impute").matrix(meaning, rows, [])
     outputs = prepared.outputs(model, X, meaning)
+    if isinstance(model, Adapting) and (y := prepared.outcomes(meaning)) is not None and len(test):
+        for name, values in model.tracked(X[test], y[test])[0].items():
+            outputs[name][test] = values
     with suppress(InputError):
         outputs |= model.probability_columns(X)
     return [Predictions(outputs | {"split": used})]

@@ -54,6 +54,7 @@ class Rows(Task):
         self.clusters: Ints | None = None  # equal for rows that depend on each other
         self.clustered_by = ""  # what those are, as in "values of 'id'"
         self.periods: Ints | None = None  # a second clustering, where units move together in time
+        self.ordered = False  # whether the rows are in time order
         self.imputed = False  # whether filled-in values rule out standard errors
         self._memo: dict[str, Any] | None = None
         self.weights: Floats | None = None

@@ -275,7 +275,11 @@ class _Evaluator:
             where = f" in {name!r}" if name else ""
             self.notes.append(f"No row has an outcome{where}, so only shifts were looked for.")
         elif not guarantees:
-            why = self.later.sampling.fault if self.watched else "the model was saved with none"
+            why = (
+                self.later.sampling.fault
+                if self.watched
+                else "the model has none; fit it with --holdout"
+            )
             self.notes.append(f"No guarantee was tested: {why or 'these rows say nothing of it'}.")
         if not self.preparation.profile:
             self.notes.append(

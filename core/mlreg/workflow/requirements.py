@@ -29,7 +29,12 @@ NOTE = "The held-out rows chose the threshold, so their scores at it are a littl
 
 _AT_LEAST = {"recall": True, "precision": True, "fpr": False, "error": False}
 _LISTED = 400  # thresholds, at most, of each of two spacings
-_STARTS = 1.2, 3.0, 8.0  # where testing starts, in multiples of the fewest rows that could pass
+_STARTS = (
+    1.2,
+    2.0,
+    3.5,
+    8.0,
+)  # where testing starts, in multiples of the fewest rows that could pass
 _MOST_TIMES = 1000  # as many rows, beyond which no estimate is given
 
 
@@ -86,8 +91,11 @@ def met(run: Run, required: dict[str, float]) -> Run:
         raise Unmet(f"No requirement can be certified: {why}.") from None
     rank = lead if declines else model.margin
     wanted = run.scored.predictions if declines else model.classes[-1]
-    others = rank(model.scores(run.train.thinned(20_000).X)) if needs_other_rows(required) else None
-    rates = _Rates(rank(run.scored.scores)[rows], (test.labels == wanted)[rows], others)
+    rates = _Rates(rank(run.scored.scores)[rows], (test.labels == wanted)[rows])
+    if needs_other_rows(required):
+        X = run.train.thinned(20_000).X
+        usual = None if declines else float(np.mean(model.predict(X) == wanted))
+        rates = replace(rates, others=rank(model.scores(X)), usual=usual)
     if (threshold := rates.threshold(required, run.delta)) is None:
         raise Unmet(rates.shortfall(required, run.delta, run.sampling.unit))
     rule = Declining if declines else Thresholded
@@ -98,12 +106,14 @@ def met(run: Run, required: dict[str, float]) -> Run:
 class _Rates:
     """A row is taken if its score is above the threshold, and rightly so if it is a hit.
 
-    `others` are scores of other rows. `times` counts each row so often, to estimate what more would do.
+    `others` are scores of other rows, of which the model itself takes the share `usual`. `times` counts
+    each row so often, to estimate what more would do.
     """
 
     scores: Floats
     hits: Bools
-    others: Floats | None
+    others: Floats | None = None
+    usual: float | None = None
     times: float = 1.0
 
     def threshold(self, required: Mapping[str, float], delta: float) -> float | None:
@@ -157,12 +167,20 @@ class _Rates:
         taken, wrong = above(np.sort(self.scores)), above(np.sort(self.scores[~self.hits]))
         expected = above(others) * len(self.scores) / len(others)
         fewest = math.log(delta / len(_STARTS)) / math.log1p(-misses)
-        starts = expected.searchsorted(np.multiply(_STARTS, fewest)).clip(max=len(listed) - 1)
+        counts = np.multiply(_STARTS, fewest)
+        starts = expected.searchsorted(counts[(counts < len(self.scores)) | (counts == counts[0])])
+        if self.usual:
+            ends = expected.searchsorted(self.usual * len(self.scores) + np.array([-1e-6, 1e-6]))
+            starts = np.r_[starts, ends.sum() // 2]
+        shares = np.bincount(starts.clip(max=len(listed) - 1), minlength=len(listed)) / len(starts)
         level, passing = 0.0, []
-        for k, p_value in enumerate(np.where(taken > 0, bdtr(wrong, taken, misses), 1)):
-            level += delta * float(np.mean(starts == k))
+        p_values = np.where(taken > 0, bdtr(wrong, taken, misses), 1)
+        for each, share, p_value in zip(
+            listed.tolist(), shares.tolist(), p_values.tolist(), strict=True
+        ):
+            level += delta * share
             if level and p_value <= level:
-                passing.append(float(listed[k]))
+                passing.append(each)
             else:
                 level = 0.0
         return passing

@@ -1,22 +1,39 @@
 """How often each guarantee fails, when the whole run is repeated and the truth is known."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Annotated, Any
 
 import numpy as np
 
 import mlreg
-from mlreg import Dataset, Experiment, InputError, Learner, Result, Setting, Table, views
+from mlreg import (
+    Bools,
+    Dataset,
+    Experiment,
+    Floats,
+    InputError,
+    Learner,
+    Result,
+    Setting,
+    Table,
+    views,
+)
 from mlreg_plugins.datasets import Population, Twonorm
 from mlreg_plugins.foundation import Svm
 from mlreg_plugins.toolkit import Delta
 
 _FALSE_ALARM = 1e-3  # the chance that a sound bound is called broken
 _NEW = 5000
+_AS_IN_RUN = "certify", "require", "delta", "holdout", "tune"
 
 
 def _risk_bounds() -> list[str]:
     return [bound.id for bound in mlreg.components(mlreg.Bound) if bound.guarantee == "risk"]
+
+
+def _failed(id: str, limits: Floats, truths: Floats) -> Bools:
+    return truths < limits if mlreg.get(id).side == "lower" else truths > limits
 
 
 class Coverage(Experiment, id="coverage"):
@@ -37,6 +54,9 @@ class Coverage(Experiment, id="coverage"):
     population: Annotated[Dataset, Setting("Its rows are the whole source")] = Twonorm(rows=4000)
     certify: Annotated[
         str | None, Setting("Arrange each run for this bound", among=_risk_bounds)
+    ] = None
+    require: Annotated[
+        Mapping[str, float] | None, Setting("As in mlreg run, such as recall:0.8", above=0, below=1)
     ] = None
     rows: Annotated[int, Setting("Rows in a sample", least=4, most=10**6)] = 200
     runs: Annotated[int, Setting("Samples", least=1, most=10**5)] = 100
@@ -62,16 +82,16 @@ class Coverage(Experiment, id="coverage"):
                 sample, everyone = self.population.sample(rng, self.rows, _NEW)
             else:
                 sample = everyone.take(rng.integers(len(everyone), size=self.rows))
-            with mlreg.watched(lambda activity, share: None):
+            with mlreg.watched(lambda activity, share: None), suppress(mlreg.Unmet):
                 result = self._best(sample, rng)
-            limits = {each.id: each.limit or 0.0 for each in result.certificates}
-            for id, truth in result.truths(everyone).items():
-                found.setdefault(id, []).append((limits[id], truth))
+                limits = {each.id: each.limit or 0.0 for each in result.certificates}
+                for id, truth in result.truths(everyone).items():
+                    found.setdefault(id, []).append((limits[id], truth))
         return found
 
     def _best(self, sample: Table, rng: np.random.Generator) -> Result:
         roles = self.population.roles()
-        named = {name: getattr(self, name) for name in ("certify", "delta", "holdout", "tune")}
+        named = {name: getattr(self, name) for name in _AS_IN_RUN}
         named["independent"] = self.independent or not isinstance(self.population, Population)
         named |= getattr(self.population, "options", {})
         named |= {**roles, "loss_range": self.loss_range, "seed": int(rng.integers(2**31))}
@@ -94,14 +114,14 @@ class Coverage(Experiment, id="coverage"):
             raise InputError("No bound certified any run. Hold out rows, or set certify.")
         rows: list[list[views.Cell]] = []
         for id, (limits, truths) in outcomes.items():
-            failures = int((truths > limits).sum())
+            failures = int(_failed(id, limits, truths).sum())
             broken = failures and bdtrc(failures - 1, len(limits), self.delta) < _FALSE_ALARM
             verdict = "fails too often" if broken else "within delta"
             share = failures / len(limits)
             rows.append([id, len(limits), failures, share, limits.mean(), truths.mean(), verdict])
         header = ["", "runs", "failures", "share", "mean limit", "mean truth", "verdict"]
         first, (limits, truths) = next(iter(outcomes.items()))
-        failed, ends = truths > limits, np.array([truths.min(), truths.max()])
+        failed, ends = _failed(first, limits, truths), np.array([truths.min(), truths.max()])
         kinds = {"held": ~failed, "failed": failed}
         points = {name: (truths[runs], limits[runs]) for name, runs in kinds.items()}
         title, line = f"{first}, run by run", {"limit = truth": (ends, ends)}

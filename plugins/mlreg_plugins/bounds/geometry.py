@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any, Self
 
@@ -30,6 +30,18 @@ def pairwise_functions(model: Any) -> dict[tuple[int, int], ScoreFunction]:
     if isinstance(model, OneVsOne) or len(own) == 1:
         return dict(zip(pairs, own, strict=True))
     return {(a, b): difference(own[b], own[a]) for a, b in pairs}
+
+
+def priors_for(prior: Any, classes: Any) -> dict[tuple[int, int], ScoreFunction]:
+    """Its functions for the pairs of these classes. That of a class which it never saw is 0."""
+    places = [classes.tolist().index(label) for label in prior.classes.tolist()]
+    own = {(places[a], places[b]): f for (a, b), f in pairwise_functions(prior).items()}
+    none = scaled(functions_of(prior)[0], 0.0)
+    return {pair: own.get(pair, none) for pair in combinations(range(len(classes)), 2)}
+
+
+def scaled(f: ScoreFunction, factor: float) -> ScoreFunction:
+    return replace(f, weights=factor * f.weights, bias=factor * f.bias)
 
 
 def difference(f: Any, g: Any) -> ScoreFunction:
@@ -65,8 +77,13 @@ class FeatureSpace:
     def of(cls, run: Run, counted: Counted) -> Self:
         f = functions_of(run.model)[0]
         kernel = fixed_kernel(run, f.kernel) if isinstance(f, KernelExpansion) else Linear()
-        square = 1.0 if counted.apart is None else kernel.diagonal(counted.apart.X).mean()
-        return cls(kernel, math.sqrt(square) or 1.0)
+        return cls(kernel, 1.0) if counted.apart is None else cls.around(f, counted.apart.X)
+
+    @classmethod
+    def around(cls, f: ScoreFunction, X: Floats) -> Self:
+        """That of a function which was fitted to these rows set aside."""
+        kernel = f.kernel if isinstance(f, KernelExpansion) else Linear()
+        return cls(kernel, math.sqrt(kernel.diagonal(X).mean()) or 1.0)
 
     def tries(self, run: Run) -> int:
         """For a bound that holds for the whole space at once, only a choice of kernel costs."""

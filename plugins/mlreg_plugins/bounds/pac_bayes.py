@@ -8,9 +8,19 @@ import numpy as np
 
 import mlreg
 from mlreg import Certificate, Classification, Counted, Floats, Learner, Plan, Run, Setting
-from mlreg_plugins.bounds.geometry import FeatureSpace, is_geometric, pairwise_functions
+from mlreg_plugins.bounds.geometry import (
+    FeatureSpace,
+    difference,
+    fixed_kernel,
+    is_geometric,
+    pairwise_functions,
+    priors_for,
+    scaled,
+)
+from mlreg_plugins.bounds.posterior import LEADS, LENGTHS, Posterior, least_limit
 from mlreg_plugins.bounds.training_bound import TrainingBound, error_certificate
-from mlreg_plugins.toolkit import kl_inverse
+from mlreg_plugins.foundation import Svm
+from mlreg_plugins.toolkit import functions_of, kl_inverse
 
 _POSTERIORS = 2.0 ** (np.arange(-4, 37) / 4)  # lengths μ: any may be tried, at no cost
 _PRIORS = 2.0 ** (np.arange(0, 37) / 4)  # lengths η, fixed beforehand and paid for
@@ -27,7 +37,8 @@ class PacBayes(TrainingBound, id="pac-bayes"):
     A run with hyperplanes or kernels is certified with Gaussians: the posterior around its model, the
     prior around a fit to the rows set aside. A draw is charged unless it leads by γ. Wherever the
     model errs that happens with chance Φ(γ) or more, so the limit over Φ(γ) covers the model itself.
-    At γ = 0 that is the doubling.
+    At γ = 0 that is the doubling. For svm, --certify pac-bayes fits pac-bayes-posterior around it, whose
+    limit is much less.
     """
 
     theorem = (
@@ -55,7 +66,8 @@ class PacBayes(TrainingBound, id="pac-bayes"):
 
     @classmethod
     def plan(cls, learner: Learner[Any, Any]) -> Plan:
-        return Plan(learner, 0.5)
+        plain = isinstance(learner, Svm) and not learner.probability and not learner.class_weight
+        return Plan(Posterior(learner=learner) if plain else learner, 0.5)
 
     @classmethod
     def certify(cls, run: Run) -> Certificate | None:
@@ -64,6 +76,8 @@ class PacBayes(TrainingBound, id="pac-bayes"):
         if not is_geometric(run, Classification):
             return None
         counted = run.counted()
+        if isinstance(run.learner, Posterior) and counted.apart is not None:
+            return error_certificate(cls, run, counted, _fitted_limit(run, run.learner, counted))
         space, n = FeatureSpace.of(run, counted), len(counted.rows)
         # A row's loss is at most the sum over its duels.
         cosines = np.concatenate([each for _, each in space.cosines(run.model, counted.rows)])
@@ -85,6 +99,25 @@ class PacBayes(TrainingBound, id="pac-bayes"):
 
 def _limit(n: int, loss: float, divergence: float, log_delta: float) -> float:
     return kl_inverse(float(loss), float(divergence + math.log(2 * math.sqrt(n)) - log_delta) / n)
+
+
+def _fitted_limit(run: Run, learner: Posterior, counted: Counted) -> float:
+    """With the prior fitted afresh, and the model's own length for the posterior's."""
+    from scipy.special import ndtr
+
+    apart: Any = counted.apart
+    prior = learner.fitted(apart, np.arange(len(apart)))
+    space, own = FeatureSpace.around(functions_of(prior)[0], apart.X), functions_of(run.model)
+    fixed_kernel(run, space.kernel)
+    duels = zip(own, space.cosines(run.model, counted.rows), strict=True)
+    margins = np.concatenate([space.norm(f) * cosines for f, (_, cosines) in duels])
+    pairs = [*zip(own, priors_for(prior, counted.rows.classes).values(), strict=True)]
+    divergence = min(
+        sum(space.norm(difference(f, scaled(u, length / space.norm(u)))) ** 2 for f, u in pairs) / 2
+        for length in LENGTHS
+    )
+    n, delta = len(counted.rows), run.delta / run.tries()
+    return min(least_limit(n, ndtr(g - margins).sum(), divergence, g, delta) for g in LEADS)
 
 
 def _prior_cosines(run: Run, counted: Counted, space: FeatureSpace) -> Floats:

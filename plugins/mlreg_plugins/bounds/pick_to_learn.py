@@ -67,7 +67,9 @@ class PickToLearnClassifier(
     pass
 
 
-class PickToLearn(Wrapper[PickToLearnModel | PickToLearnClassifier], id="pick-to-learn"):
+class PickToLearn(
+    Wrapper[Supervised, PickToLearnModel | PickToLearnClassifier], id="pick-to-learn"
+):
     """Pick-to-learn: certifies any learner with no rows held out.
 
     It fits a share of the rows, adds those of the others that the model fails on worst, and fits

@@ -50,14 +50,20 @@ def require_unrefuted(bound: type[Bound], run: Run, limit: float, most: float = 
 
     `most` is the range of a loss that is no count of failures.
     """
-    from scipy.special import bdtrc
-
     if run.test is None or limit >= most:
         return
     test, rows = run.held_out
     test = test.take(np.arange(len(test))[rows])
-    n, found = len(test), bound.truth(run, test)
-    if found > limit and bdtrc(round(n * found / most) - 1, n, limit / most) < _REFUTED:
+    require_plausible(limit, bound.truth(run, test), len(test), most)
+
+
+def require_plausible(
+    limit: float, found: float, n: int, most: float = 1.0, among: int = 1
+) -> None:
+    """For a mean of n held-out rows, which is one `among` several that are looked at."""
+    from scipy.special import bdtrc
+
+    if found > limit and among * bdtrc(round(n * found / most) - 1, n, limit / most) < _REFUTED:
         raise NotApplicable(
             f"the held-out rows refute its limit of {limit:.3g}, with {found:.3g} on {n:,} of them"
         )

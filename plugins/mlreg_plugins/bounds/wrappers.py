@@ -1,6 +1,7 @@
 """What learners that wrap another for the sake of a guarantee share."""
 
-from typing import Annotated, Any, TypeVar
+from collections.abc import Sequence
+from typing import Annotated, Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,15 +18,17 @@ from mlreg import (
     Model,
     Predictor,
     Regression,
+    Rows,
     Setting,
 )
 from mlreg_plugins.kernel_machines import Lssvm
 from mlreg_plugins.toolkit import Supervised
 
+D = TypeVar("D", bound=Rows)
 M = TypeVar("M", bound=Model)
 
 
-class Wrapper(Learner[Supervised, M]):
+class Wrapper(Learner[D, M]):
     """It starts from the rows that the run set aside, or else from a share that it draws itself."""
 
     example = "wdbc"
@@ -37,7 +40,7 @@ class Wrapper(Learner[Supervised, M]):
     def standardise(self) -> bool:  # type: ignore[override]
         return self.learner.standardise
 
-    def split(self, data: Supervised, share: float) -> Bools:
+    def split(self, data: Rows, share: float) -> Bools:
         """Whether each row is set aside."""
         if not isinstance(data, self.learner.tasks()):
             does = " and ".join(self.learner.task_ids())
@@ -53,7 +56,7 @@ class Wrapper(Learner[Supervised, M]):
         size = min(max(2, round(share * count)), count - 1)
         return np.random.default_rng([self.seed, 6]).permutation(count)[units] < size
 
-    def fitted(self, data: Supervised, rows: Ints) -> Predictor:
+    def fitted(self, data: Rows, rows: Ints) -> Predictor:
         """A model that knows nothing of the other rows, not even their classes."""
         part = data.take(rows)
         part.aside = None
@@ -79,6 +82,11 @@ class WrappedModel(Predictor, stored_as="mlreg_plugins.Wrapped"):
         self.require(len(self.inner.columns) == len(self.columns), "inner has other columns")
         known = {*getattr(self, "classes", np.zeros(0)).tolist()}
         self.require(known >= {*getattr(self.inner, "classes", ())}, "inner has other classes")
+
+    @classmethod
+    def around(cls, inner: Predictor, notes: Sequence[str] = (), **fields: Any) -> Self:
+        fields |= {"columns": inner.columns, "converged": inner.converged}
+        return cls(inner=inner, notes=(*inner.notes, *notes), **fields)
 
     def predict(self, X: ArrayLike) -> Array:
         return self.inner.predict(self.columns.rows(X))

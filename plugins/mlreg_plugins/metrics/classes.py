@@ -44,10 +44,14 @@ def _counts(scored: Scored[Classification]) -> tuple[list[Any], Floats, Floats, 
         chosen = order[np.searchsorted(classes[order], scored.predictions).clip(max=len(order) - 1)]
         return np.asarray(np.array([*map(labels.index, classes.tolist())])[chosen])
 
-    given, weights = scored.once("places", places), data.weights
-    weights = np.ones(len(data)) if weights is None else weights
-    sums = (data.y, weights * (given == data.y)), (data.y, weights), (given, weights)
-    right, actual, predicted = (np.bincount(k, w, len(labels)).astype(float) for k, w in sums)
+    def totals(_: object) -> Floats:
+        given, size = scored.once("places", places), 2 * len(labels)
+        own = np.bincount(2 * data.y + (given == data.y), data.weights, size).reshape(-1, 2)
+        return np.array(
+            [own[:, 1], own.sum(1), np.bincount(given, data.weights, len(labels))], float
+        )
+
+    right, actual, predicted = scored.once(f"totals {data.weights is None}", totals)
     return labels, right, actual, predicted
 
 

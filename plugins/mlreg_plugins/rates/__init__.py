@@ -6,6 +6,7 @@ from functools import partial
 import mlreg
 from mlreg_plugins.rates.auc import AucBound
 from mlreg_plugins.rates.betting import BettingBound, BrierBound
+from mlreg_plugins.rates.calibrated import Calibrated
 from mlreg_plugins.rates.checks import check_required
 from mlreg_plugins.rates.thresholds import (
     AnsweredErrorBound,
@@ -15,12 +16,13 @@ from mlreg_plugins.rates.thresholds import (
     RecallBound,
 )
 
-__all__: list[str] = []
+__all__ = ["Calibrated"]
 
 
 @mlreg.hookimpl
 def mlreg_components_v1() -> list[type]:
     return [
+        Calibrated,
         RecallBound,
         PrecisionBound,
         FprBound,

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import cache
 from typing import Annotated, Any, cast
 
 import numpy as np
@@ -18,30 +19,45 @@ from mlreg import (
     Tally,
     is_plain_classification,
 )
-from mlreg_plugins.toolkit import ErrorBound, kl_inverse, mean_claim, risk_certificate
+from mlreg_plugins.toolkit import ErrorBound, kl_inverse, mean_claim, mean_tally, risk_certificate
 
 _MOST_STAKED = 0.9  # of the capital, on one row
+_LOOKS = 10_000
 _MOST_IMAGINED = 10**5  # rows that the calculator lays out
 
 
 def betting_limit(losses: Floats, delta: float) -> float:
     """For losses between 0 and 1 that are in random order."""
     n, goal = len(losses), -math.log(delta)
-    seen = np.arange(2, n + 2)
+    seen = np.arange(2.0, n + 2)
     means = (0.5 + losses.cumsum()) / seen
     variances = np.r_[0.25, ((0.25 + np.square(losses - means).cumsum()) / seen)[:-1]]
     stakes = np.sqrt(2 * goal / (n * variances))
+    largest = stakes.max()
+    # Over many rows the capital is looked at only now and then, which can but raise the limit.
+    looks, factors = np.arange(0, n, min(n // _LOOKS + 1, 100)), np.empty(n)
 
+    @cache
     def surplus(m: float) -> float:
-        capital = np.log1p(np.minimum(stakes, _MOST_STAKED / (1 - m)) * (m - losses))
-        return float(capital.cumsum().max()) - goal
+        np.subtract(m, losses, out=factors)
+        most = _MOST_STAKED / (1 - m)
+        np.multiply(factors, stakes if largest <= most else np.minimum(stakes, most), out=factors)
+        np.add(factors, 1, out=factors)
+        return float(np.log(np.multiply.reduceat(factors, looks)).cumsum().max()) - goal
 
     from scipy.optimize import brentq
 
-    if surplus(high := 1 - 1e-9) < 0:
+    mean, reach = float(losses.mean()), math.sqrt(goal * variances[-1] / n)
+    guesses = (
+        min(m, 1 - 1e-9) for m in (mean, mean + 2 * reach, mean + 4 * reach + 3 * goal / n, 1)
+    )
+    low = 0.0
+    for high in guesses:
+        if surplus(high) >= 0:
+            break
+        low = high
+    else:
         return 1.0
-    low, guess = 0.0, min(high, float(losses.mean()) + 2 * math.sqrt(goal / n) + 3 * goal / n)
-    low, high = (low, guess) if surplus(guess) >= 0 else (guess, high)
     return min(1.0, float(brentq(surplus, low, high, xtol=1e-8)) + 2e-8)
 
 
@@ -102,10 +118,8 @@ class BettingBound(ErrorBound, id="betting-bound"):
 
     @classmethod
     def tally(cls, certificate: Certificate, run: Run) -> Tally | None:
-        if (losses := cls._losses(run)) is None:
-            return None
-        total = float(losses.model.sum()) / losses.most
-        return Tally(len(losses.model), total, (certificate.limit or 0) / losses.most)
+        losses = cls._losses(run)
+        return losses and mean_tally(certificate, losses)
 
 
 class BrierBound(BettingBound, id="brier-bound"):

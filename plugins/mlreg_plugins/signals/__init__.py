@@ -2,6 +2,7 @@
 
 import mlreg
 from mlreg_plugins.signals import examples
+from mlreg_plugins.signals.conformal import ConformalForecast
 from mlreg_plugins.signals.echo import EchoCanceller
 from mlreg_plugins.signals.filters import Lms, Nlms, Rls
 from mlreg_plugins.signals.narx import Narx
@@ -15,6 +16,7 @@ from mlreg_plugins.signals.state_space import StateSpace
 __all__ = [
     "Arx",
     "BoxJenkins",
+    "ConformalForecast",
     "EchoCanceller",
     "Fir",
     "Lms",
@@ -33,7 +35,17 @@ __all__ = [
 def mlreg_components_v1() -> list[type]:
     return [
         *(Signal, Recording, Lms, Nlms, Rls, LmsRegret, RlsRegret, EchoCanceller),
-        *(Series, Fir, Arx, OutputError, BoxJenkins, StateSpace, Narx, Orthogonality),
+        *(
+            Series,
+            Fir,
+            Arx,
+            OutputError,
+            BoxJenkins,
+            StateSpace,
+            Narx,
+            ConformalForecast,
+            Orthogonality,
+        ),
         *(examples.UnknownFilter, examples.RoomEcho),
         *(examples.Heater, examples.Valve, examples.TwoTanks),
     ]

@@ -65,6 +65,10 @@ class Dynamics(Model):
         """Of 95% limits, for each number of steps ahead and each output."""
         raise InputError("This model gives no limits for its predictions.")
 
+    def intervals(self, y: Floats, u: Floats, known: int, start: int = 0) -> Floats | None:
+        """Half-widths that the `known` outputs from `start` on have updated, if it has any."""
+        return None
+
     def _checked(self, y: ArrayLike, u: ArrayLike | None) -> tuple[Floats, Floats]:
         y = columns(y, "y")
         u = np.empty((len(y), 0)) if u is None or not np.size(u) else columns(u, "u")

@@ -138,7 +138,7 @@ class Series(Task, id="series"):
 
         def answers(model: Dynamics) -> list[Predictions]:
             part = np.repeat(["train", "test", "unused"], [end, rows - end, spare])
-            told = forecasts(model, log, 0, model.has_limits)
+            told = forecasts(model, log, 0, model.has_limits, end)
             return [Predictions({"row": log.table.lines} | told | {"split": part})]
 
         sample = train.sample(request.options.seed)
@@ -236,7 +236,9 @@ class SeriesPredictor(Preparation, stored_as="mlreg_plugins.Forecasting"):
         yield Predictions(longer | told, log.remarks)
 
 
-def forecasts(model: Dynamics, log: SeriesTable, more: int, limits: bool) -> dict[str, Array]:
+def forecasts(
+    model: Dynamics, log: SeriesTable, more: int, limits: bool, start: int = 0
+) -> dict[str, Array]:
     table, total = log.table, len(log.table) + more
     given = [name for name in model.outputs if table.matches(name)]
     outputs = table.find_all(model.outputs) if given or not model.inputs else []
@@ -255,6 +257,12 @@ def forecasts(model: Dynamics, log: SeriesTable, more: int, limits: bool) -> dic
     if limits:
         half = model.half_widths(int(steps[-1]))[steps - 1]
         each |= {"lower_95": mean - half, "upper_95": mean + half}
+    if (own := model.intervals(y, u, rows, start)) is not None:
+        each |= {"low": mean - own, "high": mean + own}
+        if np.isnan(own[-1]).any() and total > rows:
+            log.notes.append(
+                "Intervals reach only as far as the --ahead of the fit, from given outputs."
+            )
     each["simulation"] = model.continued(y, u, 0).reshape(y.shape)
     if (known := driven + model.delay) < total:
         log.notes.append(

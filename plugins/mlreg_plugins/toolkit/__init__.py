@@ -1,7 +1,14 @@
 """What the built-in families share, for any plugin to use. docs/toolkit.md describes each name."""
 
 from mlreg_plugins.toolkit import standard_errors
-from mlreg_plugins.toolkit.calibration import CALIBRATION_FOLDS, LogOdds, fit_sharpness, softmax
+from mlreg_plugins.toolkit.calibration import (
+    CALIBRATION_FOLDS,
+    LogOdds,
+    by_class,
+    cross_fitted,
+    fit_sharpness,
+    softmax,
+)
 from mlreg_plugins.toolkit.capabilities import (
     Compressing,
     Iterative,
@@ -17,7 +24,7 @@ from mlreg_plugins.toolkit.duality_gaps import (
     require_convex,
 )
 from mlreg_plugins.toolkit.generated_dataset import GeneratedDataset, RowCount
-from mlreg_plugins.toolkit.held_out_bounds import HeldOutBound, MeanBound
+from mlreg_plugins.toolkit.held_out_bounds import HeldOutBound, MeanBound, mean_tally
 from mlreg_plugins.toolkit.heteroscedasticity import WhiteTest, sampled_rows, uneven_in_the_tails
 from mlreg_plugins.toolkit.intervals import IntervalPredictor
 from mlreg_plugins.toolkit.kernel_models import KernelModel, KernelSetting, Machine
@@ -64,6 +71,7 @@ from mlreg_plugins.toolkit.tails import (
     log_growth,
 )
 from mlreg_plugins.toolkit.targets import loss_unit, numeric_targets, row_weights, target_scale
+from mlreg_plugins.toolkit.tracking import Alpha, Track, Tracked, Tracker
 from mlreg_plugins.toolkit.variance_floor import VARIANCE_FLOOR, rounding_variance
 
 __all__ = [
@@ -73,6 +81,7 @@ __all__ = [
     "OUT_OF_TIME",
     "RECORDED",
     "VARIANCE_FLOOR",
+    "Alpha",
     "BinaryClassifier",
     "Compressing",
     "Delta",
@@ -103,12 +112,17 @@ __all__ = [
     "Supervised",
     "TableLoader",
     "TablePredictor",
+    "Track",
+    "Tracked",
+    "Tracker",
     "WhiteTest",
     "absolute_gap",
     "beta_quantile",
     "binomial_limit",
+    "by_class",
     "checked_probabilities",
     "complete_rows",
+    "cross_fitted",
     "curve_views",
     "ecdf",
     "effect_plots",
@@ -124,6 +138,7 @@ __all__ = [
     "log_probabilities",
     "loss_unit",
     "mean_claim",
+    "mean_tally",
     "model_for",
     "ninth_decile",
     "normalised_counts",

@@ -15,8 +15,13 @@ from mlreg import Classification, Classifier, Floats, InputError
 CALIBRATION_FOLDS = 5
 
 
+def by_class(scores: Floats) -> Floats:
+    """With a column for each class, even if there are two."""
+    return np.column_stack([np.zeros(len(scores)), scores]) if scores.ndim == 1 else scores
+
+
 def softmax(scores: Floats, sharpness: float) -> Floats:
-    wide = np.column_stack([np.zeros(len(scores)), scores]) if scores.ndim == 1 else scores
+    wide = by_class(scores)
     odds = np.exp(sharpness * (wide - wide.max(axis=1, keepdims=True)))
     return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
@@ -32,36 +37,44 @@ class LogOdds(Classifier):
 def fit_sharpness(fit: Callable[[Classification], Classifier], data: Classification) -> float:
     """The sharpness of least log loss on scores from models that did not see their rows."""
     data = _distinct(data) if data.clusters is None else data.without_zero_weights()
-    counts, units = np.bincount(data.y, minlength=len(data.classes)), data.units
-    by_class = np.argsort(data.y, kind="stable")
-    places = np.argsort(np.argsort(np.unique(units[by_class], return_index=True)[1]))[units]
-    scored = np.flatnonzero(counts[data.y] > 1)  # a class's only row stays in every fit
-    if np.count_nonzero(counts > 1) < 2:
-        rare = data.classes[counts.argmin()].item()
-        raise InputError(f"Probabilities need two rows of each class, and {rare!r} has fewer.")
-    parts = np.unique(places[scored], return_inverse=True)[1] % CALIBRATION_FOLDS
-    folds = int(parts.max()) + 1
-    scores = np.empty(len(data) if len(counts) == 2 else (len(data), len(counts)))
-    for k in range(folds):
-        held = scored[parts == k]
-        if len(np.unique(np.delete(data.y, held))) < len(counts):
-            raise InputError("Probabilities need each class in several groups of rows.")
-        with mlreg.part(k + 1, folds + 1):
-            model = fit(data.take(np.delete(np.arange(len(data)), held)))
-            scores[held] = model.scores(data.X[held])
-    data, scores = data.take(scored), scores[scored]
-
-    # Platt's smoothed targets keep the answer finite when no held-out row is wrong.
-    doubt = 1 / (counts[data.y] + 2)
-    targets = np.tile((doubt / (len(counts) - 1))[:, None], len(counts))
-    targets[np.arange(len(data)), data.y] = 1 - doubt
-    wide = np.column_stack([np.zeros(len(scores)), scores]) if scores.ndim == 1 else scores
+    data, wide, targets = cross_fitted(fit, data)
     low, high = 1e-3, 1e6
     for _ in range(40):  # the loss is convex, so bisect its slope
         middle = (low * high) ** 0.5
         slope = np.average(((softmax(wide, middle) - targets) * wide).sum(1), weights=data.weights)
         low, high = (middle, high) if slope < 0 else (low, middle)
     return low
+
+
+def cross_fitted(
+    fit: Callable[[Classification], Classifier], data: Classification
+) -> tuple[Classification, Floats, Floats]:
+    """The rows that could be held out, their scores from models that did not see them, and Platt's
+    smoothed targets, which keep a fit finite when none is wrong. Both have a column for each class.
+    """
+    counts, units = np.bincount(data.y, minlength=len(data.classes)), data.units
+    order = np.argsort(data.y, kind="stable")
+    places = np.argsort(np.argsort(np.unique(units[order], return_index=True)[1]))[units]
+    scored = np.flatnonzero(counts[data.y] > 1)  # a class's only row stays in every fit
+    if np.count_nonzero(counts > 1) < 2:
+        rare = data.classes[counts.argmin()].item()
+        raise InputError(f"Probabilities need two rows of each class, and {rare!r} has fewer.")
+    parts = np.unique(places[scored], return_inverse=True)[1] % CALIBRATION_FOLDS
+    folds = int(parts.max()) + 1
+    scores = np.empty((len(data), len(counts)))
+    for k in range(folds):
+        held = scored[parts == k]
+        if len(np.unique(np.delete(data.y, held))) < len(counts):
+            raise InputError("Probabilities need each class in several groups of rows.")
+        with mlreg.part(k + 1, folds + 1):
+            model = fit(data.take(np.delete(np.arange(len(data)), held)))
+            scores[held] = by_class(model.scores(data.X[held]))
+    data, scores = data.take(scored), scores[scored]
+
+    doubt = 1 / (counts[data.y] + 2)
+    targets = np.tile((doubt / (len(counts) - 1))[:, None], len(counts))
+    targets[np.arange(len(data)), data.y] = 1 - doubt
+    return data, scores, targets
 
 
 def _distinct(data: Classification) -> Classification:

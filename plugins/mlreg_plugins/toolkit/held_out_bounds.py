@@ -1,11 +1,12 @@
 """What bounds from held-out rows share: they count failures, or average a bounded loss."""
 
+import re
 from bisect import bisect_left
 from typing import Annotated, Any, Self
 
 import numpy as np
 
-from mlreg import Certificate, Floats, NotApplicable, Run, Setting
+from mlreg import Certificate, Floats, Losses, NotApplicable, Run, Setting, Tally
 from mlreg_plugins.toolkit.risk_bounds import (
     OUTSIDE,
     ErrorBound,
@@ -58,6 +59,17 @@ class HeldOutBound(ErrorBound):
         errors = population.absolute_errors(run.model)
         return super().truth(run, population) if errors is None else ninth_decile(errors)
 
+    @classmethod
+    def tally(cls, certificate: Certificate, run: Run) -> Tally | None:
+        limit = certificate.limit or 0.0
+        if (both := run.absolute_errors) is None:
+            trials = run.trials
+            return trials and Tally(trials.n, trials.errors, limit)
+        # Models of format 1 limit the share of errors above a width, which only their claim holds.
+        if stated := re.search(r"share of errors above (\S+) on", certificate.claim):
+            return Tally(len(both[0]), int(np.sum(both[0] > float(stated[1]))), limit)
+        return Tally(len(both[0]), int(np.sum(both[0] > limit)), OUTSIDE)
+
 
 class MeanBound(HeldOutBound):
     """It holds for any loss between 0 and 1, so it takes the task's own if one is declared."""
@@ -79,3 +91,14 @@ class MeanBound(HeldOutBound):
     def truth(cls, run: Run, population: Any) -> float:
         losses = population.losses(run.model, run.train)
         return super().truth(run, population) if losses is None else float(losses.model.mean())
+
+    @classmethod
+    def tally(cls, certificate: Certificate, run: Run) -> Tally | None:
+        if (losses := run.losses) is not None:
+            return mean_tally(certificate, losses)
+        return None if "capped at" in certificate.claim else super().tally(certificate, run)
+
+
+def mean_tally(certificate: Certificate, losses: Losses) -> Tally:
+    total = float(losses.model.sum()) / losses.most
+    return Tally(len(losses.model), total, (certificate.limit or 0) / losses.most)

@@ -208,7 +208,7 @@ def test_unfit_files_are_named(model, change, cause):
 
 def test_real_files(shared):
     cases = (credit := shared("german_credit")).parents[1] / "cases"
-    model = mlreg.run("svm", credit, target=pd.read_csv(credit).columns[-1])
+    model = mlreg.run("logistic", credit, target="risk", holdout=0.25)
     assert mlreg.evaluate(model, cases / "german_next.csv").verdict == "refuted"
     found = mlreg.evaluate(
         mlreg.run("lda", cases / "fraud.csv", target="label"), cases / "fraud_next.csv"

@@ -13,7 +13,7 @@ from scipy.stats import beta, binom
 import mlreg
 from mlreg.workflow.sample_size import with_enough_rows
 from mlreg_plugins import bounds
-from mlreg_plugins.bounds.conformal import rank
+from mlreg_plugins.bounds.conformal.threshold import rank
 from mlreg_plugins.bounds.geometry import norm_levels
 from mlreg_plugins.toolkit.tails import binomial_limit, log_growth
 

@@ -13,6 +13,7 @@ from mlreg.io.meaning import ColumnFormat, Kind, Meaning
 from mlreg.io.reading import Expected, Reading
 from mlreg.io.sources import Source, batches
 from mlreg.io.table import Table
+from mlreg.protocols.capabilities import Adapting
 from mlreg.protocols.inputs import matrix
 from mlreg.protocols.model import Classifier, Columns, Predictor, numbered
 from mlreg.registry import installed
@@ -24,6 +25,11 @@ from mlreg.tasks.preparation.profile import Profile, ShiftCounter
 from mlreg.tasks.preparation.step import Step, applied, encoded
 from mlreg.tasks.request import Request
 from mlreg.tasks.task import Predictions, Preparation
+
+_TRACKED = "Each interval was updated by the outcomes above it, in the order of the file."
+_FIXED = (
+    "No outcomes update the intervals, so they may not follow a drift. Give those that are known."
+)
 
 
 class Features(Preparation):
@@ -39,6 +45,7 @@ class Features(Preparation):
     period: Period | None = None  # that the scores and guarantees are about
     unit: str | None = None  # the column that names the units
     profile: Profile | None = None
+    target: str | None = None  # the column of a number that new rows may have too
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -205,6 +212,11 @@ class Features(Preparation):
         """The model's answers, where X holds all the table's rows."""
         return dict(model.outputs(X))
 
+    def outcomes(self, meaning: Meaning) -> Floats | None:
+        if self.target is None or not meaning.table.matches(self.target):
+            return None
+        return meaning.numbers(meaning.table.find(self.target))
+
     def extras(
         self, model: Any, X: Floats, meaning: Meaning, asked: Extras, notes: list[str]
     ) -> dict[str, Array]:
@@ -227,6 +239,10 @@ class Features(Preparation):
             X = self.matrix(meaning, np.arange(len(table)), notes)
             notes += self.period.passed(meaning) if self.period else ()
             outputs = self.outputs(model, X, meaning)
+            if isinstance(model, Adapting):
+                y = self.outcomes(meaning)
+                notes.append(_FIXED if y is None else _TRACKED)
+                outputs, model = (outputs, model) if y is None else model.tracked(X, y)
             outputs |= self.extras(model, X, meaning, extras, notes)
             last = Predictions(table.kept(extras.keep, outputs), notes + meaning.notes)
             if counter and len(table):

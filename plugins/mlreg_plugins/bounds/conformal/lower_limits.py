@@ -1,0 +1,109 @@
+"""Lower limits for survival times."""
+
+import math
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import numpy as np
+
+from mlreg import Array, Bools, Floats, Ints, Learner, Setting, Survival, SurvivalModel
+from mlreg.views import Lines, View
+from mlreg_plugins.bounds.conformal.threshold import (
+    Calibration,
+    ConformalModel,
+    threshold,
+    too_few,
+)
+from mlreg_plugins.bounds.wrappers import Wrapper
+from mlreg_plugins.survival import Cox
+from mlreg_plugins.toolkit import Alpha
+
+_SLOPES = np.linspace(0, 1.5, 31)  # in deviations of the log time for one of the risk
+
+
+class LowerLimits(ConformalModel):
+    """The event comes at exp(−slope·risk − threshold) or later."""
+
+    slope: float
+
+    def lower_limits(self, X: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            return np.asarray(np.exp(-self.slope * self.predict(X) - self.threshold))
+
+    def covers(self, data: Survival) -> Bools:
+        """A row that was censored before its limit counts as missed."""
+        return _scores(data, self.predict(data.X), self.slope) <= self.threshold
+
+    def outputs(self, X: Floats) -> dict[str, Array]:
+        return super().outputs(X) | {"low": self.lower_limits(X)}
+
+    def summary(self, data: Survival) -> dict[str, Any]:
+        limits = self.lower_limits(data.thinned(20_000).X)
+        return {"calibration_rows": self.n, "median_lower_limit": np.median(limits)}
+
+    def views(self, data: Survival) -> Sequence[View]:
+        shown = data.thinned()
+        risk, kinds = self.predict(shown.X), {"event": shown.event, "censored": ~shown.event}
+        points = {name: (risk[own], shown.time[own]) for name, own in kinds.items() if own.any()}
+        line = {"lower limit": (np.sort(risk), self.lower_limits(shown.X[risk.argsort()]))}
+        return [Lines("Lower limits", "risk", "time", line, points=points)]
+
+
+class LowerLimitsWithCurves(LowerLimits, SurvivalModel):
+    inner: SurvivalModel
+
+    def surviving(self, risk: Floats, stratum: Ints, time: float) -> Floats:
+        return self.inner.surviving(risk, stratum, time)
+
+    def time_by(self, risk: Floats, stratum: Ints, share: float) -> Floats:
+        return self.inner.time_by(risk, stratum, share)
+
+
+class ConformalSurvival(Wrapper[Survival, LowerLimits], id="conformal-survival"):
+    """Conformal survival: a time that each row outlasts, in all but a share alpha of rows.
+
+    It calibrates any survival learner on the times that were seen, censored or not. An event comes no
+    earlier than those, so the limit holds under any censoring, and is cautious where much of it is
+    early. The predictions gain the column low.
+    """
+
+    theorem = (
+        "The time seen, C, is at most the time of the event, T. So a conformal lower limit for C is "
+        "one for T, whatever decided the censoring."
+    )
+    formula = r"P\big(T \ge L(x)\big) \;\ge\; P\big(C \ge L(x)\big) \;\ge\; 1 - \alpha"
+    bound = "conformal-bound"
+    example = "gbsg2"
+
+    learner: Annotated[Learner[Any, Any], Setting("The learner to wrap")] = Cox()
+    alpha: Alpha = 0.1
+    calibration: Calibration = 0.3
+
+    def fit(self, data: Survival) -> LowerLimits:
+        if data.entry is not None:
+            data.refuse(data.entry > 0, "there is late entry, so early events go unseen")
+        rows = np.flatnonzero(aside := self.split(data, 1 - self.calibration))
+        inner, others = self.fitted(data, rows), data.take(np.flatnonzero(~aside))
+        fitted = data.take(rows).thinned(20_000)
+        slope = self._slope(fitted, inner.predict(fitted.X))
+        found = threshold(_scores(others, inner.predict(others.X), slope), self.alpha)
+        fields = {"slope": slope, "threshold": found, "n": len(others)}
+        notes = too_few(len(others), self.alpha)
+        if isinstance(inner, SurvivalModel):
+            return LowerLimitsWithCurves.around(inner, notes, levels=inner.levels, **fields)
+        return LowerLimits.around(inner, notes, **fields)
+
+    def _slope(self, data: Survival, risk: Floats) -> float:
+        """That of the quantile regression of log time on risk."""
+        logs, risk = np.log(data.time[data.time > 0]), risk[data.time > 0]
+        if not (len(logs) and 0 < risk.std() < math.inf):
+            return 0.0
+        slopes = _SLOPES * logs.std() / risk.std()
+        residuals = logs + slopes[:, None] * risk
+        residuals -= np.quantile(residuals, self.alpha, axis=1, keepdims=True)
+        return float(slopes[(residuals * (self.alpha - (residuals < 0))).sum(axis=1).argmin()])
+
+
+def _scores(data: Survival, risk: Floats, slope: float) -> Floats:
+    with np.errstate(divide="ignore"):
+        return np.asarray(-slope * risk - np.log(data.time))

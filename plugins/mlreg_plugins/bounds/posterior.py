@@ -1,0 +1,135 @@
+"""A classifier that is fitted to make its own PAC-Bayes limit small."""
+
+import math
+from typing import Annotated, Any
+
+import numpy as np
+
+import mlreg
+from mlreg import Classification, Floats, InputError, Learner, Setting
+from mlreg_plugins.bounds.geometry import FeatureSpace, priors_for
+from mlreg_plugins.bounds.wrappers import Wrapper
+from mlreg_plugins.foundation import Linear, Svm
+from mlreg_plugins.toolkit import (
+    Hyperplane,
+    KernelExpansion,
+    KernelModel,
+    Machine,
+    ScoreFunction,
+    functions_of,
+    kl_inverse,
+)
+
+# η and γ. They are fixed beforehand, and the bound pays for each pair.
+LENGTHS, LEADS = (16.0, 64.0, 256.0, 1024.0), (1.5, 2.5)
+
+_WEIGHT = 1.5  # of the loss, against the divergence
+_MOST_CENTRES = 500
+
+
+class Posterior(Wrapper[Classification, KernelModel], id="pac-bayes-posterior"):
+    """PAC-Bayes posterior: a hyperplane or kernel machine that is fitted to its own guarantee.
+
+    The wrapped learner, fitted to half of the rows, gives a direction u. On the others it minimises
+    1.5·ΣΦ(γ − y⟨v, x⟩/‖x‖) + ‖v − ηu‖²/2 for a few η and γ, and keeps the v whose limit is least.
+    """
+
+    theorem = (
+        "Where sign⟨v, x⟩ errs, a draw from N(v, I) fails to lead by γ with chance Φ(γ) or more. So "
+        "the PAC-Bayes limit on that loss, over Φ(γ), covers the classifier itself."
+    )
+    formula = (
+        r"\min_v \; 1.5 \sum_i \Phi\Big(\gamma - \frac{y_i \langle v, x_i\rangle}{\|x_i\|}\Big) "
+        r"+ \tfrac12 \|v - \eta u\|^2"
+    )
+    bound = "pac-bayes"
+
+    learner: Annotated[Learner[Any, Any], Setting("The learner that gives the prior")] = Svm()
+
+    kernel = property(lambda self: getattr(self.learner, "kernel", Linear()))
+
+    def fit(self, data: Classification) -> KernelModel:
+        aside = self.split(data, 0.5)
+        rows = data.take(np.flatnonzero(~aside))
+        if not functions_of(prior := self.fitted(data, np.flatnonzero(aside))):
+            raise InputError(
+                f"{self.id} needs a learner of hyperplanes or kernels, and two classes among the rows "
+                "that it sets aside."
+            )
+        space = FeatureSpace.around(functions_of(prior)[0], data.X[aside])
+        duels = [_Duel(space, u, rows, pair) for pair, u in priors_for(prior, data.classes).items()]
+        tried: dict[float, tuple[float, list[Floats]]] = {}
+        for length in LENGTHS:
+            for lead in LEADS:
+                if tried and not mlreg.proceed(len(tried) / len(LENGTHS) / len(LEADS)):
+                    break
+                moves = [duel.solved(length, lead) for duel in duels]
+                loss = sum(d.loss(w, length, lead) for d, w in zip(duels, moves, strict=True))
+                limit = least_limit(
+                    len(rows), loss, sum(float(w @ w) for w in moves) / 2, lead, 0.05
+                )
+                tried[limit] = length, moves
+        length, moves = tried[min(tried)]
+        functions = (duel.function(w, length) for duel, w in zip(duels, moves, strict=True))
+        machines = [Machine(width=data.width, function=f) for f in functions]
+        return KernelModel.of(data, machines, kernel=space.kernel)
+
+
+def least_limit(n: int, loss: float, divergence: float, lead: float, delta: float) -> float:
+    """From a total loss, paying for every η and γ."""
+    from scipy.special import ndtr
+
+    cost = math.log(2 * math.sqrt(n) * len(LENGTHS) * len(LEADS)) - math.log(delta)
+    return float(kl_inverse(min(1.0, loss / n), (divergence + cost) / n) / ndtr(lead))
+
+
+class _Duel:
+    """Two classes' rows, signed and of unit length, in orthonormal coordinates for v − ηu.
+
+    With a kernel, those span the rows on which the prior is least sure.
+    """
+
+    def __init__(
+        self, space: FeatureSpace, prior: ScoreFunction, data: Classification, pair: tuple[int, int]
+    ) -> None:
+        rows = np.isin(data.y, pair)
+        X = data.X[rows]
+        signed = np.where(data.y[rows] == pair[1], 1.0, -1.0) / space.lengths(X)
+        self.space, self.prior, self.norm = space, prior, space.norm(prior)
+        self.cosines = signed * prior(X) / self.norm if len(X) else signed
+        if isinstance(prior, KernelExpansion):
+            self.centres = X[np.argsort(self.cosines, kind="stable")[:_MOST_CENTRES]]
+            self.basis = np.zeros((0, 0))
+            if len(X):
+                values, vectors = np.linalg.eigh(space.kernel.tile(self.centres, self.centres))
+                kept = values > 1e-8 * max(values[-1], 0)
+                self.basis = vectors[:, kept] / np.sqrt(values[kept])
+            X = space.kernel.tile(X, self.centres) @ self.basis if len(X) else self.basis
+        self.Z = signed[:, None] * np.column_stack([X, np.full(len(X), math.sqrt(space.constant))])
+
+    def loss(self, w: Floats, length: float, lead: float) -> float:
+        from scipy.special import ndtr
+
+        return float(ndtr(lead - length * self.cosines - self.Z @ w).sum())
+
+    def solved(self, length: float, lead: float) -> Floats:
+        from scipy.optimize import minimize
+        from scipy.special import ndtr
+
+        def objective(w: Floats) -> tuple[float, Floats]:
+            short = lead - length * self.cosines - self.Z @ w
+            density = np.exp(-(short**2) / 2) / math.sqrt(2 * math.pi)
+            return _WEIGHT * ndtr(short).sum() + w @ w / 2, w - _WEIGHT * density @ self.Z
+
+        start = np.zeros(self.Z.shape[1])
+        limits: Any = {"maxiter": 100, "ftol": 1e-6}
+        return np.asarray(minimize(objective, start, jac=True, method="L-BFGS-B", options=limits).x)
+
+    def function(self, w: Floats, length: float) -> ScoreFunction:
+        u, factor = self.prior, length / self.norm
+        bias = float(factor * u.bias + w[-1] * math.sqrt(self.space.constant))
+        if isinstance(u, Hyperplane):
+            return Hyperplane(weights=factor * u.weights + w[:-1], bias=bias)
+        centres = np.vstack([u.centres, self.centres])
+        weights = np.r_[factor * u.weights, self.basis @ w[:-1]]
+        return KernelExpansion(kernel=u.kernel, centres=centres, weights=weights, bias=bias)
