@@ -56,7 +56,9 @@ def tuning() -> dict[str, Any]:
 
 def certifying() -> dict[str, Any]:
     asked = Setting("Arrange the run for this risk bound, and put it first", among=risk_bounds)
-    return changed([Field("certify", (str, NoneType), None, asked)])
+    rates = Setting("Choose the threshold that certifies this, as in recall=0.9")
+    each = {"certify": asked, "require": rates}
+    return changed(Field(name, (str, NoneType), None, setting) for name, setting in each.items())
 
 
 def folds(usual: int | None) -> dict[str, Any]:
