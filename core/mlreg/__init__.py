@@ -12,6 +12,7 @@ from mlreg.io.sources import Dataset
 from mlreg.io.table import Table
 from mlreg.protocols.bound import Bound, Plan, Tally
 from mlreg.protocols.capabilities import (
+    Adapting,
     Bayesian,
     DensityModel,
     Dual,
@@ -69,6 +70,7 @@ from mlreg.workflow.result import Result, load
 from mlreg.workflow.run import certify, run
 
 __all__ = [
+    "Adapting",
     "Array",
     "Bayesian",
     "Bools",
