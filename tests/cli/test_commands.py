@@ -84,7 +84,7 @@ def test_json_keeps_its_contract(cli):
     assert found["data"].keys() >= {"rows", "train", "test", "dropped", "notes"}
     assert list(found["metrics"]) == ["train", "test", "cv", "baseline"]
     assert found["model"].keys() >= {"objective", "dual_objective", "n_support", "intercept"}
-    keys = {"id", "kind", "claim", "assumes", "limit", "observed", "delta", "status"}
+    keys = {"id", "kind", "claim", "assumes", "limit", "observed", "delta", "status", "side"}
     assert all(certificate.keys() == keys for certificate in found["certificates"])
 
 

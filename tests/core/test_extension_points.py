@@ -121,7 +121,8 @@ def test_a_metric_for_a_task_that_writes_its_own(plugin):
 def test_a_metric_that_crashes_is_named_and_left_out(plugin):
     plugin("extras", SOURCE.replace("np.median(", "np.medain("))
     with pytest.warns(RuntimeWarning, match="The metric median-error failed"):
-        assert [*mlreg.run("ridge", DATA, target="y").metrics["test"]] == ["mse", "mae"]
+        found = mlreg.run("ridge", DATA, target="y").metrics["test"]
+    assert [*found] == ["mse", "rmse", "mae", "r_squared"]
 
 
 def test_a_step_is_fitted_to_training_rows_and_saved(extras, tmp_path):

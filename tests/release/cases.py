@@ -21,6 +21,9 @@ _FEWER = {"nystrom": {"n_components": 10}, "random-features": {"n_components": 1
 _FORMS = {
     "svm.linear": ("classification", {"kernel": "linear", "probability": True}, {}),
     "svm.tuned": ("classification", {}, {"grid": {"C": [1, 10]}, "data": "penguins"}),
+    "svm.required": ("classification", {}, {"require": "recall=0.5"}),
+    "lda.declining": ("classification", {}, {"require": "error=0.4", "data": "wdbc"}),
+    "conformal.ordered": ("regression", {}, {"ordered": True, "data": "wave"}),
     "sgd.streamed": ("classification", {}, {"stream": True}),
     "logistic.text": ("classification", {}, {"text": ["island"], "data": "penguins"}),
     "td-self-play.network": ("self-play", {"memory": "network"}, {}),

@@ -28,6 +28,7 @@ COMMANDS = {
     "run": "run svm moons --grid C=1,10",
     "run experiment": "run sauer-count",
     "compare": "compare moons lda qda --cv 3",
+    "certify": "certify outlook --target weather --score probability_rain --positive rain",
     "bound": "bound hoeffding --want 0.1",
     "plugins": "plugins",
     "check": "check hinge-loss",

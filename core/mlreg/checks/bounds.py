@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import islice, product
 from typing import Any, NoReturn, cast
 
@@ -27,10 +28,11 @@ from mlreg.protocols.bound import Bound
 from mlreg.protocols.certificate import Certificate
 from mlreg.protocols.data import type_arguments
 from mlreg.protocols.learner import Learner
-from mlreg.protocols.model import Classifier, Model
+from mlreg.protocols.model import Classifier, Model, Predictor
 from mlreg.protocols.run import Run
 from mlreg.runtime.progress import doing
 from mlreg.tasks.classification import Classification
+from mlreg.tasks.decision_rules import Declining
 from mlreg.tasks.regression import Regression
 from mlreg.tasks.rows import Rows
 from mlreg.workflow.certify_plan import CertifyPlan
@@ -172,6 +174,16 @@ class _Fixed(Learner[Classification, _Sign], id="a fixed rule"):
         return _Sign(columns=data.columns, classes=data.classes)
 
 
+class _Declines(Learner[Classification, Declining], id="a rule that declines"):
+    def fit(self, data: Classification) -> Declining:
+        return Declining.of(_Fixed().fit(data), 0.2)
+
+
+class _Averages(Learner[Regression, Predictor], id="the mean"):
+    def fit(self, data: Regression) -> Predictor:
+        return data.baseline()
+
+
 class _Nearest(Classifier):
     rows: Floats
     signs: Floats
@@ -196,7 +208,10 @@ def _coverage(bound: type[Bound]) -> None:
     pairs = ((learner, type(example)) for learner, example in _subjects(bound))
     tabular = (pair for pair in pairs if pair[1] in (Classification, Regression))
     counts = (_simulate(bound, *pair, _FITTED_RUNS) for pair in tabular)
-    if not list(islice(filter(None, counts), _LEARNERS)):
+    if list(islice(filter(None, counts), _LEARNERS)):
+        return
+    special = (_Declines(), Classification), (_Averages(), partial(Regression, loss_range=0.3))
+    if not sum(_simulate(bound, rule, task, _RUNS) for rule, task in special):
         raise Skip("it certifies no installed learner of classes or numbers")
 
 

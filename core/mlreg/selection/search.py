@@ -28,6 +28,11 @@ Measure: TypeAlias = Callable[[Any, Any, Fold], R]
 MOST_CANDIDATES = 10_000
 
 
+def class_weights_of(learner: Learner[Any, Any]) -> list[Any]:
+    """Its own, and those of the learners in it."""
+    return [v for k, v in learner.params().items() if k.split(".")[-1] == "class_weight" and v]
+
+
 class Search:
     """Every combination of the grid's values and, with `whole`, of the learner's search space.
 
@@ -44,14 +49,16 @@ class Search:
     ) -> None:
         grid = {name: _values(name, values) for name, values in grid.items()}
         self._lines: list[Line] = []
+        given: dict[str, Any] = {}  # `finish` may wrap a learner, which renames its settings
         for line in _lines(learner, data, grid, whole, frozenset()):
+            given |= line[0].params()
             self._lines.append([*map(finish, line)])
             _require_few(sum(map(len, self._lines)))
         self.learners = [each for line in self._lines for each in line]
         params = [each.params() for each in self.learners]
         names = dict.fromkeys(name for each in params for name in each)
-        for name in grid.keys() - names.keys():
-            raise unknown(f"{learner.id} setting", name, names)
+        for name in grid.keys() - names.keys() - given.keys():
+            raise unknown(f"{learner.id} setting", name, given)
         self.axes = [k for k in names if any(p.get(k) != params[0].get(k) for p in params)]
         self.settings = [{k: each[k] for k in self.axes if k in each} for each in params]
         self.notes: dict[str, None] = {}
@@ -60,10 +67,7 @@ class Search:
 
     def class_weights(self, data: Data) -> dict[Any, float] | None:
         """What a row of each class counts for in a score, if all the candidates weight them alike."""
-        each = [
-            [v for k, v in learner.params().items() if k.split(".")[-1] == "class_weight" and v]
-            for learner in self.learners
-        ]
+        each = [*map(class_weights_of, self.learners)]
         if not (isinstance(data, Classification) and each[0] and each.count(each[0]) == len(each)):
             return None
         return dict(

@@ -20,7 +20,7 @@ from mlreg.runtime.progress import announce, doing
 from mlreg.runtime.threads import limited_to
 from mlreg.selection.criterion import Criterion
 from mlreg.selection.cross_validation import Candidate, cross_validated, pooled
-from mlreg.selection.search import Grid
+from mlreg.selection.search import Grid, class_weights_of
 from mlreg.selection.tuning import Tuner
 from mlreg.tasks.classification import Classification
 from mlreg.tasks.decision_rules import WithThreshold
@@ -105,7 +105,10 @@ def run(
             split = loading.load(task, request)
             if request.complete and tuner and not tuner.reports_errors(given, split.train):
                 split = loading.load(task, request.changed(complete=False))
-        sample = loading.sample_of(split, options)
+        by_class = class_weights_of(given) and not options.metric  # they say what an error costs
+        sample = loading.sample_of(
+            split, replace(options, metric=task.metric) if by_class else options
+        )
         cuts = () if cv is None else sample.folds(whole_number("cv", cv, 2))
         candidate = plan.candidate(given, tuner if cuts else None, sample)
         with doing(f"Fitting {given.id}", seconds):

@@ -32,14 +32,6 @@ def pairwise_functions(model: Any) -> dict[tuple[int, int], ScoreFunction]:
     return {(a, b): difference(own[b], own[a]) for a, b in pairs}
 
 
-def priors_for(prior: Any, classes: Any) -> dict[tuple[int, int], ScoreFunction]:
-    """Its functions for the pairs of these classes. That of a class which it never saw is 0."""
-    places = [classes.tolist().index(label) for label in prior.classes.tolist()]
-    own = {(places[a], places[b]): f for (a, b), f in pairwise_functions(prior).items()}
-    none = scaled(functions_of(prior)[0], 0.0)
-    return {pair: own.get(pair, none) for pair in combinations(range(len(classes)), 2)}
-
-
 def scaled(f: ScoreFunction, factor: float) -> ScoreFunction:
     return replace(f, weights=factor * f.weights, bias=factor * f.bias)
 

@@ -2,7 +2,7 @@
 
 import math
 from contextlib import suppress
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from mlreg_plugins.bounds.geometry import (
     fixed_kernel,
     is_geometric,
     pairwise_functions,
-    priors_for,
     scaled,
 )
 from mlreg_plugins.bounds.posterior import LEADS, LENGTHS, Posterior, least_limit
@@ -105,13 +104,12 @@ def _fitted_limit(run: Run, learner: Posterior, counted: Counted) -> float:
     """With the prior fitted afresh, and the model's own length for the posterior's."""
     from scipy.special import ndtr
 
-    apart: Any = counted.apart
-    prior = learner.fitted(apart, np.arange(len(apart)))
-    space, own = FeatureSpace.around(functions_of(prior)[0], apart.X), functions_of(run.model)
+    space, priors = learner.priors(cast(Classification, counted.apart))
+    own = functions_of(run.model)
     fixed_kernel(run, space.kernel)
     duels = zip(own, space.cosines(run.model, counted.rows), strict=True)
     margins = np.concatenate([space.norm(f) * cosines for f, (_, cosines) in duels])
-    pairs = [*zip(own, priors_for(prior, counted.rows.classes).values(), strict=True)]
+    pairs = [*zip(own, priors.values(), strict=True)]
     divergence = min(
         sum(space.norm(difference(f, scaled(u, length / space.norm(u)))) ** 2 for f, u in pairs) / 2
         for length in LENGTHS

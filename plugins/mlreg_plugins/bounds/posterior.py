@@ -1,13 +1,14 @@
 """A classifier that is fitted to make its own PAC-Bayes limit small."""
 
 import math
+from itertools import combinations
 from typing import Annotated, Any
 
 import numpy as np
 
 import mlreg
 from mlreg import Classification, Floats, InputError, Learner, Setting
-from mlreg_plugins.bounds.geometry import FeatureSpace, priors_for
+from mlreg_plugins.bounds.geometry import FeatureSpace, pairwise_functions, scaled
 from mlreg_plugins.bounds.wrappers import Wrapper
 from mlreg_plugins.foundation import Linear, Svm
 from mlreg_plugins.toolkit import (
@@ -51,13 +52,8 @@ class Posterior(Wrapper[Classification, KernelModel], id="pac-bayes-posterior"):
     def fit(self, data: Classification) -> KernelModel:
         aside = self.split(data, 0.5)
         rows = data.take(np.flatnonzero(~aside))
-        if not functions_of(prior := self.fitted(data, np.flatnonzero(aside))):
-            raise InputError(
-                f"{self.id} needs a learner of hyperplanes or kernels, and two classes among the rows "
-                "that it sets aside."
-            )
-        space = FeatureSpace.around(functions_of(prior)[0], data.X[aside])
-        duels = [_Duel(space, u, rows, pair) for pair, u in priors_for(prior, data.classes).items()]
+        space, priors = self.priors(data.take(np.flatnonzero(aside)))
+        duels = [_Duel(space, u, rows, pair) for pair, u in priors.items()]
         tried: dict[float, tuple[float, list[Floats]]] = {}
         for length in LENGTHS:
             for lead in LEADS:
@@ -73,6 +69,22 @@ class Posterior(Wrapper[Classification, KernelModel], id="pac-bayes-posterior"):
         functions = (duel.function(w, length) for duel, w in zip(duels, moves, strict=True))
         machines = [Machine(width=data.width, function=f) for f in functions]
         return KernelModel.of(data, machines, kernel=space.kernel)
+
+    def priors(
+        self, apart: Classification
+    ) -> tuple[FeatureSpace, dict[tuple[int, int], ScoreFunction]]:
+        """A function for each pair of classes. It is 0 unless the rows set aside have both."""
+        X, own = apart.X, {}
+        none: ScoreFunction = Hyperplane(weights=np.zeros(apart.width), bias=0.0)
+        if len(seen := np.unique(apart.y).tolist()) > 1:
+            if not functions_of(prior := self.fitted(apart, np.arange(len(apart)))):
+                raise InputError(f"{self.id} needs a learner of hyperplanes or kernels.")
+            own = {(seen[a], seen[b]): f for (a, b), f in pairwise_functions(prior).items()}
+            none = scaled(functions_of(prior)[0], 0.0)
+        elif not isinstance(kernel := self.kernel.adapted(X), Linear):
+            none = KernelExpansion(kernel=kernel, centres=X[:1], weights=np.zeros(1), bias=0.0)
+        pairs = combinations(range(len(apart.classes)), 2)
+        return FeatureSpace.around(none, X), {pair: own.get(pair, none) for pair in pairs}
 
 
 def least_limit(n: int, loss: float, divergence: float, lead: float, delta: float) -> float:

@@ -46,7 +46,7 @@ def searched(rows, cuts):
 def test_the_cv_estimate_scales_within_each_fold():
     said = cross_val_predict(peer(gamma=1 / 30), X, y, cv=list(sample().folds(10)))
     found = mlreg.run(EXACT, FRAME, cv=10, **WHOLE).metrics["cv"]
-    assert found == pytest.approx({"error": np.mean(said != y)})
+    assert found["error"] == pytest.approx(np.mean(said != y))
 
 
 def test_a_grid_agrees_with_grid_search():
@@ -129,9 +129,8 @@ def test_weights_decide_the_score_and_rows_of_none_are_not_scored():
         wrong[test] = fit.predict(X[test]) != y[test]
     svm = mlreg.get("svm", tol=1e-8, **{"kernel.gamma": 0.1})
     found = mlreg.run(svm, frame, weights="w", cv=4, **WHOLE).metrics["cv"]
-    assert found == pytest.approx(
-        {"error": wrong[w > 0].mean(), "weighted_error": wrong @ w / w.sum()}
-    )
+    expected = wrong[w > 0].mean(), wrong @ w / w.sum()
+    assert (found["error"], found["weighted_error"]) == pytest.approx(expected)
 
 
 def test_the_result_does_not_depend_on_who_does_the_work():

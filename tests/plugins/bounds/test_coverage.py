@@ -40,7 +40,8 @@ CASES = {
 def outcomes(**settings):
     usual = {"learner": FLAT, "population": EASY, "rows": 600, "runs": 25, "delta": 0.3}
     found = mlreg.get("coverage", **usual | settings).outcomes()
-    return {id: np.array(each).T for id, each in found.items()}
+    signs = {id: -1 if mlreg.get(id).side == "lower" else 1 for id in found}
+    return {id: signs[id] * np.array(each).T for id, each in found.items()}  # all as upper limits
 
 
 def test_every_bound_of_the_family_has_a_case():
@@ -121,3 +122,11 @@ def test_tuning_on_the_held_out_rows_is_caught():
 
     assert verdict(1) == ("clopper-pearson", "within delta")
     assert verdict(10) == ("clopper-pearson", "fails too often")
+
+
+@pytest.mark.parametrize("rate", ["recall", "precision"])
+def test_a_required_rate_is_covered_and_a_higher_one_is_not(rate):
+    named = {"learner": "lda", "population": mlreg.get("twonorm", rows=4000), "runs": 60}
+    limits, truths = outcomes(require={rate: 0.9}, **named)[f"{rate}-bound"]
+    assert (limits == -0.9).all() and (truths > limits).sum() <= binom.isf(0.001, 60, 0.3)
+    assert (truths > limits - 0.04).sum() > binom.isf(0.001, 60, 0.3)

@@ -121,8 +121,18 @@ def test_a_saved_conformal_model_gives_sets_or_intervals(cli, target):
     table = frame(5000, 3)
     table[:1000].to_csv("old.csv", index=False)
     (new := table[1000:].reset_index()).drop(columns=target).to_csv("new.csv", index=False)
-    named = ["--certify", "conformal", "--holdout", 0, "--delta", 0.001, "--save", "m", "--json"]
-    found = cli("run", "lssvm", "old.csv", "--target", target, *named)
+    named = [
+        "--set",
+        "conditional=false",
+        "--holdout",
+        0,
+        "--delta",
+        0.001,
+        "--save",
+        "m",
+        "--json",
+    ]
+    found = cli("run", "conformal", "old.csv", "--target", target, *named)
     told = pd.read_csv(io.StringIO(cli("predict", "m", "new.csv").stdout))
     if target == "a":
         covered = new.a.between(told.low, told.high)

@@ -49,8 +49,9 @@ def test_it_halves_the_limit_of_a_plain_machine_on_wdbc(kernel):
     assert limits[0] < min(0.1, 0.6 * limits[1])
 
 
-def test_a_class_that_the_prior_never_saw():
+@pytest.mark.parametrize("unseen", [[1], [1, 2]])
+def test_classes_that_the_prior_never_saw(unseen):
     X, y = np.repeat([[0.0, 3], [3, 0], [-3, -3]], 40, axis=0), np.repeat([0, 1, 2], 40)
     X += np.random.default_rng(0).normal(size=X.shape) / 3
-    data = mlreg.Classification(X, y).changed(aside=(np.arange(120) % 2 == 0) & (y != 1))
+    data = mlreg.Classification(X, y).changed(aside=(np.arange(120) % 2 == 0) & ~np.isin(y, unseen))
     assert (mlreg.get("pac-bayes-posterior").fit(data).predict(X) == y).mean() > 0.95

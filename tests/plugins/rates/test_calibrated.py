@@ -38,7 +38,7 @@ def test_several_classes_get_their_true_probabilities():
 
 def test_class_weights_are_row_weights_where_those_are_taken():
     data, _ = drawn(500, 0)
-    model = mlreg.get("logistic", C=1, tol=1e-14, class_weight="balanced").fit(data)
+    model = mlreg.get("logistic", C=1, tol=1e-13, class_weight="balanced").fit(data)
     peer = LogisticRegression(class_weight="balanced", solver="newton-cholesky", tol=1e-12).fit(
         data.X, data.y
     )

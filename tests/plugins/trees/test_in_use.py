@@ -45,7 +45,9 @@ def test_categories_gaps_and_dates_are_taken_as_they_are(id):
 def test_in_a_comparison_each_learner_has_gaps_its_own_way():
     rng = np.random.default_rng(0)
     rows = pd.DataFrame({"x": rng.choice([1, 2, 3, np.nan], 200)})
-    found = mlreg.compare(["logistic", "tree"], rows.assign(y=rows.x.isna()), target="y", cv=3)
+    found = mlreg.compare(
+        ["logistic", "tree"], rows.assign(y=rows.x.isna()), target="y", cv=3, metric="error"
+    )
     scores = {each.name: each.score for each in found.standings}
     assert scores["tree"] == 0 < 0.15 < scores["logistic"]
 

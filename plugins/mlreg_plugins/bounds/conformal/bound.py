@@ -26,7 +26,7 @@ class ConformalBound(RiskBound, id="conformal-bound"):
     On average over calibration samples they miss at most alpha. For the sample that was drawn, the
     limit is Clopper-Pearson's for the n − ⌈(n + 1)(1 − alpha)⌉ calibration rows that are missed.
     Sets that cover each class share delta among the classes, and the limit is that of the worst.
-    For other sets, rows of classes that the fit never saw are missed too.
+    It allows for classes that the fit never saw, if calibration rows have them.
     """
 
     theorem = (
@@ -104,12 +104,21 @@ class ConformalBound(RiskBound, id="conformal-bound"):
         never missed.
         """
         if not (counts := [n for n in model.counts if rank(n, self.alpha) <= n]):
-            return 1.0, "The sets rule out nothing: no class has enough calibration rows.", True
-        limit = max(replace(self, n=n, delta=self.delta / len(counts)).limit() for n in counts)
-        rows = f"{_rows(unit)} of each of the {len(model.counts):,} classes"
+            few = f"no class has enough calibration rows to speak for {_rows(unit)}"
+            return 1.0, f"The sets rule out nothing: {few}.", True
+        delta = self.delta / len(counts) / (2 if self.unfitted else 1)
+        limit = max(replace(self, n=n, delta=delta, unfitted=0).limit() for n in counts)
+        rows = f"{_rows(unit)} of each of the {len(model.counts):,} known classes"
         claim = self._covering("sets", rows, limit, " of any one")
-        if min(model.counts) < 2:
-            claim += " Some are so rare that new rows will have others still, which no set holds."
+        if self.unfitted:  # then new rows will have classes that are in no set
+            limit = min(
+                1.0, limit + binomial_limit(self.unfitted, self.n, math.log(self.delta / 4))
+            )
+            claim = (
+                f"With {mlreg.confidence(self.delta)} confidence, the sets miss at most "
+                f"{at_most(limit, percent=True)} of {_rows(unit)} from the same source, and of those of "
+                "any known class. That allows for classes too rare to have been seen."
+            )
         return limit, claim, False
 
     @classmethod
@@ -122,7 +131,7 @@ class ConformalBound(RiskBound, id="conformal-bound"):
         """Of sets for each class, the rarest that can be missed: all rows together would hide it."""
         counts, missed = _misses(model := run.model, *run.held_out)
         k = 0
-        if isinstance(model, ConformalSets) and model.counts:
+        if isinstance(model, ConformalSets) and model.counts and not model.unfitted:
             k = int(np.where(np.isinf(model.thresholds), np.inf, model.counts).argmin())
         return Tally(int(counts[k]), int(missed[k]), certificate.limit or 1.0)
 
@@ -136,5 +145,6 @@ def _misses(model: Any, data: Any, rows: Any) -> Any:
     missed = ~model.covers(data)[rows]
     kinds = np.ones((len(missed), 1), bool)
     if isinstance(model, ConformalSets) and model.counts:
-        kinds = data.labels[rows, None] == model.classes
+        own = data.labels[rows, None] == model.classes
+        kinds = np.hstack([kinds, own]) if model.unfitted else own
     return kinds.sum(axis=0), kinds[missed].sum(axis=0)

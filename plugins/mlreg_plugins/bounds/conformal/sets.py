@@ -16,8 +16,8 @@ from mlreg_plugins.toolkit import ecdf, quoted
 class ConformalSets(ConformalModel, Classifier, stored_as="mlreg_plugins.Sets"):
     """Its set holds each class that falls short of its strongest rival by no more than a threshold.
 
-    Either each class has one of `thresholds`, from its own `counts` of the rows, or all share one. Then
-    `unfitted` of the rows were of classes that the inner model never saw, and count as missed.
+    Either each class has one of `thresholds`, from its own `counts` of the rows, or all share one.
+    `unfitted` of the rows were of classes that the inner model never saw.
     """
 
     unfitted: int = 0
@@ -39,8 +39,8 @@ class ConformalSets(ConformalModel, Classifier, stored_as="mlreg_plugins.Sets"):
                 f"{needs(alpha)} of a class, so every set holds {quoted(rare)}. Raise alpha or "
                 "calibration, or give conditional=false, which covers rows on average only."
             )
-        counts = tuple(map(len, own))
-        return cls._of(inner, data, notes, threshold=max(each), thresholds=each, counts=counts)
+        fields = {"threshold": max(each), "thresholds": each, "counts": tuple(map(len, own))}
+        return cls._of(inner, data, notes, **fields)
 
     @classmethod
     def on_average(cls, inner: Classifier, data: Classification, alpha: float) -> Self:
@@ -53,10 +53,11 @@ class ConformalSets(ConformalModel, Classifier, stored_as="mlreg_plugins.Sets"):
                 f"never saw, more than alpha={alpha:g} allows. Merge rare classes, or raise alpha. "
                 "So no outcome is ruled out."
             )
-        return cls._of(inner, data, notes, threshold=found, unfitted=int(unfitted.sum()))
+        return cls._of(inner, data, notes, threshold=found)
 
     @classmethod
     def _of(cls, inner: Classifier, data: Classification, notes: list[str], **own: Any) -> Self:
+        own["unfitted"] = int(np.count_nonzero(~np.isin(data.labels, inner.classes)))
         return cls.around(inner, notes, classes=data.classes, n=len(data), **own)
 
     def members(self, X: Floats) -> Bools:
