@@ -178,9 +178,9 @@ class Loader:
                 f"and bounds on training rows count the other {len(train) - len(self.aside):,}."
             )
         units = len(found.one_of_each(train))
-        saved = replace(
-            prepared, profile=Profile.of(prepared.features, meaning, train, fitted.X, units)
-        )
+        clock = found.period and found.period.column
+        watched = [f for f in prepared.features if f.kind != "date" and f.name != clock]
+        saved = replace(prepared, profile=Profile.of(watched, meaning, train, fitted.X, units))
         scored = source.typed(prepared, test, notes, "held-out") if len(test) else None
         notes += [*meaning.notes, *fitted.cautions(scored)]
         answers = partial(_answers, prepared, meaning, self._seen, test)

@@ -120,6 +120,10 @@ class Evaluation:
             parts = [self.metrics[part] for part in ("test", "saved", "baseline")]
             rows = [[key, *(part.get(key) for part in parts)] for key in now]
             yield Table("Scores", ["", "now", "when fitted", "baseline"], rows)
+        if self.guarantees:
+            header = ["", "mean loss, at most", "in the last file", "counted", "refuted by"]
+            saved = [[g.id, g.promised, g.observed[-1], g.n, g.refuted_by] for g in self.guarantees]
+            yield Table("Saved guarantees", header, cast(Any, saved))
         if drift := self.drift[:_LISTED]:
             title = f"Shifts: the largest of {counted(len(self.drift), 'column')}"
             shifts = [

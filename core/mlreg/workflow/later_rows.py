@@ -67,7 +67,10 @@ class LaterRows:
             self.sampling, unit = Sampling(fault=fault), None
         weights = options.weights if options.weights and table.matches(options.weights) else None
         options = replace(options, group=None if options.independent else unit, weights=weights)
-        request = replace(self.request, source=table, options=options)
+        features = (
+            *(feature.name for feature in self.preparation.features),
+        )  # these name no units
+        request = replace(self.request, source=table, options=replace(options, features=features))
         outcomes, rows = row_loader.usable(
             self.task, request, self.preparation, meaning, self.notes
         )

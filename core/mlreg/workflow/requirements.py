@@ -29,12 +29,7 @@ NOTE = "The held-out rows chose the threshold, so their scores at it are a littl
 
 _AT_LEAST = {"recall": True, "precision": True, "fpr": False, "error": False}
 _LISTED = 400  # thresholds, at most, of each of two spacings
-_STARTS = (
-    1.2,
-    2.0,
-    3.5,
-    8.0,
-)  # where testing starts, in multiples of the fewest rows that could pass
+_STARTS = 4  # places at which testing starts, from the fewest rows that could pass to half of them
 _MOST_TIMES = 1000  # as many rows, beyond which no estimate is given
 
 
@@ -166,11 +161,11 @@ class _Rates:
 
         taken, wrong = above(np.sort(self.scores)), above(np.sort(self.scores[~self.hits]))
         expected = above(others) * len(self.scores) / len(others)
-        fewest = math.log(delta / len(_STARTS)) / math.log1p(-misses)
-        counts = np.multiply(_STARTS, fewest)
-        starts = expected.searchsorted(counts[(counts < len(self.scores)) | (counts == counts[0])])
+        fewest = 1.2 * math.log(delta / _STARTS) / math.log1p(-misses)
+        half = self.times * len(self.scores) / 2
+        starts = expected.searchsorted(np.geomspace(fewest, max(fewest, half), _STARTS))
         if self.usual:
-            ends = expected.searchsorted(self.usual * len(self.scores) + np.array([-1e-6, 1e-6]))
+            ends = expected.searchsorted(self.usual * 2 * half + np.array([-1e-6, 1e-6]))
             starts = np.r_[starts, ends.sum() // 2]
         shares = np.bincount(starts.clip(max=len(listed) - 1), minlength=len(listed)) / len(starts)
         level, passing = 0.0, []

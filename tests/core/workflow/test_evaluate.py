@@ -214,3 +214,20 @@ def test_real_files(shared):
         mlreg.run("lda", cases / "fraud.csv", target="label"), cases / "fraud_next.csv"
     )
     assert found.drift[0].column == "amount" and found.drift[0].shifted
+
+
+def test_a_feature_is_no_unit_in_a_short_file_and_a_year_is_no_shift():
+    def sales(n, years, seed):
+        rng = np.random.default_rng(seed)
+        town = rng.integers(25, size=n)
+        columns = {
+            "town": [f"T{k:03}" for k in town],
+            "altitude": town * 7.5,
+            "x": rng.normal(size=n),
+        }
+        return pd.DataFrame(columns).assign(year=rng.choice(years, n), y=rng.normal(size=n))
+
+    model = mlreg.run("ridge", sales(2000, [2006, 2007, 2008], 0), target="y")
+    assert {"year", "town=T001"} <= {*model.model.columns.names}
+    found = mlreg.evaluate(model, sales(300, [2009], 1))
+    assert found.verdict == "consistent" and found.guarantees[0].n == 300

@@ -108,8 +108,8 @@ def _some(rows: Ints) -> Ints:
 
 
 class Profile(Record):
-    """Dates have no histogram, as new ones are always later. `marks` are hashes of a few training
-    rows, if hardly any two of those are equal.
+    """Dates and years have no histogram, as new ones are always later. `marks` are hashes of a few
+    training rows, if hardly any two of those are equal.
     """
 
     histograms: tuple[Histogram, ...]
@@ -123,7 +123,6 @@ class Profile(Record):
         histograms = tuple(
             Histogram.of(f.name, _values(f, meaning, f.name, some), f.levels, min(units, len(some)))
             for f in features
-            if f.kind != "date"
         )
         hashes = row_hashes(X[_some(np.arange(len(X)))]).view(np.int64)
         distinct = np.unique(hashes)
