@@ -19,6 +19,7 @@ from mlreg.protocols.model import Predictor
 from mlreg.tasks import holdout
 from mlreg.tasks.dependence.finding import Dependence
 from mlreg.tasks.dependence.inspection import Inspection
+from mlreg.tasks.dependence.units import unit_hashes
 from mlreg.tasks.preparation import leaks, screening
 from mlreg.tasks.preparation.features import Features
 from mlreg.tasks.preparation.missing_values import IncompleteRows
@@ -180,7 +181,11 @@ class Loader:
         units = len(found.one_of_each(train))
         clock = found.period and found.period.column
         watched = [f for f in prepared.features if f.kind != "date" and f.name != clock]
-        saved = replace(prepared, profile=Profile.of(watched, meaning, train, fitted.X, units))
+        profile = Profile.of(watched, meaning, train, fitted.X, units)
+        if named := found.column and unit_hashes(meaning, found.column):
+            codes = named[1][np.r_[self._seen, test]]
+            profile = profile.with_units(named[0][codes[codes >= 0]])
+        saved = replace(prepared, profile=profile)
         scored = source.typed(prepared, test, notes, "held-out") if len(test) else None
         notes += [*meaning.notes, *fitted.cautions(scored)]
         answers = partial(_answers, prepared, meaning, self._seen, test)

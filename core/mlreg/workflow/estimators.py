@@ -16,6 +16,7 @@ from mlreg.workflow.requirements import Requirements
 from mlreg.workflow.result import Result
 
 _TARGET, _PREDICTION = "(target)", "(prediction)"
+_SCORING = "predict_proba", "decision_function"
 
 
 def evaluate(
@@ -27,6 +28,8 @@ def evaluate(
     if target is None:
         raise InputError("Give target=, as a column's name or as the outcomes.")
     bare = hasattr(data, "shape") and not hasattr(data, "columns")
+    if bare and not np.ndim(target):
+        raise InputError("An array has no names, so give target= as the outcomes themselves.")
     source = (
         {"row": np.arange(data.shape[0])} if is_sparse(data) else _named(data) if bare else data
     )
@@ -39,24 +42,31 @@ def evaluate(
         if name not in [table.find(r) for r in roles if r is not None]
     ]
     X = data if bare else _features(estimator, data, request.meaning, rest)
-    columns = {_PREDICTION: Column.of(np.asarray(estimator.predict(X)))}
+    columns = {_PREDICTION: _column(estimator.predict(X), "The predictions")}
     if np.ndim(target):
-        columns[_TARGET] = Column.of(np.asarray(target))
+        columns[_TARGET] = _column(target, "The outcomes")
     if {len(column.numbers) for column in columns.values()} != {len(table)}:
         raise InputError(
             f"There must be one outcome and one prediction for each of {len(table):,} rows."
         )
     request = replace(request, source=replace(table, columns={**table.columns, **columns}))
     outputs = Outputs(_PREDICTION, classes=np.asarray(getattr(estimator, "classes_", ())).tolist())
-    method = getattr(estimator, "predict_proba", None) or getattr(
-        estimator, "decision_function", None
+    method = next((name for name in _SCORING if hasattr(estimator, name)), "")
+    by_pairs = (
+        getattr(estimator, "decision_function_shape", "") == "ovo" and len(outputs.classes) > 2
     )
-    if method and outputs.classes:
-        scores = np.asarray(method(X), np.float64)
+    if method and outputs.classes and not (by_pairs and method == "decision_function"):
+        scores = np.asarray(getattr(estimator, method)(X), np.float64)
         scores = np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
         if scores.shape[1] == len(outputs.classes):
-            outputs = outputs._replace(scores=scores)
+            outputs = outputs._replace(scores=scores, method=method)
     return certified(request, outputs, requirements.parsed(require))
+
+
+def _column(values: Any, what: str) -> Column:
+    if (values := np.asarray(values)).shape[1:] not in ((), (1,)):
+        raise InputError(f"{what} have the shape {values.shape}. Give one for each row.")
+    return Column.of(values.ravel())
 
 
 def _named(X: Any) -> dict[str, Array]:

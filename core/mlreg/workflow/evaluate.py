@@ -82,6 +82,12 @@ class _Evaluator:
             for each in risks
             if each.limit is not None and each.id in installed() and self._is_chief(each, risks)
         ]
+        if np.ndim(named.get("target", "")):
+            raise InputError(
+                "For a saved model, target names a column. Put the outcomes in the table."
+            )
+        if "positive" in named:
+            raise InputError("A saved model keeps its positive class. Give --positive to its run.")
         saved: dict[str, Any] = {"delta": risks[0].delta if risks else None, **result.roles}
         if named.get("independent"):
             saved.pop("group", None)
@@ -96,7 +102,8 @@ class _Evaluator:
             options=Options(task=task.id, match_case=self.preparation.match_case, **options),
             reading=result._reading(reading),
         )
-        self.named = roles & named.keys()
+        columns = {role.name for role in task.roles if role.holds == "COL"} | {"weights", "group"}
+        self.named = [named[name] for name in sorted(columns & named.keys())]
         self.later = LaterRows(result, task, self.request)
         self.notes, self.delta, self.recognised = self.later.notes, self.request.options.delta, 0
 
@@ -199,9 +206,8 @@ class _Evaluator:
     def _find_outcomes(self, meaning: Meaning) -> None:
         """A column that the user names must be there. A model that names none has it found for it."""
         table, roles = meaning.table, self.later.request.roles
-        for role in self.task.roles:
-            if role.holds == "COL" and role.name in self.named:
-                table.find(roles[role.name])
+        for name in self.named:
+            table.find(name)
         if "target" in roles or not any(role.name == "target" for role in self.task.roles):
             return
         used = table.find_all([feature.name for feature in self.preparation.features])
@@ -275,11 +281,9 @@ class _Evaluator:
             where = f" in {name!r}" if name else ""
             self.notes.append(f"No row has an outcome{where}, so only shifts were looked for.")
         elif not guarantees:
-            why = (
-                self.later.sampling.fault
-                if self.watched
-                else "the model has none; fit it with --holdout"
-            )
+            cure = "" if self.result.data.test else "; fit it with --holdout"
+            none = f"the model has none that later rows could refute{cure}"
+            why = self.later.sampling.fault if self.watched else none
             self.notes.append(f"No guarantee was tested: {why or 'these rows say nothing of it'}.")
         if not self.preparation.profile:
             self.notes.append(

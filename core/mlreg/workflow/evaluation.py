@@ -96,7 +96,8 @@ class Evaluation:
                     else "No guarantee was tested."
                 )
             )
-        found = ["The outcomes do not disprove the saved guarantee"] if self.guarantees else []
+        tested = "The outcomes do not disprove the saved guarantee"
+        found = [tested if self.guarantees else "No guarantee was tested"]
         found += ["No column has shifted"] if self.drift else []
         return ". ".join(["Consistent: nothing was found", *found, "That proves nothing more."])
 
@@ -123,7 +124,7 @@ class Evaluation:
         if self.guarantees:
             header = ["", "mean loss, at most", "in the last file", "counted", "refuted by"]
             saved = [[g.id, g.promised, g.observed[-1], g.n, g.refuted_by] for g in self.guarantees]
-            yield Table("Saved guarantees", header, cast(Any, saved))
+            yield Table("Saved guarantees, as losses scaled from 0 to 1", header, cast(Any, saved))
         if drift := self.drift[:_LISTED]:
             title = f"Shifts: the largest of {counted(len(self.drift), 'column')}"
             shifts = [
@@ -152,7 +153,13 @@ class Evaluation:
             known = ~np.isnan(observed := np.array(each.observed))
             seen = {"observed": (x[known], observed[known])}
             lines = seen | {"promised at most": (wide, np.full(2, each.promised))}
-            yield Lines(f"The saved {each.id} over time", axis, "mean loss", lines, points=seen)
+            yield Lines(
+                f"The saved {each.id} over time",
+                axis,
+                "mean loss, scaled from 0 to 1",
+                lines,
+                points=seen,
+            )
         if columns := [shift.column for shift in self.drift[:5]]:
             by_file = [{shift.column: shift.distance for shift in f.drift} for f in self.files]
             series = {

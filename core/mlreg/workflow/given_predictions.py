@@ -37,6 +37,7 @@ _TRUST = (
     "mlreg cannot see whether the model was fitted to these rows. If it was, no guarantee holds."
 )
 _SET_ASIDE, _MOST_ASIDE = 0.1, 10_000
+_ROUNDING = 1e-6  # of a probability in float32
 
 
 class Outputs(NamedTuple):
@@ -48,6 +49,7 @@ class Outputs(NamedTuple):
     scores: Floats | None = None
     classes: Sequence[object] = ()
     origin: str = "The scores"
+    method: str = ""  # of the estimator that gave them
 
 
 def certify_predictions(
@@ -107,7 +109,7 @@ def certified(request: Request, outputs: Outputs, required: dict[str, float]) ->
     weights = None if options.weights is None else meaning.weights(options.weights, rows)[rows]
     y = outcomes["y"][rows]
     if task is Classification:
-        data, model = _of_classes(request, outputs, rows, y, "error" in required, notes)
+        data, model = _of_classes(request, outputs, rows, y, required, notes)
     else:
         data, model = _of_numbers(request, outputs, rows, y)
     data = data.with_weights(weights)
@@ -136,7 +138,7 @@ def certified(request: Request, outputs: Outputs, required: dict[str, float]) ->
     if required:
         run = requirements.met(run, required)
         summary["threshold"] = threshold = cast(WithThreshold, run.model).threshold
-        notes += [_rule(run.model, threshold), requirements.NOTE]
+        notes += [_rule(run.model, threshold, outputs), requirements.NOTE]
     metrics = {
         "train": {},
         "test": data.reported(run.model, run.scored if test is data else None),
@@ -199,7 +201,12 @@ def _of_numbers(request: Request, outputs: Outputs, rows: Ints, y: Floats) -> tu
 
 
 def _of_classes(
-    request: Request, outputs: Outputs, rows: Ints, y: Array, centred: bool, notes: list[str]
+    request: Request,
+    outputs: Outputs,
+    rows: Ints,
+    y: Array,
+    required: dict[str, float],
+    notes: list[str],
 ) -> tuple[Rows, Model]:
     data = Classification(np.zeros((len(y), 1)), y)
     if len(data.classes) == 1:
@@ -221,10 +228,18 @@ def _of_classes(
         middle, positive = 0.0 if probabilities is None else 0.5, data.classes[-1].item()
         if chosen is None:
             chosen = (scores > middle).astype(np.int64)
+            one_sided = probabilities is None and scores.min() * scores.max() > 0
+            if one_sided and (not required or "error" in required):
+                raise InputError(
+                    f"{outputs.origin} run from {scores.min():g} to {scores.max():g}, so "
+                    "they are neither "
+                    "probabilities nor signed. Scale them from 0 to 1, or give --prediction, or "
+                    "--require a rate to choose their threshold."
+                )
             notes.append(
                 f"With no --prediction, a score above {middle:g} was taken to predict {positive!r}."
             )
-        if centred and scores.ndim == 1:
+        if "error" in required and scores.ndim == 1:
             scores = scores - middle
     assert chosen is not None
     X, model = stand_ins.for_labels(data.classes, chosen, scores, probabilities)
@@ -262,12 +277,12 @@ def _checked_scores(
     )
     if (scores == scores[0]).all():
         raise InputError(f"{outputs.origin} are the same in every row, so they rank nothing.")
-    unit = bool(scores.min() >= 0 and scores.max() <= 1)
+    unit = bool(scores.min() >= -_ROUNDING and scores.max() <= 1 + _ROUNDING)
     if scores.ndim == 2:
         places = labels.matched(data.classes.tolist(), np.array(outputs.classes))
         unit = unit and np.allclose(scores.sum(axis=1), 1, atol=1e-4)
         scores = np.column_stack([scores, np.full(len(rows), min(0, scores.min()))])[:, places]
-        return scores[:, 1] if k == 2 else scores, scores if unit else None
+        return scores[:, 1] if k == 2 else scores, scores.clip(0, 1) if unit else None
     if k != 2:
         raise InputError(
             f"One score ranks two classes, and there are {k:,}. Give --prediction alone."
@@ -287,13 +302,18 @@ def _checked_scores(
                 f"{outputs.origin} are higher for {other!r} than for {positive!r}. Name the class that "
                 "a high score stands for with --positive."
             )
-    return scores, np.column_stack([1 - scores, scores]) if unit else None
+    return scores, np.column_stack([1 - scores, scores]).clip(0, 1) if unit else None
 
 
-def _rule(model: Any, threshold: float) -> str:
+def _rule(model: Any, threshold: float, outputs: Outputs) -> str:
     if isinstance(model, Declining):
         return (
             "Answer only where the score is further from its middle, or the best class further ahead of "
             f"the next, than {threshold!r}."
         )
-    return f"Predict {model.classes[-1].item()!r} where the score is above {threshold!r}."
+    positive, score = model.classes[-1].item(), outputs.method or "the score"
+    if outputs.method:
+        [place] = labels.matched([positive], np.array(outputs.classes))
+        signed = score if place else f"minus {score}"
+        score = f"column {place} of {score}" if score == "predict_proba" else signed
+    return f"Predict {positive!r} where {score} is above {threshold!r}."

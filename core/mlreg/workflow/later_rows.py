@@ -17,6 +17,7 @@ from mlreg.tasks.classification import Classification, is_plain_classification
 from mlreg.tasks.decision_rules import Declining
 from mlreg.tasks.dependence.duplicates import are_copies, has_duplicate, row_hashes
 from mlreg.tasks.dependence.finding import DISTINCT
+from mlreg.tasks.dependence.units import unit_hashes
 from mlreg.tasks.preparation.features import Features
 from mlreg.tasks.regression import Regression
 from mlreg.tasks.request import Request
@@ -24,9 +25,15 @@ from mlreg.tasks.rows import Rows
 from mlreg.tasks.survival.task import Survival
 from mlreg.workflow import stand_ins
 from mlreg.workflow.result import Result
-from mlreg.workflow.stream.row_hashes import unit_hashes
 
 _NEW_CLASSES = 0.1  # the share of rows that may be of classes that the model never saw
+_RUN = (
+    32  # rows in a row, which chance does not repeat if a third of them differ from the one before
+)
+_OLD_UNITS = "Units that the fit has met are scored, but no guarantee counts them."
+_UNKNOWN_UNITS = (
+    "The model does not remember its units. If any of these is one, no guarantee holds."
+)
 
 
 class Batch(NamedTuple):
@@ -44,7 +51,7 @@ class LaterRows:
     def __init__(self, result: Result, task: type[Rows], request: Request) -> None:
         self.result, self.task, self.request = result, task, request
         self.preparation, self.model = cast(Features, result.preparation), result._fitted
-        self.rows = self.units = np.zeros(0, np.uint64)
+        self.rows = self.runs = self.units = np.zeros(0, np.uint64)
         self.sampling, self.notes, self.found = Sampling(), list[str](), ""
 
     def has_outcomes(self, meaning: Meaning) -> bool:
@@ -93,21 +100,27 @@ class LaterRows:
         )
         units, independent = self._units(meaning, rows, found.column)
         dependent = self.sampling.fault and (options.ordered or not found.fault)
-        sampling = Sampling(independent=independent, fault=self.sampling.fault if dependent else "")
+        fault = self.sampling.fault if dependent else ""
+        none = independent is not None and not len(independent)
+        sampling = Sampling(
+            independent=independent, fault=fault or ("no unit is new" if none else "")
+        )
         run = Run(stand_ins.External(), self.model, data, data, sampling)
         return Batch(run, *self._reduced(run), units)
 
     def _unseen(self, rows: Ints, X: Floats) -> Ints:
         """Files may overlap, and a row that counted twice could refute a true guarantee."""
         hashes = row_hashes(X[rows])
-        met = np.isin(hashes, self.rows)
-        if (
-            met.any()
-            and not self.request.options.independent
-            and are_copies(met, has_duplicate(self.rows))
-        ):
+        met, runs, starts = np.isin(hashes, self.rows), *_runs(hashes)
+        if self.request.options.independent:
+            met[:] = False
+        elif met.any() and not are_copies(met, has_duplicate(self.rows)):  # chance makes equal rows
+            again = np.bincount(starts[np.isin(runs, self.runs)], minlength=len(rows))
+            met = np.convolve(again, np.ones(_RUN))[: len(rows)] > 0
+        if met.any():
             self.notes.append(f"Left out {counted(int(met.sum()), 'row')} that had come before.")
             rows, hashes = rows[~met], hashes[~met]
+        self.runs = np.concatenate([self.runs, runs])
         self.rows = np.concatenate([self.rows, hashes])
         return rows
 
@@ -118,9 +131,22 @@ class LaterRows:
             return alone, None
         units = np.where(found[1][rows] < 0, alone, found[0][found[1][rows]])
         one_each = holdout.one_for_each(Sampling(), units, self.request.options.seed).independent
-        new = cast(Ints, one_each)[~np.isin(units[one_each], self.units)]
+        new = self._unfitted(units, cast(Ints, one_each)[~np.isin(units[one_each], self.units)])
         self.units = np.concatenate([self.units, units[new]])
         return units, new
+
+    def _unfitted(self, units: Array, rows: Ints) -> Ints:
+        """A guarantee is about new units, and a model is better on those that it has met."""
+        profile, streamed = self.preparation.profile, self.result.streamed
+        if profile and streamed:  # its own units are those of the first batch
+            hashes = streamed.unit_hashes
+            profile = None if hashes is None else profile.with_units(hashes)
+        if not profile or not len(profile.units):
+            self.notes.append(_UNKNOWN_UNITS)
+            return rows
+        if (met := profile.may_have(units[rows])).any():
+            self.notes.append(_OLD_UNITS)
+        return np.asarray(rows[~met])
 
     def _typed(self, data: Rows, request: Request, origin: str) -> Rows:
         if not isinstance(data, Classification):
@@ -137,8 +163,9 @@ class LaterRows:
                     f"The outcomes do not match: {which}. Spell them alike, or give --na."
                 )
             self.notes.append(f"Rows of a new class count as errors: {which}.")
-        other = max(classes.tolist()) + (1 if classes.dtype.kind in "iuf" else " (new)")
-        known = classes if len(classes) == 2 else np.append(classes, other)
+        known, step = classes, 1 if classes.dtype.kind in "iuf" else " (new)"
+        if len(classes) > 2:
+            known = np.append(classes, max(classes.tolist()) + step)
         return data.changed(classes=known, y=places[data.y] % len(known))
 
     def _reduced(self, run: Run) -> tuple[Rows, Model]:
@@ -162,8 +189,23 @@ class LaterRows:
         sampling, units = self.sampling, np.concatenate([batch.units for batch in batches])
         if sampling.unit not in ("rows", DISTINCT):
             sampling = holdout.one_for_each(sampling, units, self.request.options.seed)
+            new = self._unfitted(units, cast(Ints, sampling.independent))
+            fault = sampling.fault or (
+                "" if len(new) else f"the fit has met all these {sampling.unit}"
+            )
+            sampling = replace(sampling, independent=new, fault=fault)
         sampling = replace(sampling, assumes=(*sampling.assumes[:-1], stand_ins.UNSEEN))
         return Run(stand_ins.External(), batches[0].model, data, data, sampling, delta)
+
+
+def _runs(hashes: Array) -> tuple[Array, Ints]:
+    """A hash of each varied run of rows, and where it starts."""
+    if len(hashes) < _RUN:
+        return hashes[:0], np.zeros(0, np.int64)
+    factors = np.random.default_rng(0).integers(2**63, size=_RUN, dtype=np.uint64) * 2 + 1
+    changes = np.convolve(hashes[1:] != hashes[:-1], np.ones(_RUN - 1), "valid")
+    starts = np.flatnonzero(changes > _RUN / 3)
+    return (np.lib.stride_tricks.sliding_window_view(hashes, _RUN) @ factors)[starts], starts
 
 
 def _joined(parts: list[Any]) -> Any:

@@ -151,9 +151,10 @@ class _Rates:
 
         assert self.others is not None
         others = np.sort(self.others)
+        below = others[0] - 10 * (1 + np.ptp(others))  # finite, as scores are measured from it
         shares = np.geomspace(1 / len(others), 1, _LISTED)
         listed = np.r_[np.quantile(others, 1 - shares), np.linspace(others[0], others[-1], _LISTED)]
-        listed = np.r_[np.unique(listed - 1e-9 * (1 + np.abs(listed)))[::-1], -math.inf]
+        listed = np.r_[np.unique(listed - 1e-9 * (1 + np.abs(listed)))[::-1], below]
 
         def above(scores: Floats) -> Ints:
             count = len(scores) - scores.searchsorted(listed, "right")

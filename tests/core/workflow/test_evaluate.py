@@ -231,3 +231,47 @@ def test_a_feature_is_no_unit_in_a_short_file_and_a_year_is_no_shift():
     assert {"year", "town=T001"} <= {*model.model.columns.names}
     found = mlreg.evaluate(model, sales(300, [2009], 1))
     assert found.verdict == "consistent" and found.guarantees[0].n == 300
+
+
+def test_units_that_the_fit_has_met_count_towards_nothing():
+    def visits(first, seed):
+        who = np.arange(first, first + 300).repeat(3)
+        noise = np.random.default_rng(seed).normal(size=900) / 1e4
+        return pd.DataFrame({"pid": who, "x": np.sin(who) + noise, "y": who * 7919 % 13 < 6})
+
+    model = mlreg.run(mlreg.get("knn", n_neighbors=1), visits(0, 0), target="y", group="pid")
+    old = mlreg.evaluate(model, visits(0, 1))
+    assert not old.guarantees and all(each.limit is None for each in old.certificates)
+    mixed = mlreg.evaluate(model, visits(200, 2))
+    assert mixed.guarantees[0].n == 200
+    assert mixed.certificates[0].observed > 1.2 * mixed.metrics["test"]["error"]
+
+
+def test_cumulative_exports_of_a_few_categories_are_counted_once():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({name: rng.choice([*"xyz"], 2200) for name in "ab"})
+    table["y"] = (table.a == "x") ^ (rng.random(2200) < 0.2)
+    model = mlreg.run("lda", table[:1000], target="y", holdout=0.25)
+    ends = range(1100, 2201, 100)
+    assert mlreg.evaluate(model, *(table[1000:end] for end in ends)).guarantees[0].n == 1200
+    assert mlreg.evaluate(model, *(table[end - 100 : end] for end in ends)).guarantees[0].n == 1200
+
+
+@pytest.mark.parametrize(
+    ("option", "cause"),
+    [
+        ({"weights": "wt"}, "'wt'"),
+        ({"positive": "no"}, "keeps its"),
+        ({"target": [0, 1]}, "names a"),
+    ],
+)
+def test_no_option_is_ignored(model, option, cause):
+    with pytest.raises(mlreg.InputError, match=cause):
+        mlreg.evaluate(model, month(1), **option)
+
+
+def test_a_streamed_model_finds_its_outcomes():
+    model = mlreg.run("least-squares", month(0).drop(columns="y"), target="amount", stream=True)
+    later = month(1)
+    found = mlreg.evaluate(model, later).metrics["test"]["mse"]
+    assert found == pytest.approx(metrics.mean_squared_error(later.amount, model.predict(later)))

@@ -166,3 +166,45 @@ def test_lightgbm_in_one_line():
         "precision for 1 on new rows from the same source is at least 90%"
         in found.certificates[0].claim
     )
+
+
+def test_a_rule_names_the_score_of_an_estimator():
+    from sklearn.svm import LinearSVC
+
+    X = np.random.default_rng(0).normal(size=(3000, 2))
+    y = np.where(X.sum(axis=1) > 0, "sick", "well")
+    model = LinearSVC().fit(X[:, :1], y)
+    found = mlreg.evaluate(
+        model, X[:, :1], target=y[:, None], positive="sick", require="recall=0.9"
+    )
+    assert any("'sick' where minus decision_function is above" in note for note in found.notes)
+    taken = -model.decision_function(X[:, :1]) > found.summary["threshold"]
+    assert taken[y == "sick"].mean() == pytest.approx(found.metrics["test"]["recall"])
+
+
+def test_scores_for_pairs_of_classes_are_not_taken_for_those_of_classes():
+    from sklearn.datasets import load_iris
+    from sklearn.svm import SVC
+
+    X, y = load_iris(return_X_y=True)
+    found = mlreg.evaluate(SVC(decision_function_shape="ovo").fit(X, y), X, target=y)
+    assert "auc" not in found.metrics["test"]
+
+
+def test_percentages_have_no_cut_and_rounding_spoils_no_probability():
+    p = np.linspace(0.001, 1.0000001, 400)
+    y, how = np.random.default_rng(0).random(400) < p, {"target": "y", "score": "p"}
+    found = mlreg.certify_predictions({"y": y, "p": p}, **how).metrics["test"]
+    assert (found["error"], found["brier"]) == pytest.approx(
+        (np.mean((p > 0.5) != y), np.mean((p - y) ** 2))
+    )
+    with pytest.raises(mlreg.InputError, match="neither probabilities nor signed"):
+        mlreg.certify_predictions({"y": y, "p": 100 * p}, **how)
+
+
+def test_a_precision_that_every_row_meets_keeps_the_scores():
+    usual, easy = (
+        mlreg.run("lda", "wdbc", holdout=0.25, require=r) for r in (None, "precision=0.1")
+    )
+    assert easy.metrics["test"]["recall"] == 1
+    assert easy.metrics["test"]["auc"] == pytest.approx(usual.metrics["test"]["auc"])

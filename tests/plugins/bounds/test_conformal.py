@@ -159,3 +159,11 @@ def test_late_entry_gets_no_lower_limit():
     data = mlreg.Survival(np.arange(9.0)[:, None], np.arange(2, 11), [1] * 9, entry=[1] * 9)
     with pytest.raises(mlreg.InputError, match="late entry"):
         mlreg.get("conformal-survival").fit(data)
+
+
+@pytest.mark.parametrize("step", [3, 9, 10, 11])
+def test_rounding_lifts_no_limit_above_tied_times(step):
+    rng = np.random.default_rng(0)
+    data = mlreg.Survival(np.zeros((400, 1)), step * rng.integers(1, 5, 400), np.ones(400))
+    low = mlreg.get("conformal-survival", learner="kaplan-meier").fit(data).outputs(data.X)["low"]
+    assert (low < step).all() and low == pytest.approx(step)

@@ -1,5 +1,6 @@
 """Finds the column whose equal values mark rows of one unit, such as the visits of a patient."""
 
+import hashlib
 import re
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -8,8 +9,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from mlreg.base.arrays import Floats, Ints
+from mlreg.base.arrays import Array, Floats, Ints
 from mlreg.io.codes import ID_NAME
+from mlreg.io.meaning import Meaning
 from mlreg.tasks.dependence.inspection import Inspection, ranks
 
 _PERSON = re.compile(
@@ -277,3 +279,14 @@ def _count(keys: Floats) -> int:
 
 def _whole(keys: Floats) -> bool:
     return not (keys > np.floor(keys)).any()
+
+
+def unit_hashes(meaning: Meaning, column: str) -> tuple[Array, Ints] | None:
+    """A hash of each value of the column, and each row's place among them, or −1. None if the table
+    lacks it.
+    """
+    if len(names := meaning.table.matches(column)) != 1:
+        return None
+    found = meaning.categories(names[0])
+    digests = (hashlib.blake2b(key.encode(), digest_size=8).digest() for key in found.keys)
+    return np.frombuffer(b"".join(digests), "<u8"), found.codes

@@ -7,7 +7,7 @@ from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
-from mlreg.base.arrays import Floats, Ints
+from mlreg.base.arrays import Array, Bools, Floats, Ints
 from mlreg.base.errors import listed
 from mlreg.base.record import Record, Shape
 from mlreg.io.meaning import Meaning
@@ -17,7 +17,7 @@ from mlreg.tasks.preparation.feature import Feature, positions
 SCORES = "(the model's scores)"
 
 _MATTERS = 0.1  # the least difference in a share of the rows that is reported as a shift
-_BINS, _MOST_ROWS, _MARKS = 20, 20_000, 256
+_BINS, _MOST_ROWS, _MARKS, _MOST_UNITS = 20, 20_000, 256, 100_000
 
 
 class Shift(NamedTuple):
@@ -109,11 +109,12 @@ def _some(rows: Ints) -> Ints:
 
 class Profile(Record):
     """Dates and years have no histogram, as new ones are always later. `marks` are hashes of a few
-    training rows, if hardly any two of those are equal.
+    training rows, if hardly any two of those are equal. `units` are the least hashes of their units.
     """
 
     histograms: tuple[Histogram, ...]
     marks: Annotated[Ints, Shape("mark")]
+    units: Annotated[Ints, Shape("unit")]
 
     @classmethod
     def of(
@@ -128,6 +129,7 @@ class Profile(Record):
         distinct = np.unique(hashes)
         return cls(
             histograms=histograms,
+            units=np.zeros(0, np.int64),
             marks=distinct[: _MARKS if len(distinct) > 0.999 * len(hashes) else 0],
         )
 
@@ -135,6 +137,15 @@ class Profile(Record):
         some = _one_score(scores)[_some(np.arange(len(scores)))]
         own = Histogram.of(SCORES, some, (), min(units, len(some)))
         return replace(self, histograms=(*self.histograms, own))
+
+    def with_units(self, hashes: Array) -> Self:
+        return replace(self, units=np.unique(hashes.view(np.int64))[:_MOST_UNITS])
+
+    def may_have(self, units: Array) -> Bools:
+        """Whether the fit may have seen each. Past the last hash that is kept, there is no telling."""
+        own = units.view(np.int64)
+        unknown = own > self.units[-1] if len(self.units) == _MOST_UNITS else False
+        return np.asarray(np.isin(own, self.units) | unknown)
 
     def recognised(self, X: Floats) -> int:
         """How many of the marked training rows are among these."""

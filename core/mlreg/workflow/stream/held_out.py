@@ -15,13 +15,14 @@ from mlreg.tasks import holdout, row_loader
 from mlreg.tasks.dependence import units
 from mlreg.tasks.dependence.duplicates import are_copies, row_hashes
 from mlreg.tasks.dependence.finding import DISTINCT, Dependence
+from mlreg.tasks.dependence.units import unit_hashes
 from mlreg.tasks.preparation.features import Features
 from mlreg.tasks.request import Request
 from mlreg.tasks.rows import Rows
 from mlreg.workflow.certificates import certificates
 from mlreg.workflow.result import Result
 from mlreg.workflow.stream.learning import Stream
-from mlreg.workflow.stream.row_hashes import MOST_KEPT, unit_hashes
+from mlreg.workflow.stream.row_hashes import MOST_KEPT
 
 _FORGOTTEN = (
     "the held-out rows may be among those that the model learned before it was resumed, and a model "

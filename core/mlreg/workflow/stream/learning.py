@@ -21,6 +21,7 @@ from mlreg.tasks import row_loader
 from mlreg.tasks.dependence import units
 from mlreg.tasks.dependence.duplicates import row_hashes
 from mlreg.tasks.dependence.finding import DISTINCT, IN_TIME_ORDER
+from mlreg.tasks.dependence.units import unit_hashes
 from mlreg.tasks.preparation.features import Features
 from mlreg.tasks.request import Request
 from mlreg.tasks.rows import Rows
@@ -28,7 +29,7 @@ from mlreg.tasks.task import Counts, Task
 from mlreg.workflow import loading
 from mlreg.workflow.file_units import as_fitted
 from mlreg.workflow.result import Result, StreamState
-from mlreg.workflow.stream.row_hashes import HashSample, unit_hashes
+from mlreg.workflow.stream.row_hashes import HashSample
 
 _FIRST = 1000  # rows that are fitted before any is predicted
 _GROWTH = 0.05  # a batch, as a share of the rows before it
@@ -235,6 +236,7 @@ class Stream:
                 notes=tuple(notes),
             ),
             facts=self.facts,
+            roles=loading.roles_to_keep(self.task, self.request),
             metrics={"train": {}, "test": {}, "cv": {}}
             | {part: self._means(part) for part in self.totals},
             summary=json_safe(summary),

@@ -1,11 +1,8 @@
 """What a stream remembers of its rows and units, to tell whether held-out ones are new."""
 
-import hashlib
-
 import numpy as np
 
 from mlreg.base.arrays import Array, Bools, Ints
-from mlreg.io.meaning import Meaning
 from mlreg.tasks.dependence.duplicates import has_duplicate
 
 MOST_KEPT = 100_000
@@ -44,14 +41,3 @@ class HashSample:
 
     def saved(self) -> Ints | None:
         return np.sort(self.kept).view(np.int64) if self.whole else None
-
-
-def unit_hashes(meaning: Meaning, column: str) -> tuple[Array, Ints] | None:
-    """A hash of each value of the column, and each row's place among them, or −1. None if the table
-    lacks it.
-    """
-    if len(names := meaning.table.matches(column)) != 1:
-        return None
-    found = meaning.categories(names[0])
-    digests = (hashlib.blake2b(key.encode(), digest_size=8).digest() for key in found.keys)
-    return np.frombuffer(b"".join(digests), "<u8"), found.codes

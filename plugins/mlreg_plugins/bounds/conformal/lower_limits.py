@@ -27,12 +27,13 @@ class LowerLimits(ConformalModel):
     slope: float
 
     def lower_limits(self, X: Floats) -> Floats:
+        """Rounded down, as exp(log(t)) may be above a time t at which many rows are tied."""
         with np.errstate(over="ignore"):
-            return np.asarray(np.exp(-self.slope * self.predict(X) - self.threshold))
+            return np.asarray(np.exp(-self.slope * self.predict(X) - self.threshold - 1e-12))
 
     def covers(self, data: Survival) -> Bools:
         """A row that was censored before its limit counts as missed."""
-        return _scores(data, self.predict(data.X), self.slope) <= self.threshold
+        return data.time >= self.lower_limits(data.X)
 
     def outputs(self, X: Floats) -> dict[str, Array]:
         return super().outputs(X) | {"low": self.lower_limits(X)}
