@@ -18,6 +18,7 @@ from mlreg.io.reading import Reading
 from mlreg.io.sources import Source
 from mlreg.protocols.model import Model
 from mlreg.protocols.run import Run
+from mlreg.runtime.threads import parallel
 from mlreg.tasks import holdout, labels, row_loader
 from mlreg.tasks.classification import Classification
 from mlreg.tasks.decision_rules import Declining, WithThreshold
@@ -139,12 +140,13 @@ def certified(request: Request, outputs: Outputs, required: dict[str, float]) ->
         run = requirements.met(run, required)
         summary["threshold"] = threshold = cast(WithThreshold, run.model).threshold
         notes += [_rule(run.model, threshold, outputs), requirements.NOTE]
-    metrics = {
-        "train": {},
-        "test": data.reported(run.model, run.scored if test is data else None),
-        "cv": {},
-        "baseline": data.reported(data.baseline()),
-    }
+    jobs = (
+        lambda: stand_ins.risk_certificates(run),
+        lambda: data.reported(run.model, run.scored if test is data else None),
+        lambda: data.reported(data.baseline()),
+    )
+    certificates, own, usual = cast(Any, parallel(lambda job: job(), jobs))
+    metrics = {"train": {}, "test": own, "cv": {}, "baseline": usual}
     fitted = f"{len(rows):,} of {len(meaning.table):,} rows"
     dropped, notes = len(meaning.table) - len(rows), [*notes, *meaning.notes]
     counts = Counts.of(fitted, 0, len(rows), dropped, notes=notes, found=found.line(options))
@@ -158,7 +160,7 @@ def certified(request: Request, outputs: Outputs, required: dict[str, float]) ->
         facts=json_safe(data.facts()),
         metrics=metrics,
         summary=json_safe(summary),
-        certificates=stand_ins.risk_certificates(run),
+        certificates=certificates,
         required=required,
     )
     return result._of(Split(data, counts, data), run)
