@@ -37,7 +37,7 @@ def versions(*packages):
 
 if __name__ == "__main__":
     peers = "skglm", "statsmodels", "pygam", "python-crfsuite", "PyMaxflow"
-    peers += "lifelines", "scikit-survival", "padasip", "hmmlearn"
+    peers += "lifelines", "scikit-survival", "padasip", "hmmlearn", "mapie"
     used = ", ".join(versions("numpy", "numba", "scikit-learn", "scikit-learn-intelex", *peers))
     print(f"{cores()} cores, {platform.machine()}, Python {platform.python_version()}, {used}\n")
     print("| Work | mlreg | Peer | Ratio | Target | Accuracy |\n|---|---|---|---|---|---|")

@@ -1,6 +1,6 @@
 """Scores and certificates for predictions that any program has made."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, cast
@@ -140,12 +140,12 @@ def certified(request: Request, outputs: Outputs, required: dict[str, float]) ->
         run = requirements.met(run, required)
         summary["threshold"] = threshold = cast(WithThreshold, run.model).threshold
         notes += [_rule(run.model, threshold, outputs), requirements.NOTE]
-    jobs = (
+    jobs: tuple[Callable[[], Any], ...] = (
         lambda: stand_ins.risk_certificates(run),
         lambda: data.reported(run.model, run.scored if test is data else None),
         lambda: data.reported(data.baseline()),
     )
-    certificates, own, usual = cast(Any, parallel(lambda job: job(), jobs))
+    certificates, own, usual = parallel(lambda job: job(), jobs)
     metrics = {"train": {}, "test": own, "cv": {}, "baseline": usual}
     fitted = f"{len(rows):,} of {len(meaning.table):,} rows"
     dropped, notes = len(meaning.table) - len(rows), [*notes, *meaning.notes]
