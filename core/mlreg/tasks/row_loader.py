@@ -1,10 +1,9 @@
 """From a table to training and held-out rows, prepared as the training rows alone suggest."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -252,68 +251,6 @@ def with_weight(request: Request, meaning: Meaning, rows: Ints, notes: list[str]
     if len(kept) < len(rows):
         notes.append(f"Left out {counted(len(rows) - len(kept), 'row')} of weight 0.")
     return kept
-
-
-def continued(
-    task: RowTask,
-    request: Request,
-    preparation: Features,
-    model: Any,
-    notes: list[str],
-) -> Any:
-    meaning = _meaning(request, preparation)
-    outcomes, rows = usable(task, request, preparation, meaning, notes)
-    if not len(rows):
-        return None
-    if (column := request.options.weights) is not None:
-        outcomes = {**outcomes, "weights": meaning.weights(column, rows)}
-    source = RowSource(task, request, meaning, {}, outcomes, rows[:0])
-    data = source.typed(preparation, rows, notes, "new")
-    notes += meaning.notes
-    return data.with_labels_of(model)
-
-
-def dependence_of(
-    task: RowTask, request: Request, preparation: Features
-) -> tuple[Dependence, Ints]:
-    """For a later piece of a stream, or its held-out rows; and the rows that `continued` gives."""
-    meaning = _meaning(request, preparation)
-    outcomes, rows = usable(task, request, preparation, meaning, [])
-    if not len(rows):
-        return Dependence(), rows
-    return dependence_among(task, request, preparation, meaning, outcomes, rows), rows
-
-
-def dependence_among(
-    task: RowTask,
-    request: Request,
-    preparation: Features,
-    meaning: Meaning,
-    outcomes: Mapping[str, Any],
-    rows: Ints,
-) -> Dependence:
-    names = meaning.table.find_all([feature.name for feature in preparation.features])
-    roles, responses = role_columns(task, request), partial(task.responses, outcomes)
-    return Dependence.of(request, meaning, rows, names, roles, responses, censored=task.censored)
-
-
-def _meaning(request: Request, preparation: Features) -> Meaning:
-    return preparation.meaning_of(request.meaning.table, preparation.reading(request.reading))
-
-
-def usable(
-    task: RowTask, request: Request, preparation: Features, meaning: Meaning, notes: list[str]
-) -> tuple[Mapping[str, Any], Ints]:
-    """Of rows that come after the fit: their outcomes, and those of them that can be used."""
-    notes += (table := meaning.table).notes
-    outcomes, known = task.outcomes(meaning, request, notes)
-    for feature in (
-        preparation.features if preparation.missing == "drop" or request.complete else ()
-    ):
-        known = known & ~np.isnan(meaning.values(table.find(feature.name), feature.kind))
-    if (column := request.options.weights) is not None:
-        known = known & (meaning.numbers(table.find(column)) != 0)
-    return outcomes, np.flatnonzero(known)
 
 
 def features_of_all(task: RowTask, request: Request, notes: list[str]) -> Features:

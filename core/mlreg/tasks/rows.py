@@ -14,7 +14,7 @@ from mlreg.io.meaning import Meaning
 from mlreg.protocols.data import Counted, Sampling
 from mlreg.protocols.inputs import finite, matrix, one_per_row
 from mlreg.protocols.model import Columns
-from mlreg.tasks import row_loader
+from mlreg.tasks import new_rows, row_loader
 from mlreg.tasks.dependence.duplicates import first_occurrences, row_hashes
 from mlreg.tasks.dependence.inspection import indicators
 from mlreg.tasks.preparation.features import Features
@@ -250,7 +250,7 @@ class Rows(Task):
     def continued(
         cls, request: Request, preparation: Features, model: Any, notes: list[str]
     ) -> Self | None:
-        return cast(Self | None, row_loader.continued(cls, request, preparation, model, notes))
+        return cast(Self | None, new_rows.continued(cls, request, preparation, model, notes))
 
     def with_labels_of(self, model: Any) -> Self:
         """With its outcomes named as the model names them."""

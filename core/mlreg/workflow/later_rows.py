@@ -12,10 +12,10 @@ from mlreg.io.meaning import Meaning
 from mlreg.protocols.data import Sampling
 from mlreg.protocols.model import Model
 from mlreg.protocols.run import Run
-from mlreg.tasks import holdout, labels, row_loader
+from mlreg.tasks import holdout, labels, new_rows
 from mlreg.tasks.classification import Classification, is_plain_classification
 from mlreg.tasks.decision_rules import Declining
-from mlreg.tasks.dependence.duplicates import are_copies, has_duplicate, row_hashes
+from mlreg.tasks.dependence.duplicates import RUN, are_copies, has_duplicate, row_hashes, run_hashes
 from mlreg.tasks.dependence.finding import DISTINCT
 from mlreg.tasks.dependence.units import unit_hashes
 from mlreg.tasks.preparation.features import Features
@@ -27,9 +27,6 @@ from mlreg.workflow import stand_ins
 from mlreg.workflow.result import Result
 
 _NEW_CLASSES = 0.1  # the share of rows that may be of classes that the model never saw
-_RUN = (
-    32  # rows in a row, which chance does not repeat if a third of them differ from the one before
-)
 _OLD_UNITS = "Units that the fit has met are scored, but no guarantee counts them."
 _UNKNOWN_UNITS = (
     "The model does not remember its units. If any of these is one, no guarantee holds."
@@ -53,6 +50,10 @@ class LaterRows:
         self.preparation, self.model = cast(Features, result.preparation), result._fitted
         self.rows = self.runs = self.units = np.zeros(0, np.uint64)
         self.sampling, self.notes, self.found = Sampling(), list[str](), ""
+        self.profile = self.preparation.profile
+        if self.profile and result.streamed:  # its own units are those of the first batch
+            hashes = result.streamed.unit_hashes
+            self.profile = None if hashes is None else self.profile.with_units(hashes)
 
     def has_outcomes(self, meaning: Meaning) -> bool:
         names = [
@@ -74,16 +75,12 @@ class LaterRows:
             self.sampling, unit = Sampling(fault=fault), None
         weights = options.weights if options.weights and table.matches(options.weights) else None
         options = replace(options, group=None if options.independent else unit, weights=weights)
-        features = (
-            *(feature.name for feature in self.preparation.features),
-        )  # these name no units
+        features = tuple(f.name for f in self.preparation.features)  # these name no units
         request = replace(self.request, source=table, options=replace(options, features=features))
-        outcomes, rows = row_loader.usable(
-            self.task, request, self.preparation, meaning, self.notes
-        )
+        outcomes, rows = new_rows.usable(self.task, request, self.preparation, meaning, self.notes)
         if not len(rows):
             return None
-        found = row_loader.dependence_among(
+        found = new_rows.dependence_among(
             self.task, request, self.preparation, meaning, outcomes, rows
         )
         self.found = found.line(options) if found.findings or not self.found else self.found
@@ -111,12 +108,12 @@ class LaterRows:
     def _unseen(self, rows: Ints, X: Floats) -> Ints:
         """Files may overlap, and a row that counted twice could refute a true guarantee."""
         hashes = row_hashes(X[rows])
-        met, runs, starts = np.isin(hashes, self.rows), *_runs(hashes)
+        met, runs, starts = np.isin(hashes, self.rows), *run_hashes(hashes)
         if self.request.options.independent:
             met[:] = False
         elif met.any() and not are_copies(met, has_duplicate(self.rows)):  # chance makes equal rows
             again = np.bincount(starts[np.isin(runs, self.runs)], minlength=len(rows))
-            met = np.convolve(again, np.ones(_RUN))[: len(rows)] > 0
+            met = np.convolve(again, np.ones(RUN))[: len(rows)] > 0
         if met.any():
             self.notes.append(f"Left out {counted(int(met.sum()), 'row')} that had come before.")
             rows, hashes = rows[~met], hashes[~met]
@@ -137,11 +134,7 @@ class LaterRows:
 
     def _unfitted(self, units: Array, rows: Ints) -> Ints:
         """A guarantee is about new units, and a model is better on those that it has met."""
-        profile, streamed = self.preparation.profile, self.result.streamed
-        if profile and streamed:  # its own units are those of the first batch
-            hashes = streamed.unit_hashes
-            profile = None if hashes is None else profile.with_units(hashes)
-        if not profile or not len(profile.units):
+        if not (profile := self.profile) or not len(profile.units):
             self.notes.append(_UNKNOWN_UNITS)
             return rows
         if (met := profile.may_have(units[rows])).any():
@@ -196,16 +189,6 @@ class LaterRows:
             sampling = replace(sampling, independent=new, fault=fault)
         sampling = replace(sampling, assumes=(*sampling.assumes[:-1], stand_ins.UNSEEN))
         return Run(stand_ins.External(), batches[0].model, data, data, sampling, delta)
-
-
-def _runs(hashes: Array) -> tuple[Array, Ints]:
-    """A hash of each varied run of rows, and where it starts."""
-    if len(hashes) < _RUN:
-        return hashes[:0], np.zeros(0, np.int64)
-    factors = np.random.default_rng(0).integers(2**63, size=_RUN, dtype=np.uint64) * 2 + 1
-    changes = np.convolve(hashes[1:] != hashes[:-1], np.ones(_RUN - 1), "valid")
-    starts = np.flatnonzero(changes > _RUN / 3)
-    return (np.lib.stride_tricks.sliding_window_view(hashes, _RUN) @ factors)[starts], starts
 
 
 def _joined(parts: list[Any]) -> Any:

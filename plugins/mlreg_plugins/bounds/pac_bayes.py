@@ -16,10 +16,10 @@ from mlreg_plugins.bounds.geometry import (
     pairwise_functions,
     scaled,
 )
-from mlreg_plugins.bounds.posterior import LEADS, LENGTHS, Posterior, least_limit
+from mlreg_plugins.bounds.posterior import LEADS, LENGTHS, Posterior, gibbs_limit, least_limit
 from mlreg_plugins.bounds.training_bound import TrainingBound, error_certificate
 from mlreg_plugins.foundation import Svm
-from mlreg_plugins.toolkit import functions_of, kl_inverse
+from mlreg_plugins.toolkit import functions_of
 
 _POSTERIORS = 2.0 ** (np.arange(-4, 37) / 4)  # lengths μ: any may be tried, at no cost
 _PRIORS = 2.0 ** (np.arange(0, 37) / 4)  # lengths η, fixed beforehand and paid for
@@ -56,7 +56,7 @@ class PacBayes(TrainingBound, id="pac-bayes"):
     vote: Annotated[bool, Setting("Bound the majority vote, not one draw")] = False
 
     def limit(self) -> float:
-        gibbs = _limit(self.n, self.rate, self.divergence, math.log(self.delta))
+        gibbs = gibbs_limit(self.n, self.rate, self.divergence, math.log(self.delta))
         return min(1.0, gibbs * (1 + self.vote))
 
     def claim(self, subject: str = "") -> str:
@@ -92,12 +92,8 @@ class PacBayes(TrainingBound, id="pac-bayes"):
             divergence = len(agreement) * distances.min() / 2
             for lead in _LEADS:
                 loss = min(1.0, counts @ ndtr(lead - mu * cosines) / n)
-                limits.append(_limit(n, loss, max(0.0, divergence), log_delta) / ndtr(lead))
+                limits.append(gibbs_limit(n, loss, max(0.0, divergence), log_delta) / ndtr(lead))
         return error_certificate(cls, run, counted, min(limits))
-
-
-def _limit(n: int, loss: float, divergence: float, log_delta: float) -> float:
-    return kl_inverse(float(loss), float(divergence + math.log(2 * math.sqrt(n)) - log_delta) / n)
 
 
 def _fitted_limit(run: Run, learner: Posterior, counted: Counted) -> float:

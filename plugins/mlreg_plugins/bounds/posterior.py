@@ -87,12 +87,16 @@ class Posterior(Wrapper[Classification, KernelModel], id="pac-bayes-posterior"):
         return FeatureSpace.around(none, X), {pair: own.get(pair, none) for pair in pairs}
 
 
+def gibbs_limit(n: int, loss: float, divergence: float, log_delta: float) -> float:
+    return kl_inverse(float(loss), float(divergence + math.log(2 * math.sqrt(n)) - log_delta) / n)
+
+
 def least_limit(n: int, loss: float, divergence: float, lead: float, delta: float) -> float:
     """From a total loss, paying for every η and γ."""
     from scipy.special import ndtr
 
-    cost = math.log(2 * math.sqrt(n) * len(LENGTHS) * len(LEADS)) - math.log(delta)
-    return float(kl_inverse(min(1.0, loss / n), (divergence + cost) / n) / ndtr(lead))
+    log_delta = math.log(delta) - math.log(len(LENGTHS) * len(LEADS))
+    return float(gibbs_limit(n, min(1.0, loss / n), divergence, log_delta) / ndtr(lead))
 
 
 class _Duel:

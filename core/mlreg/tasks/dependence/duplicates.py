@@ -17,6 +17,7 @@ from mlreg.runtime.threads import blocks, parallel
 _TRIED = 200  # repeated rows that are tested for being lone
 _COMPARED = 50_000  # rows whose outcomes are
 _FEWEST = 20  # distinct rows, and the most repeats of a usual one. Else codes form a design.
+RUN = 32  # so many varied rows in the same order do not come twice by chance
 _SHIFT = np.uint64(32)
 
 
@@ -164,6 +165,15 @@ def row_hashes(X: Any) -> Array:
         sums = np.r_[np.uint64(0), np.cumsum(_mixed(X.data) * factors[X.indices])]
         return np.asarray(np.diff(sums[X.indptr]))
     return np.asarray(_mixed(X) @ factors)
+
+
+def run_hashes(hashes: Array) -> tuple[Array, Ints]:
+    """A hash of each run of rows in which a third differ from the one before, and where it starts."""
+    if len(hashes) < RUN:
+        return hashes[:0], np.zeros(0, np.int64)
+    changes = np.convolve(hashes[1:] != hashes[:-1], np.ones(RUN - 1), "valid")
+    starts = np.flatnonzero(changes > RUN / 3)
+    return (np.lib.stride_tricks.sliding_window_view(hashes, RUN) @ _factors(RUN))[starts], starts
 
 
 def _mixed(values: Floats) -> Array:

@@ -238,11 +238,12 @@ class Features(Preparation):
             notes = [*table.notes, *table.gap_notes()]
             X = self.matrix(meaning, np.arange(len(table)), notes)
             notes += self.period.passed(meaning) if self.period else ()
-            outputs = self.outputs(model, X, meaning)
-            if isinstance(model, Adapting):
-                y = self.outcomes(meaning)
-                notes.append(_FIXED if y is None else _TRACKED)
-                outputs, model = (outputs, model) if y is None else model.tracked(X, y)
+            if isinstance(model, Adapting) and (y := self.outcomes(meaning)) is not None:
+                outputs, model = model.tracked(X, y)
+                notes.append(_TRACKED)
+            else:
+                outputs = self.outputs(model, X, meaning)
+                notes += [_FIXED] if isinstance(model, Adapting) else []
             outputs |= self.extras(model, X, meaning, extras, notes)
             last = Predictions(table.kept(extras.keep, outputs), notes + meaning.notes)
             if counter and len(table):

@@ -11,6 +11,7 @@ from mlreg.base.arrays import Array, Bools, Floats, Ints
 from mlreg.base.errors import listed
 from mlreg.base.record import Record, Shape
 from mlreg.io.meaning import Meaning
+from mlreg.protocols.model import Classifier
 from mlreg.tasks.dependence.duplicates import row_hashes
 from mlreg.tasks.preparation.feature import Feature, positions
 
@@ -91,13 +92,8 @@ def _values(feature: Feature, meaning: Meaning, name: str, rows: Ints) -> Floats
 
 
 def _one_score(scores: Floats) -> Floats:
-    return (
-        scores
-        if scores.ndim == 1
-        else scores[:, -1] - scores[:, 0]
-        if scores.shape[1] == 2
-        else scores.max(axis=1)
-    )
+    several = scores.ndim == 2 and scores.shape[1] != 2
+    return scores.max(axis=1) if several else Classifier.margin(scores)
 
 
 def _some(rows: Ints) -> Ints:

@@ -11,7 +11,7 @@ from mlreg.protocols.bound import Bound
 from mlreg.protocols.data import Sampling
 from mlreg.protocols.run import Run
 from mlreg.registry import components
-from mlreg.tasks import holdout, row_loader
+from mlreg.tasks import holdout, new_rows
 from mlreg.tasks.dependence import units
 from mlreg.tasks.dependence.duplicates import are_copies, row_hashes
 from mlreg.tasks.dependence.finding import DISTINCT, Dependence
@@ -46,7 +46,7 @@ class HeldOut:
         self.compared = isinstance(self.test, Rows) and isinstance(stream.preparation, Features)
         if self.compared:
             task: Any = type(self.test)
-            self.dependence, self.rows = row_loader.dependence_of(task, apart, stream.preparation)
+            self.dependence, self.rows = new_rows.dependence_of(task, apart, stream.preparation)
             self.notes += [f"In --test: {note}" for note in self.dependence.notes(self.options)]
             stream.rows.watch(row_hashes(self.test.X))
         self.units = None if stream.unit is None else unit_hashes(apart.meaning, stream.unit)

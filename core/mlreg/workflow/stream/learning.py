@@ -17,7 +17,7 @@ from mlreg.io.table import Table
 from mlreg.protocols.learner import Learner
 from mlreg.registry import configured, installed
 from mlreg.runtime.progress import in_time
-from mlreg.tasks import row_loader
+from mlreg.tasks import new_rows
 from mlreg.tasks.dependence import units
 from mlreg.tasks.dependence.duplicates import row_hashes
 from mlreg.tasks.dependence.finding import DISTINCT, IN_TIME_ORDER
@@ -115,7 +115,7 @@ class Stream:
             self.rows = HashSample(before.row_hashes if before else None)
             self.units = HashSample(before.unit_hashes if before else None)
         if issubclass(self.task, Rows) and isinstance(self.preparation, Features):
-            found, _ = row_loader.dependence_of(self.task, self.request, self.preparation)
+            found, _ = new_rows.dependence_of(self.task, self.request, self.preparation)
             self.fault, self.copies = self.fault or found.fault, self.copies or found.copies
             self.dependent = found.groups is not None or found.ordered
             self.found = found.line(self.request.options)

@@ -8,7 +8,7 @@ import numpy as np
 
 import mlreg
 from mlreg import Certificate, Learner, NotApplicable, Plan, Run, Setting, Tally, at_most
-from mlreg_plugins.bounds.conformal.intervals import ConformalIntervals, TrackedIntervals
+from mlreg_plugins.bounds.conformal.intervals import ConformalIntervals
 from mlreg_plugins.bounds.conformal.learner import Conformal
 from mlreg_plugins.bounds.conformal.lower_limits import ConformalSurvival
 from mlreg_plugins.bounds.conformal.sets import ConformalSets
@@ -75,7 +75,7 @@ class ConformalBound(RiskBound, id="conformal-bound"):
     @classmethod
     def certify(cls, run: Run) -> Certificate | None:
         learner, model = run.learner, run.model
-        if isinstance(model, TrackedIntervals | Tracked):
+        if isinstance(model, Tracked):
             raise NotApplicable("rows in time order are not exchangeable; see tracking-bound")
         if not (
             isinstance(learner, Conformal | ConformalSurvival) and isinstance(model, ConformalModel)
