@@ -167,3 +167,15 @@ def test_rounding_lifts_no_limit_above_tied_times(step):
     data = mlreg.Survival(np.zeros((400, 1)), step * rng.integers(1, 5, 400), np.ones(400))
     low = mlreg.get("conformal-survival", learner="kaplan-meier").fit(data).outputs(data.X)["low"]
     assert (low < step).all() and low == pytest.approx(step)
+
+
+@pytest.mark.parametrize("conditional", [True, False])
+def test_rounding_leaves_no_tied_outcome_outside_its_interval(conditional):
+    """In each group three rows in ten lie at the lower end, so the intervals hold every row."""
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        x = rng.integers(2, size=1000)
+        y = np.where(rng.random(1000) < 0.3, 0.1, 10.7 * (1 + 2 * x))
+        learner = mlreg.get("conformal", learner="ridge", conditional=conditional)
+        low, high = learner.fit(mlreg.Regression(x[:, None], y)).interval(x[:, None])
+        assert ((low <= y) & (y <= high)).all()

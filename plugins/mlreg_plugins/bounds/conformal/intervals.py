@@ -10,7 +10,7 @@ import numpy as np
 from mlreg import Array, Bools, Floats, Regression
 from mlreg.views import Lines, View
 from mlreg_plugins.bounds.conformal.noise_scale import NoiseScale
-from mlreg_plugins.bounds.conformal.threshold import ConformalModel
+from mlreg_plugins.bounds.conformal.threshold import ROUNDING, ConformalModel
 from mlreg_plugins.toolkit import Track, Tracker
 
 
@@ -40,7 +40,8 @@ class ConformalIntervals(ConformalModel, stored_as="mlreg_plugins.Intervals"):
         return found["low"], found["high"]
 
     def covers(self, data: Regression) -> Bools:
-        return self.scaled_errors(data) <= self.threshold
+        low, high = self.interval(data.X)
+        return (low <= data.y) & (data.y <= high)
 
     def outputs(self, X: Floats) -> dict[str, Array]:
         middle, scale = self._middles(X)
@@ -82,4 +83,6 @@ class TrackedIntervals(ConformalIntervals):
 
 
 def _columns(middle: Floats, half: Floats) -> dict[str, Array]:
+    """Rounded outwards, as many rows may be tied at an end."""
+    half = half + ROUNDING * (np.abs(middle) + half)
     return {"prediction": middle, "low": middle - half, "high": middle + half}

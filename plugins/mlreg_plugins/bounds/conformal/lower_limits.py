@@ -9,6 +9,7 @@ import numpy as np
 from mlreg import Array, Bools, Floats, Ints, Learner, Setting, Survival, SurvivalModel
 from mlreg.views import Lines, View
 from mlreg_plugins.bounds.conformal.threshold import (
+    ROUNDING,
     Calibration,
     ConformalModel,
     threshold,
@@ -29,7 +30,7 @@ class LowerLimits(ConformalModel):
     def lower_limits(self, X: Floats) -> Floats:
         """Rounded down, as exp(log(t)) may be above a time t at which many rows are tied."""
         with np.errstate(over="ignore"):
-            return np.asarray(np.exp(-self.slope * self.predict(X) - self.threshold - 1e-12))
+            return np.asarray(np.exp(-self.slope * self.predict(X) - self.threshold - ROUNDING))
 
     def covers(self, data: Survival) -> Bools:
         """A row that was censored before its limit counts as missed."""

@@ -8,7 +8,13 @@ import numpy as np
 
 from mlreg import Array, Bools, Classification, Classifier, Floats
 from mlreg.views import Lines, View
-from mlreg_plugins.bounds.conformal.threshold import ConformalModel, needs, threshold, too_few
+from mlreg_plugins.bounds.conformal.threshold import (
+    ROUNDING,
+    ConformalModel,
+    needs,
+    threshold,
+    too_few,
+)
 from mlreg_plugins.bounds.wrappers import misses, nonconformity
 from mlreg_plugins.toolkit import ecdf, quoted
 
@@ -63,7 +69,8 @@ class ConformalSets(ConformalModel, Classifier, stored_as="mlreg_plugins.Sets"):
     def members(self, X: Floats) -> Bools:
         """A column for each of `classes`."""
         shortfalls = nonconformity(self.scores(self.columns.rows(X)))
-        return shortfalls <= np.array(self.thresholds or self.threshold)
+        limits = np.array(self.thresholds or self.threshold)
+        return np.asarray(shortfalls <= limits + ROUNDING * (1 + np.abs(limits)))
 
     def covers(self, data: Classification) -> Bools:
         own = data.labels[:, None] == self.classes

@@ -10,6 +10,8 @@ import numpy as np
 from mlreg import Bools, Floats, Setting
 from mlreg_plugins.bounds.wrappers import WrappedModel
 
+ROUNDING = 1e-12  # by which every limit is eased, so that no row that ties with it is lost
+
 Calibration = Annotated[
     float, Setting("The share of training rows that calibrate", above=0, below=1)
 ]
