@@ -39,8 +39,9 @@ from mlreg.protocols.run import Run
 from mlreg.registry import components, get
 from mlreg.runtime.jit import Out, inner, jit
 from mlreg.runtime.jobs import spread
+from mlreg.runtime.llvm import llvm
 from mlreg.runtime.progress import part, proceed, watched
-from mlreg.runtime.threads import blocks, parallel, threads
+from mlreg.runtime.threads import allowed_threads, blocks, parallel, threads
 from mlreg.selection.criterion import Criterion, Ranking
 from mlreg.selection.search import Search
 from mlreg.tasks.classification import Classification, is_plain_classification
@@ -156,6 +157,7 @@ __all__ = [
     "Thresholded",
     "Unmet",
     "Variable",
+    "allowed_threads",
     "at_least",
     "at_most",
     "blocks",
@@ -174,6 +176,7 @@ __all__ = [
     "is_sparse",
     "jit",
     "listed",
+    "llvm",
     "load",
     "one_per_row",
     "parallel",

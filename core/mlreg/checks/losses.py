@@ -23,6 +23,7 @@ def suite(loss: Loss) -> Iterator[Check]:
         if not claimed:
             raise Skip("it does not claim to be")
         truths = st.sampled_from([1.0, -1.0]) if loss.margin else _NUMBERS
+        truths = truths.map(abs) if loss.log_link else truths
         search(st.tuples(variants(loss), truths, _NUMBERS, _NUMBERS), one, 400)
 
     yield "the slope is the value's", lambda: on_cases(_slope)

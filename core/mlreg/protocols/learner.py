@@ -21,6 +21,7 @@ class Learner(Component, ForTasks, Generic[D, M], kind="learner"):
     standardise: ClassVar[bool] = False  # whether the units of a column change the fit
     weighted: ClassVar[bool] = False  # whether `fit` honours row weights; if not, they are refused
     takes_gaps: ClassVar[bool] = False  # whether X should flag the values that were filled in
+    coded_levels: ClassVar[int | None] = None  # with so many, a category is one column of codes
     takes_sparse: ClassVar[bool] = False  # whether X may be one of SciPy's sparse matrices
     reports_errors: ClassVar[bool] = False  # whether it gives standard errors, from complete rows
     uses_columns: ClassVar[bool] = True  # False for a learner that looks at outcomes alone
@@ -50,7 +51,7 @@ class Learner(Component, ForTasks, Generic[D, M], kind="learner"):
 
 
 def _guarded(fit: Callable[[Any, Any], Any]) -> Any:
-    """Make `fit` refuse data of another task, weights that it would ignore, and sparse rows."""
+    """Make `fit` refuse data of another task, weights that it would ignore, sparse rows and codes."""
 
     @wraps(fit)
     def guarded(self: Learner[Any, Any], data: Any, *extra: object) -> Any:
@@ -61,6 +62,12 @@ def _guarded(fit: Callable[[Any, Any], Any]) -> Any:
             raise InputError(f"{self.id} cannot use row weights. Leave them out.")
         if is_sparse(getattr(data, "X", None)) and not self.takes_sparse:
             raise InputError(f"{self.id} with these settings needs dense rows. Give X.toarray().")
+        origins = getattr(getattr(data, "columns", None), "origins", ())
+        if self.coded_levels is None and (coded := [each.name for each in origins if each.coded]):
+            raise InputError(
+                f"{self.id} would take the codes of {coded[0]!r} for numbers. Fit it in a run of "
+                "its own, or give --prepare plain."
+            )
         return fit(self, data.scored_by(None))
 
     return guarded

@@ -20,6 +20,7 @@ class Loss(Component, kind="loss"):
 
     margin: ClassVar[bool] = False  # whether y is ±1 and the loss depends on y·f alone
     convex: ClassVar[bool] = False
+    log_link: ClassVar[bool] = False  # whether y is at least 0, and f the logarithm of its mean
 
     @staticmethod
     @abstractmethod
@@ -40,17 +41,19 @@ class Loss(Component, kind="loss"):
         return np.array(list(self.params().values()), np.float64)
 
     def value(self, y: ArrayLike, f: ArrayLike) -> Floats:
-        return self._evaluated(y, f)[0]
+        return self.value_and_slope(y, f)[0]
 
     def slope(self, y: ArrayLike, f: ArrayLike) -> Floats:
-        return self._evaluated(y, f)[1]
+        return self.value_and_slope(y, f)[1]
 
-    def _evaluated(self, y: ArrayLike, f: ArrayLike) -> tuple[Floats, Floats]:
+    def value_and_slope(self, y: ArrayLike, f: ArrayLike) -> tuple[Floats, Floats]:
         truth, score = np.broadcast_arrays(np.asarray(y, np.float64), np.asarray(f, np.float64))
         if np.isnan(truth).any() or np.isnan(score).any():
             raise InputError("A loss is not defined at NaN.")
         if self.margin and (np.abs(truth) != 1).any():
             raise InputError("This loss is for labels of -1 and +1.")
+        if self.log_link and (truth < 0).any():
+            raise InputError(f"The {self.id} is for targets of at least 0.")
         out = np.empty((2, truth.size))
         _each(self.at, self.theta, truth.reshape(-1), score.reshape(-1), out)
         value, slope = out.reshape(2, *truth.shape)
@@ -59,6 +62,8 @@ class Loss(Component, kind="loss"):
     def views(self) -> Sequence[View]:
         x = np.linspace(-3, 3, 241, dtype=np.float64)
         axis, (y, f) = ("margin y·f", (1, x)) if self.margin else ("residual y − f", (x, 0))
+        if self.log_link:
+            axis, y, f = "f, where y = 1", 1, x
         return [Lines(self.id, axis, "loss", {self.id: (x, self.value(y, f))})]
 
 

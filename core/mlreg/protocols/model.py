@@ -2,7 +2,8 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from itertools import accumulate, pairwise
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -34,17 +35,23 @@ class Model(Record):
 
 
 class Origin(Record):
-    """A column of the file. If it is `flagged`, X also has a column that is 1 where it had a gap."""
+    """A column of the file, or one that a step made from the column `source`.
+
+    If it is `flagged`, X also has a column that is 1 where its value was missing.
+    """
 
     name: str
     levels: tuple[str, ...] = ()
     flagged: bool = False
     dated: bool = False  # its numbers are days since 1970
+    coded: bool = False  # its one column of X holds positions in `levels`; any other is unknown
+    source: str = ""
 
     @property
     def names(self) -> list[str]:
-        """Its columns in X: for a category, a 0/1 column for each level but the first."""
-        own = [f"{self.name}={level}" for level in self.levels[1:]] if self.levels else [self.name]
+        """Its columns in X. A category that is not coded has a 0/1 column for each level but the first."""
+        one_hot = self.levels and not self.coded
+        own = [f"{self.name}={level}" for level in self.levels[1:]] if one_hot else [self.name]
         return own + ([f"{self.name} is missing"] if self.flagged else [])
 
 
@@ -81,6 +88,34 @@ class Columns(Record):
     @property
     def scaled(self) -> bool:
         return bool(self.shift.any() or (self.scale != 1).any())
+
+    @cached_property
+    def spans(self) -> list[tuple[Origin, slice]]:
+        """Each origin and its columns. Without a table, each column is its own origin."""
+        origins = self.origins or [Origin(name=name) for name in self.names]
+        starts = [0, *accumulate(len(origin.names) for origin in origins)]
+        return [*zip(origins, (slice(*pair) for pair in pairwise(starts)), strict=True)]
+
+    def decoded(self, X: Floats) -> Floats:
+        """A column for each origin. A category is the position of its level, and what is missing or
+        unknown is NaN. Numbers stay in the units of X.
+        """
+        if not any(each.levels or each.flagged for each in self.origins):
+            return X
+        Z = X[:, [min(own.start, len(self) - 1) for _, own in self.spans]]
+        for j, (origin, own) in enumerate(self.spans):
+            if not (origin.levels or origin.flagged):
+                continue
+            values, levels = self.shift[own] + self.scale[own] * X[:, own], len(origin.levels)
+            if origin.coded:
+                codes = values[:, 0].round()
+                Z[:, j] = np.where((codes >= 0) & (codes < levels), codes, np.nan)
+            elif levels:
+                on = values[:, : levels - 1] > 0.5
+                Z[:, j] = (on * np.arange(1, levels)).max(axis=1, initial=0)
+            if origin.flagged:
+                Z[values[:, -1] > 0.5, j] = np.nan
+        return np.ascontiguousarray(Z)
 
     def in_file_units(self, w: Floats, b: float) -> dict[str, Any]:
         """The intercept and coefficients of w·x + b, for a summary."""

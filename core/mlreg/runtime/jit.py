@@ -129,7 +129,9 @@ class Jitted:
             # numba names the cache file after the function, and notices changes to its file only.
             digest = hashlib.sha256(b"".join(self._ingredients(set()))).hexdigest()[:12]
             twin.__qualname__ = f"{f.__qualname__}_{digest}_{inlined:d}"
-            dispatcher = _numba().njit(**_OPTIONS, forceinline=inlined, _nrt=self._allocates)(twin)
+            # Code that Python never calls compiles much sooner without its wrappers.
+            only = dict.fromkeys(("forceinline", "no_cpython_wrapper", "no_cfunc_wrapper"), inlined)
+            dispatcher = _numba().njit(**_OPTIONS, **only, _nrt=self._allocates)(twin)
             if not f.__closure__:  # what a closure holds may be new each time
                 with suppress(RuntimeError):  # no folder is writable: run uncached
                     dispatcher.enable_caching()

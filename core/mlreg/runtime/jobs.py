@@ -7,7 +7,7 @@ from itertools import takewhile
 from typing import Any, Generic, TypeVar
 
 from mlreg.runtime.progress import doing, in_time, observer, part, proceed, seconds_left, watched
-from mlreg.runtime.threads import allowed, threads
+from mlreg.runtime.threads import allowed_threads, threads
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -21,7 +21,7 @@ def spread(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
 
     A cluster is sent `work` once and each item apart, so let `work` hold the data.
     """
-    jobs, remote = min(allowed(), len(items)), cluster.get() if len(items) > 1 else None
+    jobs, remote = min(allowed_threads(), len(items)), cluster.get() if len(items) > 1 else None
     job = _Job(work, len(items), alone=jobs <= 1 and not remote)
     begun = takewhile(lambda _: job.context.copy().run(in_time), enumerate(items))
     if remote:

@@ -24,7 +24,7 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
-def allowed() -> int:
+def allowed_threads() -> int:
     """How many threads the work in hand may use."""
     return _jobs.get() or cores()
 
@@ -89,7 +89,7 @@ def limited_to(jobs: int | None) -> Iterator[None]:
 
 def parallel(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
     """`[work(item) for item in items]`, on several threads. Nested calls use one thread each."""
-    jobs = min(allowed(), len(items))
+    jobs = min(allowed_threads(), len(items))
     if jobs <= 1:
         return [work(item) for item in items]
     results: dict[int, R] = {}

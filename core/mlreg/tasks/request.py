@@ -16,7 +16,7 @@ from mlreg.tasks.options import Options
 
 @dataclass(frozen=True)
 class Request:
-    """`holdout`, `standardise`, `flags` and `complete` are settled by the options or the learner."""
+    """From `holdout` on, its fields are settled by the options or the learner."""
 
     source: Source
     roles: Mapping[str, Any] = field(default_factory=dict)
@@ -26,6 +26,8 @@ class Request:
     holdout: float = 0.25
     standardise: bool = False
     flags: bool = False  # whether a column with gaps gets another that marks them
+    coded_levels: int | None = None  # with so many, a category is one column of codes
+    estimates: bool = False  # whether the learner gives standard errors, so each level needs its own
     aside: float = 0.0  # the share of the training rows that alone may decide the preparation
     uses_columns: bool = True  # False if no learner looks at features, so that none need be read
     sparse: bool | None = False  # whether X is to be sparse; None leaves it to the file

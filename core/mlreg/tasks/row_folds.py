@@ -12,7 +12,9 @@ from mlreg.io.sources import Source
 from mlreg.tasks import holdout
 from mlreg.tasks.dependence.finding import Dependence
 from mlreg.tasks.preparation import screening
+from mlreg.tasks.preparation.feature import filled
 from mlreg.tasks.preparation.features import Features
+from mlreg.tasks.preparation.layout import cross_fitted
 from mlreg.tasks.request import Request
 from mlreg.tasks.sample import Cut, Fold, Sample
 from mlreg.tasks.task import Role
@@ -55,9 +57,25 @@ class RowSource:
         data = self.task(X, columns=prepared.columns, **own)
         return data.changed(row_numbers=self.meaning.table.lines[rows])
 
-    def training(self, prepared: Features, rows: Ints, spare: Ints, notes: list[str]) -> Any:
+    def features(self, kinds: dict[str, Kind], rows: Ints, spare: Ints) -> Features:
+        """The preparation that these rows decide. With rows that have no outcome, it sees none."""
+
+        def outcomes() -> Floats | None:
+            return None if len(spare) else self.task.responses(self.outcomes, rows)
+
+        return Features.fit(self.meaning, kinds, np.r_[rows, spare], self.request, outcomes)
+
+    def training(
+        self, prepared: Features, rows: Ints, spare: Ints, notes: list[str], deciding: Ints
+    ) -> Any:
+        """`deciding` are those of the rows from which the preparation was learned."""
         data = self.typed(prepared, rows, notes, "training").with_roles(self.request)
-        data = data.changed(**self.dependence.clusters(rows))
+        data = data.changed(**self.dependence.clusters(rows), ordered=self.dependence.ordered)
+        if any(feature.uses_outcomes for feature in prepared.features):
+            own = rows[places := np.flatnonzero(np.isin(rows, deciding))]
+            outcomes = self.task.responses(self.outcomes, own)
+            values = {f.name: filled(f, self.meaning, f.name, own)[0] for f in prepared.features}
+            data = cross_fitted(data, prepared.features, values, outcomes, places)
         if not len(spare):
             return data
         X = prepared.matrix(self.meaning, spare, notes, " in the unlabelled rows")
@@ -95,7 +113,7 @@ class RowSource:
         kinds = screening.useful_columns(
             self.meaning, self.kinds, seen, options, [], self.task.needs_columns
         )
-        prepared = Features.fit(self.meaning, kinds, seen, self.request)
-        fitted = self.training(prepared, train, spare, [])
+        prepared = self.features(kinds, train, spare)
+        fitted = self.training(prepared, train, spare, [], train)
         sample = replace(self, spare=spare).sample(fitted, every, prepared)
         return Fold(sample, self.typed(prepared, self.dependence.distinct(test), [], "held-out"))

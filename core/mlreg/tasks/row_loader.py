@@ -157,20 +157,23 @@ class Loader:
         train, test, found, outcomes = self.train, self.test, self.dependence, self.outcomes
         if (column := self.options.weights) is not None:
             outcomes = {**outcomes, "weights": meaning.weights(column, np.r_[self.in_folds, test])}
-        prepared = Features.fit(meaning, self.kinds, self._deciding, request)
+        source = RowSource(
+            self.task, request, meaning, self.kinds, outcomes, self.unlabelled, found, self.unfitted
+        )
+        deciding = self.aside if request.aside else train
+        prepared = source.features(self.kinds, deciding, self.unlabelled)
         learned = () if request.aside else prepared.learned(meaning, train, len(self.names))
         prepared = prepared.reaching(meaning, train) if request.aside else prepared
         prepared = replace(prepared, period=found.period, unit=found.column)
         prepared = self.task.preparation(prepared, request)
 
-        source = RowSource(
-            self.task, request, meaning, self.kinds, outcomes, self.unlabelled, found, self.unfitted
-        )
-        fitted = source.training(prepared, train, self.unlabelled, notes)
+        fitted = source.training(prepared, train, self.unlabelled, notes, deciding)
+        notes += prepared.encodings(request.estimates)
+        X = prepared.matrix(meaning, train, []) if fitted.imputed else fitted.X  # as new rows get it
         source = replace(
             source, request=request.changed(roles={**fitted.settled_roles(), **request.roles})
         )
-        fitted = fitted.changed(imputed=self.incomplete.estimates == "none", ordered=found.ordered)
+        fitted = fitted.changed(imputed=fitted.imputed or self.incomplete.estimates == "none")
         if request.aside:
             fitted = fitted.changed(aside=read_only(np.isin(train, self.aside)))
             notes.append(
@@ -180,7 +183,7 @@ class Loader:
         units = len(found.one_of_each(train))
         clock = found.period and found.period.column
         watched = [f for f in prepared.features if f.kind != "date" and f.name != clock]
-        profile = Profile.of(watched, meaning, train, fitted.X, units)
+        profile = Profile.of(watched, meaning, train, X, units)
         if named := found.column and unit_hashes(meaning, found.column):
             codes = named[1][np.r_[self._seen, test]]
             profile = profile.with_units(named[0][codes[codes >= 0]])

@@ -1,7 +1,7 @@
 """The base of all tasks whose data is independent rows of features."""
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, ClassVar, Self, TypeVar, cast
 
@@ -19,6 +19,7 @@ from mlreg.tasks.dependence.duplicates import first_occurrences, row_hashes
 from mlreg.tasks.dependence.inspection import indicators
 from mlreg.tasks.preparation.features import Features
 from mlreg.tasks.request import Request
+from mlreg.tasks.sample import Cut, Sample
 from mlreg.tasks.task import Split, Task
 
 T = TypeVar("T")
@@ -55,7 +56,7 @@ class Rows(Task):
         self.clustered_by = ""  # what those are, as in "values of 'id'"
         self.periods: Ints | None = None  # a second clustering, where units move together in time
         self.ordered = False  # whether the rows are in time order
-        self.imputed = False  # whether filled-in values rule out standard errors
+        self.imputed = False  # whether filled-in or encoded values rule out standard errors
         self._memo: dict[str, Any] | None = None
         self.weights: Floats | None = None
         if weights is not None:
@@ -81,6 +82,17 @@ class Rows(Task):
         if self.clusters is None:
             return np.arange(len(self))
         return np.unique(self.clusters, return_inverse=True)[1]
+
+    def folds(self, count: int, seed: int) -> Sequence[Cut]:
+        """For a learner's own validation: as in tuning, groups stay whole, and in time order later
+        rows are scored. There are fewer, or none, if the units are too few.
+        """
+        units = self.units
+        if self.ordered and self.clusters is not None:  # numbered as they first appear
+            units = np.argsort(np.argsort(np.unique(units, return_index=True)[1]))[units]
+        sample = Sample(self, seed, None, units, self.ordered, self.strata, self.weights)
+        count = min(count, len(sample) - self.ordered)
+        return sample.folds(count) if count >= 2 - self.ordered else ()
 
     def changed(self, **changes: Any) -> Self:
         """A copy with other values for some attributes. They are not checked."""

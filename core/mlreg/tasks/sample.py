@@ -42,7 +42,7 @@ class Sample:
 
     @property
     def _units(self) -> Ints:
-        if self.prepare is None or self.units is None:
+        if self.units is None:
             raise InputError(f"Data of the task {self.data.id} cannot be resampled.")
         return self.units
 
@@ -110,7 +110,8 @@ class Sample:
         return Cut(self._rows(units[-size:] if self.ordered else units[evenly]), cut.test)
 
     def fold(self, cut: Cut) -> Fold:
-        assert self.prepare is not None  # a cut comes from a sample that has it
+        if self.prepare is None:
+            raise InputError(f"Data of the task {self.data.id} cannot be resampled.")
         return self.prepare(cut)
 
     def scored_by(self, metric: type[Any]) -> "Sample":

@@ -115,10 +115,15 @@ def whole_unless_asked(named: Mapping[str, Any]) -> Mapping[str, Any]:
     return named if asked else {**named, "holdout": 0}
 
 
-def prepared_for(learner: Learner[Any, Any], options: Options) -> dict[str, bool]:
+def prepared_for(learner: Learner[Any, Any], options: Options) -> dict[str, Any]:
     """The parts of a request that say how this learner wants its columns."""
     scaled = learner.standardise if options.scale == "auto" else options.scale == "standard"
-    return {"standardise": scaled, "flags": learner.takes_gaps and options.missing == "impute"}
+    return {
+        "standardise": scaled,
+        "flags": learner.takes_gaps and options.missing == "impute",
+        "coded_levels": learner.coded_levels,
+        "estimates": learner.reports_errors,
+    }
 
 
 def seeded(

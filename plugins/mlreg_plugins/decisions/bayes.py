@@ -50,6 +50,7 @@ class BayesDecision(
     standardise = property(lambda self: self.learner.standardise)
     weighted = property(lambda self: self.learner.weighted)
     takes_gaps = property(lambda self: self.learner.takes_gaps)
+    coded_levels = property(lambda self: self.learner.coded_levels)
 
     def fit(self, data: Decisions | Chances) -> LearnedDecision | DecisionRule:
         if isinstance(data, Chances):

@@ -20,8 +20,10 @@ from mlreg_plugins.foundation.losses import (
     HuberLoss,
     LogisticLoss,
     PinballLoss,
+    PoissonLoss,
     SquaredHingeLoss,
     SquaredLoss,
+    TweedieLoss,
     ZeroOneLoss,
 )
 from mlreg_plugins.foundation.mistake_bound import MistakeBound
@@ -45,12 +47,14 @@ __all__ = [
     "MistakeBound",
     "Perceptron",
     "PinballLoss",
+    "PoissonLoss",
     "Polynomial",
     "Sauer",
     "Sigmoid",
     "SquaredHingeLoss",
     "SquaredLoss",
     "Svm",
+    "TweedieLoss",
     "ZeroOneLoss",
 ]
 
@@ -62,5 +66,6 @@ def mlreg_components_v1() -> list[type]:
         *(Linear, Polynomial, Gaussian, Laplacian, Sigmoid, KernelSum, KernelProduct),
         *(ZeroOneLoss, HingeLoss, SquaredHingeLoss, LogisticLoss, ExponentialLoss),
         *(SquaredLoss, AbsoluteLoss, HuberLoss, EpsilonLoss, PinballLoss),
+        *(PoissonLoss, TweedieLoss),
         *(ClopperPearson, Hoeffding, WeightedBound, MistakeBound, DualityGap, Sauer),
     ]

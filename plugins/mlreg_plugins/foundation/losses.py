@@ -188,3 +188,41 @@ class PinballLoss(Loss, id="pinball-loss"):
     def at(y: float, f: float, theta: Floats) -> tuple[float, float]:
         slope = -theta[0] if y > f else 1 - theta[0] if y < f else 0.0
         return slope * (f - y), slope
+
+
+class PoissonLoss(Loss, id="poisson-loss"):
+    """Poisson loss: for counts, where f is the logarithm of the mean.
+
+    Half the deviance: exp(f) − y + y·(ln y − f).
+    """
+
+    formula = r"\ell(y, f) = e^f - y + y\,(\ln y - f)"
+    convex = log_link = True
+
+    @staticmethod
+    @jit
+    def at(y: float, f: float, theta: Floats) -> tuple[float, float]:
+        excess = math.exp(f) - y
+        return max(excess + (y * (math.log(y) - f) if y > 0 else 0.0), 0.0), excess
+
+
+class TweedieLoss(Loss, id="tweedie-loss"):
+    """Tweedie loss: for amounts that are often 0, where f is the logarithm of the mean.
+
+    Half the deviance of a variance that goes as the mean to a power between 1 and 2.
+    """
+
+    formula = (
+        r"\ell(y, f) = \frac{e^{(2-p) f}}{2-p} + \frac{y\, e^{(1-p) f}}{p-1} "
+        r"- \frac{y^{2-p}}{(p-1)(2-p)}"
+    )
+    convex = log_link = True
+
+    power: Annotated[float, Setting("p", above=1, below=2, search=(1.2, 1.5, 1.8))] = 1.5
+
+    @staticmethod
+    @jit
+    def at(y: float, f: float, theta: Floats) -> tuple[float, float]:
+        a, b = 2 - theta[0], theta[0] - 1
+        rising, falling = math.exp(a * f), y * math.exp(-b * f)
+        return max(rising / a + falling / b - y**a / (a * b), 0.0), rising - falling

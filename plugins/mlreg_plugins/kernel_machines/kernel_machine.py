@@ -12,7 +12,7 @@ from mlreg_plugins.kernel_machines.gram import Gram
 from mlreg_plugins.kernel_machines.models import DualModel, FitIntercept, Tol
 from mlreg_plugins.kernel_machines.regularised import Regularised
 from mlreg_plugins.kernel_machines.solution import DualSolution
-from mlreg_plugins.toolkit import KernelSetting, Supervised, loss_unit
+from mlreg_plugins.toolkit import KernelSetting, Supervised, loss_unit, require_identity_link
 
 
 class KernelMachine(Regularised[Classification | Regression, DualModel], id="kernel-machine"):
@@ -50,6 +50,7 @@ class KernelMachine(Regularised[Classification | Regression, DualModel], id="ker
     def adapted(self, data: Supervised) -> Self:
         classes = isinstance(data, Classification)
         loss = self.loss or (LogisticLoss() if classes else SquaredLoss())
+        require_identity_link(loss, self.id)
         if not loss.convex:
             cure = "Choose one that is, such as hinge-loss."
             raise InputError(f"The {loss.id} is not convex. {cure}")

@@ -14,7 +14,7 @@ from mlreg_plugins.linear import sgd_steps
 from mlreg_plugins.linear.basis import BasisSetting
 from mlreg_plugins.linear.design import Design
 from mlreg_plugins.linear.models import LinearClassifier, LinearModel
-from mlreg_plugins.toolkit import OUT_OF_TIME, Supervised, loss_unit, model_for, numeric_targets
+from mlreg_plugins.toolkit import OUT_OF_TIME, Supervised, loss_unit, model_for, numeric_targets, require_identity_link
 
 _USUAL = 1e-4
 
@@ -141,6 +141,7 @@ class Sgd(Learner[Regression | Classification, SgdModel], id="sgd"):
 
     def _loss(self, data: Supervised) -> Loss:
         loss = self.loss or (SquaredLoss() if isinstance(data, Regression) else HingeLoss())
+        require_identity_link(loss, self.id)
         if loss.margin and isinstance(data, Regression):
             raise InputError(f"{loss.id} is for classes. Choose another loss, or the other task.")
         if not loss.slope(1, np.linspace(-1e3, 1e3, 8001)).any():

@@ -78,6 +78,7 @@ class Calibrated(Learner[Classification, Classifier], id="calibrated"):
     standardise = property(lambda self: self.learner.standardise)
     weighted = property(lambda self: self.learner.weighted)
     takes_gaps = property(lambda self: self.learner.takes_gaps)
+    coded_levels = property(lambda self: self.learner.coded_levels)
 
     def fit(self, data: Classification) -> Classifier:
         if not isinstance(data, self.learner.tasks()):

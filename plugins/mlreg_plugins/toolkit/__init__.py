@@ -70,7 +70,7 @@ from mlreg_plugins.toolkit.tails import (
     log_choose,
     log_growth,
 )
-from mlreg_plugins.toolkit.targets import loss_unit, numeric_targets, row_weights, target_scale
+from mlreg_plugins.toolkit.targets import require_identity_link, loss_unit, numeric_targets, row_weights, target_scale
 from mlreg_plugins.toolkit.tracking import Alpha, Track, Tracked, Tracker
 from mlreg_plugins.toolkit.variance_floor import VARIANCE_FLOOR, rounding_variance
 
@@ -149,6 +149,7 @@ __all__ = [
     "relative_gap",
     "require_convex",
     "require_factorisation",
+    "require_identity_link",
     "require_memory",
     "require_unit_sums",
     "risk_certificate",

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mlreg import Classification, Floats, Loss, Regression, Rows
+from mlreg import Classification, Floats, InputError, Loss, Regression, Rows
 
 
 def numeric_targets(data: Classification | Regression) -> Floats:
@@ -27,6 +27,15 @@ def target_scale(y: Floats, weights: Floats | None = None) -> float:
     y = y - y[0 if weights is None else weights.argmax()]
     y -= np.average(y, weights=weights)
     return float(np.sqrt(np.average(y * y, weights=weights))) or 1.0
+
+
+def require_identity_link(loss: Loss, learner: str) -> None:
+    """For a learner that predicts its score as it is."""
+    if loss.log_link:
+        raise InputError(
+            f"The {loss.id} scores the logarithm of the mean, which {learner} cannot use. "
+            "gradient-boosting can."
+        )
 
 
 def loss_unit(loss: Loss, data: Classification | Regression, power: int = 2) -> float:

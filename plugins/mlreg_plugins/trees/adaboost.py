@@ -94,6 +94,7 @@ class AdaBoost(Learner[Classification, AdaBoostModel], id="adaboost"):
 
     standardise = property(lambda self: self.learner.standardise)
     takes_gaps = property(lambda self: self.learner.takes_gaps)
+    coded_levels = property(lambda self: self.learner.coded_levels)
 
     def fit(self, data: Classification) -> AdaBoostModel:
         *_, last = self._rounds(data)

@@ -1,4 +1,4 @@
-"""The file's own columns behind a matrix, and conditions on them in words."""
+"""Conditions on the file's own columns, in words."""
 
 import math
 from collections.abc import Mapping
@@ -9,36 +9,9 @@ import numpy as np
 from mlreg import Columns, Floats, Ints, Origin
 
 
-def origins(columns: Columns) -> tuple[Origin, ...]:
-    return columns.origins or tuple(Origin(name=name) for name in columns.names)
-
-
 def level_counts(columns: Columns) -> Ints:
     """For each origin; 0 if it holds numbers."""
-    counts = [len(each.levels) for each in columns.origins]
-    return np.array(counts or np.zeros(len(columns)), np.int64)
-
-
-def _firsts(columns: Columns) -> list[int]:
-    return np.cumsum([0, *(len(each.names) for each in origins(columns))]).tolist()  # type: ignore[no-any-return]
-
-
-def decoded(X: Floats, columns: Columns) -> Floats:
-    """A column for each origin. A category is the position of its level, and a gap is NaN."""
-    if not any(each.levels or each.flagged for each in columns.origins):
-        return X
-    Z, firsts = np.empty((len(X), len(columns.origins))), _firsts(columns)
-    for j, origin in enumerate(columns.origins):
-        own = slice(firsts[j], firsts[j + 1])
-        on = columns.shift[own] + columns.scale[own] * X[:, own] > 0.5
-        levels = len(origin.levels)
-        if levels:
-            Z[:, j] = (on[:, : levels - 1] * np.arange(1, levels)).max(axis=1, initial=0)
-        else:
-            Z[:, j] = X[:, own.start]
-        if origin.flagged:
-            Z[on[:, -1], j] = math.nan
-    return Z
+    return np.array([len(origin.levels) for origin, _ in columns.spans], np.int64)
 
 
 class Condition(NamedTuple):
@@ -58,18 +31,19 @@ class Condition(NamedTuple):
 
 def in_words(conditions: Mapping[int, Condition], columns: Columns) -> str:
     """'income > 42,000 and city is Lyon or Paris'."""
-    each, firsts, parts = origins(columns), _firsts(columns), []
+    parts = []
     for j, (low, high, levels, gap) in conditions.items():
-        name, gap = each[j].name, gap and each[j].flagged
+        origin, own = columns.spans[j]
+        name, gap = origin.name, gap and origin.flagged
         if levels is not None:
-            names = [each[j].levels[k] for k in sorted(levels)] + (["missing"] if gap else [])
+            names = [origin.levels[k] for k in sorted(levels)] + (["missing"] if gap else [])
             words = f"{name} is {' or '.join(names)}"
             parts.append(words if len(names) == 1 else f"({words})")
         elif low == math.inf or (low, high) == (-math.inf, math.inf):
             parts.append(f"{name} is {'missing' if gap else 'known'}")
         else:
-            shift, scale = columns.shift[firsts[j]], columns.scale[firsts[j]]
-            start, end = (_shown(shift + scale * value, each[j].dated) for value in (low, high))
+            shift, scale = columns.shift[own.start], columns.scale[own.start]
+            start, end = (_shown(shift + scale * value, origin.dated) for value in (low, high))
             if start and end:
                 words = f"{start} < {name} ≤ {end}"
             else:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 import mlreg
 from mlreg import Bools, Classification, Floats, Ints, Record, Regression, Setting, Shape, views
 from mlreg_plugins.toolkit import Supervised, model_for
-from mlreg_plugins.trees.conditions import Condition, decoded, in_words, level_counts, origins
+from mlreg_plugins.trees.conditions import Condition, in_words, level_counts
 
 
 class Box(Record, stored_as="mlreg_plugins.Bump"):
@@ -40,11 +40,11 @@ class PrimModel(mlreg.Predictor, stored_as="mlreg_plugins.Boxes"):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        fit = all(len(box.low) == len(origins(self.columns)) for box in self.boxes)
+        fit = all(len(box.low) == len(self.columns.spans) for box in self.boxes)
         self.require(fit and len(self.rows) == len(self.boxes) + 1, "its boxes are malformed")
 
     def parts(self, X: Floats) -> Ints:
-        Z = decoded(X, self.columns)
+        Z = self.columns.decoded(X)
         inside = [*(~box.failures(Z).any(axis=1) for box in self.boxes), np.ones(len(X), bool)]
         return np.asarray(np.argmax(inside, axis=0))
 
@@ -56,7 +56,7 @@ class PrimModel(mlreg.Predictor, stored_as="mlreg_plugins.Boxes"):
 
     def _worded(self, box: Box) -> str:
         conditions = {}
-        for j, origin in enumerate(origins(self.columns)):
+        for j, (origin, _) in enumerate(self.columns.spans):
             if barred := {level for own, level in box.barred.tolist() if own == j}:
                 conditions[j] = Condition(levels=frozenset(range(len(origin.levels))) - barred)
             elif np.isfinite([box.low[j], box.high[j]]).any():
@@ -123,7 +123,7 @@ class Prim(mlreg.Learner[Classification | Regression, PrimClassifier | PrimModel
     low: Annotated[bool, Setting("Hunt for low values instead")] = False
 
     def fit(self, data: Supervised) -> PrimClassifier | PrimModel:
-        Z, levels = decoded(data.X, data.columns), level_counts(data.columns) > 0
+        Z, levels = data.columns.decoded(data.X), level_counts(data.columns) > 0
         Y = data.y[:, None] if isinstance(data, Regression) else np.eye(len(data.classes))[data.y]
         left, boxes, parts = np.arange(len(Z)), list[Box](), list[Ints]()
         least = max(math.ceil((self.support or 0.02) * len(Z)), 1 if self.support else 5)

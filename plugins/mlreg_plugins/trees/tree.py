@@ -11,7 +11,7 @@ import mlreg
 from mlreg import Bools, Classification, Floats, Ints, Learner, Out, Regression, Setting
 from mlreg_plugins.toolkit import Supervised, model_for, out_of_time
 from mlreg_plugins.trees import tree_growing
-from mlreg_plugins.trees.conditions import decoded, level_counts
+from mlreg_plugins.trees.conditions import level_counts
 from mlreg_plugins.trees.tree_growing import CHILD, COLUMN, CUT, GAP_RIGHT, RISK, SET, WEIGHT
 from mlreg_plugins.trees.tree_model import TreeClassifier, TreeModel
 
@@ -36,6 +36,7 @@ class Tree(Learner[Classification | Regression, TreeClassifier | TreeModel], id=
     formula = r"\min_{T \subseteq T_0}\ \sum_{\text{leaves}} \frac{n_t}{n}\, i(t) + \alpha\,|T|"
     weighted = True
     takes_gaps = True
+    coded_levels = 101
     example = "penguins"
 
     ccp_alpha: Annotated[
@@ -73,7 +74,7 @@ class Tree(Learner[Classification | Regression, TreeClassifier | TreeModel], id=
         return _impurity(data) * min(6 / rows, 0.02)
 
     def _grown(self, data: Supervised, alpha: float) -> tree_growing.GrownTree:
-        Z = data.cached("decoded", lambda: decoded(data.X, data.columns))
+        Z = data.cached("decoded", lambda: data.columns.decoded(data.X))
         keys, width = data.cached("keys", lambda: tree_growing.sorted_keys(Z)), Z.shape[1]
         levels = level_counts(data.columns)
         w = np.ones(len(data)) if data.weights is None else data.weights / data.weights.max()

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 import mlreg
 from mlreg import Bools, Classification, Classifier, Floats, Ints, Out, Predictor, Shape, views
-from mlreg_plugins.trees.conditions import Condition, decoded, in_words, level_counts, origins
+from mlreg_plugins.trees.conditions import Condition, in_words, level_counts
 
 _MOST_RULES, _MOST_DRAWN = 500, 21
 
@@ -47,7 +47,7 @@ class TreeModel(Predictor, stored_as="mlreg_plugins.Branches"):
 
     def leaves(self, X: Floats) -> Ints:
         """The node at which each row ends."""
-        Z, ends = decoded(X, self.columns), np.zeros(len(X), np.int64)
+        Z, ends = self.columns.decoded(X), np.zeros(len(X), np.int64)
         nodes = self.column, self.child, self.cut, self.gap_right, self.set
         _descend(Z, level_counts(self.columns), *nodes, self.sets, ends)
         return ends
@@ -64,7 +64,7 @@ class TreeModel(Predictor, stored_as="mlreg_plugins.Branches"):
 
     def _condition(self, node: int, right: bool) -> Condition:
         gap, cut = bool(self.gap_right[node] == right), self.cut[node]
-        if count := len(origins(self.columns)[self.column[node]].levels):
+        if count := len(self.columns.spans[self.column[node]][0].levels):
             own = np.flatnonzero(self.sets[self.set[node] :][:count] == right)
             return Condition(levels=frozenset(own.tolist()), gap=gap)
         return Condition(low=cut, gap=gap) if right else Condition(high=cut, gap=gap)
@@ -142,7 +142,7 @@ class TreeClassifier(TreeModel, Classifier, stored_as="mlreg_plugins.BranchingCl
 
 
 def importance_table(gains: Floats, model: Predictor) -> dict[str, Any]:
-    names = [each.name for each in origins(model.columns)]
+    names = [origin.name for origin, _ in model.columns.spans]
     order = np.argsort(-gains, kind="stable")
     shares = {names[j]: gains[j] / gains.sum() for j in order if gains[j] > 0}
     return {"importances": shares} if shares else {}

@@ -86,7 +86,7 @@ def test_a_cluster_gives_the_local_results_and_survives_a_death(tmp_path, monkey
                 X[k],
                 os.getpid(),
                 max(
-                    threads.allowed(),
+                    threads.allowed_threads(),
                     *(
                         pool["num_threads"]
                         for pool in threadpool_info()

@@ -1,19 +1,20 @@
 """One column of a table as a feature: what its training values were like, and how it is encoded."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import compress
 from typing import Any
 
 import numpy as np
 
-from mlreg.base.arrays import Bools, Floats, Ints
+from mlreg.base.arrays import Array, Bools, Floats, Ints
 from mlreg.base.errors import InputError, counted
 from mlreg.base.record import Record
 from mlreg.io import cells, codes, limits
 from mlreg.io.meaning import Kind, Meaning, Way
 from mlreg.io.table import Table
 from mlreg.protocols.model import Origin
-from mlreg.tasks.preparation.step import Encoding, Variable
+from mlreg.tasks.preparation.step import Encoding, Variable, encoded
 
 _FAR = 10  # times the range of the training values
 
@@ -35,23 +36,49 @@ class Feature(Record):
     separator: str = ""
     flagged: bool = False
     encoding: Encoding | None = None
+    coded: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        sound = self.fill in range(len(self.levels)) if self.levels else np.isfinite(self.fill)
+        places = range(len(self.levels) + bool(self.coded or self.encoding))
+        sound = self.fill in places if self.levels else np.isfinite(self.fill)
         self.require(sound and bool(self.levels) == (self.kind == "category"), "bad fill or levels")
 
     @property
     def origins(self) -> list[Origin]:
-        if not self.encoding:
+        if self.encoding:
+            *made, last = (replace(o, source=self.name) for o in self.encoding.origins(self.name))
+        else:
             dated = self.kind == "date"
-            return [Origin(name=self.name, levels=self.levels, flagged=self.flagged, dated=dated)]
-        *names, last = self.encoding.names(self.name)
-        return [*(Origin(name=name) for name in names), Origin(name=last, flagged=self.flagged)]
+            made, last = [], Origin(name=self.name, levels=self.levels, dated=dated, coded=self.coded)
+        return [*made, replace(last, flagged=self.flagged)]
 
     @property
     def names(self) -> list[str]:
         return [name for origin in self.origins for name in origin.names]
+
+    def columns(self, values: Floats, missing: Bools) -> Iterator[Array]:
+        """Its columns of X before scaling, for values that were filled in where they were missing."""
+        levels = () if self.coded else self.levels
+        return encoded(values, levels, self.encoding, missing if self.flagged else None)
+
+    @property
+    def uses_outcomes(self) -> bool:
+        return self.encoding is not None and self.encoding.uses_outcomes
+
+    def out_of_fold(
+        self, values: Floats, outcomes: Floats, weights: Floats | None, folds: Ints
+    ) -> Floats:
+        """Its encoding's columns for training rows, each learned without the row's own fold.
+        Otherwise a row of a rare level would show the learner its own outcome.
+        """
+        assert self.encoding is not None
+        X = np.empty((len(values), len(self.encoding.names(self.name))))
+        for own in (folds == k for k in np.unique(folds)):
+            others = None if weights is None else weights[~own]
+            encoding = self.encoding.fitted(values[~own], outcomes[~own], others)
+            X[own] = np.column_stack([*encoding.apply(values[own])])
+        return X
 
 
 def variable(meaning: Meaning, name: str, kind: Kind, rows: Ints, **rest: Any) -> Variable:
@@ -65,26 +92,31 @@ def variable(meaning: Meaning, name: str, kind: Kind, rows: Ints, **rest: Any) -
     return Variable(name=name, kind=kind, values=column, levels=levels, **rest)
 
 
-def described(variable: Variable, meaning: Meaning) -> Feature:
+def described(variable: Variable) -> Feature:
     name, levels = variable.name, variable.levels
     if variable.fill is None:
         raise InputError("No preparation step fills in missing values. See `mlreg plugins`.")
-    if len(levels) > limits.MOST_LEVELS and not variable.encoding:
+    if len(levels) > limits.MOST_LEVELS and not (variable.encoding or variable.coded):
         raise InputError(
             f"The column {name!r} has {len(levels):,} categories, and the limit is "
-            f"{limits.MOST_LEVELS:,}. Leave it out with --drop, or merge its rare ones."
+            f"{limits.MOST_LEVELS:,}. Leave it out with --drop, or leave out --prepare plain."
         )
-    feature = Feature(
+    return Feature(
         name=name,
         kind=variable.kind,
         fill=float(variable.fill),
         levels=levels,
         flagged=variable.flagged,
         encoding=variable.encoding,
+        coded=variable.coded,
     )
-    if levels:
+
+
+def with_format(feature: Feature, variable: Variable, meaning: Meaning) -> Feature:
+    """With how its training values were written, and their range."""
+    if feature.levels:
         return feature
-    way, unit, separator, *_ = meaning.column_format(name, variable.kind)
+    way, unit, separator, *_ = meaning.column_format(feature.name, feature.kind)
     low, high = (float(f.reduce(variable.values)) for f in (np.fmin, np.fmax))
     return replace(feature, low=low, high=high, way=way, unit=unit, separator=separator)
 

@@ -1,7 +1,8 @@
 """From a table's columns to a matrix, in a way that is learned from the training rows alone."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -20,9 +21,10 @@ from mlreg.registry import installed
 from mlreg.tasks import word_hashing
 from mlreg.tasks.dependence.drift import Period
 from mlreg.tasks.options import Extras
-from mlreg.tasks.preparation.feature import Feature, described, far_off, filled, variable
+from mlreg.tasks.preparation.feature import Feature, far_off, filled, variable, with_format
+from mlreg.tasks.preparation.layout import laid_out
 from mlreg.tasks.preparation.profile import Profile, ShiftCounter
-from mlreg.tasks.preparation.step import Step, applied, encoded
+from mlreg.tasks.preparation.step import MANY_LEVELS, Step
 from mlreg.tasks.request import Request
 from mlreg.tasks.task import Predictions, Preparation
 
@@ -57,7 +59,14 @@ class Features(Preparation):
         self.require(same, "its columns are not those of its features")
 
     @classmethod
-    def fit(cls, meaning: Meaning, chosen: dict[str, Kind], rows: Ints, request: Request) -> Self:
+    def fit(
+        cls,
+        meaning: Meaning,
+        chosen: dict[str, Kind],
+        rows: Ints,
+        request: Request,
+        outcomes: Callable[[], Floats | None] = lambda: None,
+    ) -> Self:
         options = request.options
         weights = None
         if options.weights is not None:  # a row without an outcome may have none
@@ -69,22 +78,13 @@ class Features(Preparation):
             "weights": weights,
             "wants_flags": request.flags,
             "wants_scaling": request.standardise,
+            "coded_levels": request.coded_levels,
+            "most_levels": limits.MOST_LEVELS if request.estimates else MANY_LEVELS,
+            "outcomes": cache(outcomes),
         }
         variables = [variable(meaning, name, kind, rows, **asked) for name, kind in chosen.items()]
-        variables = applied(("fill", "encode"), options.prepare, variables)
-        features = tuple(described(each, meaning) for each in variables)
-        origins = tuple(origin for feature in features for origin in feature.origins)
-        names = tuple(name for origin in origins for name in origin.names)
-        if len(set(names)) < len(names):
-            raise InputError("A column is named like a level of another, as in a=b. Rename it.")
-        if len(names) * len(meaning.table) > limits.MOST_CELLS:
-            raise InputError(
-                f"{len(meaning.table):,} rows × {len(names):,} columns is past the limit of "
-                f"{limits.MOST_CELLS:,} cells. Use fewer rows, or --drop columns with many categories."
-            )
-        scaled = zip(applied(("scale",), options.prepare, variables), features, strict=True)
-        pairs = [pair for v, f in scaled for pair in v.scaling or [(0, 1)] * len(f.names)]
-        shift, scale = np.array(pairs, np.float64).reshape(len(names), 2).T
+        features, dense = laid_out(variables, options.prepare, len(meaning.table))
+        features = tuple(map(partial(with_format, meaning=meaning), features, variables))
         table = meaning.table
         texts, sparse = tuple(dict.fromkeys(map(table.find, options.text))), table.block is not None
         more = (
@@ -94,10 +94,10 @@ class Features(Preparation):
             each for name in texts for each in word_hashing.names(name, table.column(name), rows)
         )
         columns = Columns(
-            names=(*names, *more),
-            shift=np.pad(shift, (0, len(more))),
-            scale=np.pad(scale, (0, len(more)), constant_values=1),
-            origins=() if more else origins,
+            names=(*dense.names, *more),
+            shift=np.pad(dense.shift, (0, len(more))),
+            scale=np.pad(dense.scale, (0, len(more)), constant_values=1),
+            origins=() if more else dense.origins,
             sparse=bool(more),
         )
         return cls(
@@ -138,6 +138,16 @@ class Features(Preparation):
             "choice of columns": len(self.features) < candidates,
         }
         return tuple(cause for cause, holds in causes.items() if holds)
+
+    def encodings(self, estimates: bool) -> list[str]:
+        """Notes on the columns that steps have encoded."""
+        notes = [f.encoding.note(f.name) for f in self.features if f.encoding]
+        if estimates and (names := [repr(f.name) for f in self.features if f.uses_outcomes]):
+            notes.append(
+                f"There are no standard errors, as the outcomes encode {listed(names)}. To get them, "
+                "merge rare levels, or give --group or --drop."
+            )
+        return [*filter(None, notes)]
 
     def matrix(self, meaning: Meaning, rows: Ints, notes: list[str], which: str = "") -> Floats:
         """The matrix for these rows. What had to be filled in is added to `notes`."""
@@ -181,13 +191,13 @@ class Features(Preparation):
             if missing.any() and not feature.flagged:
                 gaps[name] = int(missing.sum())
             if unseen:
+                taken = [*map(repr, feature.levels), "unknown"][int(feature.fill)]
                 notes.append(
                     f"Categories of {name!r} that the model never saw were taken for "
-                    f"{feature.levels[int(feature.fill)]!r}: {listed(map(repr, unseen))}."
+                    f"{taken}: {listed(map(repr, unseen))}."
                 )
             notes += far_off(feature, known, meaning.table, name, rows)
-            flags = missing if feature.flagged else None
-            for column in encoded(known, feature.levels, feature.encoding, flags):
+            for column in feature.columns(known, missing):
                 with np.errstate(over="ignore"):
                     X[:, position] = (column - shift[position]) / scale[position]
                 position += 1

@@ -1,7 +1,7 @@
 """Preparation steps, which decide how each column of a table becomes columns of X."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
@@ -11,11 +11,17 @@ from mlreg.base.arrays import Array, Bools, Floats
 from mlreg.base.record import Record
 from mlreg.io.meaning import Kind
 from mlreg.protocols.component import Registered
+from mlreg.protocols.model import Origin
 from mlreg.registry import components, installed
+
+
+MANY_LEVELS = 100  # past this, most levels have too few rows for a column each
 
 
 class Encoding(Record):
     """What a step has learned of one column. It is saved with the model, and applied to new rows."""
+
+    uses_outcomes: ClassVar[bool] = False  # if so, it has `fitted`, and there are no standard errors
 
     @abstractmethod
     def names(self, column: str) -> Sequence[str]:
@@ -25,13 +31,23 @@ class Encoding(Record):
     def apply(self, values: Floats) -> Iterable[Array]:
         """Those columns, for values as a `Variable` holds them, with none missing."""
 
+    def origins(self, column: str) -> Sequence[Origin]:
+        """Override it if some of those columns are a category or a date."""
+        return [Origin(name=name) for name in self.names(column)]
+
+    def note(self, column: str) -> str:
+        """What a run tells the user of it, if anything."""
+        return ""
+
+    def fitted(self, values: Floats, outcomes: Floats, weights: Floats | None) -> "Encoding":
+        """The same encoding, learned from fewer rows. A training row gets one that did not see it."""
+        raise NotImplementedError
+
 
 def encoded(
     values: Floats, levels: Sequence[str], encoding: Encoding | None, flags: Bools | None
 ) -> Iterator[Array]:
-    """With no encoding a number stays as it is, and a category has a 0/1 column for each level but
-    the first.
-    """
+    """With no encoding a number stays as it is, and each of `levels` but the first has a 0/1 column."""
     if encoding:
         yield from encoding.apply(values)
     else:
@@ -44,7 +60,8 @@ def encoded(
 class Variable:
     """One column of the training rows, and what the steps so far have decided for it.
 
-    `values` holds numbers, days since 1970, or positions in `levels`. NaN is missing.
+    `values` holds numbers, days since 1970, or positions in `levels`. NaN is missing. `outcomes()`
+    gives the rows' outcomes as columns of numbers, or None if some row has none.
     """
 
     name: str
@@ -52,11 +69,16 @@ class Variable:
     values: Floats
     levels: tuple[str, ...]
     weights: Floats | None
+    outcomes: Callable[[], Floats | None] = lambda: None
     wants_flags: bool  # as the learner or the user asks
     wants_scaling: bool
+    coded_levels: int | None = None
+    most_levels: int = MANY_LEVELS  # that get a 0/1 column each
 
-    fill: float | None = None  # for a missing value, and for a category that is new
+    plain: bool = False  # whether automatic steps leave it as one number, or as 0/1 columns
+    fill: float | None = None  # for what is missing or new; one past the last level is "unknown"
     flagged: bool = False  # whether one more column marks the missing values
+    coded: bool = False
     encoding: Encoding | None = None
     scaling: Sequence[tuple[float, float]] = ()  # the shift and the scale of each of `columns`
 
@@ -64,7 +86,8 @@ class Variable:
         """The training rows of its columns of X, as decided so far and before scaling."""
         missing = np.isnan(self.values)
         values = self.values if self.fill is None else np.where(missing, self.fill, self.values)
-        return encoded(values, self.levels, self.encoding, missing if self.flagged else None)
+        levels = () if self.coded else self.levels
+        return encoded(values, levels, self.encoding, missing if self.flagged else None)
 
 
 class Step(Registered, kind="step"):

@@ -1,21 +1,25 @@
-"""The preparation steps that every run on a table takes."""
+"""Missing values and scaling."""
 
 from dataclasses import replace
 
 import numpy as np
 
-import mlreg
 from mlreg import Array, Floats, Step, Variable
 
 
 class Impute(Step, id="impute"):
-    """Fills in a missing value with the training mean, or the commonest category."""
+    """Fills in a missing value with the training mean, or the commonest category.
+
+    Among many levels the commonest says little, so there it is an unknown level.
+    """
 
     stage, automatic = "fill", True
 
     def fit(self, variable: Variable) -> Variable:
         if variable.fill is not None:
             return variable
+        if len(variable.levels) > variable.most_levels and not variable.plain:
+            return replace(variable, fill=len(variable.levels))
         values = variable.values[present := ~np.isnan(variable.values)]
         weights = None if variable.weights is None else variable.weights[present]
         if variable.levels:
@@ -59,6 +63,9 @@ def _moments(column: Array, weights: Floats | None) -> tuple[float, float]:
     return mean, size * float(np.sqrt(variance)) or size  # it can round to 0
 
 
-@mlreg.hookimpl
-def mlreg_components_v1() -> list[type]:
-    return [Impute, FlagMissing, Standardise]
+class Plain(Step, id="plain"):
+    """Keeps every category as 0/1 columns, up to 1,000 levels, and every date as one number."""
+
+    def fit(self, variable: Variable) -> Variable:
+        unknown = variable.levels and variable.fill == len(variable.levels)
+        return Impute().fit(replace(variable, plain=True, fill=None if unknown else variable.fill))

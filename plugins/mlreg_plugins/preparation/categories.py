@@ -1,0 +1,118 @@
+"""Categories with too many levels for a 0/1 column each."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Annotated, ClassVar
+
+import numpy as np
+
+from mlreg import Array, Encoding, Floats, Ints, Origin, Shape, Step, Variable
+
+_COMMON = 30  # levels that keep a column of their own, where there is no outcome
+
+
+class TargetMeans(Encoding):
+    """For each level, and last for an unknown one: its rows' mean outcome, shrunk towards the mean
+    of all rows as if it had `prior` more rows of that.
+    """
+
+    uses_outcomes: ClassVar[bool] = True
+
+    means: Annotated[Floats, Shape("levels", "outcomes")]
+    prior: Annotated[Floats, Shape("outcomes")]
+
+    def names(self, column: str) -> Sequence[str]:
+        numbers = [f" {k + 1}" for k in range(len(self.prior))] if len(self.prior) > 1 else [""]
+        return [f"{column} (mean outcome{number})" for number in numbers]
+
+    def apply(self, values: Floats) -> Iterable[Array]:
+        return iter(self.means.take(values.astype(np.int64), axis=0, mode="clip").T)
+
+    def note(self, column: str) -> str:
+        return f"Encoded the {len(self.means) - 1:,} levels of {column!r} by their mean outcome."
+
+    def fitted(self, values: Floats, outcomes: Floats, weights: Floats | None) -> "TargetMeans":
+        """The mean of all rows stays, or it would tell a fold's outcomes."""
+        overall, levels = self.means[-1], len(self.means) - 1
+        counts, sums = _totals(values, outcomes - overall, weights, levels)
+        return replace(self, means=np.vstack([overall + sums / (counts + self.prior), overall]))
+
+    @staticmethod
+    def of(values: Floats, outcomes: Floats, weights: Floats | None, levels: int) -> "TargetMeans":
+        """The prior is the variance within levels over that between them, by one-way ANOVA."""
+        overall = np.average(outcomes, axis=0, weights=weights)
+        centred = outcomes - overall
+        centred /= np.abs(centred).max(axis=0, initial=1e-300)
+        counts, sums = _totals(values, centred, weights, levels)
+        rows, between = counts.sum(), (sums**2 / counts.clip(1e-300)).sum(axis=0)
+        total = _totals(values, centred**2, weights, levels)[1].sum(axis=0)
+        within = (total - between).clip(0) / max(rows - levels, 1)
+        spread = (between - (levels - 1) * within) / max(rows - (counts**2).sum() / rows, 1)
+        prior = (within / np.maximum(spread, 1e-3 * within + 1e-300)).clip(0.1)
+        empty = TargetMeans(means=np.tile(overall, (levels + 1, 1)), prior=prior)
+        return empty.fitted(values, outcomes, weights)
+
+
+def _totals(
+    values: Floats, outcomes: Floats, weights: Floats | None, levels: int
+) -> tuple[Floats, Floats]:
+    """Each level's rows, as a column, and its sums. Weights count as rows of mean 1."""
+    codes = np.nan_to_num(values, nan=levels).astype(np.int64)
+    w = np.ones(len(codes)) if weights is None or not len(codes) else weights / weights.mean()
+    totals = [np.bincount(codes, w * each, levels + 1)[:levels] for each in (1, *outcomes.T)]
+    return np.array(totals[:1], np.float64).T, np.array(totals[1:], np.float64).T
+
+
+class CommonLevels(Encoding):
+    """A 0/1 column for each of these levels. All others are alike."""
+
+    places: Annotated[Ints, Shape("levels")]
+    levels: tuple[str, ...]
+
+    def origins(self, column: str) -> Sequence[Origin]:
+        return [Origin(name=column, levels=("(any other)", *self.levels))]
+
+    def names(self, column: str) -> Sequence[str]:
+        return self.origins(column)[0].names
+
+    def apply(self, values: Floats) -> Iterable[Array]:
+        return (values == place for place in self.places)
+
+    def note(self, column: str) -> str:
+        return f"Kept the {len(self.levels)} commonest levels of {column!r}, and merged the others."
+
+
+class TargetEncode(Step, id="target-encode"):
+    """Replaces each level of a category by its mean outcome, where there are more than two.
+
+    A training row gets the mean of other folds' rows. Without outcomes, rare levels are merged.
+    """
+
+    def fit(self, variable: Variable) -> Variable:
+        if len(levels := variable.levels) <= 2 or variable.encoding or variable.coded:
+            return variable
+        if (outcomes := variable.outcomes()) is not None:
+            means = TargetMeans.of(variable.values, outcomes, variable.weights, len(levels))
+            return replace(variable, encoding=means)
+        if len(levels) <= _COMMON:
+            return variable
+        counts = np.bincount(variable.values[~np.isnan(variable.values)].astype(np.int64))
+        places = np.sort(np.argsort(-counts, kind="stable")[:_COMMON])
+        common = CommonLevels(places=places, levels=tuple(levels[k] for k in places))
+        return replace(variable, encoding=common)
+
+
+class EncodeLevels(TargetEncode, id="encode-levels"):
+    """Gives a category as codes to a learner that takes them, or target-encodes one of many levels.
+
+    Many is over 100, or over 1,000 for a fit that reports standard errors.
+    """
+
+    automatic = True
+
+    def fit(self, variable: Variable) -> Variable:
+        if variable.plain or variable.encoding:
+            return variable
+        if variable.coded_levels is not None and len(variable.levels) >= variable.coded_levels:
+            return replace(variable, coded=True)
+        return super().fit(variable) if len(variable.levels) > variable.most_levels else variable

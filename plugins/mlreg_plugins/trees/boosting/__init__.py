@@ -1,0 +1,3 @@
+"""Gradient boosting of histogram trees."""
+
+__all__: list[str] = []

@@ -1,0 +1,114 @@
+"""Columns as bytes. A number is the position of its range, a category that of its level when the
+levels are ranked by their mean outcome, and a missing number is 0.
+"""
+
+from functools import cached_property
+from typing import Annotated, Self
+
+import numpy as np
+
+import mlreg
+from mlreg import Array, Columns, Floats, Ints, Out, Shape
+from mlreg_plugins.trees.boosting.instructions import WORD, count_below
+from mlreg_plugins.trees.conditions import level_counts
+
+BLOCK = 2**14  # rows that are decoded at a time
+
+_SAMPLE = 2**16  # rows that place the edges
+PRIOR = 10.0  # rows of the overall mean that are added to each level's
+FOLDS = 5
+RARE = 50
+MOST_BINS = 255
+
+
+def padded(rows: int) -> int:
+    return -(-rows // WORD) * WORD
+
+
+def edges_of(ordered: Floats, most: int = 255) -> Floats:
+    """Between sorted values, for so many bins of about equal size. A common value takes only one."""
+    ends = np.flatnonzero(ordered[1:] > ordered[:-1])
+    if len(ends) >= most:
+        filled = np.minimum(np.diff(ends, prepend=-1), len(ordered) / most).cumsum()
+        ends = ends[np.unique(filled.searchsorted(np.arange(1, most) * filled[-1] / most))]
+    low, high = ordered[ends], ordered[ends + 1]
+    return np.where((middle := low + (high - low) / 2) < high, middle, low)
+
+
+class Binning(mlreg.Record):
+    """The edges of each origin that holds numbers or two levels, one after the other."""
+
+    counts: Annotated[Ints, Shape("numbers")]
+    edges: Annotated[Floats, Shape("edge")]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        sized = ((self.counts >= 0) & (self.counts < 255)).all()
+        self.require(sized and self.counts.sum() == len(self.edges), "it has other edges")
+
+    @classmethod
+    def of(cls, X: Floats, columns: Columns) -> Self:
+        if len(X) > _SAMPLE:
+            X = X[np.sort(np.random.default_rng(0).choice(len(X), _SAMPLE, replace=False))]
+        Z = columns.decoded(X)
+        each = mlreg.parallel(
+            lambda some: [edges_of(x, MOST_BINS) for x in np.sort(Z.T[some])],
+            np.array_split(numbers(columns), 1 + Z.size // 200_000),
+        )
+        edges = [own for some in each for own in some]
+        return cls(counts=np.array([*map(len, edges)]), edges=np.concatenate([np.zeros(0), *edges]))
+
+    @cached_property
+    def _search_tables(self) -> Floats:
+        """For each column, every 16th edge and then all of them. Infinity fills the rest."""
+        edges = np.full((len(self.counts), 256), np.inf)
+        edges[np.arange(256) < self.counts[:, None]] = self.edges
+        return np.hstack([edges[:, 15::16], edges])
+
+    def write(self, X: Floats, columns: Columns, bins: Array, start: int = 0) -> Ints:
+        """Into the first rows of `bins`, from its column `start`. Returns the levels of each other
+        origin, where one past the last is a missing or unknown one.
+        """
+        Z, own = columns.decoded(X), categories(columns)
+        _bin(Z, numbers(columns), self._search_tables, bins, start)
+        unknown = level_counts(columns)[own]
+        return np.where(np.isnan(Z[:, own]), unknown, Z[:, own]).T.astype(np.int64)
+
+
+def numbers(columns: Columns) -> Ints:
+    return np.flatnonzero(level_counts(columns) <= 2)
+
+
+def categories(columns: Columns) -> Ints:
+    return np.flatnonzero(level_counts(columns) > 2)
+
+
+@mlreg.jit
+def _bin(Z: Floats, origins: Ints, tables: Floats, bins: Out[Array], start: int) -> None:
+    for first in range(0, len(Z), 2 * WORD):
+        some = Z[first : first + 2 * WORD]
+        for k, j in enumerate(origins):
+            table, own = tables[k], bins[k][start + first :]
+            for i in range(len(some)):
+                x = some[i, np.uint64(j)]
+                coarse = 16 * count_below(table, 0, x)
+                own[i] = (x == x) + coarse + count_below(table, 16 + coarse, x)
+
+
+def ranked_levels(
+    codes: Ints, levels: int, responses: Floats, weights: Floats, folds: Ints
+) -> tuple[Array, Array]:
+    """The bin of each level, and of each row. `responses` have the mean 0, and only rows with weight
+    count. One of a rare level gets the mean of other folds, which does not tell its own response.
+    """
+    counts, sums = (np.bincount(codes, each, levels + 1) for each in (weights, weights * responses))
+    means = sums / (counts + PRIOR)
+    edges = edges_of(np.sort(means if levels < 255 else means[codes[:_SAMPLE]]))
+    table = (1 + edges.searchsorted(means)).astype(np.uint8)
+    bins = table[codes]
+    if (rows := np.flatnonzero((counts < RARE)[codes] & (weights > 0))).size:
+        cells, own = codes[rows] * FOLDS + folds[rows], weights[rows]
+        less, part = (np.bincount(cells, each)[cells] for each in (own, own * responses[rows]))
+        others = (sums[codes[rows]] - part) / (counts[codes[rows]] - less + PRIOR)
+        bins[rows] = 1 + edges.searchsorted(others)
+    return table, bins

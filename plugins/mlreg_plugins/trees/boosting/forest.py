@@ -1,0 +1,86 @@
+"""A sequence of boosted trees, and their sum."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Annotated, Self
+
+import numpy as np
+
+import mlreg
+from mlreg import Array, Floats, Ints, Out, Shape
+from mlreg_plugins.trees.boosting.instructions import WORD, split_rows
+
+_ROWS = 2048  # whose bins stay in the cache while all trees are applied
+
+
+class Forest(mlreg.Record):
+    """Tree t adds to the output t modulo their number. It has `sizes[t]` splits, and one more value.
+
+    Its k-th split moves the rows of the leaf `leaf` to the new leaf k + 1 if their bin in `column`,
+    less `shift` and modulo 256, is above `threshold`. So a shift of 1 moves missing values too.
+    `tables` has the bin of each level, for each column of bins that comes from a category.
+    """
+
+    sizes: Annotated[Array, Shape("trees")]
+    leaf: Annotated[Array, Shape("splits")]
+    column: Annotated[Array, Shape("splits", below="width")]
+    threshold: Annotated[Array, Shape("splits")]
+    shift: Annotated[Array, Shape("splits")]
+    values: Annotated[Array, Shape("leaves")]
+    tables: Annotated[Array, Shape("levels")]
+    width: int
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        small = (self.sizes, self.leaf, self.threshold, self.shift, self.tables)
+        types = [*(each.dtype for each in small), self.column.dtype, self.values.dtype]
+        self.require(types == [np.uint8] * 5 + [np.int32, np.float32], "an array has another type")
+        splits = int(self.starts[-1])
+        self.require(splits == len(self.leaf) == len(self.values) - len(self.sizes), "other sizes")
+        places = np.arange(splits) - self.starts[:-1].repeat(self.sizes)
+        self.require((self.leaf <= places).all(), "it splits a leaf that is not there")
+
+    @cached_property
+    def starts(self) -> Ints:
+        """Of each tree's splits, and their end."""
+        return np.r_[0, self.sizes.cumsum(dtype=np.int64)]
+
+    def first(self, trees: int) -> Self:
+        end = self.starts[trees := min(trees, len(self.sizes))]
+        cut = {name: getattr(self, name)[:end] for name in ("leaf", "column", "threshold", "shift")}
+        return replace(self, sizes=self.sizes[:trees], values=self.values[: end + trees], **cut)
+
+    def add(self, bins: Array, scores: Floats) -> None:
+        """Both have a column for each row, padded to whole words."""
+        splits = self.leaf, self.column, self.threshold, self.shift
+        _add(self.starts, *splits, self.values, bins, scores)
+
+
+def category_bins(tables: Array, levels: Ints, codes: Ints, bins: Array) -> None:
+    """Fills the last rows of `bins`. Each category has as many, and `levels` levels and an unknown."""
+    each = len(tables) // max(int(levels.sum()) + len(levels), 1)
+    row, start = len(bins) - each * len(levels), 0
+    for count, own in zip((levels + 1).tolist(), codes, strict=True):
+        table = tables[start : start + each * count].reshape(each, count)
+        bins[row : row + each, : len(own)] = table.take(own, axis=1)
+        row, start = row + each, start + each * count
+
+
+@mlreg.jit
+def _add(
+    starts: Ints, leaf: Array, column: Array, threshold: Array, shift: Array,
+    values: Array, bins: Array, scores: Out[Floats],
+) -> None:  # fmt: skip
+    leaves = np.empty(_ROWS, np.uint8)
+    for first in range(0, scores.shape[1], _ROWS):
+        for tree in range(len(starts) - 1):
+            sums, start = scores[tree % len(scores)][first : first + _ROWS], starts[tree]
+            for i in range(len(sums)):
+                leaves[i] = 0
+            for k in range(start, starts[tree + 1]):
+                own, old, less, cut = bins[column[k]][first:], leaf[k], shift[k], threshold[k]
+                for row in range(0, len(sums), WORD):
+                    split_rows(leaves, own, row, old, k - start + 1, less, cut, 0)
+            steps = values[start + tree :]
+            for i in range(len(sums)):
+                sums[i] += steps[leaves[i]]

@@ -1,0 +1,88 @@
+"""Histograms of gradients by bin, and the best split in one.
+
+A row's gradient and Hessian are rounded to whole numbers and packed into one int64, the gradient in
+its upper half. One addition then sums both, and sums are exact in whatever order threads take them.
+"""
+
+import numpy as np
+
+from mlreg import Array, Ints, inner
+from mlreg_plugins.trees.boosting.instructions import count_bits, lowest_bit, prefetch
+
+STRIDE = 264  # from one column's 256 bins to the next's. A power of 2 would crowd the cache's sets
+TOTAL = 2.0**30  # what the sizes of all rows' gradients add up to when rounded, and their Hessians
+GROUP = 8  # columns whose bins are read as one word
+
+_AHEAD = 16  # rows
+_u = np.uint64
+
+
+@inner
+def hessian_of(packed: int) -> int:
+    return packed & 0xFFFFFFFF
+
+
+@inner
+def gradient_of(packed: int) -> int:
+    return packed >> 32
+
+
+@inner
+def list_rows(word: int, first: int, rows: Array, count: int) -> int:
+    """Appends the rows of a word. Writing a few too many saves branches that cannot be predicted."""
+    end = count + count_bits(word)
+    while True:
+        for k in range(8):
+            rows[_u(count + k)] = first + lowest_bit(word)
+            word &= word - 1
+        count += 8
+        if count >= end:
+            return end
+
+
+@inner
+def add_rows(
+    rows: Array, count: int, words: Array, width: int, packed: Ints, histogram: Ints
+) -> int:
+    """Adds the rows to the histogram, and returns their sum. `words` holds their bins, row by row."""
+    total, groups, whole = 0, (width + GROUP - 1) // GROUP, width // GROUP
+    for k in range(count):
+        row, later = _u(rows[k]), np.int64(rows[k + _AHEAD])
+        prefetch(words, later * groups)
+        prefetch(packed, later)
+        value = packed[row]
+        total += value
+        for group in range(groups):
+            word, start = words[row * _u(groups) + _u(group)], _u(group * GROUP * STRIDE)
+            for j in range(GROUP):
+                if group == whole and j == width % GROUP:
+                    break
+                histogram[start + _u(j * STRIDE) + (word >> _u(8 * j) & _u(255))] += value
+    return total
+
+
+@inner
+def best_threshold(
+    sums: Ints, bins: int, moved: int, total: int, penalty: float, least: int, direction: int
+) -> int:
+    """A key whose last byte is the best bin to end the left side with, and whose other bits order
+    the gains. It is 0 if no split is allowed.
+
+    `sums` are cumulative, and `moved` is taken from the left to the right. With H for a side's Hessian
+    plus the penalty, the gain rises with (G_left·H − G·H_left)² / (H_left·H_right), where nothing cancels.
+    """
+    unit = np.float32(1 / TOTAL)
+    hessian, extra = np.int32(hessian_of(total)), np.float32(penalty)
+    g, h = np.float32(gradient_of(total)) * unit, (np.float32(hessian) + extra + extra) * unit
+    low, high, sign = np.int32(least), np.int32(hessian - least), np.float32(direction)
+    best = np.int32(0)
+    for b in range(bins - 1):
+        left = sums[b] - moved
+        own = np.int32(left)
+        h_left, h_right = np.float32(own) + extra, np.float32(np.int32(hessian - own)) + extra
+        excess = np.float32(np.int32(gradient_of(left))) * h - g * h_left
+        gain = np.float32(excess * excess / (h_left * h_right))
+        key = np.int32(gain.view(np.int32) & np.int32(-256) | np.int32(b))
+        allowed = (own >= low) & (own <= high) & (excess * sign >= 0)
+        best = max(best, key if allowed else np.int32(0))
+    return int(best) if best > 255 else 0

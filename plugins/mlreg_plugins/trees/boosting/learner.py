@@ -1,0 +1,157 @@
+"""Gradient boosting."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Annotated, Any
+
+import numpy as np
+
+import mlreg
+from mlreg import (
+    Classification,
+    CumulativeHazards,
+    InputError,
+    Ints,
+    Learner,
+    Loss,
+    Regression,
+    Setting,
+    Survival,
+)
+from mlreg_plugins.toolkit import out_of_time, row_weights
+from mlreg_plugins.trees.boosting import stopping
+from mlreg_plugins.trees.boosting.booster import BinnedRows, Rules
+from mlreg_plugins.trees.boosting.gradients import GIVEN
+from mlreg_plugins.trees.boosting.model import (
+    BoostedClassifier,
+    BoostedHazards,
+    BoostedOdds,
+    BoostedTrees,
+)
+from mlreg_plugins.trees.boosting.objectives import Data, objective_for
+
+Share = Annotated[float, Setting("", above=0, most=1)]
+
+
+class GradientBoosting(
+    Learner[
+        Classification | Regression | Survival,
+        BoostedOdds | BoostedClassifier | BoostedHazards | BoostedTrees,
+    ],
+    id="gradient-boosting",
+):
+    """Gradient boosting: a sum of small trees, each fitted to the errors of those before it.
+
+    Each round grows a tree on histograms of the loss's gradient G and Hessian H, splitting the leaf that
+    gains most, and moves each leaf by −learning_rate·G/(H + l2_regularization). Censored times are fitted by Cox's
+    partial likelihood.
+
+    Unless n_estimators is given, folds of the training rows choose the number of rounds, and the model
+    is the mean of the folds' models and one of all rows.
+    """
+
+    theorem = (
+        "If every row is used, no round raises the squared or the logistic loss of the training rows. "
+        "Without a penalty, the sum of squares falls by exactly ν(2 − ν)·Σ G²/H over the leaves."
+    )
+    formula = r"F_m = F_{m-1} - \nu \sum_{\text{leaves}} \frac{G}{H + \lambda}\, \mathbf{1}_{\text{leaf}}"
+    weighted = takes_gaps = True
+    coded_levels = 3
+    example = "penguins"
+
+    loss: Annotated[
+        Loss | None, Setting("None is the logistic for classes, and the squared for numbers")
+    ] = None
+    n_estimators: Annotated[
+        int | None, Setting("Rounds of one model; none stops early", least=1, most=10**5)
+    ] = None
+    learning_rate: Annotated[
+        float | None, Setting("Shrinks each tree; none follows the rows", above=0, most=1)
+    ] = None
+    max_leaf_nodes: Annotated[
+        int | None, Setting("Most leaves of a tree; none follows the rows", least=2, most=256)
+    ] = None
+    min_samples_leaf: Annotated[
+        int, Setting("Fewest rows in a leaf, counted by their Hessian", least=1, most=10**9)
+    ] = 2
+    l2_regularization: Annotated[float, Setting("λ, in rows' Hessians", least=0, most=1e12)] = 1.0
+    subsample: Annotated[float, Setting("The share of rows for each tree", above=0, most=1)] = 0.8
+    max_features: Annotated[
+        float, Setting("The share of the columns to try at each node", above=0, most=1)
+    ] = 0.3
+    monotone: Annotated[
+        Mapping[str, float] | None,
+        Setting("Columns in which the score may only rise (1) or fall (-1)", least=-1, most=1),
+    ] = None
+    seed: Annotated[int, Setting("Draws the rows, the columns and the folds", least=0)] = 0
+
+    def fit(self, data: Data) -> BoostedTrees:
+        data = self._usable(data)
+        return _with_hazards(self._fit(data), data)
+
+    def _usable(self, data: Data) -> Data:
+        if not data.width:
+            raise InputError(f"{self.id} needs a column to learn from.")
+        if isinstance(data, Survival):
+            return data.usable(self.id, entry=True, strata=True)
+        return data.without_zero_weights()
+
+    def _fit(self, data: Data) -> BoostedTrees:
+        weights = row_weights(data)
+        weights = weights if data.weights is None else weights / weights.mean()
+        objective = objective_for(data, self.loss, weights)
+        rows = BinnedRows(data, objective, weights, self._directions(data))
+        rules = Rules(
+            rate=self.learning_rate or 0.08,
+            leaves=self.max_leaf_nodes or 8,
+            least=self.min_samples_leaf,
+            penalty=self.l2_regularization,
+            subsample=self.subsample,
+            features=self.max_features,
+            seed=self.seed,
+            rounds=self.n_estimators or 5000,
+        )
+        grown = stopping.fixed(rows, rules) if self.n_estimators else stopping.validated(rows, rules, data)
+        fields: Any = {
+            "columns": data.columns,
+            "binning": rows.binning,
+            "forests": grown.forests,
+            "start": objective.start,
+            "scale": objective.scale,
+            "log_link": bool(self.loss and self.loss.log_link),
+            "rounds": grown.rounds,
+            "loss": objective.name,
+            "validated": grown.validated,
+            "curve": grown.curve,
+            "gains": np.bincount(rows.origins, grown.gains, len(data.columns.spans)),
+            "converged": not grown.cut_short,
+            "notes": (grown.cut_short,) if grown.cut_short else (),
+        }
+        if isinstance(data, Classification):
+            return (BoostedClassifier if objective.kind == GIVEN else BoostedOdds)(classes=data.classes, **fields)
+        return BoostedTrees(**fields)
+
+    def _directions(self, data: Data) -> Ints:
+        """For each origin."""
+        origins = [origin for origin, _ in data.columns.spans]
+        directions = np.zeros(len(origins), np.int64)
+        for name, direction in (self.monotone or {}).items():
+            names = [each.name if name in data.columns.names else each.name.casefold() for each in origins]
+            if (key := name if name in names else name.casefold()) not in names:
+                raise mlreg.unknown("column for monotone:", name, (each.name for each in origins))
+            if len(origins[j := names.index(key)].levels) > 2:
+                raise InputError(f"{name!r} holds categories, which have no order to be monotone in.")
+            directions[j] = np.sign(direction)
+        if directions.any() and isinstance(data, Classification) and len(data.classes) > 2:
+            raise InputError("monotone needs one score, so it takes two classes at most.")
+        return directions
+
+
+def _with_hazards(model: BoostedTrees, data: Data) -> BoostedTrees:
+    """For censored times: with Breslow's baseline hazard."""
+    if not isinstance(data, Survival):
+        return model
+    sets, risks = data.risk_sets(), np.exp(model.scores(data.X))
+    logs = np.log(sets.running(sets.events(data.weights) / sets.at_risk(risks * row_weights(data))))
+    fields = {name: getattr(model, name) for name in model.__dataclass_fields__}
+    return BoostedHazards(hazards=CumulativeHazards.of(data, sets, logs), levels=data.levels, **fields)
