@@ -22,7 +22,12 @@ def command() -> Callable[..., None]:
 
 def _compare(
     data: Annotated[str, typer.Argument(metavar="DATA", help="A file, -, or a data set")],
-    ids: Annotated[list[str], typer.Argument(metavar="ID...", help="Learners from mlreg list")],
+    ids: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[ID...]", help="Learners from mlreg list; else those that suit the data"
+        ),
+    ] = None,
     pairs: Annotated[
         list[str] | None,
         typer.Option(
@@ -31,7 +36,7 @@ def _compare(
     ] = None,
     json: arguments.Json = False,
     plot: arguments.Plot = False,
-    cv: Annotated[str, tuning.option("K", "Folds")] = "10",
+    cv: Annotated[str | None, tuning.option("K", "Folds; 10, or 5 without ids")] = None,
     repeats: Annotated[str, tuning.option("N", "Times to deal the rows into folds")] = "1",
     tune: tuning.Tune = False,
     criterion: tuning.Criterion = None,
@@ -44,10 +49,10 @@ def _compare(
     arguments.check_outputs([report], [data, *given.values()])
     source = arguments.source(data, settings)
     given |= tuning.plan(tune, criterion, grid, settings) | {"cv": cv, "repeats": repeats}
-    learners = [as_learner(id) for id in ids]
+    learners = [as_learner(id) for id in ids or ()]
     learners = list(map(extended, learners, settings_by_learner(settings, learners)))
     with progress():
-        found = mlreg.compare(learners, source, **given)
+        found = mlreg.compare(learners or None, source, **given)
         save_page(found, report)
     if json:
         show_json(found.to_json())

@@ -1,18 +1,20 @@
 """mlreg list"""
 
+import math
 import shlex
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Annotated, Any
 
 import typer
 
-from mlreg import InputError, Learner, Task
+from mlreg import InputError, Learner, Rows, Task
 from mlreg.base.errors import listed, unknown
 from mlreg.io.reading import Reading
 from mlreg.protocols.component import Registered
 from mlreg.registry import components, installed
 from mlreg.render.terminal import grid, heading, plain, remark, say, show_json, show_table
+from mlreg.selection.shortlist import ranked_ids
 from mlreg.workflow.loading import request_for
 from mlreg_cli import arguments
 
@@ -66,6 +68,20 @@ def _fitting(
         if role.name in given:
             request.meaning.table.find(given[role.name])
     ways = {task.id: task.guesses(request) for task in tasks if only in (None, task.id)}
+    size = (
+        request.meaning.table if any(ways.get(t.id) for t in tasks if issubclass(t, Rows)) else None
+    )
+    places = {
+        task.id: ranked_ids(task, len(size), len(size.columns))
+        for task in tasks
+        if size and ways.get(task.id)
+    }
+
+    def place(cls: type[Registered], ids: Iterable[str]) -> tuple[float, bool]:
+        own = (places[id].index(cls.id) for id in ids if cls.id in places.get(id, ()))
+        return min(own, default=math.inf), not cls.featured
+
+    learners = sorted(learners, key=lambda cls: place(cls, ways)[0])
     suited = {cls: [id for id in cls.task_ids() if ways.get(id)] for cls in learners}
     if json:
         fits = ((cls, {id: ways[id] for id in ids}) for cls, ids in suited.items() if ids)
@@ -75,7 +91,7 @@ def _fitting(
     last = [*request.meaning.table.columns][-1:] if any(map(any, targets.values())) else None
     # The last column is the likeliest target.
     for id, guesses in sorted(ways.items(), key=lambda w: (targets[w[0]] != last, -uses[w[0]])):
-        if own := sorted((c for c in suited if id in suited[c]), key=lambda c: not c.featured):
+        if own := sorted((c for c in suited if id in suited[c]), key=lambda c: place(c, [id])):
             options = [
                 shlex.join(word for k, v in g.items() for word in (f"--{k}", v)) for g in guesses
             ]

@@ -54,6 +54,14 @@ def _run(
         ),
     ] = None,
     require: arguments.Require = None,
+    explain: Annotated[
+        bool,
+        arguments.flag(
+            "--explain",
+            "Add each column's importance and partial dependence",
+            rich_help_panel="Output",
+        ),
+    ] = False,
     stream: Annotated[
         bool,
         arguments.flag(
@@ -72,7 +80,7 @@ def _run(
     given, settings = arguments.present(given), arguments.settings(pairs)
     if not isinstance(component := mlreg.get(id), mlreg.Learner):
         _refuse(id, test=test, tune=tune, criterion=criterion, grid=grid, cv=cv)
-        _refuse(id, stream=stream, resume=resume, require=require)
+        _refuse(id, stream=stream, resume=resume, require=require, explain=explain)
         _refuse(id, certify=certify, save=save, predictions=predictions, report=report)
         if not isinstance(component, mlreg.Study):
             _refuse(id, data=data, **dict.fromkeys(given, True))
@@ -84,6 +92,7 @@ def _run(
         "cv": cv,
         "certify": certify,
         "require": require,
+        "explain": explain,
     }
     learner = extended(component, settings)
     if streams := stream or resume is not None:

@@ -13,16 +13,21 @@ from mlreg.io.table import Table
 from mlreg.protocols.bound import Bound, Plan, Tally
 from mlreg.protocols.capabilities import (
     Adapting,
+    Attributing,
     Bayesian,
+    Contributions,
     DensityModel,
     Dual,
     Hat,
     Likelihood,
     Objectives,
+    Offer,
+    Offering,
     Online,
     Parametric,
     Paths,
     Probabilistic,
+    Problem,
     Smoother,
     Stepwise,
 )
@@ -40,10 +45,11 @@ from mlreg.registry import components, get
 from mlreg.runtime.jit import Out, inner, jit
 from mlreg.runtime.jobs import spread
 from mlreg.runtime.llvm import llvm
-from mlreg.runtime.progress import part, proceed, watched
+from mlreg.runtime.progress import doing, part, proceed, seconds_left, watched
 from mlreg.runtime.threads import allowed_threads, blocks, parallel, threads
 from mlreg.selection.criterion import Criterion, Ranking
 from mlreg.selection.search import Search
+from mlreg.selection.shortlist import shortlist
 from mlreg.tasks.classification import Classification, is_plain_classification
 from mlreg.tasks.decision_rules import Declining, Thresholded
 from mlreg.tasks.dependence.finding import Dependence
@@ -52,20 +58,24 @@ from mlreg.tasks.options import Extras
 from mlreg.tasks.plane import Plane
 from mlreg.tasks.points import Points
 from mlreg.tasks.preparation.features import Features
+from mlreg.tasks.preparation.recoding import Recoding
 from mlreg.tasks.preparation.step import Encoding, Step, Variable
 from mlreg.tasks.regression import Regression
 from mlreg.tasks.request import Request
 from mlreg.tasks.rows import Rows
 from mlreg.tasks.sample import Cut, Fold, Sample
+from mlreg.tasks.shapley import contributions
 from mlreg.tasks.survival.models import CumulativeHazards, ProportionalHazards, SurvivalModel
 from mlreg.tasks.survival.risk_sets import RiskSets
 from mlreg.tasks.survival.task import Survival
 from mlreg.tasks.task import Counts, Predictions, Preparation, Role, Split, Task
-from mlreg.workflow.compare import Comparison, compare
+from mlreg.workflow.compare import compare
+from mlreg.workflow.comparison import Comparison
 from mlreg.workflow.evaluate import evaluate
 from mlreg.workflow.evaluation import Evaluation
 from mlreg.workflow.experiments import Experiment, Study
 from mlreg.workflow.given_predictions import certify_predictions
+from mlreg.workflow.importance import Explanation
 from mlreg.workflow.requirements import Unmet
 from mlreg.workflow.result import Result, load
 from mlreg.workflow.run import certify, run
@@ -73,6 +83,7 @@ from mlreg.workflow.run import certify, run
 __all__ = [
     "Adapting",
     "Array",
+    "Attributing",
     "Bayesian",
     "Bools",
     "Bound",
@@ -82,6 +93,7 @@ __all__ = [
     "Columns",
     "Comparison",
     "Component",
+    "Contributions",
     "Counted",
     "Counts",
     "Criterion",
@@ -95,6 +107,7 @@ __all__ = [
     "Encoding",
     "Evaluation",
     "Experiment",
+    "Explanation",
     "Extras",
     "Failures",
     "Features",
@@ -114,6 +127,8 @@ __all__ = [
     "Model",
     "NotApplicable",
     "Objectives",
+    "Offer",
+    "Offering",
     "Online",
     "Origin",
     "Out",
@@ -126,9 +141,11 @@ __all__ = [
     "Predictor",
     "Preparation",
     "Probabilistic",
+    "Problem",
     "ProportionalHazards",
     "Ranking",
     "Reading",
+    "Recoding",
     "Record",
     "Regression",
     "Request",
@@ -166,7 +183,9 @@ __all__ = [
     "compare",
     "components",
     "confidence",
+    "contributions",
     "counted",
+    "doing",
     "evaluate",
     "finite",
     "get",
@@ -184,6 +203,8 @@ __all__ = [
     "proceed",
     "read_only",
     "run",
+    "seconds_left",
+    "shortlist",
     "spread",
     "threads",
     "unknown",

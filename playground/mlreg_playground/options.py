@@ -61,6 +61,11 @@ def certifying() -> dict[str, Any]:
     return changed(Field(name, (str, NoneType), None, setting) for name, setting in each.items())
 
 
+def explaining() -> dict[str, Any]:
+    asked = Setting("Add each column's importance and partial dependence")
+    return changed([Field("explain", (bool,), False, asked)])
+
+
 def folds(usual: int | None) -> dict[str, Any]:
     kinds = (int,) if usual else (int, NoneType)
     return changed(

@@ -4,6 +4,7 @@ import platform
 import sys
 from importlib.metadata import PackageNotFoundError, version
 
+import boosting
 import components
 import foundation
 import graphs
@@ -38,6 +39,7 @@ def versions(*packages):
 if __name__ == "__main__":
     peers = "skglm", "statsmodels", "pygam", "python-crfsuite", "PyMaxflow"
     peers += "lifelines", "scikit-survival", "padasip", "hmmlearn", "mapie"
+    peers += "lightgbm", "xgboost-cpu", "catboost", "chimeraboost"
     used = ", ".join(versions("numpy", "numba", "scikit-learn", "scikit-learn-intelex", *peers))
     print(f"{cores()} cores, {platform.machine()}, Python {platform.python_version()}, {used}\n")
     print("| Work | mlreg | Peer | Ratio | Target | Accuracy |\n|---|---|---|---|---|---|")
@@ -53,6 +55,7 @@ if __name__ == "__main__":
         *survival.ROWS,
         *signals.ROWS,
         *trees.ROWS,
+        *boosting.ROWS,
         *probabilistic.ROWS,
         *scale.ROWS,
         *growth.ROWS,
@@ -64,6 +67,7 @@ if __name__ == "__main__":
         *survival.TABLES,
         *honesty.TABLES,
         *requirements.TABLES,
+        *boosting.TABLES,
         *scale.ON_REQUEST * bool(sys.argv[1:]),
     ]
     chosen = [row for row in rows if any(word in row.__name__ for word in sys.argv[1:] or [""])]

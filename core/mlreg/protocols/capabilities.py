@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
-from mlreg.base.arrays import Floats
+from mlreg.base.arrays import Floats, Ints
 
 
 class Objectives(NamedTuple):
@@ -101,3 +101,48 @@ class Adapting(Protocol):
         """Of a regression: its outputs for rows in time order, each from the outcomes above it, and the
         model after them all. An outcome that is not known is NaN.
         """
+
+
+class Contributions(NamedTuple):
+    """For each row, `start` plus the sum of its `values` is its score, or what `of` names."""
+
+    values: Floats  # by row, by group of columns, and as `scores` is by class
+    start: Floats  # by row: the reference's
+    exact: bool = True
+    of: str = "the prediction"
+
+    def mapped(self, linear: Callable[[Floats], Floats], shift: Any = 0.0) -> "Contributions":
+        """Those of linear(scores) + shift."""
+        rows, groups, *classes = self.values.shape
+        values = linear(self.values.reshape(rows * groups, *classes))
+        values = values.reshape(rows, groups, *values.shape[1:])
+        return self._replace(values=values, start=linear(self.start) + shift)
+
+
+@runtime_checkable
+class Attributing(Protocol):
+    def contributions(self, X: Any, reference: Floats, groups: Ints) -> Contributions | None:
+        """Of a model: what `mlreg.contributions` gives, if it has a quicker or more exact way."""
+
+
+class Offer(NamedTuple):
+    """Settings that are worth trying on a problem."""
+
+    learner: Any
+    complexity: float  # 1 for a linear model, 2 an additive one, 3 a kernel machine, 4 an ensemble
+    rank: float = 10.0  # those that are most often best, or nearly, come first
+
+
+class Problem(NamedTuple):
+    """What a learner may make its offers by. `width` counts a 0/1 column for each level."""
+
+    task: type[Any]
+    rows: int
+    width: int
+    classes: int = 0
+
+
+@runtime_checkable
+class Offering(Protocol):
+    def offers(self, problem: Problem) -> Sequence[Offer]:
+        """For `auto` and `compare`. None where a fit would be slow, as beyond a few seconds."""

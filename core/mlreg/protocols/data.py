@@ -60,6 +60,7 @@ class Data(Registered, kind="task"):
 
     metric: ClassVar[str] = ""  # the key of the metric by which models are compared
     higher_is_better: ClassVar[bool] = False
+    smooth_metric: ClassVar[str] = ""  # the key of one that tells models apart with fewer rows
     trial_note: ClassVar[str] = ""  # says what a bound counted, if not rows: "{errors} of {n} …"
 
     weights: Floats | None = None

@@ -30,6 +30,7 @@ class Learner(Component, ForTasks, Generic[D, M], kind="learner"):
     criterion: ClassVar[str] = ""  # the id of the criterion to tune it by, if not the usual one
     bound: ClassVar[str] = ""  # the id of the risk bound that it is made for: its `--certify`
 
+    selects: ClassVar[bool] = False  # whether it chooses among others, by its setting `metric`
     lends: ClassVar[tuple[str, ...]] = ()  # of a wrapper: settings that it adds to any `learner`
 
     # With `update`: the settings under which updates in pieces equal one fit, if any do, and the

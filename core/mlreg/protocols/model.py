@@ -35,7 +35,7 @@ class Model(Record):
 
 
 class Origin(Record):
-    """A column of the file, or one that a step made from the column `source`.
+    """A column of the file, or one that a step made from it.
 
     If it is `flagged`, X also has a column that is 1 where its value was missing.
     """
@@ -45,11 +45,12 @@ class Origin(Record):
     flagged: bool = False
     dated: bool = False  # its numbers are days since 1970
     coded: bool = False  # its one column of X holds positions in `levels`; any other is unknown
-    source: str = ""
 
     @property
     def names(self) -> list[str]:
-        """Its columns in X. A category that is not coded has a 0/1 column for each level but the first."""
+        """Its columns in X. A category that is not coded has a 0/1 column for each level but the
+        first.
+        """
         one_hot = self.levels and not self.coded
         own = [f"{self.name}={level}" for level in self.levels[1:]] if one_hot else [self.name]
         return own + ([f"{self.name} is missing"] if self.flagged else [])
@@ -157,6 +158,11 @@ class Predictor(Model):
     """A model that answers for each row of a table."""
 
     columns: Columns
+
+    @property
+    def additive(self) -> bool:
+        """Whether its scores are a sum with a term for each column."""
+        return False
 
     @abstractmethod
     def scores(self, X: Floats) -> Floats:

@@ -9,7 +9,7 @@ from mlreg.base.settings import format_value
 from mlreg.render import markup, wording
 from mlreg.render.charts import Picture, chart
 from mlreg.render.markup import Html, tag
-from mlreg.workflow.compare import Comparison
+from mlreg.workflow.comparison import Comparison
 from mlreg.workflow.evaluation import Evaluation
 from mlreg.workflow.result import Result
 

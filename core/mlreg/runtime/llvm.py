@@ -19,7 +19,11 @@ def llvm(body: str) -> Callable[[F], F]:
     The IR names the arguments as the function does: an `int` is an i64, a `float` a double, and an
     array the pointer to its first element. It returns an i64. Generic vectors work on any processor.
     """
-    return lambda function: cast(F, _Lowered(cast(FunctionType, function), body))
+
+    def decorate(function: F) -> F:
+        return cast(F, _Lowered(cast(FunctionType, function), body))
+
+    return decorate
 
 
 class _Lowered(Jitted):
@@ -27,8 +31,8 @@ class _Lowered(Jitted):
         super().__init__(function)
         self._body = body
 
-    def __call__(self, *args: Any) -> Any:  # type: ignore[override]
-        return self.function(*args)
+    def __call__(self, *args: Any, **named: Any) -> Any:
+        return self.function(*args, **named)
 
     @cached_property
     def _callee(self) -> Any:
@@ -61,6 +65,6 @@ class _Lowered(Jitted):
             )
 
         native = numba.extending.intrinsic(lambda _, args: (numba.int64(args), generate))
-        return numba.njit(forceinline=True, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)(
-            lambda *args: native(args)
-        )
+        return numba.njit(
+            forceinline=True, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True
+        )(lambda *args: native(args))

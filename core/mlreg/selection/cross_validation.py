@@ -18,6 +18,7 @@ from mlreg.tasks.sample import Cut, Fold, Sample
 class FoldScore(NamedTuple):
     metrics: dict[str, float]
     converged: bool
+    refusal: str = ""
 
 
 class Candidate(NamedTuple):
@@ -26,6 +27,7 @@ class Candidate(NamedTuple):
     learner: Learner[Any, Any] | None
     tuner: Tuner | None
     sample: Sample
+    optional: bool = False  # whether it may refuse the data without stopping the others
 
     def scored(self, fold: Fold) -> FoldScore:
         learner, data = self.learner, fold.train.data
@@ -36,7 +38,10 @@ class Candidate(NamedTuple):
                 learner, _ = self.tuner.choose(learner, fold.train)
             model = learner.fit(data)
         except InputError as error:
-            raise InputError(f"{learner.id}, on a fold of the rows: {error}") from None
+            refusal = f"{learner.id}, on a fold of the rows: {error}"
+            if self.optional:
+                return FoldScore({}, False, refusal)
+            raise InputError(refusal) from None
         return FoldScore(fold.test.reported(model), model.converged)
 
 

@@ -52,7 +52,7 @@ class Classification(Rows, id="classification"):
         Role("target", "The column to predict"),
         Role("positive", "The positive class; by default a rare one, or the last", "LABEL", False),
     )
-    metric = "error"
+    metric, smooth_metric = "error", "log_loss"
     per_row = (*Rows.per_row, "y")
 
     def __init__(

@@ -7,10 +7,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mlreg.base.arrays import Array, Bools, Floats
+from mlreg.base.arrays import Array, Bools, Floats, Ints
 from mlreg.base.errors import InputError
-from mlreg.protocols.capabilities import Probabilistic
+from mlreg.protocols.capabilities import Contributions, Probabilistic
 from mlreg.protocols.model import Classifier
+from mlreg.tasks.shapley import contributions
 from mlreg.views import View
 
 
@@ -49,6 +50,9 @@ class Thresholded(WithThreshold):
     def scores(self, X: Floats) -> Floats:
         return self.margin(self.inner.scores(X)) - self.threshold
 
+    def contributions(self, X: Floats, reference: Floats, groups: Ints) -> Contributions:
+        return contributions(self.inner, X, reference, groups).mapped(self.margin, -self.threshold)
+
     def views(self, data: Any) -> Sequence[View]:
         return [data.regions(self)]
 
@@ -58,6 +62,9 @@ class Declining(WithThreshold):
 
     def scores(self, X: Floats) -> Floats:
         return self.inner.scores(X)
+
+    def contributions(self, X: Floats, reference: Floats, groups: Ints) -> Contributions:
+        return contributions(self.inner, X, reference, groups)
 
     def answers(self, scores: Floats) -> Bools:
         return lead(scores) > self.threshold

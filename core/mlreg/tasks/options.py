@@ -72,6 +72,9 @@ class Extras:
     scores: Annotated[bool, Setting("Add a classifier's scores, by which it ranks the rows")] = (
         False
     )
+    explain: Annotated[bool, Setting("Add the three columns that move each row's score most")] = (
+        False
+    )
     at: Annotated[tuple[float, ...], Setting("Add the chance to survive these times", least=0)] = ()
     ahead: Annotated[
         int, Setting("Forecast a series this far past its end", least=0, most=10**6)

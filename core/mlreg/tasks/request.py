@@ -27,7 +27,9 @@ class Request:
     standardise: bool = False
     flags: bool = False  # whether a column with gaps gets another that marks them
     coded_levels: int | None = None  # with so many, a category is one column of codes
-    estimates: bool = False  # whether the learner gives standard errors, so each level needs its own
+    estimates: bool = (
+        False  # whether the learner gives standard errors, so each level needs its own
+    )
     aside: float = 0.0  # the share of the training rows that alone may decide the preparation
     uses_columns: bool = True  # False if no learner looks at features, so that none need be read
     sparse: bool | None = False  # whether X is to be sparse; None leaves it to the file

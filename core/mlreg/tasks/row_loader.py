@@ -169,7 +169,9 @@ class Loader:
 
         fitted = source.training(prepared, train, self.unlabelled, notes, deciding)
         notes += prepared.encodings(request.estimates)
-        X = prepared.matrix(meaning, train, []) if fitted.imputed else fitted.X  # as new rows get it
+        X = (
+            prepared.matrix(meaning, train, []) if fitted.imputed else fitted.X
+        )  # as new rows get it
         source = replace(
             source, request=request.changed(roles={**fitted.settled_roles(), **request.roles})
         )

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import IO, Any, ClassVar, NamedTuple, Self
 
 from mlreg.base.arrays import Array
-from mlreg.base.errors import InputError
+from mlreg.base.errors import InputError, unknown
 from mlreg.base.record import Record
 from mlreg.io.reading import Reading
 from mlreg.io.sources import Source
@@ -188,6 +188,16 @@ class Task(Data):
             if any(isinstance(self, task) and issubclass(task, writer) for task in metric.tasks()):
                 found.setdefault(metric.key, metric)
         return [*found.values()]
+
+    def metric_named(self, name: str) -> type[Metric[Any]] | None:
+        """For `scored_by`. None for the task's own."""
+        offered = {metric.key: metric for metric in self.installed_metrics()}
+        if (key := name.strip().casefold().replace("-", "_")) == type(self).metric:
+            return None
+        if key not in offered:
+            known = dict.fromkeys(filter(None, [self.metric, *offered]))
+            raise unknown(f"metric for {self.id}:", key, known)
+        return offered[key]
 
     def measured(
         self, scored: Scored[Any], wanted: Callable[[type[Metric[Any]]], bool] = lambda _: True

@@ -2,112 +2,50 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
 from typing import Any, cast
 
 import numpy as np
 
 from mlreg.base.arrays import Floats
 from mlreg.base.errors import InputError, listed, unknown
-from mlreg.base.record import json_safe
 from mlreg.base.settings import format_value, whole_number
 from mlreg.io.sources import Source
-from mlreg.protocols.certificate import confidence
 from mlreg.protocols.learner import Learner
+from mlreg.protocols.model import Model
 from mlreg.registry import as_learner
 from mlreg.runtime.progress import doing
 from mlreg.runtime.threads import limited_to
 from mlreg.selection.criterion import Criterion
 from mlreg.selection.cross_validation import Candidate, cross_validated, pooled
 from mlreg.selection.search import Grid
+from mlreg.selection.shortlist import shortlist
 from mlreg.selection.tuning import Tuner
-from mlreg.tasks.task import Counts, Task
-from mlreg.views import Points, Table, View
+from mlreg.tasks.classification import Classification
+from mlreg.tasks.regression import Regression
+from mlreg.tasks.survival.task import Survival
+from mlreg.tasks.task import Task
 from mlreg.workflow import loading
 from mlreg.workflow.cluster import connected
+from mlreg.workflow.comparison import Comparison, Standing
 
 BASELINE = "baseline"
 
 
-@dataclass(frozen=True)
-class Standing:
-    """`difference` is the row's score less the first row's, and lies within `interval`."""
+class _AnyLearner(Learner[Classification | Regression | Survival, Model], id="compare"):
+    """Stands for the learners that are not yet known, while the data is read."""
 
-    name: str
-    learner: str | None
-    params: dict[str, Any]
-    score: float
-    difference: float
-    interval: tuple[float, float] | None
-    metrics: dict[str, float]
-    folds: tuple[float, ...]
-    converged: bool
+    coded_levels = 3
 
-    @property
-    def beaten(self) -> bool:
-        return self.interval is not None and not self.interval[0] <= 0 <= self.interval[1]
-
-
-@dataclass(frozen=True)
-class Comparison:
-    """`standings` has the best score first, and a row for the baseline."""
-
-    task: str
-    metric: str
-    seed: int
-    delta: float
-    scheme: str  # "10-fold cross-validation"
-    data: Counts
-    standings: tuple[Standing, ...]
-    notes: tuple[str, ...]
-
-    @property
-    def winner(self) -> str | None:
-        best, *rest = self.standings
-        return best.name if all(row.beaten for row in rest) else None
-
-    @property
-    def verdict(self) -> str:
-        best, *rest = self.standings
-        if self.winner:
-            return f"{best.name} wins: its {self.metric} is clearly better than every other's."
-        level = listed(row.name for row in rest if not row.beaten)
-        return f"No clear winner: these rows cannot tell {best.name} from {level}."
-
-    def views(self, pictures: bool = True) -> Iterator[View]:
-        first = self.standings[0].name
-        header = ["", self.metric, f"less {first}", f"{confidence(self.delta)} interval", ""]
-        rows: list[list[Any]] = [[first, self.standings[0].score, None, None, None]]
-        for row in self.standings[1:]:
-            interval = "{:+.3g} to {:+.3g}".format(*row.interval or (0, 0))
-            judged = "worse" if row.beaten else "not clearly worse"
-            rows.append([row.name, row.score, f"{row.difference:+.3g}", interval, judged])
-        yield Table(f"{self.scheme.capitalize()} on {self.data.train:,} rows", header, rows)
-        if pictures:
-            folds = np.arange(1.0, len(self.standings[0].folds) + 1)
-            series = {row.name: (folds, np.array(row.folds)) for row in self.standings}
-            yield Points("Each fold", "fold", self.metric, series)
-
-    def to_json(self) -> dict[str, Any]:
-        counts = {k: getattr(self.data, k) for k in ("rows", "train", "test", "dropped")}
-        about = {k: getattr(self, k) for k in ("task", "metric", "seed", "delta", "scheme")}
-        whole: dict[str, Any] = json_safe(
-            about
-            | {
-                "data": counts | {"found": self.data.found, "notes": self.notes},
-                "winner": self.winner,
-            }
-            | {"verdict": self.verdict, "standings": [asdict(row) for row in self.standings]}
-        )
-        return whole
+    def fit(self, data: Any) -> Model:
+        raise NotImplementedError
 
 
 def compare(
-    learners: Sequence[str | Learner[Any, Any]],
+    learners: Sequence[str | Learner[Any, Any]] | None,
     data: Source = None,
     *,
-    cv: int = 10,
+    cv: int | None = None,
     repeats: int = 1,
     tune: bool = False,
     criterion: Criterion | str | None = None,
@@ -117,18 +55,38 @@ def compare(
     """Cross-validate learners on shared folds: `compare(["svm", "perceptron"], "wdbc")`.
 
     The options are those of `run`, but no rows are held out unless asked. A name in `grid` starts
-    with a learner's id or its position from 1, as in "svm.C".
+    with a learner's id or its position from 1, as in "svm.C". There are 10 folds by default.
+
+    With None for the learners, it compares those that `auto` would try, by its metric and in 5 folds.
     """
-    if isinstance(learners, str) or not learners:
-        raise InputError("compare takes a list of learners, then the data.")
+    if isinstance(learners, str) or not (learners or (learners is None and data is not None)):
+        raise InputError("compare takes a list of learners or None, then the data.")
+    cv, offered, whole = (
+        (10 if learners else 5) if cv is None else cv,
+        not learners,
+        loading.whole_unless_asked(named),
+    )
+    read = None
+    if learners is None:
+        read = loading.request([_AnyLearner()], data, None, whole)
+        with doing("Reading"):
+            train = loading.task([_AnyLearner()], read).load(read).train
+        learners, whole = [offer.learner for offer in shortlist(train)], {**whole, "task": train.id}
+        whole["metric"] = whole.get("metric") or train.smooth_metric or None
+        if not learners:
+            raise InputError(f"No installed learner offers itself for this {train.id}.")
     cv, repeats = whole_number("cv", cv, 2), whole_number("repeats", repeats, 1, 100)
     given = [as_learner(each) for each in learners]
     names = _names(given)
     tuners = [
-        Tuner.of(each, tune, criterion, own, named.get("metric"))
+        Tuner.of(each, tune, criterion, own, whole.get("metric"))
         for each, own in zip(given, settings_by_learner(grid or {}, given), strict=True)
     ]
-    request = loading.request(given, data, None, loading.whole_unless_asked(named))
+    request = loading.request(given, data, None, whole)
+    if read:  # standard input cannot be read twice
+        request = read.changed(
+            options=request.options, **loading.prepared_for(given[0], request.options)
+        )
     options = request.options
     with limited_to(options.jobs), connected(options.scheduler):
         with doing("Reading"):
@@ -141,7 +99,7 @@ def compare(
             s: loading.sample_of(split, options, comparing=True) for s, split in splits.items()
         }
         candidates = [
-            Candidate(loading.seeded(each, named, options), tuner, samples[s])
+            Candidate(loading.seeded(each, named, options), tuner, samples[s], offered)
             for each, tuner, s in zip(given, tuners, ways, strict=True)
         ]
         sample, counts = samples[ways[0]], splits[ways[0]].counts
@@ -157,6 +115,18 @@ def compare(
             f"The time limit left room for {len(scores[0])} of {len(cuts)} folds. Allow more time, "
             "or use fewer rows."
         )
+
+    refusals = {
+        n: why for n, own in zip(names, scores, strict=True) for s in own if (why := s.refusal)
+    }
+    if refusals and len(refusals) == len(given):
+        raise InputError(next(iter(refusals.values())))
+    kept = [k for k, name in enumerate(names) if name not in refusals]
+    names, candidates, scores = (
+        [names[k] for k in kept],
+        [candidates[k] for k in kept],
+        [scores[k] for k in kept],
+    )
 
     metric = cast(Task, sample.data).deciding(scores[0][0].metrics)
     if lacking := [
@@ -191,7 +161,11 @@ def compare(
         )
 
     standings = tuple(map(standing, order))
-    notes = [*counts.notes, _METHOD]
+    notes = [
+        *counts.notes,
+        _METHOD,
+        *(f"Left out {why}" for why in dict.fromkeys(refusals.values())),
+    ]
     if sample.data.metric != task.metric and options.metric is None:
         notes.append(
             f"The classes are uneven, so the {metric} decides. --metric {task.metric} overrules that."

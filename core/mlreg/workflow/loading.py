@@ -129,7 +129,9 @@ def prepared_for(learner: Learner[Any, Any], options: Options) -> dict[str, Any]
 def seeded(
     learner: Learner[Any, Any], named: Mapping[str, Any], options: Options
 ) -> Learner[Any, Any]:
-    """A seed that was given for the run is the learner's too."""
+    """A seed that was given for the run is the learner's too, as is a metric for one that selects."""
+    if learner.selects and options.metric:
+        learner = configured(learner, {"metric": options.metric})
     if named.get("seed") is not None and "seed" in declared(type(learner)):
         return configured(learner, {"seed": options.seed})
     return learner
@@ -217,15 +219,10 @@ def _not_sparse(learner: Learner[Any, Any]) -> InputError:
 def sample_of(split: Split, options: Options, comparing: bool = False) -> Sample:
     """The training rows, scored by --metric or else by what suits them."""
     data, sample = split.train, split.sample or Sample(split.train)
-    offered = {metric.key: metric for metric in data.installed_metrics()}
-    key = (options.metric or data.usual_metric(comparing)).strip().casefold().replace("-", "_")
-    if key == data.metric or not (options.metric or key in offered):
-        return sample
-    if key not in offered:
-        raise unknown(
-            f"metric for {data.id}:", key, dict.fromkeys(filter(None, [data.metric, *offered]))
-        )
-    return sample.scored_by(offered[key])
+    name = options.metric or data.usual_metric(comparing)
+    installed = options.metric or name in (metric.key for metric in data.installed_metrics())
+    metric = data.metric_named(name) if installed and name != data.metric else None
+    return sample.scored_by(metric) if metric else sample
 
 
 def roles_to_keep(task: type[Task], request: Request) -> dict[str, str]:

@@ -29,6 +29,7 @@ from mlreg.tasks.options import Extras
 from mlreg.tasks.task import Counts, Predictions, Preparation, Split
 from mlreg.views import Figures, Lines, Table, View, drawable
 from mlreg.workflow import file_units
+from mlreg.workflow.importance import Explanation
 from mlreg.workflow.summary_tables import summary_views
 
 
@@ -74,6 +75,7 @@ class Result(Record):
     certificates: tuple[Certificate, ...]
     tuning: Tuning | None = None
     streamed: StreamState | None = None
+    explanation: Explanation | None = None
     roles: dict[str, str] = field(default_factory=dict)
     required: dict[str, float] = field(default_factory=dict)
 
@@ -103,7 +105,7 @@ class Result(Record):
         for name in options.keys() - (known := {**declared(Extras), **declared(Reading)}).keys():
             raise unknown("option", name, known)
         extras = Extras(**{name: options.pop(name) for name in declared(Extras) if name in options})
-        for name in "at", "ahead", "scores":
+        for name in "at", "ahead", "scores", "explain":
             if getattr(extras, name) and name not in self.preparation.offers:
                 raise InputError(f"--{name} does not apply to a model of the task {self.task}.")
         reading = self._reading(options)
@@ -171,6 +173,7 @@ class Result(Record):
             "certificates": [asdict(certificate) for certificate in self.certificates],
             "tuning": self.tuning.to_json() if self.tuning else None,
         }
+        whole |= {"explanation": self.explanation.to_json()} if self.explanation else {}
         return {key: json_safe(value) for key, value in whole.items()}
 
     def truths(self, source: Source | None = None) -> dict[str, float]:
@@ -213,6 +216,8 @@ class Result(Record):
                 if pictures or isinstance(view, Figures | Table):
                     yield replace(view, title=f"{view.title}, {which} rows")
         yield from summary_views("Model", self.summary)
+        if self.explanation:
+            yield from self.explanation.views(pictures)
         if self.tuning:
             yield from self.tuning.views(pictures)
         if self.streamed and len(self.streamed.rows) and pictures:

@@ -28,7 +28,7 @@ from mlreg.tasks.preparation.features import Features
 from mlreg.tasks.rows import Rows
 from mlreg.tasks.sample import Cut
 from mlreg.tasks.task import Preparation, Split
-from mlreg.workflow import loading, requirements
+from mlreg.workflow import importance, loading, requirements
 from mlreg.workflow.certificates import certificates
 from mlreg.workflow.certify_plan import CertifyPlan
 from mlreg.workflow.cluster import connected
@@ -58,6 +58,7 @@ def run(
     cv: int | None = None,
     certify: str | None = None,
     require: Requirements | None = None,
+    explain: bool = False,
     stream: bool = False,
     resume: Result | Path | None = None,
     checkpoint: Path | None = None,
@@ -69,17 +70,18 @@ def run(
     example is used. The other arguments are the options of `mlreg run`, and the task's roles. `tune`
     searches every setting that is at its default; `grid` gives values to try by name. `certify` names a
     risk bound, and the run arranges what that needs. `require={"recall": 0.9}` chooses the threshold that
-    certifies it. `stream` learns in batches, and `resume` does so
-    from a saved model; both keep `checkpoint` up to date.
+    certifies it. `explain` adds permutation importance and partial dependence. `stream` learns in
+    batches, and `resume` does so from a saved model; both keep `checkpoint` up to date.
     """
     given = as_learner(learner)
     request = loading.request([given], data, test, named, estimates=True)
     options = request.options
     given = loading.seeded(given, named, options)
     if stream or resume is not None:
-        if tune or criterion or grid or cv or certify or require or options.scheduler:
+        if tune or criterion or grid or cv or certify or require or explain or options.scheduler:
             raise InputError(
-                "A stream is read once, so it takes no tuning, --cv, --certify, --require or --scheduler."
+                "A stream is read once, so it takes no tuning, --cv, --certify, --require, --explain "
+                "or --scheduler."
             )
         with limited_to(options.jobs):
             return learn(given, loading.planned(request, Plan(given)), resume, checkpoint)
@@ -105,6 +107,10 @@ def run(
             split = loading.load(task, request)
             if request.complete and tuner and not tuner.reports_errors(given, split.train):
                 split = loading.load(task, request.changed(complete=False))
+        if explain and not (isinstance(split.preparation, Features) and task.metric):
+            raise InputError(
+                f"--explain is for models that predict from a table, not for {task.id}."
+            )
         by_class = class_weights_of(given) and not options.metric  # they say what an error costs
         sample = loading.sample_of(
             split, replace(options, metric=task.metric) if by_class else options
@@ -157,6 +163,12 @@ def run(
                 roles=loading.roles_to_keep(task, request),
                 required=required,
             )
+        if explain:
+            with doing("Explaining"):
+                found_out = importance.of_run(
+                    made, cast(Features, split.preparation), options.metric
+                )
+            result = replace(result, explanation=found_out)
     return result._of(split, made)
 
 

@@ -12,6 +12,7 @@ from mlreg import Comparison, Learner, Task
 from mlreg.registry import components, installed
 from mlreg.render import markup
 from mlreg.render.charts import Picture
+from mlreg.selection.shortlist import ranked_ids
 from mlreg.workflow.loading import whole_unless_asked
 from mlreg_playground import forms, link, options, show, sources, work
 from mlreg_playground.pages import export
@@ -71,6 +72,8 @@ def _learners() -> tuple[Learners, list[type[Task]]]:
     first = forms.one_of("Learner 1", "1", every, None, first_changed)
     learners, tasks = [_settings(first, "1")], list(first.tasks())
     rivals = [cls for cls in every if cls is not first and {*cls.tasks()} & {*tasks}]
+    ranked = ranked_ids(tasks[0])
+    rivals.sort(key=lambda cls: (cls.selects, [*ranked, cls.id].index(cls.id)))
     with counter:
         count = link.choice(
             "How many",

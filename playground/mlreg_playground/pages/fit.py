@@ -64,7 +64,11 @@ def _controls() -> tuple[Learner[Any, Any], sources.Picker, Inputs | None]:
     picker = sources.Picker(cls, cls.tasks(), own_pad=True)
     inputs = picker.inputs(
         lambda: (
-            options.tuning() | options.certifying() | options.folds(None) | options.time_limit()
+            options.tuning()
+            | options.certifying()
+            | options.explaining()
+            | options.folds(None)
+            | options.time_limit()
         ),
         test=True,
     )

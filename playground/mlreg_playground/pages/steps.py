@@ -17,7 +17,7 @@ _PACE = 0.45  # seconds a frame
 
 def section(result: Result, inputs: Inputs, key: Hashable) -> None:
     def with_frames() -> tuple[Split, list[Frame]]:
-        named = inputs.without("tune", "criterion", "cv").arguments()
+        named = inputs.without("tune", "criterion", "cv", "explain").arguments()
         split = loading.split_for(result.learner, **named)
         return split, frames_of(result, split)
 

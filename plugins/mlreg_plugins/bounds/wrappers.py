@@ -11,6 +11,7 @@ from mlreg import (
     Bools,
     Classification,
     Classifier,
+    Contributions,
     Floats,
     InputError,
     Ints,
@@ -20,6 +21,7 @@ from mlreg import (
     Regression,
     Rows,
     Setting,
+    contributions,
 )
 from mlreg_plugins.kernel_machines import Lssvm
 from mlreg_plugins.toolkit import Supervised
@@ -39,6 +41,9 @@ class Wrapper(Learner[D, M]):
     @property
     def standardise(self) -> bool:  # type: ignore[override]
         return self.learner.standardise
+
+    takes_gaps = property(lambda self: self.learner.takes_gaps)
+    coded_levels = property(lambda self: self.learner.coded_levels)
 
     def split(self, data: Rows, share: float) -> Bools:
         """Whether each row is set aside."""
@@ -95,6 +100,11 @@ class WrappedModel(Predictor, stored_as="mlreg_plugins.Wrapped"):
         if isinstance(self, Classifier) and isinstance(self.inner, Classifier):
             return class_scores(self.inner, X, self.classes)
         return self.inner.scores(X)
+
+    def contributions(self, X: Floats, reference: Floats, groups: Ints) -> Contributions | None:
+        if [*getattr(self, "classes", ())] != [*getattr(self.inner, "classes", ())]:
+            return None
+        return contributions(self.inner, X, reference, groups)
 
 
 def class_scores(model: Classifier, X: Floats, classes: Any) -> Floats:

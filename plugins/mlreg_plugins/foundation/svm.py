@@ -140,6 +140,11 @@ class Svm(mlreg.Learner[Classification, SvmModel], id="svm"):
 
     takes_sparse = property(lambda self: isinstance(self.kernel, Linear) and math.isfinite(self.C))
 
+    def offers(self, problem: mlreg.Problem) -> list[mlreg.Offer]:
+        return (
+            [mlreg.Offer(self, 3, rank=4)] if problem.rows <= 4000 and problem.classes <= 10 else []
+        )
+
     def fit(self, data: Classification) -> SvmModel:
         fit = partial(self._fit, self._kernel(data))
         with mlreg.part(0, 1 + CALIBRATION_FOLDS * self.probability):

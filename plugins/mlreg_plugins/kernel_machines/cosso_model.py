@@ -43,6 +43,10 @@ class CossoModel(Predictor):
         """The effects that are not zero, by name."""
         return {self._name(effect): effect for effect in self.effects if len(effect.weights)}
 
+    @property
+    def additive(self) -> bool:
+        return all(len(effect.columns) == 1 for effect in self.kept.values())
+
     def _name(self, effect: AnovaEffect) -> str:
         return " × ".join(self.columns.names[j] for j in effect.columns)
 

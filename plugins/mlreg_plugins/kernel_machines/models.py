@@ -10,7 +10,7 @@ import mlreg
 from mlreg import Classification, Classifier, Floats, Kernel, Learner, Model, Rows, Setting
 from mlreg.views import View
 from mlreg_plugins.kernel_machines.solution import DualSolution
-from mlreg_plugins.toolkit import ScoreFunction
+from mlreg_plugins.toolkit import Hyperplane, ScoreFunction
 
 D = TypeVar("D", bound=Rows)
 M = TypeVar("M", bound=Model)
@@ -52,6 +52,10 @@ class DualModel(mlreg.Predictor):
         self.require(len(self.solutions) == (k if k > 2 else 1), "a function is missing or spare")
         widths = {each.function.width for each in self.solutions}
         self.require(widths == {len(self.columns)}, "widths differ")
+
+    @property
+    def additive(self) -> bool:
+        return all(isinstance(each.function, Hyperplane) for each in self.solutions)
 
     @classmethod
     def of(

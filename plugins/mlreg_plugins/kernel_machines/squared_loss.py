@@ -1,6 +1,7 @@
 """The LS-SVM and kernel ridge regression, which solve one linear system."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
@@ -113,6 +114,11 @@ class Lssvm(KernelSquares[Classification | Regression, DualModel], id="lssvm"):
     @property
     def cost(self) -> float:
         return self.C
+
+    def offers(self, problem: mlreg.Problem) -> list[mlreg.Offer]:
+        if problem.classes or problem.rows > 3000:
+            return []
+        return [mlreg.Offer(replace(self, C=C), 3, rank=4) for C in (1.0, 30.0)]
 
 
 class KernelRidge(KernelSquares[Regression, DualModel], id="kernel-ridge"):

@@ -102,7 +102,7 @@ class Design(Record):
 
     @property
     def additive(self) -> bool:
-        return all(len(term) == 1 for term in self._terms)
+        return not self.basis or all(len(term) == 1 for term in self._terms)
 
     def own(self, j: int, x: Floats) -> tuple[list[int], Floats]:
         """In an additive basis: the positions of column j's terms, and their values at x."""

@@ -109,6 +109,12 @@ class Logistic(Learner[Classification, LogisticModel], id="logistic"):
     takes_sparse = property(lambda self: self.basis is None and math.inf != self.C)
 
     @mlreg.threads()
+    def offers(self, problem: mlreg.Problem) -> list[mlreg.Offer]:
+        quick = (
+            problem.width * (problem.classes - 1) <= 1000 and problem.rows * problem.width <= 5e7
+        )
+        return [mlreg.Offer(replace(self, C=C), 1, rank=2) for C in (1.0, 0.02) if quick]
+
     def fit(self, data: Classification) -> LogisticModel:
         data.require_two_classes()
         data = data.without_zero_weights()

@@ -42,6 +42,10 @@ class LinearModel(DesignModel, stored_as="mlreg_plugins.Affine"):
         F = self.design.mapped(X, lambda A: A @ self.weights) + self.bias
         return F[:, 0] if len(self.bias) == 1 else F
 
+    @property
+    def additive(self) -> bool:
+        return self.design.additive
+
     def score_functions(self) -> list[ScoreFunction]:
         if self.design.basis:
             return []

@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Annotated, Any
 
 import numpy as np
 
+import mlreg
 from mlreg import Floats, Hat, Learner, Objectives, Regression, Setting
 from mlreg.views import View
 from mlreg_plugins.linear.basis import BasisSetting
@@ -59,6 +61,12 @@ class Ridge(Learner[Regression, RidgeModel], id="ridge"):
             usual = CentredProblem.of(self.basis, data).usual_square
             space["alpha"] = penalty_grid(usual * max(100, data.width), usual * 1e-6, 25)
         return space
+
+    def offers(self, problem: mlreg.Problem) -> list[mlreg.Offer]:
+        if problem.width > 3000 or problem.rows * problem.width > 5e7:
+            return []
+        penalties = (1.0, 100.0) if problem.rows < 200 * problem.width else (1.0,)
+        return [mlreg.Offer(replace(self, alpha=alpha), 1, rank=2) for alpha in penalties]
 
     def fit(self, data: Regression) -> RidgeModel:
         problem = CentredProblem.of(self.basis, data, summed=True)

@@ -14,7 +14,14 @@ from mlreg_plugins.linear import sgd_steps
 from mlreg_plugins.linear.basis import BasisSetting
 from mlreg_plugins.linear.design import Design
 from mlreg_plugins.linear.models import LinearClassifier, LinearModel
-from mlreg_plugins.toolkit import OUT_OF_TIME, Supervised, loss_unit, model_for, numeric_targets, require_identity_link
+from mlreg_plugins.toolkit import (
+    OUT_OF_TIME,
+    Supervised,
+    loss_unit,
+    model_for,
+    numeric_targets,
+    require_identity_link,
+)
 
 _USUAL = 1e-4
 

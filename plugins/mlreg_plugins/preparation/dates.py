@@ -22,8 +22,8 @@ _FALSE_ALARMS = 0.001
 def _places(part: Part, days: Floats) -> Ints:
     whole = np.floor(days.clip(-1e9, 1e9)).astype(np.int64)
     if part == "weekday":
-        return (whole + 3) % 7  # 1970 began on a Thursday
-    return whole.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64) % 12
+        return np.asarray((whole + 3) % 7)  # 1970 began on a Thursday
+    return np.asarray(whole.astype("M8[D]").astype("M8[M]").astype(np.int64) % 12)
 
 
 class CalendarParts(Encoding):
@@ -77,7 +77,8 @@ class Calendar(Step, id="calendar"):
             if np.ptp(days) < _DAYS[part] or np.count_nonzero(counts) < 2:
                 continue
             if variable.coded_levels is None and (
-                (outcomes := variable.outcomes()) is None or not _matters(places, days, outcomes[known])
+                (outcomes := variable.outcomes()) is None
+                or not _matters(places, days, outcomes[known])
             ):
                 continue
             seen = sorted(np.flatnonzero(counts), key=lambda k: k != counts.argmax())

@@ -7,7 +7,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import mlreg
-from mlreg import Classification, Classifier, Floats, InputError, Learner, Setting, Shape, views
+from mlreg import (
+    Classification,
+    Classifier,
+    Contributions,
+    Floats,
+    InputError,
+    Ints,
+    Learner,
+    Setting,
+    Shape,
+    views,
+)
 from mlreg_plugins.foundation import Svm
 from mlreg_plugins.toolkit import CALIBRATION_FOLDS, by_class, cross_fitted, row_weights, softmax
 
@@ -35,6 +46,12 @@ class CalibratedModel(Classifier):
     def scores(self, X: Floats) -> Floats:
         scores = self._log_odds(X) + self.log_weights
         return self.margin(scores) if len(self.classes) == 2 else scores
+
+    def contributions(self, X: Floats, reference: Floats, groups: Ints) -> Contributions:
+        """But for a constant in each row, which no probability depends on."""
+        found = mlreg.contributions(self.inner, X, reference, groups)
+        found = found.mapped(lambda s: self.slope * by_class(s), self.offsets + self.log_weights)
+        return found.mapped(self.margin) if len(self.classes) == 2 else found
 
     def probabilities(self, X: ArrayLike) -> Floats:
         return softmax(self._log_odds(self.columns.rows(X)), 1.0)

@@ -62,6 +62,10 @@ class Gam(mlreg.Learner[Classification | Regression, GamClassifier | GamRegresso
     ] = None
 
     @mlreg.threads()
+    def offers(self, problem: mlreg.Problem) -> list[mlreg.Offer]:
+        terms = problem.width * max(problem.classes - 1, 1)
+        return [mlreg.Offer(self, 2, rank=5)] if terms <= 30 and problem.rows <= 20_000 else []
+
     def fit(self, data: Supervised) -> Fit:
         if isinstance(data, Classification):
             data.require_two_classes()

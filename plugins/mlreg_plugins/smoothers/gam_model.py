@@ -31,6 +31,10 @@ class GamModel(Predictor):
         self.require(all(0 <= t.column < len(self.columns) for t in self.terms), "no such column")
 
     @property
+    def additive(self) -> bool:
+        return True
+
+    @property
     def _parts(self) -> dict[int, tuple[ColumnTerms, slice]]:
         pairs = zip(self.terms, places(self.terms), strict=True)
         return {own.column: (own, place) for own, place in pairs}

@@ -37,6 +37,10 @@ class MarsModel(Predictor, stored_as="mlreg_plugins.HingeSum"):
         used = (column for term in self.hinges for column, _, _ in term)
         self.require(all(0 <= column < len(self.columns) for column in used), "no such column")
 
+    @property
+    def additive(self) -> bool:
+        return all(len({column for column, _, _ in term}) < 2 for term in self.hinges)
+
     def _terms(self) -> Iterator[tuple[Term, float]]:
         for hinges, coefficient in zip(self.hinges, self.coefficients.tolist(), strict=True):
             yield tuple(Hinge(*each) for each in hinges), coefficient

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Annotated, Any, ClassVar, Literal, TypeAlias
 
 import numpy as np
@@ -153,6 +154,9 @@ class Aft(Learner[Survival, AftModel], id="aft"):
     standard_errors: StandardErrors = "auto"
 
     reports_errors = property(lambda self: not self.alpha)
+
+    def offers(self, problem: mlreg.Problem) -> list[mlreg.Offer]:
+        return [mlreg.Offer(replace(self, alpha=1.0), 1.5, rank=3)] if problem.width <= 300 else []
 
     def search_space(self, data: Any) -> dict[str, Sequence[Any]]:
         """A penalty would cost the standard errors, so it is tried only where events are few."""

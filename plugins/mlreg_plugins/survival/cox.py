@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
@@ -153,6 +154,12 @@ class Cox(Learner[Survival, CoxModel], id="cox"):
     standard_errors: StandardErrors = "auto"
 
     reports_errors = property(lambda self: not self.alpha)
+
+    def offers(self, problem: mlreg.Problem) -> list[mlreg.Offer]:
+        penalties = (
+            (1.0, 10.0 * problem.width) if problem.width <= 1000 else (10.0 * problem.width,)
+        )
+        return [mlreg.Offer(replace(self, alpha=alpha), 1, rank=2) for alpha in penalties]
 
     @mlreg.threads()
     def fit(self, data: Survival) -> CoxModel:

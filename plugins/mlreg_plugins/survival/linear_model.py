@@ -42,6 +42,10 @@ class LinearSurvivalModel(SurvivalModel):
         count = len(self.inference.freedoms) if self.inference else len(self.root)
         self.require(count == len(self.root), "wrong freedoms")
 
+    @property
+    def additive(self) -> bool:
+        return self.design.additive
+
     def _freedoms(self) -> Floats:
         """Of each coefficient but the intercept."""
         if self.inference:

@@ -70,7 +70,13 @@ from mlreg_plugins.toolkit.tails import (
     log_choose,
     log_growth,
 )
-from mlreg_plugins.toolkit.targets import require_identity_link, loss_unit, numeric_targets, row_weights, target_scale
+from mlreg_plugins.toolkit.targets import (
+    loss_unit,
+    numeric_targets,
+    require_identity_link,
+    row_weights,
+    target_scale,
+)
 from mlreg_plugins.toolkit.tracking import Alpha, Track, Tracked, Tracker
 from mlreg_plugins.toolkit.variance_floor import VARIANCE_FLOOR, rounding_variance
 

@@ -21,8 +21,12 @@ def by_class(scores: Floats) -> Floats:
 
 
 def softmax(scores: Floats, sharpness: float) -> Floats:
-    wide = by_class(scores)
-    odds = np.exp(sharpness * (wide - wide.max(axis=1, keepdims=True)))
+    if scores.ndim == 1:
+        with np.errstate(over="ignore"):
+            return np.stack(
+                [1 / (1 + np.exp(sign * scores)) for sign in (sharpness, -sharpness)], 1
+            )
+    odds = np.exp(sharpness * (scores - scores.max(axis=1, keepdims=True)))
     return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
 

@@ -38,6 +38,10 @@ class KernelModel(OneVsOne):
     machines: tuple[Machine, ...]
     kernel: Kernel
 
+    @property
+    def additive(self) -> bool:
+        return len(self.machines) == 1 and isinstance(self.machines[0].function, Hyperplane)
+
     def score_functions(self) -> list[ScoreFunction]:
         return [machine.function for machine in self.machines]
 

@@ -13,4 +13,13 @@ __all__ = ["AdaBoost", "Bagging", "Committee", "GradientBoosting", "ModelAveragi
 
 @mlreg.hookimpl
 def mlreg_components_v1() -> list[type]:
-    return [GradientBoosting, Tree, Prim, AdaBoost, AdaBoostBound, Bagging, Committee, ModelAveraging]
+    return [
+        GradientBoosting,
+        Tree,
+        Prim,
+        AdaBoost,
+        AdaBoostBound,
+        Bagging,
+        Committee,
+        ModelAveraging,
+    ]

@@ -92,6 +92,10 @@ class Bagging(Learner[Classification | Regression, SoftVote | Ensemble], id="bag
         losses = sums.argmax(axis=1) != y if classes else (sums / votes - y) ** 2
         return {f"out_of_bag_{data.metric}": float(np.average(losses, weights=weights))}
 
+    def offers(self, problem: mlreg.Problem) -> list[mlreg.Offer]:
+        forest = replace(self, learner=replace(_FOREST, max_features=0.3))
+        return [mlreg.Offer(forest, 4, rank=3)] if problem.rows * problem.width <= 150_000 else []
+
     def search_space(self, data: Any) -> dict[str, Sequence[Any]]:
         if self.learner == _FOREST:
             return {

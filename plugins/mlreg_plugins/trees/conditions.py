@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlreg import Columns, Floats, Ints, Origin
+from mlreg import Columns, Ints
 
 
 def level_counts(columns: Columns) -> Ints:

@@ -9,9 +9,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import mlreg
-from mlreg import Classification, Classifier, Floats, InputError, Ints, Learner, Predictor, views
+from mlreg import (
+    Classification,
+    Classifier,
+    Contributions,
+    Floats,
+    InputError,
+    Ints,
+    Learner,
+    Predictor,
+    views,
+)
 from mlreg_plugins.toolkit import Supervised, out_of_time
-from mlreg_plugins.trees.tree_model import TreeModel, importance_table
+from mlreg_plugins.trees.tree_model import TreeModel, importance_table, of_trees
 
 FEWER_MEMBERS = out_of_time("it has fewer members than were asked for")
 
@@ -45,6 +55,17 @@ class Ensemble(Predictor):
     def scores(self, X: Floats) -> Floats:
         return self._mean(X)
 
+    def node_answers(self, tree: Any) -> Floats:
+        """What `answer` is at each node of a tree."""
+        return np.asarray(tree.node_scores())
+
+    def contributions(self, X: Floats, reference: Floats, groups: Ints) -> Contributions | None:
+        pairs = zip(self.members, self.weights / self.weights.sum(), strict=True)
+        trees = [
+            (m, share * self.node_answers(m)) for m, share in pairs if isinstance(m, TreeModel)
+        ]
+        return of_trees(trees, X, reference, groups) if len(trees) == len(self.members) else None
+
     def summary(self, data: Any) -> dict[str, Any]:
         trees = [each for each in self.members if isinstance(each, TreeModel)]
         if len(trees) < len(self.members):
@@ -63,6 +84,14 @@ class HardVote(Ensemble, Classifier, stored_as="mlreg_plugins.Ballot"):
         shares = self._mean(X)
         return shares[:, 1] - shares[:, 0] if len(self.classes) == 2 else shares
 
+    def node_answers(self, tree: Any) -> Floats:
+        shares = np.zeros((len(tree.values), len(self.classes)))
+        shares[:, _places(tree, self.classes)] = self._votes(tree)
+        return self.margin(shares) if len(self.classes) == 2 else shares
+
+    def _votes(self, tree: Any) -> Floats:
+        return np.asarray(np.eye(len(tree.classes))[tree.choice(tree.node_scores())])
+
     def views(self, data: Classification) -> Sequence[views.View]:
         return [data.regions(self)]
 
@@ -77,6 +106,9 @@ class SoftVote(HardVote, stored_as="mlreg_plugins.Poll"):
                 shares[:, _places(member, self.classes)] = member.probabilities(X)
                 return shares
         return super().answer(member, X)
+
+    def _votes(self, tree: Any) -> Floats:
+        return np.asarray(tree.values)
 
     def probabilities(self, X: ArrayLike) -> Floats:
         return self._mean(self.columns.rows(X))

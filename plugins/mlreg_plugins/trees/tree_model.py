@@ -7,8 +7,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import mlreg
-from mlreg import Bools, Classification, Classifier, Floats, Ints, Out, Predictor, Shape, views
+from mlreg import (
+    Bools,
+    Classification,
+    Classifier,
+    Contributions,
+    Floats,
+    Ints,
+    Out,
+    Predictor,
+    Shape,
+    views,
+)
 from mlreg_plugins.trees.conditions import Condition, in_words, level_counts
+from mlreg_plugins.trees.shapley import Nodes, add_contributions, next_node
 
 _MOST_RULES, _MOST_DRAWN = 500, 21
 
@@ -53,7 +65,13 @@ class TreeModel(Predictor, stored_as="mlreg_plugins.Branches"):
         return ends
 
     def scores(self, X: Floats) -> Floats:
-        return self.values[:, 0].take(self.leaves(X))
+        return np.asarray(self.node_scores().take(self.leaves(X), axis=0))
+
+    def node_scores(self) -> Floats:
+        return self.values[:, 0]
+
+    def contributions(self, X: Floats, reference: Floats, groups: Ints) -> Contributions:
+        return of_trees([(self, self.node_scores())], X, reference, groups)
 
     def _answer(self, node: int) -> dict[str, Any]:
         return {"prediction": self.values[node, 0]}
@@ -125,9 +143,8 @@ class TreeClassifier(TreeModel, Classifier, stored_as="mlreg_plugins.BranchingCl
     def _outputs(self) -> int:
         return len(self.classes)
 
-    def scores(self, X: Floats) -> Floats:
-        each = self.values[:, 1] - self.values[:, 0] if len(self.classes) == 2 else self.values
-        return np.asarray(each.take(self.leaves(X), axis=0))
+    def node_scores(self) -> Floats:
+        return self.values[:, 1] - self.values[:, 0] if len(self.classes) == 2 else self.values
 
     def probabilities(self, X: ArrayLike) -> Floats:
         """The classes' shares of the leaf's training rows."""
@@ -139,6 +156,23 @@ class TreeClassifier(TreeModel, Classifier, stored_as="mlreg_plugins.BranchingCl
 
     def views(self, data: Classification) -> Sequence[views.View]:
         return [data.regions(self), *super().views(data)]
+
+
+def of_trees(
+    trees: Sequence[tuple[TreeModel, Floats]], X: Floats, reference: Floats, groups: Ints
+) -> Contributions:
+    """For the sum of some trees, each given with what its nodes answer."""
+    columns, shape = trees[0][0].columns, trees[0][1].shape[1:]
+    Z, [typical] = columns.decoded(X), columns.decoded(reference[None])
+    sums, first = np.zeros((len(X), groups.max() + 1, *(shape or [1]))), np.zeros(1, np.int64)
+    for tree, answers in trees:
+        questions = tree.column, tree.child, tree.cut, tree.gap_right, tree.set, tree.sets
+        nodes = Nodes(
+            first, first, level_counts(columns), *questions, answers.reshape(len(answers), -1)
+        )
+        add_contributions(nodes, Z, typical, groups[[own.start for _, own in columns.spans]], sums)
+    start = sum(answers[tree.leaves(reference[None])] for tree, answers in trees)
+    return Contributions(sums if shape else sums[..., 0], np.repeat(start, len(X), axis=0))
 
 
 def importance_table(gains: Floats, model: Predictor) -> dict[str, Any]:
@@ -156,11 +190,5 @@ def _descend(
     for i in range(len(Z)):
         node = 0
         while child[node]:
-            value = Z[i, column[node]]
-            if value != value:
-                node = child[node] + gap_right[node]
-            elif levels[column[node]]:
-                node = child[node] + sets[set[node] + int(value)]
-            else:
-                node = child[node] + (value > cut[node])
+            node = next_node(Z[i], node, levels, column, child, cut, gap_right, set, sets)
         ends[i] = node

@@ -47,10 +47,13 @@ class Feature(Record):
     @property
     def origins(self) -> list[Origin]:
         if self.encoding:
-            *made, last = (replace(o, source=self.name) for o in self.encoding.origins(self.name))
+            *made, last = self.encoding.origins(self.name)
         else:
             dated = self.kind == "date"
-            made, last = [], Origin(name=self.name, levels=self.levels, dated=dated, coded=self.coded)
+            made, last = (
+                [],
+                Origin(name=self.name, levels=self.levels, dated=dated, coded=self.coded),
+            )
         return [*made, replace(last, flagged=self.flagged)]
 
     @property

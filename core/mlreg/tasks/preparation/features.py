@@ -1,6 +1,6 @@
 """From a table's columns to a matrix, in a way that is learned from the training rows alone."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any, ClassVar, Literal, Self
@@ -25,6 +25,7 @@ from mlreg.tasks.preparation.feature import Feature, far_off, filled, variable, 
 from mlreg.tasks.preparation.layout import laid_out
 from mlreg.tasks.preparation.profile import Profile, ShiftCounter
 from mlreg.tasks.preparation.step import MANY_LEVELS, Step
+from mlreg.tasks.reasons import reasons
 from mlreg.tasks.request import Request
 from mlreg.tasks.task import Predictions, Preparation
 
@@ -35,7 +36,7 @@ _FIXED = (
 
 
 class Features(Preparation):
-    offers: ClassVar[tuple[str, ...]] = ("scores",)
+    offers: ClassVar[tuple[str, ...]] = ("scores", "explain")
 
     features: tuple[Feature, ...]
     columns: Columns
@@ -218,6 +219,27 @@ class Features(Preparation):
         """The columns that hold names."""
         return [feature.name for feature in self.features if feature.levels] + [*self.texts]
 
+    def sources(self) -> tuple[list[str], Ints]:
+        """The file's columns that X is made from, and for each column of X its place among them."""
+        if self.sparse:
+            raise InputError(
+                "The columns of a sparse LIBSVM file are too many to explain one by one."
+            )
+        widths = [len(f.names) for f in self.features] + [word_hashing.BUCKETS] * len(self.texts)
+        names = [*(feature.name for feature in self.features), *self.texts]
+        return names, np.repeat(np.arange(len(names)), widths)
+
+    def typical(self, values: Mapping[str, float] = {}) -> Floats:
+        """The row of X that has these values, and elsewhere those that fill in missing ones."""
+        row, present = np.zeros(len(self.columns)), np.zeros(1, bool)
+        made = [
+            float(column[0])
+            for f in self.features
+            for column in f.columns(np.array([values.get(f.name, f.fill)]), present)
+        ]
+        row[: len(made)] = made
+        return (row - self.columns.shift) / self.columns.scale
+
     def outputs(self, model: Any, X: Floats, meaning: Meaning) -> dict[str, Array]:
         """The model's answers, where X holds all the table's rows."""
         return dict(model.outputs(X))
@@ -255,7 +277,13 @@ class Features(Preparation):
                 outputs = self.outputs(model, X, meaning)
                 notes += [_FIXED] if isinstance(model, Adapting) else []
             outputs |= self.extras(model, X, meaning, extras, notes)
-            last = Predictions(table.kept(extras.keep, outputs), notes + meaning.notes)
+            if extras.explain:
+                names, groups = self.sources()
+                own = table.find_all(names)
+                outputs |= reasons(model, X, self.typical(), groups, own, table, notes)
+            last = Predictions(
+                table.kept(extras.keep, outputs), [*dict.fromkeys(notes + meaning.notes)]
+            )
             if counter and len(table):
                 counter.add(meaning)
         if last:

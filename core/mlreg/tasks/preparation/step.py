@@ -14,14 +14,15 @@ from mlreg.protocols.component import Registered
 from mlreg.protocols.model import Origin
 from mlreg.registry import components, installed
 
-
 MANY_LEVELS = 100  # past this, most levels have too few rows for a column each
 
 
 class Encoding(Record):
     """What a step has learned of one column. It is saved with the model, and applied to new rows."""
 
-    uses_outcomes: ClassVar[bool] = False  # if so, it has `fitted`, and there are no standard errors
+    uses_outcomes: ClassVar[bool] = (
+        False  # if so, it has `fitted`, and there are no standard errors
+    )
 
     @abstractmethod
     def names(self, column: str) -> Sequence[str]:

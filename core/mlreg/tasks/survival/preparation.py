@@ -18,7 +18,7 @@ from mlreg.tasks.survival.models import SurvivalModel
 class SurvivalFeatures(Features):
     """`prediction` is the risk. A model with curves adds the median time, and survival `--at`."""
 
-    offers: ClassVar[tuple[str, ...]] = ("at",)
+    offers: ClassVar[tuple[str, ...]] = ("at", "explain")
 
     strata: str | None
 

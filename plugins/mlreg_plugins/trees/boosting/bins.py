@@ -12,25 +12,25 @@ from mlreg import Array, Columns, Floats, Ints, Out, Shape
 from mlreg_plugins.trees.boosting.instructions import WORD, count_below
 from mlreg_plugins.trees.conditions import level_counts
 
+FOLDS = 5
 BLOCK = 2**14  # rows that are decoded at a time
 
 _SAMPLE = 2**16  # rows that place the edges
-PRIOR = 10.0  # rows of the overall mean that are added to each level's
-FOLDS = 5
-RARE = 50
-MOST_BINS = 255
+_PRIOR = 10.0  # rows of the overall mean that are added to each level's
+RARE = 20  # rows of a level, below which one row's response moves its mean too much
+_BINS = 255
 
 
 def padded(rows: int) -> int:
     return -(-rows // WORD) * WORD
 
 
-def edges_of(ordered: Floats, most: int = 255) -> Floats:
-    """Between sorted values, for so many bins of about equal size. A common value takes only one."""
+def edges_of(ordered: Floats) -> Floats:
+    """Between sorted values, for bins of about equal size. A common value takes only one."""
     ends = np.flatnonzero(ordered[1:] > ordered[:-1])
-    if len(ends) >= most:
-        filled = np.minimum(np.diff(ends, prepend=-1), len(ordered) / most).cumsum()
-        ends = ends[np.unique(filled.searchsorted(np.arange(1, most) * filled[-1] / most))]
+    if len(ends) >= _BINS:
+        filled = np.minimum(np.diff(ends, prepend=-1), len(ordered) / _BINS).cumsum()
+        ends = ends[np.unique(filled.searchsorted(np.arange(1, _BINS) * filled[-1] / _BINS))]
     low, high = ordered[ends], ordered[ends + 1]
     return np.where((middle := low + (high - low) / 2) < high, middle, low)
 
@@ -43,7 +43,7 @@ class Binning(mlreg.Record):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        sized = ((self.counts >= 0) & (self.counts < 255)).all()
+        sized = ((self.counts >= 0) & (self.counts < _BINS)).all()
         self.require(sized and self.counts.sum() == len(self.edges), "it has other edges")
 
     @classmethod
@@ -52,7 +52,7 @@ class Binning(mlreg.Record):
             X = X[np.sort(np.random.default_rng(0).choice(len(X), _SAMPLE, replace=False))]
         Z = columns.decoded(X)
         each = mlreg.parallel(
-            lambda some: [edges_of(x, MOST_BINS) for x in np.sort(Z.T[some])],
+            lambda some: [edges_of(x) for x in np.sort(Z.T[some])],
             np.array_split(numbers(columns), 1 + Z.size // 200_000),
         )
         edges = [own for some in each for own in some]
@@ -63,7 +63,10 @@ class Binning(mlreg.Record):
         """For each column, every 16th edge and then all of them. Infinity fills the rest."""
         edges = np.full((len(self.counts), 256), np.inf)
         edges[np.arange(256) < self.counts[:, None]] = self.edges
-        return np.hstack([edges[:, 15::16], edges])
+        spare = np.empty(len(edges) * 272 + 8)  # so that a vector lies within one line of the cache
+        tables = spare[-spare.ctypes.data % 64 // 8 :][: len(edges) * 272].reshape(-1, 272)
+        tables[:] = np.hstack([edges[:, 15::16], edges])
+        return tables
 
     def write(self, X: Floats, columns: Columns, bins: Array, start: int = 0) -> Ints:
         """Into the first rows of `bins`, from its column `start`. Returns the levels of each other
@@ -96,19 +99,19 @@ def _bin(Z: Floats, origins: Ints, tables: Floats, bins: Out[Array], start: int)
 
 
 def ranked_levels(
-    codes: Ints, levels: int, responses: Floats, weights: Floats, folds: Ints
+    codes: Array, levels: int, responses: Floats, weights: Floats, folds: Ints
 ) -> tuple[Array, Array]:
     """The bin of each level, and of each row. `responses` have the mean 0, and only rows with weight
     count. One of a rare level gets the mean of other folds, which does not tell its own response.
     """
     counts, sums = (np.bincount(codes, each, levels + 1) for each in (weights, weights * responses))
-    means = sums / (counts + PRIOR)
-    edges = edges_of(np.sort(means if levels < 255 else means[codes[:_SAMPLE]]))
+    means = sums / (counts + _PRIOR)
+    edges = edges_of(np.sort(means if levels < _BINS else means[codes[:_SAMPLE]]))
     table = (1 + edges.searchsorted(means)).astype(np.uint8)
     bins = table[codes]
     if (rows := np.flatnonzero((counts < RARE)[codes] & (weights > 0))).size:
         cells, own = codes[rows] * FOLDS + folds[rows], weights[rows]
         less, part = (np.bincount(cells, each)[cells] for each in (own, own * responses[rows]))
-        others = (sums[codes[rows]] - part) / (counts[codes[rows]] - less + PRIOR)
+        others = (sums[codes[rows]] - part) / (counts[codes[rows]] - less + _PRIOR)
         bins[rows] = 1 + edges.searchsorted(others)
     return table, bins

@@ -51,17 +51,25 @@ class BinnedRows:
             self.codes[:, rows] = self.binning.write(data.X[rows], columns, self.bins, rows.start)
 
         mlreg.parallel(write, mlreg.blocks(n, BLOCK))
+        self.cells = (self.bins.size + 10**4 * len(self.bins)) * len(
+            objective.start
+        )  # a round's work
         self.y = _padded(objective.y, np.float64)
         if len(categories):
             units = data.units
-            self.folds = np.random.default_rng(0).permutation(units.max() + 1)[units] % binning.FOLDS
+            self.folds = (
+                np.random.default_rng(0).permutation(units.max() + 1)[units] % binning.FOLDS
+            )
 
     def with_levels(self, weights: Floats) -> tuple[Array, Ints, Array]:
         """All bins, their numbers and the levels' tables, as the rows with weight rank the levels."""
         sizes, tables = [*(self.binning.counts + 2)], [np.zeros(0, np.uint8)]
         if not len(self.levels):
             return self.bins, np.array(sizes), tables[0]
-        bins, centred = self.bins.copy(), self.responses - (self.responses @ weights / weights.sum())[:, None]
+        bins, centred = (
+            self.bins.copy(),
+            self.responses - (self.responses @ weights / weights.sum())[:, None],
+        )
         for codes, levels in zip(self.codes, self.levels.tolist(), strict=True):
             for responses in centred:
                 table, own = ranked_levels(codes, levels, responses, weights, self.folds)
@@ -81,7 +89,10 @@ class Booster:
         bins, sizes, self.tables = rows.with_levels(weights)
         self.work = _allocated(rows, bins, sizes, weights, held_weights, rules)
         if self.objective.kind == GIVEN:
-            self.weights, self.derivatives = weights, self.objective.derivatives(weights, held_weights)
+            self.weights, self.derivatives = (
+                weights,
+                self.objective.derivatives(weights, held_weights),
+            )
 
     @property
     def losses(self) -> Floats:
@@ -109,7 +120,9 @@ class Booster:
             if steps is not None and drawn.any():
                 masses = w.masses[:size, 0]
                 w.values[tree, :size] = rules.rate * steps * masses / (masses + rules.penalty)
-                monotone.constrain(w.splits[tree, : size - 1], w.directions, w.values[tree], w.masses)
+                monotone.constrain(
+                    w.splits[tree, : size - 1], w.directions, w.values[tree], w.masses
+                )
             scores += w.values[tree].take(leaves)
             w.g[0, :n], w.h[0, :n], loss = self.derivatives(scores)
         w.losses[rounds] = loss
@@ -134,7 +147,7 @@ class Booster:
         sizes = made.sum(axis=1).astype(np.uint8)
         return Forest(sizes=sizes, values=values, tables=self.tables, width=len(w.bins), **fields)
 
-    def gains(self, rounds: int) -> Floats:
+    def gains(self, rounds: int) -> Array:
         """What the splits on each column of bins took off the loss."""
         w, trees = self.work, rounds * len(self.work.scores)
         return np.bincount(w.splits[:trees]["column"].ravel(), w.gains[:trees].ravel(), len(w.bins))
@@ -148,7 +161,9 @@ def _padded(values: Array, kind: Any) -> Array:
 
 def _by_row(bins: Array) -> Array:
     words = np.empty((bins.shape[1], -(-len(bins) // GROUP) * GROUP), np.uint8)
-    mlreg.parallel(lambda own: _transpose(bins, own.start, words[own]), mlreg.blocks(len(words), 4 * BLOCK))
+    mlreg.parallel(
+        lambda own: _transpose(bins, own.start, words[own]), mlreg.blocks(len(words), 4 * BLOCK)
+    )
     return words.view(np.uint64).reshape(-1)
 
 
@@ -166,7 +181,10 @@ def _allocated(
     rows: BinnedRows, bins: Array, sizes: Ints, weights: Floats, held: Floats, rules: Rules
 ) -> Work:
     (width, n), outputs, leaves = bins.shape, len(rows.objective.start), rules.leaves
-    parts, trees = min(mlreg.allowed_threads(), 1 + n * width // _CELLS_A_PART // 2, 32), rules.rounds * outputs
+    parts, trees = (
+        min(mlreg.allowed_threads(), 1 + n * width // _CELLS_A_PART // 2, 32),
+        rules.rounds * outputs,
+    )
     require_memory(
         (leaves + 2 * parts) * width * STRIDE + 2 * outputs * n,
         "The trees' histograms and scores",

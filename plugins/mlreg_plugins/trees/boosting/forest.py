@@ -9,6 +9,7 @@ import numpy as np
 import mlreg
 from mlreg import Array, Floats, Ints, Out, Shape
 from mlreg_plugins.trees.boosting.instructions import WORD, split_rows
+from mlreg_plugins.trees.shapley import Nodes
 
 _ROWS = 2048  # whose bins stay in the cache while all trees are applied
 
@@ -43,7 +44,7 @@ class Forest(mlreg.Record):
     @cached_property
     def starts(self) -> Ints:
         """Of each tree's splits, and their end."""
-        return np.r_[0, self.sizes.cumsum(dtype=np.int64)]
+        return np.append(0, self.sizes.cumsum(dtype=np.int64))
 
     def first(self, trees: int) -> Self:
         end = self.starts[trees := min(trees, len(self.sizes))]
@@ -54,6 +55,33 @@ class Forest(mlreg.Record):
         """Both have a column for each row, padded to whole words."""
         splits = self.leaf, self.column, self.threshold, self.shift
         _add(self.starts, *splits, self.values, bins, scores)
+
+    def nodes(self, outputs: int) -> Nodes:
+        """The same trees, for rows of bins in which 0 is NaN."""
+        trees = np.arange(len(self.sizes))
+        roots, count = 2 * self.starts[:-1] + trees, 2 * len(self.leaf) + len(trees)
+        asking, ends = np.empty(len(self.leaf), np.int64), np.empty(len(self.values), np.int64)
+        _place(self.starts, self.leaf, asking, ends)
+        (column, child, none), cut = np.zeros((3, count), np.int64), np.zeros(count)
+        gap_right, values = np.zeros(count, bool), np.zeros((count, 1))
+        column[asking], gap_right[asking], values[ends, 0] = self.column, self.shift, self.values
+        cut[asking] = self.threshold + self.shift.astype(np.int64)
+        child[asking] = 2 * np.arange(len(asking)) + trees.repeat(self.sizes) + 1
+        levels, sets = np.zeros(self.width, np.int64), np.zeros(0, bool)
+        return Nodes(
+            roots, trees % outputs, levels, column, child, cut, gap_right, none, sets, values
+        )
+
+
+@mlreg.jit
+def _place(starts: Ints, leaf: Array, asking: Out[Ints], ends: Out[Ints]) -> None:
+    """The node of each split, and of each leaf. A tree's k-th split makes its nodes 2k + 1 and 2k + 2."""
+    for tree in range(len(starts) - 1):
+        own = ends[starts[tree] + tree :]
+        own[0] = 2 * starts[tree] + tree
+        for k in range(starts[tree], starts[tree + 1]):
+            asking[k] = own[leaf[k]]
+            own[leaf[k]], own[k - starts[tree] + 1] = 2 * k + tree + 1, 2 * k + tree + 2
 
 
 def category_bins(tables: Array, levels: Ints, codes: Ints, bins: Array) -> None:

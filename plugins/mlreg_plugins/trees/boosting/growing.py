@@ -15,9 +15,7 @@ import numpy as np
 import mlreg
 from mlreg import Array, Floats, Ints, inner
 from mlreg_plugins.trees.boosting import gradients
-from mlreg_plugins.trees.boosting.monotone import constrain
 from mlreg_plugins.trees.boosting.histograms import (
-    GROUP,
     STRIDE,
     TOTAL,
     add_rows,
@@ -34,12 +32,14 @@ from mlreg_plugins.trees.boosting.instructions import (
     count_bits,
     split_rows,
 )
+from mlreg_plugins.trees.boosting.monotone import constrain
 
 UPDATE, FILL, SEARCH, DONE = range(4)
 CHUNK = 2048  # rows. Sums of floats are taken chunk by chunk, and so do not depend on the threads
 LINE = 16  # counters lie so far apart, each in a cache line of its own
 
-_SPINS = 500_000
+_SPINS = 2_000_000
+_BLOCK = 256  # words of rows
 _MANY, _SAMPLED = 2000, 16  # rows in a leaf; words of rows that show which of its sides is smaller
 _u = np.uint64
 
@@ -57,7 +57,9 @@ class Work(NamedTuple):
 
     rules: Array
     state: Array
-    counters: Ints  # of phases begun, of parts ended, and for each part the last phase that took it
+    counters: (
+        Ints  # of phases begun, of parts ended, and for each part its last phase and next block
+    )
     bins: Array  # by column
     words: Array  # the same by row
     sizes: Ints  # each column's number of bins
@@ -99,7 +101,10 @@ def work(w: Work, first: int) -> bool:
         for k in range(0 if waiting else parts):
             part = (first + k) % parts
             mine = (2 + part) * LINE
-            if atomic_load(w.counters, mine) >= begun or atomic_max(w.counters, mine, begun) >= begun:
+            if (
+                atomic_load(w.counters, mine) >= begun
+                or atomic_max(w.counters, mine, begun) >= begun
+            ):
                 continue
             phase = w.state[0]["phase"]
             if phase == UPDATE:
@@ -171,29 +176,40 @@ def _start_tree(w: Work, start: int, stop: int) -> None:
 
 @inner
 def _fill(w: Work, part: int) -> None:
-    state, words, rows = w.state[0], len(w.bag), w.rows[part]
-    new, small = state["size"] - 1, state["small"]
+    """A part takes its own blocks of rows, and then any that a slower one has left."""
+    state, rows, parts = w.state[0], w.rows[part], len(w.partial)
+    new, small, blocks = state["size"] - 1, state["small"], max(len(w.bag) // parts // _BLOCK, 1)
     split = w.splits[state["tree"], max(new - 1, 0)]
-    bins, leaf, shift = w.bins[split["column"]], np.int64(split["leaf"]), np.int64(split["shift"])
-    threshold, last = np.int64(split["threshold"]), new + 1 == len(w.nodes)
-    start, stop = words * part // len(w.partial), words * (part + 1) // len(w.partial)
-    if not new:
-        _start_tree(w, start, stop)
+    bins, leaf, shift = w.bins[split["column"]], int(split["leaf"]), int(split["shift"])
+    threshold, last = int(split["threshold"]), new + 1 == len(w.nodes)
     for j in range(0 if last else len(w.bins)):
         partial = w.partial[part][j * STRIDE :]
         for b in range(w.sizes[j]):
             partial[b] = 0
-    total = size = count = 0
-    for word in range(start, stop):
-        bits = w.bag[word]
-        if new:
-            bits &= split_rows(w.leaves, bins, word * WORD, leaf, new, shift, threshold, small)
-        if last:  # no leaf is split after this one
-            continue
-        count = list_rows(bits, word * WORD, rows, count)
-        if count >= CHUNK or word + 1 == stop:
-            total += add_rows(rows, count, w.words, len(w.bins), w.packed, w.partial[part])
-            size, count = size + count, 0
+    total = size = count = turn = 0
+    turns = parts if blocks > 1 else 1
+    while turn < turns:
+        owner = (part + turn) % parts
+        block = atomic_increment(w.counters, (2 + owner) * LINE + 1) if blocks > 1 else 0
+        turn += block >= blocks - 1
+        start = len(w.bag) * (owner * blocks + min(block, blocks)) // (parts * blocks)
+        stop = len(w.bag) * (owner * blocks + min(block + 1, blocks)) // (parts * blocks)
+        if not new:
+            _start_tree(w, start, stop)
+        word = start
+        while word < stop or (count and turn == turns):
+            while word < stop and count < CHUNK:
+                bits = w.bag[word]
+                if new:
+                    bits &= split_rows(
+                        w.leaves, bins, word * WORD, leaf, new, shift, threshold, small
+                    )
+                if not last:  # or no leaf is split after this one
+                    count = list_rows(bits, word * WORD, rows, count)
+                word += 1
+            if count >= CHUNK or turn == turns:
+                total += add_rows(rows, count, w.words, len(w.bins), w.packed, w.partial[part])
+                size, count = size + count, 0
     w.found[part, 2]["sum"], w.found[part, 2]["rows"] = total, size
 
 
@@ -213,7 +229,11 @@ def _search(w: Work, part: int) -> None:
         for b in range(0 if root else bins):
             rest[b] -= own[b]
         for side in range(1 if root else 2):
-            node, histogram, best = large if side else small, rest if side else own, w.found[part, side]
+            node, histogram, best = (
+                large if side else small,
+                rest if side else own,
+                w.found[part, side],
+            )
             if not w.drawn[side, j] or node["rows"] < 2 * rules["least"]:
                 continue
             running = 0
@@ -242,6 +262,8 @@ def _worth(w: Work, packed: int) -> float:
 @inner
 def _advance(w: Work) -> None:
     state, outputs = w.state[0], len(w.scores)
+    for part in range(len(w.partial) if len(w.bag) >= 2 * _BLOCK * len(w.partial) else 0):
+        w.counters[(2 + part) * LINE + 1] = 0
     if state["phase"] == UPDATE:
         k, loss, g_sum, h_sum = state["tree"] % outputs, 0.0, 1e-20, 1e-20
         for sums in w.sums:
@@ -277,7 +299,9 @@ def _count_rows(w: Work) -> None:
         for j in range(width):
             w.drawn[side, j] = False
         for k in range(rules["columns"]):
-            draw = _random(rules["seed"], 2 * state["tree"] + 1, (2 * state["size"] + side) * width + k)
+            draw = _random(
+                rules["seed"], 2 * state["tree"] + 1, (2 * state["size"] + side) * width + k
+            )
             other = k + ((draw & 0x7FFFFFFF) * (width - k) >> 31)
             w.order[k], w.order[other] = w.order[other], w.order[k]
             w.drawn[side, w.order[k]] = True

@@ -13,7 +13,7 @@ STRIDE = 264  # from one column's 256 bins to the next's. A power of 2 would cro
 TOTAL = 2.0**30  # what the sizes of all rows' gradients add up to when rounded, and their Hessians
 GROUP = 8  # columns whose bins are read as one word
 
-_AHEAD = 16  # rows
+_AHEAD = 32  # rows
 _u = np.uint64
 
 
@@ -47,7 +47,7 @@ def add_rows(
     """Adds the rows to the histogram, and returns their sum. `words` holds their bins, row by row."""
     total, groups, whole = 0, (width + GROUP - 1) // GROUP, width // GROUP
     for k in range(count):
-        row, later = _u(rows[k]), np.int64(rows[k + _AHEAD])
+        row, later = _u(rows[k]), int(rows[k + _AHEAD])
         prefetch(words, later * groups)
         prefetch(packed, later)
         value = packed[row]
@@ -68,8 +68,9 @@ def best_threshold(
     """A key whose last byte is the best bin to end the left side with, and whose other bits order
     the gains. It is 0 if no split is allowed.
 
-    `sums` are cumulative, and `moved` is taken from the left to the right. With H for a side's Hessian
-    plus the penalty, the gain rises with (G_left·H − G·H_left)² / (H_left·H_right), where nothing cancels.
+    `sums` are cumulative, and `moved` is taken from the left to the right. With H for a side's
+    Hessian plus the penalty, and H in all for their sum, the gain rises with
+    (G_left·H − G·H_left)² / (H_left·H_right). That form keeps its digits in float32.
     """
     unit = np.float32(1 / TOTAL)
     hessian, extra = np.int32(hessian_of(total)), np.float32(penalty)

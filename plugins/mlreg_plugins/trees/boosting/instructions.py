@@ -56,7 +56,7 @@ def split_rows(
 
 @llvm("%count = call i64 @llvm.ctpop.i64(i64 %word)\nret i64 %count")
 def count_bits(word: int) -> int:
-    return (int(word) % 2**WORD).bit_count()
+    return (int(word) % (1 << WORD)).bit_count()
 
 
 @llvm("%place = call i64 @llvm.cttz.i64(i64 %word, i1 false)\nret i64 %place")

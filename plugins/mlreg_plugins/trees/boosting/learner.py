@@ -1,7 +1,7 @@
 """Gradient boosting."""
 
+import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Annotated, Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from mlreg import (
     Setting,
     Survival,
 )
-from mlreg_plugins.toolkit import out_of_time, row_weights
+from mlreg_plugins.toolkit import row_weights
 from mlreg_plugins.trees.boosting import stopping
 from mlreg_plugins.trees.boosting.booster import BinnedRows, Rules
 from mlreg_plugins.trees.boosting.gradients import GIVEN
@@ -30,7 +30,7 @@ from mlreg_plugins.trees.boosting.model import (
 )
 from mlreg_plugins.trees.boosting.objectives import Data, objective_for
 
-Share = Annotated[float, Setting("", above=0, most=1)]
+_MOST_ROUNDS, _STEPS = 5000, 60
 
 
 class GradientBoosting(
@@ -42,9 +42,9 @@ class GradientBoosting(
 ):
     """Gradient boosting: a sum of small trees, each fitted to the errors of those before it.
 
-    Each round grows a tree on histograms of the loss's gradient G and Hessian H, splitting the leaf that
-    gains most, and moves each leaf by −learning_rate·G/(H + l2_regularization). Censored times are fitted by Cox's
-    partial likelihood.
+    Each round grows a tree on histograms of the loss's gradient G and Hessian H, splitting the leaf
+    that gains most. Each leaf then moves by −learning_rate·G/(H + l2_regularization). Censored times
+    are fitted by Cox's partial likelihood.
 
     Unless n_estimators is given, folds of the training rows choose the number of rounds, and the model
     is the mean of the folds' models and one of all rows.
@@ -54,7 +54,9 @@ class GradientBoosting(
         "If every row is used, no round raises the squared or the logistic loss of the training rows. "
         "Without a penalty, the sum of squares falls by exactly ν(2 − ν)·Σ G²/H over the leaves."
     )
-    formula = r"F_m = F_{m-1} - \nu \sum_{\text{leaves}} \frac{G}{H + \lambda}\, \mathbf{1}_{\text{leaf}}"
+    formula = (
+        r"F_m = F_{m-1} - \nu \sum_{\text{leaves}} \frac{G}{H + \lambda}\, \mathbf{1}_{\text{leaf}}"
+    )
     weighted = takes_gaps = True
     coded_levels = 3
     example = "penguins"
@@ -66,19 +68,23 @@ class GradientBoosting(
         int | None, Setting("Rounds of one model; none stops early", least=1, most=10**5)
     ] = None
     learning_rate: Annotated[
-        float | None, Setting("Shrinks each tree; none follows the rows", above=0, most=1)
+        float | None, Setting("ν; none is 0.08, and more past 100,000 rows", above=0, most=1)
     ] = None
     max_leaf_nodes: Annotated[
-        int | None, Setting("Most leaves of a tree; none follows the rows", least=2, most=256)
+        int | None,
+        Setting("Most leaves of a tree; none is √rows/8, from 8 to 64", least=2, most=256),
     ] = None
     min_samples_leaf: Annotated[
         int, Setting("Fewest rows in a leaf, counted by their Hessian", least=1, most=10**9)
     ] = 2
-    l2_regularization: Annotated[float, Setting("λ, in rows' Hessians", least=0, most=1e12)] = 1.0
+    l2_regularization: Annotated[
+        float | None, Setting("λ; none is 4 for numbers, and else 1", least=0, most=1e12)
+    ] = None
     subsample: Annotated[float, Setting("The share of rows for each tree", above=0, most=1)] = 0.8
     max_features: Annotated[
-        float, Setting("The share of the columns to try at each node", above=0, most=1)
-    ] = 0.3
+        float,
+        Setting("The share of the columns to try at each node", above=0, most=1, search=(0.4, 1.0)),
+    ] = 0.4
     monotone: Annotated[
         Mapping[str, float] | None,
         Setting("Columns in which the score may only rise (1) or fall (-1)", least=-1, most=1),
@@ -88,6 +94,12 @@ class GradientBoosting(
     def fit(self, data: Data) -> BoostedTrees:
         data = self._usable(data)
         return _with_hazards(self._fit(data), data)
+
+    def steps(self, data: Data) -> Iterator[BoostedTrees]:
+        """The model's first rounds, ever more of them."""
+        model = self._fit(data := self._usable(data))
+        for rounds in np.unique(np.geomspace(1, model.rounds, _STEPS).round().astype(int)).tolist():
+            yield _with_hazards(model.first(rounds), data)
 
     def _usable(self, data: Data) -> Data:
         if not data.width:
@@ -101,17 +113,7 @@ class GradientBoosting(
         weights = weights if data.weights is None else weights / weights.mean()
         objective = objective_for(data, self.loss, weights)
         rows = BinnedRows(data, objective, weights, self._directions(data))
-        rules = Rules(
-            rate=self.learning_rate or 0.08,
-            leaves=self.max_leaf_nodes or 8,
-            least=self.min_samples_leaf,
-            penalty=self.l2_regularization,
-            subsample=self.subsample,
-            features=self.max_features,
-            seed=self.seed,
-            rounds=self.n_estimators or 5000,
-        )
-        grown = stopping.fixed(rows, rules) if self.n_estimators else stopping.validated(rows, rules, data)
+        grown = stopping.grown(rows, self._rules(data), data, early=not self.n_estimators)
         fields: Any = {
             "columns": data.columns,
             "binning": rows.binning,
@@ -124,23 +126,52 @@ class GradientBoosting(
             "validated": grown.validated,
             "curve": grown.curve,
             "gains": np.bincount(rows.origins, grown.gains, len(data.columns.spans)),
-            "converged": not grown.cut_short,
-            "notes": (grown.cut_short,) if grown.cut_short else (),
+            "converged": grown.converged,
+            "notes": grown.notes,
         }
         if isinstance(data, Classification):
-            return (BoostedClassifier if objective.kind == GIVEN else BoostedOdds)(classes=data.classes, **fields)
+            return (BoostedClassifier if objective.kind == GIVEN else BoostedOdds)(
+                classes=data.classes, **fields
+            )
         return BoostedTrees(**fields)
+
+    def _rules(self, data: Data) -> Rules:
+        penalty = 4.0 if isinstance(data, Regression) else 1.0  # a class's Hessian is at most ¼
+        return Rules(
+            rate=self.learning_rate or 0.08 * max(len(data) / 1e5, 1) ** 0.2,
+            leaves=self.max_leaf_nodes or min(max(round(len(data) ** 0.5 / 8), 8), 64),
+            least=self.min_samples_leaf,
+            penalty=penalty if self.l2_regularization is None else self.l2_regularization,
+            subsample=self.subsample,
+            features=self.max_features,
+            seed=self.seed,
+            rounds=self.n_estimators or _MOST_ROUNDS,
+        )
+
+    def search_space(self, data: Any) -> dict[str, Sequence[Any]]:
+        leaves = (4, 8, 16, 32) if len(data) < 10_000 else (8, 16, 32, 128)
+        return super().search_space(data) | (
+            {} if self.max_leaf_nodes else {"max_leaf_nodes": leaves}
+        )
+
+    def offers(self, problem: mlreg.Problem) -> list[mlreg.Offer]:
+        return [mlreg.Offer(self, complexity=4, rank=1)] if problem.width else []
 
     def _directions(self, data: Data) -> Ints:
         """For each origin."""
         origins = [origin for origin, _ in data.columns.spans]
         directions = np.zeros(len(origins), np.int64)
         for name, direction in (self.monotone or {}).items():
-            names = [each.name if name in data.columns.names else each.name.casefold() for each in origins]
+            names = [
+                each.name if name in data.columns.names else each.name.casefold()
+                for each in origins
+            ]
             if (key := name if name in names else name.casefold()) not in names:
                 raise mlreg.unknown("column for monotone:", name, (each.name for each in origins))
             if len(origins[j := names.index(key)].levels) > 2:
-                raise InputError(f"{name!r} holds categories, which have no order to be monotone in.")
+                raise InputError(
+                    f"{name!r} holds categories, which have no order to be monotone in."
+                )
             directions[j] = np.sign(direction)
         if directions.any() and isinstance(data, Classification) and len(data.classes) > 2:
             raise InputError("monotone needs one score, so it takes two classes at most.")
@@ -153,5 +184,7 @@ def _with_hazards(model: BoostedTrees, data: Data) -> BoostedTrees:
         return model
     sets, risks = data.risk_sets(), np.exp(model.scores(data.X))
     logs = np.log(sets.running(sets.events(data.weights) / sets.at_risk(risks * row_weights(data))))
-    fields = {name: getattr(model, name) for name in model.__dataclass_fields__}
-    return BoostedHazards(hazards=CumulativeHazards.of(data, sets, logs), levels=data.levels, **fields)
+    fields = {each.name: getattr(model, each.name) for each in dataclasses.fields(model)}
+    return BoostedHazards(
+        hazards=CumulativeHazards.of(data, sets, logs), levels=data.levels, **fields
+    )

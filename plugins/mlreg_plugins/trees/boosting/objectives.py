@@ -71,7 +71,11 @@ class AnyLoss(Objective):
         def at(scores: Floats) -> tuple[Array, Array, float]:
             f = self.start + self.scale * scores
             values, slopes = self.loss.value_and_slope(self.y, f)
-            h = (self.loss.slope(self.y, f + 1e-4) - slopes) / 1e-4 if self.loss.log_link else self.unit
+            h = (
+                (self.loss.slope(self.y, f + 1e-4) - slopes) / 1e-4
+                if self.loss.log_link
+                else self.unit
+            )
             return weights * slopes / self.unit, weights * h / self.unit, float(held @ values)
 
         return at
@@ -83,7 +87,9 @@ class AnyLoss(Objective):
         rows = rows[np.argsort(leaves[rows], kind="stable")]
         ends, steps = np.bincount(leaves[rows], minlength=count).cumsum(), np.zeros(count)
         f, loss = self.start + self.scale * scores, self.loss
-        _line_search(loss.at, loss.theta, self.y, f, weights, rows, ends, self.scale, loss.margin, steps)
+        _line_search(
+            loss.at, loss.theta, self.y, f, weights, rows, ends, self.scale, loss.margin, steps
+        )
         return steps / self.scale
 
 
@@ -114,9 +120,13 @@ class PartialLikelihood(Objective):
 def objective_for(data: Data, loss: Loss | None, weights: Floats) -> Objective:
     if isinstance(data, Survival):
         if loss:
-            raise InputError("Censored times are fitted by Cox's partial likelihood. Leave out loss.")
+            raise InputError(
+                "Censored times are fitted by Cox's partial likelihood. Leave out loss."
+            )
         events = data.event.astype(np.float64)
-        return PartialLikelihood("partial likelihood", GIVEN, events, np.zeros(1), sets=data.risk_sets())
+        return PartialLikelihood(
+            "partial likelihood", GIVEN, events, np.zeros(1), sets=data.risk_sets()
+        )
     if isinstance(data, Regression):
         return _for_numbers(data, loss or SquaredLoss(), weights)
     data.require_two_classes()
@@ -137,7 +147,9 @@ def _for_numbers(data: Regression, loss: Loss, weights: Floats) -> Objective:
         raise InputError(f"The {loss.id} is for classes. For numbers, try huber-loss.")
     if loss == SquaredLoss():
         scale = target_scale(y, weights)
-        return Objective("squared error", SQUARED, (y - mean) / scale, np.array([mean]), scale, np.inf)
+        return Objective(
+            "squared error", SQUARED, (y - mean) / scale, np.array([mean]), scale, np.inf
+        )
     if not loss.log_link:
         return _any(loss, y, weights, target_scale(y, weights))
     if y.min() < 0 or not mean:
@@ -150,8 +162,8 @@ def _any(loss: Loss, y: Floats, weights: Floats, scale: float) -> AnyLoss:
     if not loss.slope(1, np.linspace(-1e3, 1e3, 8001)).any() and not loss.convex:
         raise InputError(f"The {loss.id} is flat, so it has no gradient to follow. Choose another.")
     start, rows = np.array([0 if loss.margin else np.median(y)], np.float64), np.arange(len(y))
-    f, step = np.full(len(y), start[0]), np.zeros(1)
-    _line_search(loss.at, loss.theta, y, f, weights, rows, [len(y)], scale, loss.margin, step)
+    f, ends, step = np.full(len(y), start[0]), np.array([len(y)]), np.zeros(1)
+    _line_search(loss.at, loss.theta, y, f, weights, rows, ends, scale, loss.margin, step)
     unit = float(np.average(np.abs(loss.slope(y, start + step)), weights=weights)) or 1.0
     return AnyLoss(loss.id, GIVEN, y, start + step, scale, np.inf, loss=loss, unit=unit)
 

@@ -1,0 +1,98 @@
+"""Prepared rows, prepared again as another learner wants them."""
+
+from functools import cache, partial
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from mlreg.base.arrays import Floats, Ints, read_only
+from mlreg.base.record import Record
+from mlreg.protocols.learner import Learner
+from mlreg.protocols.model import Columns
+from mlreg.tasks.preparation.feature import Feature
+from mlreg.tasks.preparation.layout import cross_fitted, laid_out
+from mlreg.tasks.preparation.step import Variable
+from mlreg.tasks.rows import Rows
+
+R = TypeVar("R", bound=Rows)
+
+
+class Recoding(Record):
+    """From the `source` columns to `columns`, by the automatic steps. `features[k]` is made from the
+    source's origin `places[k]`. For a learner that runs others, and so takes codes and missing values.
+    """
+
+    source: Columns
+    places: tuple[int, ...]
+    features: tuple[Feature, ...]
+    columns: Columns
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        names = tuple(name for feature in self.features for name in feature.names)
+        known = {*self.places} <= {*range(len(self.source.spans))}
+        whole = len(self.places) == len(self.features) and names == self.columns.names
+        self.require(known and whole, "its columns are not those of its features")
+
+    @classmethod
+    def fit(cls, data: R, learner: Learner[Any, Any]) -> tuple[Self, R]:
+        """It is learned from these rows, which come back ready for the learner."""
+        Z, everything = _values(data.X, data.columns), np.arange(len(data))
+        outcomes = cache(partial(data.responses, vars(data), everything))
+        with np.errstate(invalid="ignore"):
+            varied = np.fmax.reduce(Z) > np.fmin.reduce(Z)
+        places = tuple(np.flatnonzero(varied).tolist())
+        variables = [
+            Variable(
+                name=origin.name,
+                kind="category" if origin.levels else "date" if origin.dated else "number",
+                values=Z[:, j],
+                levels=origin.levels,
+                weights=data.weights,
+                outcomes=outcomes,
+                wants_flags=learner.takes_gaps,
+                wants_scaling=learner.standardise or data.columns.scaled,
+                coded_levels=learner.coded_levels,
+                plain=origin.dated,  # its parts are there already
+            )
+            for j in places
+            for origin, _ in [data.columns.spans[j]]
+        ]
+        features, columns = laid_out(variables, (), len(data))
+        recoding = cls(source=data.columns, places=places, features=features, columns=columns)
+        ready = recoding.rows(data)
+        if encoded := [(f, j) for f, j in zip(features, places, strict=True) if f.uses_outcomes]:
+            values = {f.name: np.nan_to_num(Z[:, j], nan=f.fill) for f, j in encoded}
+            ready = cross_fitted(ready, features, values, outcomes(), everything)
+        return recoding, ready
+
+    def matrix(self, X: Floats) -> Floats:
+        Z, made = _values(X, self.source), np.empty((len(self.columns), len(X)))
+        rows = iter(made)
+        for feature, j in zip(self.features, self.places, strict=True):
+            missing = np.isnan(Z[:, j])
+            for column in feature.columns(np.where(missing, feature.fill, Z[:, j]), missing):
+                next(rows)[:] = column
+        return np.divide(made.T - self.columns.shift, self.columns.scale, order="C")
+
+    def rows(self, data: R) -> R:
+        return data.changed(X=read_only(self.matrix(data.X)), columns=self.columns)
+
+    def sources(self) -> Ints:
+        """For each of `columns`, a column of the source that it is made from."""
+        firsts = [self.source.spans[j][1].start for j in self.places]
+        return np.repeat(firsts, [len(f.names) for f in self.features]).astype(np.int64)
+
+
+def _values(X: Floats, columns: Columns) -> Floats:
+    """Decoded, with numbers in the file's units."""
+    Z = columns.decoded(X)
+    if not columns.scaled:
+        return Z
+    shift, scale = np.array(
+        [
+            (0, 1) if o.levels else (columns.shift[s][0], columns.scale[s][0])
+            for o, s in columns.spans
+        ]
+    ).T
+    return np.asarray(shift + scale * Z)

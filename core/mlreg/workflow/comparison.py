@@ -1,0 +1,86 @@
+"""What `compare` found."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from mlreg.base.errors import listed
+from mlreg.base.record import json_safe
+from mlreg.protocols.certificate import confidence
+from mlreg.tasks.task import Counts
+from mlreg.views import Points, Table, View
+
+
+@dataclass(frozen=True)
+class Standing:
+    """`difference` is the row's score less the first row's, and lies within `interval`."""
+
+    name: str
+    learner: str | None
+    params: dict[str, Any]
+    score: float
+    difference: float
+    interval: tuple[float, float] | None
+    metrics: dict[str, float]
+    folds: tuple[float, ...]
+    converged: bool
+
+    @property
+    def beaten(self) -> bool:
+        return self.interval is not None and not self.interval[0] <= 0 <= self.interval[1]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`standings` has the best score first, and a row for the baseline."""
+
+    task: str
+    metric: str
+    seed: int
+    delta: float
+    scheme: str  # "10-fold cross-validation"
+    data: Counts
+    standings: tuple[Standing, ...]
+    notes: tuple[str, ...]
+
+    @property
+    def winner(self) -> str | None:
+        best, *rest = self.standings
+        return best.name if all(row.beaten for row in rest) else None
+
+    @property
+    def verdict(self) -> str:
+        best, *rest = self.standings
+        if self.winner:
+            return f"{best.name} wins: its {self.metric} is clearly better than every other's."
+        level = listed(row.name for row in rest if not row.beaten)
+        return f"No clear winner: these rows cannot tell {best.name} from {level}."
+
+    def views(self, pictures: bool = True) -> Iterator[View]:
+        first = self.standings[0].name
+        header = ["", self.metric, f"less {first}", f"{confidence(self.delta)} interval", ""]
+        rows: list[list[Any]] = [[first, self.standings[0].score, None, None, None]]
+        for row in self.standings[1:]:
+            interval = "{:+.3g} to {:+.3g}".format(*row.interval or (0, 0))
+            judged = "worse" if row.beaten else "not clearly worse"
+            rows.append([row.name, row.score, f"{row.difference:+.3g}", interval, judged])
+        yield Table(f"{self.scheme.capitalize()} on {self.data.train:,} rows", header, rows)
+        if pictures:
+            folds = np.arange(1.0, len(self.standings[0].folds) + 1)
+            series = {row.name: (folds, np.array(row.folds)) for row in self.standings}
+            yield Points("Each fold", "fold", self.metric, series)
+
+    def to_json(self) -> dict[str, Any]:
+        counts = {k: getattr(self.data, k) for k in ("rows", "train", "test", "dropped")}
+        about = {k: getattr(self, k) for k in ("task", "metric", "seed", "delta", "scheme")}
+        whole: dict[str, Any] = json_safe(
+            about
+            | {
+                "data": counts | {"found": self.data.found, "notes": self.notes},
+                "winner": self.winner,
+            }
+            | {"verdict": self.verdict, "standings": [asdict(row) for row in self.standings]}
+        )
+        return whole
