@@ -9,6 +9,7 @@ from statistics import geometric_mean
 import numpy as np
 import tables
 from harness import Peer, race, verdict, warm_memory, whole_process
+from sklearn.base import clone
 from sklearn.datasets import make_classification
 from sklearn.metrics import log_loss
 
@@ -29,42 +30,47 @@ def peers():
     }
 
 
-def problem(rows):
-    X, y = make_classification(rows + 200_000, 30, n_informative=15, flip_y=0.05, random_state=0)
+def problem(rows, seed=0):
+    X, y = make_classification(rows + 200_000, 30, n_informative=15, flip_y=0.05, random_state=seed)
     return X[:rows], y[:rows], X[rows:], y[rows:]
 
 
-def as_accurate(y, own, peer):
-    own, peer = log_loss(y, own), log_loss(y, peer)
+def as_accurate(own, peer):
     return own < 1.01 * peer, f"held-out log loss {own:.4f} against {peer:.4f}"
 
 
-def fit_race(rows, rounds):
+def fit_race(rows, count):
+    """From one small problem to the next, the ratio of two boosters' losses varies by 0.8%."""
     from chimeraboost import ChimeraBoostClassifier
 
-    X, y, new, truth = problem(rows)
+    problems = [problem(rows, seed) for seed in range(count)]
     learner, others = mlreg.get("gradient-boosting", **OWN), peers()
-    others["ChimeraBoost, depth 5,"] = ChimeraBoostClassifier(
-        n_estimators=100, learning_rate=0.1, depth=5, max_bins=255, early_stopping=False
-    )
+    plain = dict.fromkeys(("early_stopping", "linear_leaves", "cross_features"), False)
+    others["ChimeraBoost, depth 5,"] = ChimeraBoostClassifier(100, 0.1, 5, max_bins=255, **plain)
+
+    def fits(peer):
+        return lambda: [clone(peer).fit(X, y).predict_proba for X, y, _, _ in problems]
+
+    def loss(models):
+        return np.mean(
+            [log_loss(y, f(X)) for f, (_, _, X, y) in zip(models, problems, strict=True)]
+        )
+
     return race(
-        f"`gradient-boosting`, {rows:,} × 30, 100 rounds, 31 leaves",
-        lambda: learner.fit(mlreg.Classification(X, y)),
-        [
-            Peer(name, lambda p=p: p.fit(X, y), 1 if "Chi" in name else 3)
-            for name, p in others.items()
-        ],
-        lambda own, peer: as_accurate(truth, own.probabilities(new), peer.predict_proba(new)),
-        rounds,
+        f"`gradient-boosting`, {mlreg.counted(count, 'fit')} of {rows:,} × 30, 100 rounds, 31 leaves",
+        lambda: [learner.fit(mlreg.Classification(X, y)).probabilities for X, y, _, _ in problems],
+        [Peer(name, fits(peer), 1 if "Chimera" in name else 3) for name, peer in others.items()],
+        lambda own, peer: as_accurate(loss(own), loss(peer)),
+        rounds=3,
     )
 
 
 def boosting_fit_small():
-    return fit_race(20_000, 7)
+    return fit_race(20_000, 8)
 
 
 def boosting_fit_large():
-    return fit_race(500_000, 3)
+    return fit_race(500_000, 1)
 
 
 def boosting_predict():
@@ -75,7 +81,7 @@ def boosting_predict():
         "Its prediction of 200,000 rows",
         lambda: model.probabilities(new),
         [Peer(name, lambda p=p: p.predict_proba(new), 6) for name, p in fitted.items()],
-        lambda own, peer: as_accurate(truth, own, peer),
+        lambda own, peer: as_accurate(log_loss(truth, own), log_loss(truth, peer)),
         7,
     )
 
@@ -83,7 +89,8 @@ def boosting_predict():
 _GROWTH = """
 import json, pathlib, re, sys, time, numpy as np, mlreg
 def megabytes(key):
-    return int(re.search(key + r":\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1]) * 1024 / 1e6
+    status = pathlib.Path("/proc/self/status").read_text()
+    return int(re.search(key + r":\\s*(\\d+)", status)[1]) * 1024 / 1e6
 rng, learner = np.random.default_rng(0), mlreg.get("gradient-boosting", **json.loads(sys.argv[2]))
 X = rng.standard_normal((int(sys.argv[1]), 30))
 y = X[:, 0] * X[:, 1] + np.sin(2 * X[:, 2]) + X[:, 3] > rng.logistic(size=len(X))

@@ -53,7 +53,7 @@ class Lloyd(mlreg.Learner[mlreg.Points, Nearest], id="test-lloyd"):
 GIVEN = {"best-subset": {"size": 4}, "bayesian-linear": {"alpha": 1.0}}
 GIVEN |= {id: {"n_estimators": 10} for id in ("adaboost", "bagging")}  # only to be quick
 # These draw rows at random, so a weight is a repeated row only on average.
-DRAWN = {"calibrated", "bagging", "mlp"}
+DRAWN = {"calibrated", "bagging", "mlp", "gradient-boosting", "auto"}
 # These take weights as precisions, and not as repeated rows: see docs/families/smoothers.md.
 PRECISIONS = {"gam", "kernel-regression", "mars", "smoothing-spline"}
 # These take classes that have an order, which those of two checks lack: see docs/families/survival.md.

@@ -7,6 +7,7 @@ from typing import Annotated, ClassVar
 import numpy as np
 
 from mlreg import Array, Encoding, Floats, Ints, Origin, Shape, Step, Variable
+from mlreg_plugins.toolkit import prior_rows
 
 _COMMON = 30  # levels that keep a column of their own, where there is no outcome
 
@@ -39,16 +40,14 @@ class TargetMeans(Encoding):
 
     @staticmethod
     def of(values: Floats, outcomes: Floats, weights: Floats | None, levels: int) -> "TargetMeans":
-        """The prior is the variance within levels over that between them, by one-way ANOVA."""
         overall = np.average(outcomes, axis=0, weights=weights)
         centred = outcomes - overall
         centred /= np.abs(centred).max(axis=0, initial=1e-300)
         counts, sums = _totals(values, centred, weights, levels)
-        rows, between = counts.sum(), (sums**2 / counts.clip(1e-300)).sum(axis=0)
-        total = _totals(values, centred**2, weights, levels)[1].sum(axis=0)
-        within = (total - between).clip(0) / max(rows - levels, 1)
-        spread = (between - (levels - 1) * within) / max(rows - (counts**2).sum() / rows, 1)
-        prior = (within / np.maximum(spread, 1e-3 * within + 1e-300)).clip(0.1)
+        squares = _totals(values, centred**2, weights, levels)[1].sum(axis=0)
+        prior = np.array(
+            [prior_rows(counts[:, 0], *each) for each in zip(sums.T, squares, strict=True)]
+        )
         empty = TargetMeans(means=np.tile(overall, (levels + 1, 1)), prior=prior)
         return empty.fitted(values, outcomes, weights)
 

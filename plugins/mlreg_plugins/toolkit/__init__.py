@@ -28,6 +28,7 @@ from mlreg_plugins.toolkit.held_out_bounds import HeldOutBound, MeanBound, mean_
 from mlreg_plugins.toolkit.heteroscedasticity import WhiteTest, sampled_rows, uneven_in_the_tails
 from mlreg_plugins.toolkit.intervals import IntervalPredictor
 from mlreg_plugins.toolkit.kernel_models import KernelModel, KernelSetting, Machine
+from mlreg_plugins.toolkit.level_means import prior_rows
 from mlreg_plugins.toolkit.memory import gram_matrix, require_factorisation, require_memory
 from mlreg_plugins.toolkit.multiclass import BinaryClassifier, OneVsOne
 from mlreg_plugins.toolkit.plots import curve_views, ecdf, effect_plots
@@ -150,6 +151,7 @@ __all__ = [
     "normalised_counts",
     "numeric_targets",
     "out_of_time",
+    "prior_rows",
     "quoted",
     "rate_claim",
     "relative_gap",

@@ -9,6 +9,7 @@ import numpy as np
 
 import mlreg
 from mlreg import Array, Columns, Floats, Ints, Out, Shape
+from mlreg_plugins.toolkit import prior_rows
 from mlreg_plugins.trees.boosting.instructions import WORD, count_below
 from mlreg_plugins.trees.conditions import level_counts
 
@@ -16,8 +17,8 @@ FOLDS = 5
 BLOCK = 2**14  # rows that are decoded at a time
 
 _SAMPLE = 2**16  # rows that place the edges
-_PRIOR = 10.0  # rows of the overall mean that are added to each level's
-RARE = 20  # rows of a level, below which one row's response moves its mean too much
+_PRIOR = 10.0  # rows of the overall mean, at most, that are added to each level's
+_RARE = 20  # rows of a level, below which one row's response moves its mean too much
 _BINS = 255
 
 
@@ -105,13 +106,14 @@ def ranked_levels(
     count. One of a rare level gets the mean of other folds, which does not tell its own response.
     """
     counts, sums = (np.bincount(codes, each, levels + 1) for each in (weights, weights * responses))
-    means = sums / (counts + _PRIOR)
+    prior = min(prior_rows(counts, sums, float(weights @ responses**2)), _PRIOR)
+    means = sums / (counts + prior)
     edges = edges_of(np.sort(means if levels < _BINS else means[codes[:_SAMPLE]]))
     table = (1 + edges.searchsorted(means)).astype(np.uint8)
     bins = table[codes]
-    if (rows := np.flatnonzero((counts < RARE)[codes] & (weights > 0))).size:
+    if (rows := np.flatnonzero((counts < _RARE)[codes] & (weights > 0))).size:
         cells, own = codes[rows] * FOLDS + folds[rows], weights[rows]
         less, part = (np.bincount(cells, each)[cells] for each in (own, own * responses[rows]))
-        others = (sums[codes[rows]] - part) / (counts[codes[rows]] - less + _PRIOR)
+        others = (sums[codes[rows]] - part) / (counts[codes[rows]] - less + prior)
         bins[rows] = 1 + edges.searchsorted(others)
     return table, bins

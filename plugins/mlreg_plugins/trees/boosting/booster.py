@@ -186,7 +186,7 @@ def _allocated(
         rules.rounds * outputs,
     )
     require_memory(
-        (leaves + 2 * parts) * width * STRIDE + 2 * outputs * n,
+        (leaves + parts) * width * STRIDE + 2 * outputs * n,
         "The trees' histograms and scores",
         "Use fewer leaves, columns or classes.",
     )
@@ -219,7 +219,7 @@ def _allocated(
         rows=np.zeros((parts, CHUNK + 4 * WORD), np.int32),
         partial=np.zeros((parts, width * STRIDE), np.int64),
         found=np.zeros((parts, 4), LEAF),
-        histograms=np.empty((leaves + parts, width * STRIDE), np.int64),
+        histograms=np.zeros((leaves, width * STRIDE), np.int64),
         order=np.arange(width),
         drawn=np.ones((2, width), bool),
         nodes=np.zeros(leaves, LEAF),

@@ -5,7 +5,7 @@ Each function takes a span of rows, and returns their weighted loss on the `held
 
 import numpy as np
 
-from mlreg import Array, Floats, inner
+from mlreg import Array, Floats, Out, inner
 
 GIVEN, SQUARED, LOGISTIC, SOFTMAX = range(4)
 
@@ -35,7 +35,9 @@ def _log(x: np.float32) -> np.float32:
 
 
 @inner
-def squared(y: Floats, weights: Array, held: Array, scores: Floats, g: Array, h: Array) -> float:
+def squared(
+    y: Floats, weights: Array, held: Array, scores: Floats, g: Out[Array], h: Out[Array]
+) -> float:
     loss = _f(0)
     for i in range(len(y)):
         residual = _f(scores[i] - y[i])
@@ -45,7 +47,9 @@ def squared(y: Floats, weights: Array, held: Array, scores: Floats, g: Array, h:
 
 
 @inner
-def logistic(y: Floats, weights: Array, held: Array, scores: Floats, g: Array, h: Array) -> float:
+def logistic(
+    y: Floats, weights: Array, held: Array, scores: Floats, g: Out[Array], h: Out[Array]
+) -> float:
     """y is ±1."""
     loss = _f(0)
     for i in range(len(y)):
@@ -60,7 +64,13 @@ def logistic(y: Floats, weights: Array, held: Array, scores: Floats, g: Array, h
 
 @inner
 def softmax(
-    y: Floats, weights: Array, held: Array, scores: Floats, g: Array, h: Array, span: slice
+    y: Floats,
+    weights: Array,
+    held: Array,
+    scores: Floats,
+    g: Out[Array],
+    h: Out[Array],
+    span: slice,
 ) -> float:
     """y holds positions, and `scores`, g and h have a row for each class. They are cut to the span."""
     classes, loss = len(scores), _f(0)

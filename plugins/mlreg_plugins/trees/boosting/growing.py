@@ -8,7 +8,7 @@ Whoever ends a phase's last part decides the next phase. So no thread waits for 
 A tree is a list of splits: the k-th moves rows from one leaf to the new leaf k + 1.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -78,7 +78,7 @@ class Work(NamedTuple):
     rows: Array  # for each part: a list of rows, their histogram, and what it found
     partial: Ints
     found: Array
-    histograms: Ints  # a slot for each leaf, and one for each part's cumulative sums
+    histograms: Ints  # cumulative, in a slot for each leaf
     order: Ints  # of the columns, shuffled
     drawn: Array  # for the two sides: whether each column may split it
     nodes: Array
@@ -218,38 +218,37 @@ def _search(w: Work, part: int) -> None:
     state, rules, parts, root = w.state[0], w.rules[0], len(w.partial), w.state[0]["size"] == 1
     small, large = w.nodes[state["small"]], w.nodes[state["large"]]
     w.found[part, 0]["key"] = w.found[part, 1]["key"] = 0
-    sums = w.histograms[len(w.nodes) + part]
     for j in range(len(w.bins) * part // parts, len(w.bins) * (part + 1) // parts):
-        bins, span = w.sizes[j], slice(j * STRIDE, (j + 1) * STRIDE)
+        bins, span, total = w.sizes[j], slice(j * STRIDE, (j + 1) * STRIDE), 0
         own, rest = w.histograms[small["slot"]][span], w.histograms[large["slot"]][span]
-        for each in range(parts):
+        summed = w.partial[0][span]
+        for each in range(1, parts):
             partial = w.partial[each][span]
             for b in range(bins):
-                own[b] = partial[b] + (own[b] if each else 0)
+                own[b] = summed[b] + partial[b]
+            summed = own
+        for b in range(bins):
+            total += summed[b]
+            own[b] = total
         for b in range(0 if root else bins):
             rest[b] -= own[b]
         for side in range(1 if root else 2):
-            node, histogram, best = (
-                large if side else small,
-                rest if side else own,
-                w.found[part, side],
-            )
-            if not w.drawn[side, j] or node["rows"] < 2 * rules["least"]:
-                continue
-            running = 0
-            for b in range(bins):
-                running += histogram[b]
-                sums[b] = running
-            least = max(int(0.999 * rules["least"] * hessian_of(running) / node["rows"]), 1)
-            penalty = min(rules["penalty"] / state["h_unit"], 1e6 * TOTAL)
-            for shift in range(2 if histogram[0] else 1):  # missing values, in bin 0, go right
-                moved = shift * histogram[0]
-                key = best_threshold(sums, bins, moved, running, penalty, least, w.directions[j])
-                if key >> 8 > best["key"] >> 8:
-                    best["key"], best["column"] = key, j
-                    best["left"] = left = sums[key & 255] - moved
-                    heavier = 2 * hessian_of(left) < hessian_of(running)
-                    best["shift"] = shift if histogram[0] else heavier
+            rows, sums = (large["rows"], rest) if side else (small["rows"], own)
+            if w.drawn[side, j] and rows >= 2 * rules["least"]:
+                _try_column(w, j, sums, rows, w.found[part, side])
+
+
+@inner
+def _try_column(w: Work, j: int, sums: Ints, rows: int, best: Any) -> None:
+    """Missing values, in bin 0, go to either side. If there are none, later ones go to the heavier."""
+    rules, bins, missing = w.rules[0], w.sizes[j], sums[0]
+    total, penalty = sums[bins - 1], min(rules["penalty"] / w.state[0]["h_unit"], 1e6 * TOTAL)
+    least = max(int(0.999 * rules["least"] * hessian_of(total) / rows), 1)
+    for shift in range(2 if missing else 1):
+        key = best_threshold(sums, bins, shift * missing, total, penalty, least, w.directions[j])
+        if key >> 8 > best["key"] >> 8:
+            best["key"], best["column"], best["left"] = key, j, sums[key & 255] - shift * missing
+            best["shift"] = shift if missing else 2 * hessian_of(best["left"]) < hessian_of(total)
 
 
 @inner

@@ -6,7 +6,7 @@ its upper half. One addition then sums both, and sums are exact in whatever orde
 
 import numpy as np
 
-from mlreg import Array, Ints, inner
+from mlreg import Array, Ints, Out, inner
 from mlreg_plugins.trees.boosting.instructions import count_bits, lowest_bit, prefetch
 
 STRIDE = 264  # from one column's 256 bins to the next's. A power of 2 would crowd the cache's sets
@@ -14,6 +14,7 @@ TOTAL = 2.0**30  # what the sizes of all rows' gradients add up to when rounded,
 GROUP = 8  # columns whose bins are read as one word
 
 _AHEAD = 32  # rows
+_LANES = 8
 _u = np.uint64
 
 
@@ -28,7 +29,7 @@ def gradient_of(packed: int) -> int:
 
 
 @inner
-def list_rows(word: int, first: int, rows: Array, count: int) -> int:
+def list_rows(word: int, first: int, rows: Out[Array], count: int) -> int:
     """Appends the rows of a word. Writing a few too many saves branches that cannot be predicted."""
     end = count + count_bits(word)
     while True:
@@ -42,7 +43,7 @@ def list_rows(word: int, first: int, rows: Array, count: int) -> int:
 
 @inner
 def add_rows(
-    rows: Array, count: int, words: Array, width: int, packed: Ints, histogram: Ints
+    rows: Array, count: int, words: Array, width: int, packed: Ints, histogram: Out[Ints]
 ) -> int:
     """Adds the rows to the histogram, and returns their sum. `words` holds their bins, row by row."""
     total, groups, whole = 0, (width + GROUP - 1) // GROUP, width // GROUP
@@ -76,14 +77,16 @@ def best_threshold(
     hessian, extra = np.int32(hessian_of(total)), np.float32(penalty)
     g, h = np.float32(gradient_of(total)) * unit, (np.float32(hessian) + extra + extra) * unit
     low, high, sign = np.int32(least), np.int32(hessian - least), np.float32(direction)
-    best = np.int32(0)
-    for b in range(bins - 1):
+    best, last = np.int32(0), np.int32(bins - 1)
+    for b in range(
+        -(-(bins - 1) // _LANES) * _LANES
+    ):  # whole vectors, or a scalar loop would finish
         left = sums[b] - moved
         own = np.int32(left)
         h_left, h_right = np.float32(own) + extra, np.float32(np.int32(hessian - own)) + extra
         excess = np.float32(np.int32(gradient_of(left))) * h - g * h_left
         gain = np.float32(excess * excess / (h_left * h_right))
         key = np.int32(gain.view(np.int32) & np.int32(-256) | np.int32(b))
-        allowed = (own >= low) & (own <= high) & (excess * sign >= 0)
+        allowed = (np.int32(b) < last) & (own >= low) & (own <= high) & (excess * sign >= 0)
         best = max(best, key if allowed else np.int32(0))
     return int(best) if best > 255 else 0

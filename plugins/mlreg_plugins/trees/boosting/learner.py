@@ -118,7 +118,7 @@ class GradientBoosting(
             "columns": data.columns,
             "binning": rows.binning,
             "forests": grown.forests,
-            "start": objective.start,
+            "start": objective.start + objective.scale * grown.shift,
             "scale": objective.scale,
             "log_link": bool(self.loss and self.loss.log_link),
             "rounds": grown.rounds,

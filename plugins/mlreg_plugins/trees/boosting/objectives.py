@@ -28,7 +28,9 @@ Derivatives: TypeAlias = Callable[[Floats], tuple[Array, Array, float]]
 """From scores: each row's weighted gradient and Hessian, and the held rows' loss."""
 
 _RESPONSES = 6  # by which the levels of a category are ranked
-_SEARCHED = 2000  # rows of a leaf, at most, that decide its step
+_SEARCHED = (
+    2000  # rows of a leaf, at most, that decide its step. A step of all rows is found exactly
+)
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,10 @@ class Objective:
         """The best step in each leaf, unless Newton's is good enough."""
         return None
 
+    @property
+    def searched(self) -> bool:
+        return False
+
 
 @dataclass(frozen=True, kw_only=True)
 class AnyLoss(Objective):
@@ -80,8 +86,12 @@ class AnyLoss(Objective):
 
         return at
 
+    @property
+    def searched(self) -> bool:
+        return not self.loss.log_link
+
     def steps(self, scores: Floats, leaves: Array, weights: Floats, count: int) -> Floats | None:
-        if self.loss.log_link:
+        if not self.searched:
             return None
         rows = np.flatnonzero(weights)
         rows = rows[np.argsort(leaves[rows], kind="stable")]
@@ -179,12 +189,12 @@ def _line_search(
     """
     for leaf in range(len(ends)):
         own = rows[ends[leaf - 1] if leaf else 0 : ends[leaf]]
-        own = own[:: len(own) // _SEARCHED + 1]
+        own = own[:: len(own) // _SEARCHED + 1 if len(ends) > 1 else 1]
         reach = 2.0 if margin else 0.0
         for i in own[: 0 if margin else len(own)]:
             reach = max(reach, abs(y[i] - f[i]))
         low, high, size, sign = 1e-7 * min(reach, scale), reach, 0.0, 0.0
-        for _ in range(12):
+        for _ in range(12 if len(ends) > 1 else 30):
             slope = 0.0
             for i in own:
                 slope += weights[i] * at(y[i], f[i] + sign * size, theta)[1]

@@ -35,6 +35,7 @@ class Grown(NamedTuple):
     gains: Floats
     converged: bool
     notes: tuple[str, ...]
+    shift: float = 0.0
 
 
 def grown(rows: BinnedRows, rules: Rules, data: Data, early: bool) -> Grown:
@@ -116,7 +117,24 @@ def _validated(
     gains = np.sum([share * booster.gains(count) for booster, count, share in kept], axis=0)
     short = not (settled or rounds == rules.rounds)
     notes = [_FEWER] if short else [] if settled else [_STILL_FALLING.format(rounds)]
-    return Grown(forests, best, True, _curve(rows, folds), gains, not short, tuple(notes))
+    shift = _shift(rows, folds, cuts, math.ceil(longer[0] * best)) if not ordered else 0.0
+    return Grown(forests, best, True, _curve(rows, folds), gains, not short, tuple(notes), shift)
+
+
+def _shift(
+    rows: BinnedRows, folds: list[Booster], cuts: list[tuple[Bools, Bools]], rounds: int
+) -> float:
+    """The constant that best mends the scores of left-out rows. A quantile that is fitted to its own
+    rows lies too near the middle of new ones.
+    """
+    if not rows.objective.searched:
+        return 0.0
+    scores, weights = np.zeros((2, len(rows.weights)))
+    for booster, (_, held) in zip(folds, cuts, strict=True):
+        booster.forest(rounds, 1).add(booster.work.bins, own := np.zeros(booster.work.scores.shape))
+        scores[held], weights[held] = own[0, : len(held)][held], rows.weights[held]
+    steps = rows.objective.steps(scores, np.zeros(len(scores), np.uint8), weights, 1)
+    return 0.0 if steps is None else float(steps[0])
 
 
 def _curve(rows: BinnedRows, boosters: list[Booster]) -> Floats:
