@@ -97,7 +97,11 @@ def _example(cls: type[Registered]) -> str:
         if issubclass(cls, mlreg.Dataset) and cls.task in learner.task_ids():
             return f"mlreg run {learner.id} {cls.id}"
         for name, field in declared(learner).items():
-            if field.nested and issubclass(cls, field.nested):
+            if (
+                field.nested
+                and issubclass(cls, field.nested)
+                and not getattr(cls, "log_link", False)
+            ):
                 return f"{_example(learner)} --set {name}={cls.id}"
     if issubclass(cls, Format):
         return "mlreg list --kind format"

@@ -58,8 +58,8 @@ from mlreg.tasks.options import Extras
 from mlreg.tasks.plane import Plane
 from mlreg.tasks.points import Points
 from mlreg.tasks.preparation.features import Features
-from mlreg.tasks.preparation.recoding import Recoding
 from mlreg.tasks.preparation.step import Encoding, Step, Variable
+from mlreg.tasks.recoding import Recoding
 from mlreg.tasks.regression import Regression
 from mlreg.tasks.request import Request
 from mlreg.tasks.rows import Rows

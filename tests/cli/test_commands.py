@@ -18,7 +18,8 @@ from mlreg.registry import installed
 MLREG = [sys.executable, "-m", "mlreg_cli"]
 FOUNDATION = """svm perceptron linear polynomial gaussian laplacian sigmoid kernel-sum kernel-product
 zero-one-loss hinge-loss squared-hinge-loss logistic-loss exponential-loss squared-loss absolute-loss
-huber-loss epsilon-loss pinball-loss clopper-pearson hoeffding mistake-bound duality-gap sauer
+huber-loss epsilon-loss pinball-loss poisson-loss
+tweedie-loss clopper-pearson hoeffding mistake-bound duality-gap sauer
 weighted-bound"""
 
 

@@ -53,7 +53,7 @@ class Lloyd(mlreg.Learner[mlreg.Points, Nearest], id="test-lloyd"):
 GIVEN = {"best-subset": {"size": 4}, "bayesian-linear": {"alpha": 1.0}}
 GIVEN |= {id: {"n_estimators": 10} for id in ("adaboost", "bagging")}  # only to be quick
 # These draw rows at random, so a weight is a repeated row only on average.
-DRAWN = {"calibrated", "bagging", "mlp", "gradient-boosting", "auto"}
+DRAWN = {"calibrated", "bagging", "mlp", "gradient-boosting"}
 # These take weights as precisions, and not as repeated rows: see docs/families/smoothers.md.
 PRECISIONS = {"gam", "kernel-regression", "mars", "smoothing-spline"}
 # These take classes that have an order, which those of two checks lack: see docs/families/survival.md.
@@ -86,6 +86,8 @@ def test_check_estimator(estimator):
     failed = {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
     if estimator.learner.id in DRAWN | (PRECISIONS if isinstance(estimator, Regressor) else set()):
         assert failed.pop("check_sample_weight_equivalence_on_dense_data")
+    if estimator.learner.selects:  # it depends on the winner
+        failed.pop("check_sample_weight_equivalence_on_dense_data", None)
     if isinstance(estimator, Classifier) and estimator.learner.id in ORDINAL:
         assert "order is not known" in str(failed.pop("check_classifiers_classes"))
         assert failed.pop("check_classifiers_train")

@@ -87,7 +87,8 @@ def of_step(cls: type[Step]) -> Iterator[Check]:
             alike(split.preparation, codec.decode(stored, Features, arrays)), "Saving changes it."
         )
         some = split.fresh(table.take(np.arange(5))).X
-        require(alike(some, split.train.X[:5], 1e-12), "A row's columns depend on the other rows.")
+        whole = split.fresh(table).X if split.train.imputed else split.train.X  # it is cross-fitted
+        require(alike(some, whole[:5], 1e-12), "A row's columns depend on the other rows.")
 
     yield "prepares new rows as it did the training rows", repeats
 

@@ -26,15 +26,15 @@ class Request:
     holdout: float = 0.25
     standardise: bool = False
     flags: bool = False  # whether a column with gaps gets another that marks them
-    coded_levels: int | None = None  # with so many, a category is one column of codes
-    estimates: bool = (
-        False  # whether the learner gives standard errors, so each level needs its own
-    )
     aside: float = 0.0  # the share of the training rows that alone may decide the preparation
     uses_columns: bool = True  # False if no learner looks at features, so that none need be read
     sparse: bool | None = False  # whether X is to be sparse; None leaves it to the file
     numeric: frozenset[str] = frozenset()  # the roles that hold quantities, whichever the task is
     complete: bool = False  # whether only complete rows are fitted, for the sake of standard errors
+    coded_levels: int | None = None  # with so many, a category is one column of codes
+    estimates: bool = (
+        False  # whether the learner reports standard errors, and so each level's effect
+    )
 
     def changed(self, **changes: Any) -> Self:
         """Another request for the same source, which is not read again."""

@@ -111,7 +111,8 @@ def trials(cls: type[Registered]) -> Iterator[tuple[str, dict[str, str]]]:
         if issubclass(cls, Criterion) and not cls().lacking(learner()):
             yield "fit", state | {"tune": "true", "criterion": cls.id}
         for name, field in declared(learner).items():
-            if field.nested and issubclass(cls, field.nested) and getattr(cls, "convex", True):
+            plain = getattr(cls, "convex", True) and not getattr(cls, "log_link", False)
+            if field.nested and issubclass(cls, field.nested) and plain:
                 yield "fit", state | {f"set.{name}": cls.id}
     if cls in theory.subjects():
         yield "theory", {"kind": cls.kind, "id": cls.id}

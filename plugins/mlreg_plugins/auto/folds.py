@@ -34,14 +34,14 @@ class Score(NamedTuple):
     answers: Floats | None = None  # probabilities or numbers, which can be averaged
 
 
-class _Numbers(Predictor):
+class _GivenNumbers(Predictor):
     """Its rows are its answers."""
 
     def scores(self, X: Floats) -> Floats:
         return X[:, 0]
 
 
-class _Probabilities(Classifier):
+class _GivenProbabilities(Classifier):
     def scores(self, X: Floats) -> Floats:
         return X
 
@@ -95,9 +95,9 @@ class Fold:
 
     def of_answers(self, answers: Floats) -> Score:
         columns = Columns.of(None, answers.shape[1])
-        model: Predictor = _Numbers(columns=columns)
+        model: Predictor = _GivenNumbers(columns=columns)
         if isinstance(self.test, Classification):
-            model = _Probabilities(columns=columns, classes=self.test.classes)
+            model = _GivenProbabilities(columns=columns, classes=self.test.classes)
         test = self.test.changed(X=mlreg.finite(answers, "Its predictions", 2), columns=columns)
         return self.scored(model, test)._replace(answers=answers)
 

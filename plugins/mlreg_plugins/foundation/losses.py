@@ -193,7 +193,7 @@ class PinballLoss(Loss, id="pinball-loss"):
 class PoissonLoss(Loss, id="poisson-loss"):
     """Poisson loss: for counts, where f is the logarithm of the mean.
 
-    Half the deviance: exp(f) − y + y·(ln y − f).
+    Half the deviance: exp(f) − y + y·(ln y − f). gradient-boosting takes it.
     """
 
     formula = r"\ell(y, f) = e^f - y + y\,(\ln y - f)"
@@ -210,6 +210,7 @@ class TweedieLoss(Loss, id="tweedie-loss"):
     """Tweedie loss: for amounts that are often 0, where f is the logarithm of the mean.
 
     Half the deviance of a variance that goes as the mean to a power between 1 and 2.
+    gradient-boosting takes it.
     """
 
     formula = (

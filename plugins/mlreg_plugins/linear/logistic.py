@@ -108,13 +108,13 @@ class Logistic(Learner[Classification, LogisticModel], id="logistic"):
     reports_errors = property(lambda self: self.C in (None, math.inf))
     takes_sparse = property(lambda self: self.basis is None and math.inf != self.C)
 
-    @mlreg.threads()
     def offers(self, problem: mlreg.Problem) -> list[mlreg.Offer]:
         quick = (
             problem.width * (problem.classes - 1) <= 1000 and problem.rows * problem.width <= 5e7
         )
         return [mlreg.Offer(replace(self, C=C), 1, rank=2) for C in (1.0, 0.02) if quick]
 
+    @mlreg.threads()
     def fit(self, data: Classification) -> LogisticModel:
         data.require_two_classes()
         data = data.without_zero_weights()

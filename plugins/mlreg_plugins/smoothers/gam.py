@@ -61,11 +61,11 @@ class Gam(mlreg.Learner[Classification | Regression, GamClassifier | GamRegresso
         Setting("Of each spline; none is 20, or fewer for many columns", least=1, most=1000),
     ] = None
 
-    @mlreg.threads()
     def offers(self, problem: mlreg.Problem) -> list[mlreg.Offer]:
         terms = problem.width * max(problem.classes - 1, 1)
         return [mlreg.Offer(self, 2, rank=5)] if terms <= 30 and problem.rows <= 20_000 else []
 
+    @mlreg.threads()
     def fit(self, data: Supervised) -> Fit:
         if isinstance(data, Classification):
             data.require_two_classes()

@@ -85,7 +85,7 @@ def test_cells_of_parquet_and_frames(tmp_path, monkeypatch):
 def test_categories_and_the_matrix_they_make(monkeypatch):
     k = np.arange(4004)
     with pytest.raises(InputError, match="1,001 categories"):
-        fit({"a": k % 1001, "outcome": k % 2}, categorical="a", holdout=0)
+        fit({"a": k % 1001, "outcome": k % 2}, categorical="a", holdout=0, prepare="plain")
     monkeypatch.setattr(limits, "MOST_CELLS", 100_000)
     with pytest.raises(InputError, match="4,004 rows × 99 columns"):
         fit({"a": k % 100, "outcome": k % 2}, categorical="a")

@@ -65,6 +65,7 @@ def test_a_cluster_gives_the_local_results_and_survives_a_death(tmp_path, monkey
     jobs = [
         lambda **at: mlreg.run("svm", "wdbc", grid={"C": [0.1, 1, 10]}, cv=3, **at),
         lambda **at: mlreg.run(mlreg.get("bagging", n_estimators=12), "penguins", **at),
+        lambda **at: mlreg.run("auto", "diabetes", **at),
         lambda **at: [
             vars(view) for view in mlreg.compare(["ridge", "lasso"], "diabetes", cv=4, **at).views()
         ],

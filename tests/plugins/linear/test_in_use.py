@@ -43,8 +43,8 @@ def test_any_basis_bends_any_classifier(id, basis, tmp_path):
 @pytest.mark.parametrize("loss", installed().all(mlreg.Loss), ids=lambda cls: cls.id)
 def test_sgd_takes_any_convex_loss(loss):
     learner = mlreg.get("sgd", loss=loss.id)
-    if not loss.convex:
-        with pytest.raises(InputError, match="no slope"):
+    if not loss.convex or loss.log_link:
+        with pytest.raises(InputError, match="logarithm" if loss.log_link else "no slope"):
             mlreg.run(learner, "twonorm")
         return
     assert mlreg.run(learner, "twonorm").metrics["test"]["error"] < 0.1
