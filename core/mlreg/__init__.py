@@ -67,7 +67,7 @@ from mlreg.tasks.sample import Cut, Fold, Sample
 from mlreg.tasks.shapley import contributions
 from mlreg.tasks.survival.models import CumulativeHazards, ProportionalHazards, SurvivalModel
 from mlreg.tasks.survival.risk_sets import RiskSets
-from mlreg.tasks.survival.task import Survival
+from mlreg.tasks.survival.task import CompetingRisks, Survival
 from mlreg.tasks.task import Counts, Predictions, Preparation, Role, Split, Task
 from mlreg.workflow.compare import compare
 from mlreg.workflow.comparison import Comparison
@@ -92,6 +92,7 @@ __all__ = [
     "Classifier",
     "Columns",
     "Comparison",
+    "CompetingRisks",
     "Component",
     "Contributions",
     "Counted",

@@ -33,6 +33,7 @@ class Bound(Component, kind="bound"):
     headline: ClassVar[bool] = False  # the one risk bound that is chosen before the data is seen
     iid: ClassVar[bool] = True  # whether, as a risk bound, it needs independent rows
     weighted: ClassVar[bool] = False  # whether, as a risk bound, it counts rows by their weights
+    scale_free: ClassVar[bool] = False  # whether its claim survives a monotone change of the target
     side: ClassVar[Literal["upper", "lower"]] = "upper"  # lower: the truth is at least the limit
 
     @abstractmethod
@@ -51,6 +52,11 @@ class Bound(Component, kind="bound"):
     def certify(cls, run: Run) -> Certificate | None:
         """None if the theorem is about other runs. Raises NotApplicable if an assumption failed."""
         return None
+
+    @classmethod
+    def judged(cls, run: Run) -> Run:
+        """Under a transformed target, risks are in the file's units and all else is of the fit itself."""
+        return run if cls.guarantee == "risk" and not cls.scale_free else run.as_fitted
 
     @classmethod
     def leads(cls, run: Run) -> bool:

@@ -16,11 +16,11 @@ class Objectives(NamedTuple):
 
 @runtime_checkable
 class Dual(Protocol):
-    def objectives(self, model: Any, data: Any) -> Objectives:
+    def objectives(self, model: Any, data: Any) -> Objectives | None:
         """Both values in float64, from the data and the model alone, never from solver state.
 
         The primal is inf, or the dual -inf, at a point that is not feasible. Raises NotApplicable
-        if the problem is not convex.
+        if the problem is not convex. None says that this fit needed no solver.
         """
 
 
@@ -101,6 +101,17 @@ class Adapting(Protocol):
         """Of a regression: its outputs for rows in time order, each from the outcomes above it, and the
         model after them all. An outcome that is not known is NaN.
         """
+
+
+@runtime_checkable
+class Transformed(Protocol):
+    """A model whose `inner` was fitted to a transformed target."""
+
+    @property
+    def inner(self) -> Any: ...
+
+    def working(self, data: Any) -> Any:
+        """These rows, on the scale of `inner`."""
 
 
 class Contributions(NamedTuple):

@@ -24,6 +24,7 @@ class Learner(Component, ForTasks, Generic[D, M], kind="learner"):
     coded_levels: ClassVar[int | None] = None  # with so many, a category is one column of codes
     takes_sparse: ClassVar[bool] = False  # whether X may be one of SciPy's sparse matrices
     reports_errors: ClassVar[bool] = False  # whether it gives standard errors, from complete rows
+    log_link: ClassVar[bool] = False  # whether it models ln(mean), and so takes `data.exposure`
     uses_columns: ClassVar[bool] = True  # False for a learner that looks at outcomes alone
     holdout: ClassVar[float] = 0.25  # 0 for a learner that is read for its estimates
     example: ClassVar[str] = ""  # the id of a data set that shows it well

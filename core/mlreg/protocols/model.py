@@ -45,6 +45,7 @@ class Origin(Record):
     flagged: bool = False
     dated: bool = False  # its numbers are days since 1970
     coded: bool = False  # its one column of X holds positions in `levels`; any other is unknown
+    term: str = ""  # of a formula, if this is one of the columns that it makes
 
     @property
     def names(self) -> list[str]:

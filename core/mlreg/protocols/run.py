@@ -1,7 +1,7 @@
 """What a bound may judge a run by."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from mlreg.base.arrays import Floats
 from mlreg.base.errors import NotApplicable, listed
-from mlreg.protocols.capabilities import Dual, Objectives
+from mlreg.protocols.capabilities import Dual, Objectives, Transformed
 from mlreg.protocols.data import Counted, Data, Losses, Sampling
 from mlreg.protocols.learner import Learner
 from mlreg.protocols.metric import Scored
@@ -43,6 +43,14 @@ class Run:
     required: Mapping[str, float] = field(
         default_factory=dict
     )  # `test` chose a threshold for these
+
+    @cached_property
+    def as_fitted(self) -> "Run":
+        """The same run on the scale that the learner saw, if a formula has transformed the target."""
+        if not isinstance(model := self.model, Transformed):
+            return self
+        test = None if self.test is None else model.working(self.test)
+        return replace(self, model=model.inner, train=model.working(self.train), test=test)
 
     @cached_property
     def objectives(self) -> Objectives | None:

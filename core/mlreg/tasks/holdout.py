@@ -23,6 +23,8 @@ COPIED = "held-out rows are copies of training rows"
 _TRAINING = {"1": True, "true": True, "yes": True, "train": True, "t": True}
 _TRAINING |= {"0": False, "false": False, "no": False, "test": False, "f": False}
 
+ONE_ROW = "Each counts equally, by one of its rows that is drawn at random."
+
 
 class Holdout(NamedTuple):
     held: Bools
@@ -150,7 +152,7 @@ def one_for_each(sampling: Sampling, groups: Ints, seed: int) -> Sampling:
     order = np.random.default_rng([seed, 1]).permutation(len(groups))
     assumes = (
         f"The held-out {sampling.unit} and the new ones are independent draws from one source.",
-        "Each counts equally, by one of its rows that is drawn at random.",
+        ONE_ROW,
         *sampling.assumes[1:],
     )
     one_each = order[np.unique(groups[order], return_index=True)[1]]

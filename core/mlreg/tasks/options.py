@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from mlreg.base.errors import InputError
 from mlreg.base.settings import Setting, validate
+from mlreg.tasks.formula import formula
 
 Names = tuple[str, ...]
 
@@ -12,6 +13,9 @@ Names = tuple[str, ...]
 @dataclass(frozen=True, kw_only=True)
 class Options:
     task: Annotated[str | None, Setting("The task, where the learner has several")] = None
+    formula: Annotated[
+        str | None, Setting('The target and the terms, as in "y ~ log(a) * b + c"')
+    ] = None
     features: Annotated[Names, Setting("Use only these columns")] = ()
     drop: Annotated[Names, Setting("Leave out these columns")] = ()
     categorical: Annotated[Names, Setting("Columns whose numbers are names of categories")] = ()
@@ -59,6 +63,13 @@ class Options:
             raise InputError("--holdout and --split both choose the held-out rows. Give one.")
         if self.independent and (self.ordered or self.group is not None):
             raise InputError("--ordered and --group contradict --independent. Leave one out.")
+        if self.formula is not None and self.features:
+            raise InputError("--formula and --features both choose the columns. Give one.")
+
+    @property
+    def chosen(self) -> Names:
+        """The columns that the user has named as features, so that no guess leaves them out."""
+        return self.features if self.formula is None else (*formula(self.formula).columns,)
 
 
 @dataclass(frozen=True, kw_only=True)

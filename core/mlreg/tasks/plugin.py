@@ -5,10 +5,10 @@ from mlreg.tasks.classification import Classification
 from mlreg.tasks.points import Points
 from mlreg.tasks.regression import Regression
 from mlreg.tasks.survival.metrics import Concordance, SurvivalAuc, SurvivalBrier, UnoConcordance
-from mlreg.tasks.survival.task import Survival
+from mlreg.tasks.survival.task import CompetingRisks, Survival
 
 
 @hookimpl
 def mlreg_components_v1() -> list[type]:
-    tasks: list[type] = [Classification, Regression, Points, Survival]
+    tasks: list[type] = [Classification, Regression, Points, Survival, CompetingRisks]
     return [*tasks, Concordance, UnoConcordance, SurvivalAuc, SurvivalBrier]

@@ -1,6 +1,7 @@
 """Each row's main reasons, as columns of a predictions file."""
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 
@@ -20,11 +21,13 @@ def reasons(
     X: Floats,
     reference: Floats,
     groups: Ints,
-    names: Sequence[str],
+    names: Sequence[Sequence[str]],
     table: Table,
     notes: list[str],
 ) -> dict[str, Array]:
-    """`names` are the table's columns, and `groups` has the place among them of each column of X."""
+    """`names` are groups of the table's columns, and `groups` has the place among them of each
+    column of X.
+    """
     if not names:
         raise InputError("This model uses no columns, so its predictions have no reasons.")
     shown, classes = min(_REASONS, len(names)), len(getattr(model, "classes", ()))
@@ -38,10 +41,12 @@ def reasons(
         np.put_along_axis(values, places[rows], 0, axis=1)
         rest[rows] = values.sum(axis=1)
         notes.append(_note(model, found.exact, found.of))
-    texts = np.array([table.column(name).texts() for name in names], object)
+    each = ([table.column(name).texts().astype(object) for name in group] for group in names)
+    texts = np.array([reduce(lambda a, b: a + " and " + b, own) for own in each], object)
+    labels = np.array([*map(" and ".join, names)], object)
     columns: dict[str, Array] = {}
     for k, (own, effect) in enumerate(zip(places.T, effects.T, strict=True), 1):
-        columns[f"reason_{k}"] = np.where(effect != 0, np.array(names, object)[own], "")
+        columns[f"reason_{k}"] = np.where(effect != 0, labels[own], "")
         columns[f"reason_{k}_value"] = np.where(effect != 0, texts[own, np.arange(len(X))], "")
         columns[f"reason_{k}_effect"] = effect
     return columns | {"other_effects": rest, "typical_score": starts}

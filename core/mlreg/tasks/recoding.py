@@ -58,7 +58,7 @@ class Recoding(Record):
             for j in places
             for origin, _ in [data.columns.spans[j]]
         ]
-        features, columns = laid_out(variables, (), len(data))
+        features, columns, _ = laid_out(variables, (), len(data))
         recoding = cls(source=data.columns, places=places, features=features, columns=columns)
         ready = recoding.rows(data)
         if encoded := [(f, j) for f, j in zip(features, places, strict=True) if f.uses_outcomes]:

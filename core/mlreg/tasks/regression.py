@@ -2,21 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from mlreg import views
 from mlreg.base.arrays import Floats
-from mlreg.base.errors import NotApplicable
+from mlreg.base.errors import InputError, NotApplicable
 from mlreg.base.settings import Field, Setting
 from mlreg.io.meaning import Meaning
-from mlreg.protocols.data import Failures, Losses
+from mlreg.protocols.data import Failures, Losses, Sampling
 from mlreg.protocols.inputs import finite, one_per_row
+from mlreg.protocols.metric import Scored
 from mlreg.protocols.model import Columns, Predictor
 from mlreg.tasks.preparation.features import Features
 from mlreg.tasks.request import Request
+from mlreg.tasks.response import Response
 from mlreg.tasks.rows import Outcomes, Rows
 from mlreg.tasks.task import Role
 
@@ -36,6 +38,8 @@ class Regression(Rows, id="regression"):
     The baseline predicts the training mean. Bounds on held-out rows give a width within which nine
     in ten new rows are predicted. With a `loss_range`, those that take any bounded
     loss limit the mean squared error instead, each row's counted as at most that.
+
+    With an `exposure`, y is a rate for each unit of it. Only learners with a `log_link` use that.
     """
 
     roles = (
@@ -43,7 +47,7 @@ class Regression(Rows, id="regression"):
         Role("loss_range", "Bound the mean of the squared errors, each capped at this", "N", False),
     )
     metric = "mse"
-    per_row = (*Rows.per_row, "y")
+    per_row = (*Rows.per_row, "y", "given", "offset", "exposure")
 
     def __init__(
         self,
@@ -53,10 +57,19 @@ class Regression(Rows, id="regression"):
         weights: ArrayLike | None = None,
         columns: Columns | None = None,
         loss_range: float | None = None,
+        exposure: ArrayLike | None = None,
     ) -> None:
         super().__init__(X, weights=weights, columns=columns)
         self.y = one_per_row(finite(y, "y", 1), len(self), "y")
         self.loss_range: float | None = _RANGE.convert(loss_range, "")
+        self.exposure: Floats | None = None
+        if exposure is not None:
+            self.exposure = one_per_row(finite(exposure, "exposure", 1), len(self), "exposure")
+            if self.exposure.min() <= 0:
+                raise InputError("Every exposure must be above 0.")
+        self.response: Response | None = None
+        self.given: Floats | None = None  # the file's targets, where y is on the working scale
+        self.offset: Floats | None = None
 
     @classmethod
     def suits(cls, request: Request) -> bool:
@@ -83,8 +96,33 @@ class Regression(Rows, id="regression"):
         errors: Floats = np.abs(model.predict(self.X) - self.y)
         return errors
 
-    def baseline(self) -> Mean:
-        return Mean(columns=self.columns, value=float(np.average(self.y, weights=self.weights)))
+    def on_working_scale(self, response: Response) -> Self:
+        response.require_defined(working := response.working(self))
+        return cast(Self, working)
+
+    def measured(self, scored: Scored[Any], *wanted: Any) -> dict[str, float]:
+        """Always in the file's units."""
+        if self.response is None or self.given is None:
+            return super().measured(scored, *wanted)
+        data: Regression = self.response.in_file_units(self)
+        return data.measured(Scored(self.response.around(scored.model), data), *wanted)
+
+    def baseline(self) -> Predictor:
+        """The mean in the file's units. It knows any offset, so that no model gets credit for that."""
+        response, weights = self.response, self.weights
+        if response and self.given is None and response.offset:
+            return response.around(response.working(self).baseline())
+        if response and self.given is not None and not response.offset:
+            mean = response.transformed(np.average(self.given, weights=weights, keepdims=True))
+            return Mean(columns=self.columns, value=float(mean[0]))
+        if self.exposure is not None:
+            weights = self.exposure * (1 if weights is None else weights)
+        return Mean(columns=self.columns, value=float(np.average(self.y, weights=weights)))
+
+    def why_uncountable(self, sampling: Sampling) -> str:
+        if self.response and self.given is None:
+            return "bounds on training rows are not in the file's units under this formula"
+        return super().why_uncountable(sampling)
 
     def failures(self, model: Predictor, train: Self) -> Failures:
         if self.X is train.X:

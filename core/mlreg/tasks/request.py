@@ -11,6 +11,7 @@ from mlreg.io.meaning import Meaning
 from mlreg.io.reading import Expected, Reading
 from mlreg.io.sources import Source, read_table
 from mlreg.io.table import Table
+from mlreg.tasks.formula import Formula
 from mlreg.tasks.options import Options
 
 
@@ -34,6 +35,10 @@ class Request:
     coded_levels: int | None = None  # with so many, a category is one column of codes
     estimates: bool = (
         False  # whether the learner reports standard errors, and so each level's effect
+    )
+    formula: Formula | None = None  # with the table's own names, once the columns are known
+    log_link: bool = (
+        False  # whether an offset multiplies the learner's prediction by its exponential
     )
 
     def changed(self, **changes: Any) -> Self:

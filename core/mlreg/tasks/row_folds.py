@@ -57,6 +57,11 @@ class RowSource:
         data = self.task(X, columns=prepared.columns, **own)
         return data.changed(row_numbers=self.meaning.table.lines[rows])
 
+    def working(self, prepared: Features, rows: Ints, notes: list[str], which: str) -> Any:
+        """The same, on the scale that learners see."""
+        data = self.typed(prepared, rows, notes, which)
+        return data.on_working_scale(prepared.response) if prepared.response else data
+
     def features(self, kinds: dict[str, Kind], rows: Ints, spare: Ints) -> Features:
         """The preparation that these rows decide. With rows that have no outcome, it sees none."""
 
@@ -69,7 +74,7 @@ class RowSource:
         self, prepared: Features, rows: Ints, spare: Ints, notes: list[str], deciding: Ints
     ) -> Any:
         """`deciding` are those of the rows from which the preparation was learned."""
-        data = self.typed(prepared, rows, notes, "training").with_roles(self.request)
+        data = self.working(prepared, rows, notes, "training").with_roles(self.request)
         data = data.changed(**self.dependence.clusters(rows), ordered=self.dependence.ordered)
         if any(feature.uses_outcomes for feature in prepared.features):
             own = rows[places := np.flatnonzero(np.isin(rows, deciding))]
@@ -116,4 +121,4 @@ class RowSource:
         prepared = self.features(kinds, train, spare)
         fitted = self.training(prepared, train, spare, [], train)
         sample = replace(self, spare=spare).sample(fitted, every, prepared)
-        return Fold(sample, self.typed(prepared, self.dependence.distinct(test), [], "held-out"))
+        return Fold(sample, self.working(prepared, self.dependence.distinct(test), [], "held-out"))

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from typing import cast
 
 import numpy as np
 
 from mlreg.base.arrays import Array, Ints, read_only
-from mlreg.base.errors import InputError, counted, listed
+from mlreg.base.errors import InputError, counted, listed, unknown
+from mlreg.io import cells
 from mlreg.io.meaning import Kind, Meaning
 from mlreg.io.sources import own_roles
 from mlreg.io.table import Table
@@ -19,6 +21,7 @@ from mlreg.tasks import holdout
 from mlreg.tasks.dependence.finding import Dependence
 from mlreg.tasks.dependence.inspection import Inspection
 from mlreg.tasks.dependence.units import unit_hashes
+from mlreg.tasks.formula import Formula, formula
 from mlreg.tasks.preparation import leaks, screening
 from mlreg.tasks.preparation.features import Features
 from mlreg.tasks.preparation.missing_values import IncompleteRows
@@ -34,8 +37,11 @@ class Loader:
     """
 
     def __init__(self, task: RowTask, request: Request) -> None:
-        self.task, self.request, self.options = task, request, request.options
         self.names, reserved = _columns(task, request)
+        if request.options.formula is not None:
+            request = request.changed(formula=_resolved(request, self.names, reserved))
+            self.names = cast(Formula, request.formula).columns
+        self.task, self.request, self.options = task, request, request.options
         self.meaning, self.test_table = _with_test_rows(request, reserved)
         self.notes = list(self.meaning.table.notes)
         self.outcomes, self.known = task.outcomes(self.meaning, request, self.notes)
@@ -169,9 +175,8 @@ class Loader:
 
         fitted = source.training(prepared, train, self.unlabelled, notes, deciding)
         notes += prepared.encodings(request.estimates)
-        X = (
-            prepared.matrix(meaning, train, []) if fitted.imputed else fitted.X
-        )  # as new rows get it
+        altered = fitted.imputed or prepared.response  # the profile has X as new rows get it
+        X = prepared.matrix(meaning, train, []) if altered else fitted.X
         source = replace(
             source, request=request.changed(roles={**fitted.settled_roles(), **request.roles})
         )
@@ -190,7 +195,8 @@ class Loader:
             codes = named[1][np.r_[self._seen, test]]
             profile = profile.with_units(named[0][codes[codes >= 0]])
         saved = replace(prepared, profile=profile)
-        scored = source.typed(prepared, test, notes, "held-out") if len(test) else None
+        scored = source.working(prepared, test, notes, "held-out") if len(test) else None
+        scored = scored and scored.changed(clusters=found.clusters(test).get("clusters"))
         notes += [*meaning.notes, *fitted.cautions(scored)]
         answers = partial(_answers, prepared, meaning, self._seen, test)
         sample, fresh = (
@@ -285,6 +291,26 @@ def _columns(task: RowTask, request: Request) -> tuple[list[str], list[str]]:
         out |= {name for name in request.roles.values() if isinstance(name, str)}
     usual = table.columns if request.uses_columns else ()
     return [name for name in dict.fromkeys(chosen) or usual if name not in out], reserved
+
+
+def _resolved(request: Request, others: list[str], reserved: list[str]) -> Formula:
+    """The formula in the table's own names. Its . stands for the `others`, but for those of offsets."""
+    meaning, given = request.meaning, formula(str(request.options.formula))
+    find, weights = meaning.table.find, request.options.weights
+    offsets = {find(name) for each in given.offsets for name in each.expression.columns()}
+    found = given.among([name for name in others if name not in offsets], find)
+    if taken := [
+        n for n in found.columns if n in reserved and not (weights and n == find(weights))
+    ]:
+        raise InputError(f"The column {taken[0]!r} has another role, so it cannot be a term too.")
+    for name, reference in found.categories.items():
+        known = meaning.answers(name)
+        if (
+            reference is not None
+            and cells.level_key(reference, meaning.match_case) not in known.keys
+        ):
+            raise unknown(f"level of {name!r}:", reference, known.levels)
+    return found
 
 
 def _answers(

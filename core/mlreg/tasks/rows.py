@@ -19,6 +19,7 @@ from mlreg.tasks.dependence.duplicates import first_occurrences, row_hashes
 from mlreg.tasks.dependence.inspection import indicators
 from mlreg.tasks.preparation.features import Features
 from mlreg.tasks.request import Request
+from mlreg.tasks.response import Response
 from mlreg.tasks.sample import Cut, Sample
 from mlreg.tasks.task import Split, Task
 
@@ -39,6 +40,7 @@ class Rows(Task):
         "clusters",
         "periods",
     )
+    takes_formula = True
     uses_unlabelled: ClassVar[bool] = False  # whether rows with no outcome go to `with_unlabelled`
     needs_columns: ClassVar[bool] = True  # False where the outcomes alone are worth fitting
     censored: ClassVar[bool] = False  # whether `responses` are residuals of censored outcomes
@@ -231,6 +233,12 @@ class Rows(Task):
     def with_roles(self, request: Request) -> Self:
         """The training data, with any role applied that is not a column."""
         return self
+
+    def on_working_scale(self, response: Response) -> Self:
+        """As a formula's transform of the target, or its offset, leaves these rows."""
+        raise InputError(
+            f"An offset or a transformed target needs a number to predict, and this is {self.id}."
+        )
 
     def settled_roles(self) -> dict[str, Any]:
         """What these training rows have decided, so that no fold decides otherwise."""

@@ -127,6 +127,7 @@ class Task(Data):
     roles: ClassVar[tuple[Role, ...]] = ()
     example: ClassVar[str] = ""  # a data set to fall back on, if none is made for this task
     needs_data: ClassVar[bool] = True  # False where the settings are the whole problem
+    takes_formula: ClassVar[bool] = False
     also_loads: ClassVar[tuple[str, ...]] = ()  # the ids of other tasks whose data sets suit it
 
     @classmethod

@@ -55,7 +55,7 @@ def requested_certificate(bound: type[Bound], run: Run) -> Certificate:
 
 def _leads(bound: type[Bound], run: Run) -> bool:
     try:
-        return bound.leads(run)
+        return bound.leads(bound.judged(run))
     except Exception:  # its certificate will say what is wrong
         return False
 
@@ -74,7 +74,7 @@ def _scoped(found: Certificate, bound: type[Bound], run: Run) -> Certificate:
 
 def _ask(bound: type[Bound], run: Run) -> Certificate | None:
     try:
-        if (found := bound.certify(run)) is None:
+        if (found := bound.certify(bound.judged(run))) is None:
             return None
         if not isinstance(found, Certificate):
             raise TypeError(f"certify gave a {type(found).__name__}, not a Certificate")

@@ -295,7 +295,7 @@ def _added(
     run: Run, watched: tuple[type[Bound], Certificate], before: Tally | None
 ) -> Tally | None:
     try:
-        tally = watched[0].tally(watched[1], run)
+        tally = watched[0].tally(watched[1], watched[0].judged(run))
     except NotApplicable:
         return before
     if tally is None or before is None:

@@ -12,8 +12,20 @@ import numpy as np
 from mlreg.base.errors import InputError
 from mlreg.base.frozen import contents
 from mlreg.protocols.model import Columns, Model, Predictor
+from mlreg.tasks.preparation.features import Features
+from mlreg.tasks.task import Split
 
 _FITTED = "_as_fitted"
+
+
+def restored(split: Split, model: Any) -> tuple[Split, Any]:
+    """With the target in the file's units again, if a formula has transformed it."""
+    if not (isinstance(split.preparation, Features) and (response := split.preparation.response)):
+        return split, model
+    test = None if split.test is None else response.in_file_units(split.test)
+    return replace(split, train=response.in_file_units(split.train), test=test), response.around(
+        model
+    )
 
 
 def taking_file_units(model: Model) -> Model:

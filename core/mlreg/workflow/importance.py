@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from mlreg import views
-from mlreg.base.arrays import Floats
+from mlreg.base.arrays import Bools, Floats
 from mlreg.base.errors import InputError
 from mlreg.base.record import Record, Shape
 from mlreg.protocols.metric import Scored
@@ -113,12 +113,15 @@ def of_run(run: Run, prepared: Features, metric: str | None) -> Explanation:
 
     found = np.array(parallel(losses, range(len(names)))).reshape(len(names), _SHUFFLES)
     order = np.argsort(-found.mean(axis=1), kind="stable").tolist()
-    drawn = [j for j in order if j < len(prepared.features)][:_CURVES]
-    curves = parallel(lambda j: _dependence(model, data.thinned(_AVERAGED), prepared, j), drawn)
+    alone: dict[tuple[str, ...], Feature] = {(f.name,): f for f in prepared.features}
+    drawn, few = [j for j in order if names[j] in alone][:_CURVES], data.thinned(_AVERAGED)
+    curves = parallel(
+        lambda j: _dependence(model, few, prepared, alone[names[j]], groups != j), drawn
+    )
     return Explanation(
         metric=data.metric,
         rows=f"{len(data):,} {'training' if run.test is None else 'held-out'} rows",
-        columns=tuple(names[j] for j in order),
+        columns=tuple(" and ".join(names[j]) for j in order),
         losses=found[order],
         dependences=tuple(filter(None, curves)),
     )
@@ -137,9 +140,8 @@ def _grid(feature: Feature, prepared: Features) -> Floats:
 
 
 def _dependence(
-    model: Predictor, data: Rows, prepared: Features, j: int
+    model: Predictor, data: Rows, prepared: Features, feature: Feature, others: Bools
 ) -> PartialDependence | None:
-    feature, others = prepared.features[j], prepared.sources()[1] != j
     values, means, measure = _grid(feature, prepared), [], "mean prediction"
     for value in values:
         row = prepared.typical({feature.name: float(value)})

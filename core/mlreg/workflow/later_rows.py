@@ -96,6 +96,7 @@ class LaterRows:
             self.task(X[rows], columns=self.preparation.columns, **own), request, table.origin
         )
         units, independent = self._units(meaning, rows, found.column)
+        data = data if independent is None else data.changed(clusters=units.view(np.int64))
         dependent = self.sampling.fault and (options.ordered or not found.fault)
         fault = self.sampling.fault if dependent else ""
         none = independent is not None and not len(independent)

@@ -11,6 +11,7 @@ from mlreg.io.sources import Dataset, Source, own_roles, resolved
 from mlreg.protocols.bound import Plan
 from mlreg.protocols.learner import Learner
 from mlreg.registry import components, configured
+from mlreg.tasks.formula import Formula, formula
 from mlreg.tasks.options import Options
 from mlreg.tasks.preparation.features import Features
 from mlreg.tasks.request import Request
@@ -70,12 +71,26 @@ def request(
     dense = [each for each in learners if not each.takes_sparse]
     if options.text and dense:
         raise _not_sparse(dense[0])
+    if options.formula is not None and not asked.uses_columns:
+        asked = _by_strata(asked, first)
     chosen = options.scale == "standard" or options.features or options.drop or options.categorical
-    asked = asked.changed(sparse=False if dense or chosen else None)
+    asked = asked.changed(sparse=False if dense or chosen or options.formula else None)
     complete = named.get("missing") in (None, "auto") and estimates
     return asked.changed(
         test=test, holdout=holdout, complete=complete, **prepared_for(first, options)
     )
+
+
+def _by_strata(request: Request, learner: Learner[Any, Any]) -> Request:
+    """For a learner that has no features, the one column of a formula parts the rows, as in R."""
+    given, roles = formula(str(request.options.formula)), request.roles
+    if not given.terms:
+        return request
+    takes = "strata" not in roles and "strata" in _names(learner.tasks())
+    if not (takes and len(given.factors) == len(given.columns) == 1 and not given.computed):
+        raise InputError(f"{learner.id} uses no terms. Give it ~ 1, or one column for its strata.")
+    options = replace(request.options, formula=None)
+    return request.changed(roles={**roles, "strata": given.columns[0]}, options=options)
 
 
 def planned(request: Request, plan: Plan) -> Request:
@@ -98,10 +113,26 @@ def request_for(
     options, reading = taken(Options), taken(Reading)
     if options.missing == "auto":  # tasks see what it comes to, with `complete`
         options = replace(options, missing="impute")
+    if options.formula is not None:
+        given_formula = formula(options.formula)
+        named |= _roles_of(given_formula, named, _names(tasks))
+        options = replace(options, categorical=(*options.categorical, *given_formula.categories))
     source = resolved(data)
     given, roles = {**own_roles(source, reading), **named}, [r for t in tasks for r in t.roles]
     numeric = frozenset(role.name for role in roles) - {r.name for r in roles if not r.numeric}
     return Request(source, given, options=options, reading=reading, numeric=numeric)
+
+
+def _roles_of(given: Formula, named: Mapping[str, Any], known: set[str]) -> dict[str, Any]:
+    for role, column in given.roles.items():
+        if role not in known:
+            shape = "Surv(time, event)" if "event" in known else "y" if "target" in known else ""
+            raise InputError(f"This learner has no --{role}. Its formula is as in {shape} ~ a + b.")
+        if str(named.get(role, column)).casefold() != column.casefold():
+            raise InputError(
+                f"The formula has {column!r}, and --{role} has {named[role]!r}. Give one."
+            )
+    return given.roles
 
 
 def _names(tasks: Sequence[type[Task]]) -> set[str]:
@@ -123,6 +154,7 @@ def prepared_for(learner: Learner[Any, Any], options: Options) -> dict[str, Any]
         "flags": learner.takes_gaps and options.missing == "impute",
         "coded_levels": learner.coded_levels,
         "estimates": learner.reports_errors,
+        "log_link": learner.log_link,
     }
 
 
@@ -172,6 +204,10 @@ def task(learners: Learners, request: Request) -> type[Task]:
         tasks = {asked: tasks[asked]}
     tasks = {k: t for k, t in tasks.items() if all(e.serves(t) for e in learners)} or tasks
     first = next(iter(tasks.values()))
+    if request.options.formula is not None:
+        if not (tasks := {id: task for id, task in tasks.items() if task.takes_formula}):
+            raise InputError(f"The task {first.id} takes no --formula.")
+        first = next(iter(tasks.values()))
     if request.source is None and first.needs_data and not _code(first, request.roles):
         raise InputError(f"{learners[0].id} has no example of its own. Give it data.")
     ready = [task for task in tasks.values() if not _lacking(task, request)]

@@ -186,11 +186,14 @@ class Result(Record):
         if source is None and split.test is None:
             raise InputError("No rows were held out, so give others to measure on.")
         data, run = split.test if source is None else split.fresh(source), vars(self)["_run"]
-        return {
-            each.id: installed().find(each.id, Bound).truth(run, data)
-            for each in self.certificates
-            if each.kind == "risk" and each.limit is not None
-        }
+
+        def truth(bound: type[Bound]) -> float:
+            judged = bound.judged(run)
+            return bound.truth(judged, data if judged is run else run.model.working(data))
+
+        risks = (each for each in self.certificates if each.kind == "risk")
+        limited = (each.id for each in risks if each.limit is not None)
+        return {id: truth(installed().find(id, Bound)) for id in limited}
 
     def _of(self, split: Split, run: Run) -> Self:
         """Remember the run's data, for its views and answers. A model file does not hold it."""

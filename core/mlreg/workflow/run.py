@@ -28,7 +28,7 @@ from mlreg.tasks.preparation.features import Features
 from mlreg.tasks.rows import Rows
 from mlreg.tasks.sample import Cut
 from mlreg.tasks.task import Preparation, Split
-from mlreg.workflow import importance, loading, requirements
+from mlreg.workflow import file_units, importance, loading, requirements
 from mlreg.workflow.certificates import certificates
 from mlreg.workflow.certify_plan import CertifyPlan
 from mlreg.workflow.cluster import connected
@@ -123,6 +123,7 @@ def run(
             announce(None)
             model = fitted.fit(split.train)
             validated, notes = _validated(candidate, cuts)
+        split, model = file_units.restored(split, model)
         notes += plan.notes(given)
         if tuner and not tuning:
             notes.append("There was nothing to tune: no setting has several values to try.")
@@ -148,6 +149,7 @@ def run(
             ):
                 notes.append(_RARE)
             metrics = _metrics(split, made, validated)
+            written = {} if options.formula is None else {"formula": options.formula}
             result = Result(
                 learner=fitted,
                 task=task.id,
@@ -155,7 +157,7 @@ def run(
                 model=made.model,
                 preparation=_with_score_profile(split.preparation or Preparation(), made),
                 data=replace(split.counts, notes=(*split.counts.notes, *notes)),
-                facts=json_safe(split.train.facts()),
+                facts=json_safe(split.train.facts() | written),
                 metrics=metrics,
                 summary=summary,
                 certificates=found,
@@ -217,7 +219,7 @@ def _with_score_profile(preparation: Preparation, run: Run) -> Preparation:
 def _summary(run: Run) -> dict[str, Any]:
     figures = {}
     with suppress(NotApplicable):
-        if run.objectives:
-            figures = {"objective": run.objectives.primal, "dual_objective": run.objectives.dual}
+        if found := run.as_fitted.objectives:
+            figures = {"objective": found.primal, "dual_objective": found.dual}
     summary: dict[str, Any] = json_safe(figures | run.model.summary(run.train))
     return summary

@@ -43,6 +43,7 @@ class Wrapper(Learner[D, M]):
         return self.learner.standardise
 
     takes_gaps = property(lambda self: self.learner.takes_gaps)
+    log_link = property(lambda self: self.learner.log_link)
     coded_levels = property(lambda self: self.learner.coded_levels)
 
     def split(self, data: Rows, share: float) -> Bools:

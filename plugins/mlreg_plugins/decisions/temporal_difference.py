@@ -32,7 +32,7 @@ class TemporalDifference(Learner[Mdp, Policy]):
     ] = None
     horizon: Annotated[int, Setting("Most steps in an episode", least=1, most=10**7)] = 300
     epsilon: Annotated[
-        float, Setting("The chance of a random action at first; it falls to 0", least=0, most=1)
+        float, Setting("The chance of a random action at first; it fades", least=0, most=1)
     ] = 1.0
     learning_rate: Annotated[
         float | None,
@@ -58,7 +58,7 @@ class TemporalDifference(Learner[Mdp, Policy]):
         rule = np.array([self.discount, self.learning_rate or 0, self.on_policy])
         trace, policies, starts = [], [], data.start.cumsum()
         for own in mlreg.blocks(total, min(-(-total // _STAGES), max(1, 10**7 // self.horizon))):
-            epsilons = self.epsilon * (1 - np.arange(own.start, own.stop) / total) ** 2
+            epsilons = self.epsilon * self._exploring(np.arange(own.start, own.stop) / total)
             if data.simulator is None:
                 earned = _episodes(
                     *data.moves, starts, epsilons, self.horizon, rule, rng, Q, visits
@@ -70,6 +70,10 @@ class TemporalDifference(Learner[Mdp, Policy]):
             yield Q, trace, own.stop == total and len(set(policies[-_STAGES // 10 :])) == 1
             if not mlreg.proceed(own.stop / total):
                 return
+
+    def _exploring(self, done: Floats) -> Floats:
+        """The share of epsilon that is left after this share of the episodes."""
+        return (1 - done) ** 2
 
     def _simulate(
         self,
@@ -171,6 +175,12 @@ class Sarsa(TemporalDifference, id="sarsa"):
     )
     formula = r"Q(s, a) \mathrel{+}= \alpha\,[\,r + \gamma\, Q(s', a') - Q(s, a)\,]"
     on_policy = True
+
+    def _exploring(self, done: Floats) -> Floats:
+        """Quickly at first and then slowly. Its values depend on epsilon, and those of the actions that it
+        seldom takes would lag behind a steady fall.
+        """
+        return 1 / (1 + 60 * done)
 
 
 @mlreg.inner

@@ -7,11 +7,12 @@ from typing import Annotated, Any, Self
 import mlreg
 from mlreg import Classification, Floats, InputError, Loss, Regression, Setting
 from mlreg_plugins.foundation import Gaussian, LogisticLoss, SquaredLoss
-from mlreg_plugins.kernel_machines import loss_tangents, newton
+from mlreg_plugins.kernel_machines import newton
 from mlreg_plugins.kernel_machines.gram import Gram
 from mlreg_plugins.kernel_machines.models import DualModel, FitIntercept, Tol
 from mlreg_plugins.kernel_machines.regularised import Regularised
 from mlreg_plugins.kernel_machines.solution import DualSolution
+from mlreg_plugins.solvers import loss_tangents
 from mlreg_plugins.toolkit import KernelSetting, Supervised, loss_unit, require_identity_link
 
 

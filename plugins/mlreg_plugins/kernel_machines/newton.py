@@ -13,8 +13,8 @@ import mlreg
 from mlreg import Floats, Loss
 from mlreg_plugins.kernel_machines.direct import Cholesky, singular
 from mlreg_plugins.kernel_machines.gram import Gram
-from mlreg_plugins.kernel_machines.loss_tangents import slack, smoothed_slope
 from mlreg_plugins.kernel_machines.solution import DualSolution
+from mlreg_plugins.solvers.loss_tangents import slack, smoothed_slope
 from mlreg_plugins.toolkit import target_scale
 
 _STEPS, _PATIENCE = 400, 15  # in all, and with the tightest envelope but no better gap

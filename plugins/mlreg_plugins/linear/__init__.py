@@ -7,9 +7,13 @@ from mlreg_plugins.linear.bayesian import BayesianLinear
 from mlreg_plugins.linear.best_subset import BestSubset
 from mlreg_plugins.linear.design import MOST_TERMS, ColumnBasis, Design
 from mlreg_plugins.linear.discriminant import Lda, Qda
-from mlreg_plugins.linear.lasso import Lasso
+from mlreg_plugins.linear.examples import Policies
+from mlreg_plugins.linear.glm import Glm
+from mlreg_plugins.linear.lasso import ElasticNet, Lasso
 from mlreg_plugins.linear.least_squares import LeastSquares
 from mlreg_plugins.linear.logistic import Logistic
+from mlreg_plugins.linear.optimality_gap import OptimalityGap
+from mlreg_plugins.linear.reports import joint_tests, ratio_plot
 from mlreg_plugins.linear.ridge import Ridge
 from mlreg_plugins.linear.sgd import Sgd
 
@@ -21,6 +25,8 @@ __all__ = [
     "BestSubset",
     "ColumnBasis",
     "Design",
+    "ElasticNet",
+    "Glm",
     "Lasso",
     "Lda",
     "LeastSquares",
@@ -32,10 +38,23 @@ __all__ = [
     "Sgd",
     "SplineBasis",
     "WaveletBasis",
+    "joint_tests",
+    "ratio_plot",
 ]
 
 
 @mlreg.hookimpl
 def mlreg_components_v1() -> list[type]:
-    learners = [LeastSquares, Ridge, Lasso, BestSubset, BayesianLinear, Logistic, Lda, Qda, Sgd]
-    return [*learners, PolynomialBasis, PiecewiseBasis, SplineBasis, WaveletBasis]
+    learners = [LeastSquares, Ridge, Lasso, ElasticNet, BestSubset, BayesianLinear, Glm, Logistic]
+    return [
+        *learners,
+        Lda,
+        Qda,
+        Sgd,
+        PolynomialBasis,
+        PiecewiseBasis,
+        SplineBasis,
+        WaveletBasis,
+        OptimalityGap,
+        Policies,
+    ]

@@ -11,10 +11,10 @@ from mlreg import Floats, Ints, Learner, Likelihood, Regression, Setting, Shape
 from mlreg.views import Cell, Lines, Table, View
 from mlreg_plugins.linear import subsets
 from mlreg_plugins.linear.basis import BasisSetting
-from mlreg_plugins.linear.centred import CentredProblem
+from mlreg_plugins.linear.centred import TOL, CentredProblem
 from mlreg_plugins.linear.models import LinearModel
 from mlreg_plugins.solvers.least_squares import LeastSquaresProblem
-from mlreg_plugins.toolkit import out_of_time
+from mlreg_plugins.toolkit import Bracket, out_of_time
 
 _MOST_EXACT = 40  # terms
 _PAST_THE_BEST = 20  # steps forward without a better BIC
@@ -118,6 +118,20 @@ class BestSubset(Learner[Regression, SubsetModel], id="best-subset"):
             converged=found.in_time,
             notes=(*advice, *problem.design.mixing),
         )
+
+    @mlreg.threads()
+    def bracket(self, model: SubsetModel, data: Regression) -> Bracket:
+        """After a stepwise search, all that is known is that no subset beats all terms together."""
+        problem, size = CentredProblem(model.design, data), int(np.count_nonzero(model.weights))
+        if model.exact and (found := _search(problem, size)).in_time:
+            floor = found.subsets[min(size, len(found.subsets) - 1)].rss
+        else:
+            floor = (
+                problem.misfit(problem.solve().weights) if len(problem.design) < len(data) else 0.0
+            )
+        among = f"that any {size:,} of the {len(model.design):,} terms can reach"
+        value, allowed = problem.rss(model), TOL * problem.total
+        return Bracket("The residual sum of squares", among, value, floor, allowed, model.exact)
 
     def likelihood(self, model: SubsetModel, data: Regression) -> Likelihood:
         return CentredProblem(model.design, data).likelihood(model, len(model.selected))

@@ -213,12 +213,12 @@ class CentredProblem:
 
         return Hat(y, fitted, 1 / len(L) + np.einsum("ij,ij->i", L, L), factors, penalised=True)
 
-    def likelihood(self, model: LinearModel, terms: int) -> Likelihood:
+    def likelihood(self, model: LinearModel, terms: float) -> Likelihood:
         logs = float(np.log(self.weights).sum())
         return gaussian(self.rss(model), self.total, len(self.Y), logs, terms)
 
 
-def gaussian(rss: float, total: float, n: int, log_weights: float, terms: int) -> Likelihood:
+def gaussian(rss: float, total: float, n: int, log_weights: float, terms: float) -> Likelihood:
     """With a variance inverse to each row's weight. NaN if no noise is left to see."""
     rss = max(rss, 1e-26 * total)  # exact fits differ by rounding only
     if n <= terms + 1 or not rss:

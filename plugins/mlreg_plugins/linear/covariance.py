@@ -6,9 +6,10 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from mlreg import Floats, Regression, Shape
+from mlreg import Floats, Regression, Rows, Shape
 from mlreg.views import View
 from mlreg_plugins.linear.models import LinearModel
+from mlreg_plugins.linear.reports import joint_tests, ratio_plot
 from mlreg_plugins.toolkit import ErrorEstimate, IntervalPredictor
 
 LEAST = 0.25
@@ -38,25 +39,49 @@ class WithCovariance(LinearModel, stored_as="mlreg_plugins.Estimated"):
         errors = np.array([np.hypot.reduce(Z, axis=1, initial=0) for Z in each]).T
         return np.where((errors > 0) | (self.coefficients() != 0), errors, np.nan)
 
+    def _freedoms(self, classical: float) -> Floats | float:
+        """In the shape of `coefficients`, unless they are all the classical one."""
+        own = self.inference.freedoms if self.inference else np.zeros(0)
+        return own.reshape(len(self.root), -1).T if len(own) else classical
+
+    def _half_widths(self, freedom: float) -> Floats:
+        from scipy.special import stdtrit
+
+        return np.asarray(stdtrit(self._freedoms(freedom), 0.975) * self.standard_errors())
+
     def _inference(self, freedom: float, tests: bool = True) -> dict[str, Any]:
         """Standard errors, 95% limits and two-sided p-values, by Student's t."""
-        from scipy.special import stdtr, stdtrit
+        from scipy.special import stdtr
 
         if not self.root.size:
             return {}
         estimates, errors = self.coefficients(), self.standard_errors()
-        inference = self.inference or ErrorEstimate.classical()
-        freedoms = inference.freedoms
-        own = freedoms.reshape(estimates.shape[::-1]).T if len(freedoms) else freedom
-        half = stdtrit(own, 0.975) * errors
+        own, half = self._freedoms(freedom), self._half_widths(freedom)
         with np.errstate(divide="ignore", invalid="ignore"):  # an exact fit has no error
             columns: dict[str, Any] = {"lower_95": estimates - half, "upper_95": estimates + half}
             if tests:
                 columns["p_values"] = 2 * stdtr(own, -np.abs(estimates) / errors)
-        figures = inference.figures() | self._tabled(errors, "standard_errors")
+        figures = (self.inference or ErrorEstimate.classical()).figures()
+        figures |= self._tabled(errors, "standard_errors")
         for key, values in columns.items():
             figures |= self._tabled(values, key)
+        if tests:
+            each = own[1:].T if isinstance(own, np.ndarray) else own
+            figures |= joint_tests(self.design, self.weights.T, self.root[:, 1:], each)
         return figures
+
+    def _ratios(self, name: str, freedom: float) -> dict[str, Any]:
+        """The exponential of each coefficient but the intercept, with any limits."""
+        logs = {f"{name}_ratios": (estimates := self.coefficients())}
+        if self.root.size:
+            half = self._half_widths(freedom)
+            logs |= {"ratio_lower_95": estimates - half, "ratio_upper_95": estimates + half}
+        with np.errstate(over="ignore"):
+            return {key: self._tabled(np.exp(values), key)[key] for key, values in logs.items()}
+
+    def _ratio_plot(self, name: str, freedom: float, data: Rows) -> list[View]:
+        halves = self._half_widths(freedom)[1:, 0]
+        return ratio_plot(self.design, data, self.coefficients()[1:, 0], halves, name)
 
 
 class WithIntervals(WithCovariance, IntervalPredictor, stored_as="mlreg_plugins.Uncertain"):

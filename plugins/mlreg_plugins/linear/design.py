@@ -56,6 +56,7 @@ class Design(Record):
     basis: Basis | None
     functions: tuple[ColumnBasis, ...]
     centre: Annotated[Floats, Shape("m")]
+    exclusive: bool = False  # whether no term multiplies two levels of one category, which gives 0
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -75,11 +76,17 @@ class Design(Record):
             return cls(columns=columns, basis=None, functions=(), centre=centre)
         in_file = (columns.shift[j] + columns.scale[j] * x for j, x in enumerate(data.X.T))
         functions = tuple(ColumnBasis.of(basis, x, data.weights) for x in in_file)
-        size = len(_terms(basis, functions))
+        return cls.with_functions(basis, functions, data)
+
+    @classmethod
+    def with_functions(cls, basis: Basis, functions: tuple[ColumnBasis, ...], data: Rows) -> Self:
+        size = len(_terms(basis, functions, columns := data.columns))
         if size > MOST_TERMS:
             raise InputError(f"{basis.id} would make more than {MOST_TERMS:,} terms. {_SMALLER}")
         require_memory(size * len(data), f"The {size:,} terms of {basis.id}", _SMALLER)
-        return cls(columns=columns, basis=basis, functions=functions, centre=np.zeros(size))
+        return cls(
+            columns=columns, basis=basis, functions=functions, centre=np.zeros(size), exclusive=True
+        )
 
     def __len__(self) -> int:
         return len(self.centre)
@@ -87,7 +94,7 @@ class Design(Record):
     @cached_property
     def _terms(self) -> list[Term]:
         assert self.basis
-        return _terms(self.basis, self.functions)
+        return _terms(self.basis, self.functions, self.columns if self.exclusive else None)
 
     @cached_property
     def names(self) -> list[str]:
@@ -103,6 +110,19 @@ class Design(Record):
     @property
     def additive(self) -> bool:
         return not self.basis or all(len(term) == 1 for term in self._terms)
+
+    def groups(self) -> dict[str, list[int]]:
+        """In an additive design: the terms of each of the file's columns, or of each term of a
+        formula.
+        """
+        names = [
+            origin.term or origin.name for origin, _ in self.columns.spans for _ in origin.names
+        ]
+        columns = [term[0][0] for term in self._terms] if self.basis else range(len(self))
+        found: dict[str, list[int]] = {}
+        for place, j in enumerate(columns):
+            found.setdefault(names[j], []).append(place)
+        return found
 
     def own(self, j: int, x: Floats) -> tuple[list[int], Floats]:
         """In an additive basis: the positions of column j's terms, and their values at x."""
@@ -193,6 +213,14 @@ def nearly_centred(X: Floats) -> bool:
     return len(X) > 2_000 and bool((np.abs(some.mean(axis=0)) < some.std(axis=0) / 2).all())
 
 
-def _terms(basis: Basis, functions: tuple[ColumnBasis, ...]) -> list[Term]:
-    sizes = [len(f.sizes) for f in functions]
-    return list(islice(basis.terms(sizes), MOST_TERMS + 1))
+def _terms(basis: Basis, functions: tuple[ColumnBasis, ...], columns: Columns | None) -> list[Term]:
+    """With `columns`, without the products of two levels of one of their categories."""
+    owners = [*range(len(functions))]
+    for origin, own in columns.spans if columns else ():
+        levels = range(own.start, own.stop - origin.flagged)
+        owners[levels.start : levels.stop] = [own.start] * len(levels)
+    terms, tried = basis.terms([len(f.sizes) for f in functions]), 50 * MOST_TERMS
+    sound = (
+        t for k, t in enumerate(terms) if k > tried or len({owners[j] for j, _ in t}) == len(t)
+    )
+    return list(islice(sound if columns else terms, MOST_TERMS + 1))

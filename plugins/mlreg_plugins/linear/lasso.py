@@ -1,4 +1,4 @@
-"""The lasso."""
+"""The lasso and the elastic net."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -26,6 +26,7 @@ _ADVICE = {
 
 class LassoModel(LinearModel):
     alpha: float
+    l1_ratio: float = 1.0
 
     def summary(self, data: Regression) -> dict[str, Any]:
         figures = {"alpha": self.alpha, "n_nonzero": int(np.count_nonzero(self.weights))}
@@ -35,9 +36,10 @@ class LassoModel(LinearModel):
         if data.columns.sparse:  # a path of so many weights would take longer than the fit
             return super().views(data)
         problem = CentredProblem(self.design, data)
-        high, low = _span(problem)
+        high, low = _span(problem, self.l1_ratio)
         alphas = np.geomspace(max(high, self.alpha), min(low, self.alpha), 50, dtype=np.float64)
-        fits = Lasso()._along(problem, [Lasso(alpha=alpha, tol=1e-6) for alpha in alphas])
+        learners = [ElasticNet(alpha=alpha, l1_ratio=self.l1_ratio, tol=1e-6) for alpha in alphas]
+        fits = Lasso._along(problem, learners)
         W = np.array([fit.weights[:, 0] for fit in fits])
         return [path_plot(self, self.alpha, alphas, W), *super().views(data)]
 
@@ -74,10 +76,17 @@ class Lasso(Learner[Regression, LassoModel], id="lasso"):
 
     takes_sparse = property(lambda self: self.basis is None)
 
+    @property
+    def share(self) -> float:
+        """Of alpha that is on ‖w‖₁."""
+        return 1.0
+
     def search_space(self, data: Regression) -> dict[str, Sequence[Any]]:
         space = super().search_space(data)
         if self.alpha is None:
-            space["alpha"] = penalty_grid(*_span(CentredProblem.of(self.basis, data)), 30)
+            space["alpha"] = penalty_grid(
+                *_span(CentredProblem.of(self.basis, data), self.share), 30
+            )
         return space
 
     def fit(self, data: Regression) -> LassoModel:
@@ -85,7 +94,8 @@ class Lasso(Learner[Regression, LassoModel], id="lasso"):
 
     def path(self, data: Regression, learners: Sequence["Lasso"]) -> Iterator[LassoModel]:
         """Each fit starts from the one before, and they share the products of the terms."""
-        for problem, run in CentredProblem.along(learners, data, summed=len(learners) > 3):
+        summed = len(learners) > 3 or data.width <= 200
+        for problem, run in CentredProblem.along(learners, data, summed):
             yield from self._along(problem, run)
 
     @staticmethod
@@ -94,9 +104,10 @@ class Lasso(Learner[Regression, LassoModel], id="lasso"):
         solver = SparseLassoSolver(problem) if sparse else LassoSolver(problem, len(learners))
         for lasso in learners:
             alpha = lasso.alpha or _USUAL * solver.largest / problem.mass or 1.0
-            outcome = solver.solve(alpha * problem.mass, lasso.tol)
+            penalty, share = alpha * problem.mass, lasso.share
+            outcome = solver.solve(penalty * share, lasso.tol, penalty * (1 - share))
             fields = problem.fields(solver.weights())
-            model = LassoModel(**fields, alpha=alpha, notes=problem.design.mixing)
+            model = LassoModel(**fields, alpha=alpha, l1_ratio=share, notes=problem.design.mixing)
             if outcome == "optimal" and solver.is_delicate(lasso.tol):
                 primal, dual, tol = lasso._objectives(problem, model)
                 outcome = "optimal" if primal - dual <= tol * (1 + primal) else "out of precision"
@@ -111,7 +122,10 @@ class Lasso(Learner[Regression, LassoModel], id="lasso"):
     def _objectives(self, problem: CentredProblem, model: LassoModel) -> Objectives:
         n, w, (residuals, miss) = problem.mass, model.weights[:, 0], problem.residuals(model)
         penalty, rss = (self.alpha or model.alpha) * n, float(np.vdot(residuals, residuals))
-        primal, found = gap(w, residuals[:, 0] @ problem.A, rss, penalty)
+        ridge, products = penalty * (1 - self.share), residuals[:, 0] @ problem.A
+        primal, found = gap(
+            w, products - ridge * w, rss + ridge * float(w @ w), penalty * self.share
+        )
         most = allowed(primal, problem.total, self.tol)
         return absolute_gap((primal + miss / 2) / n, (found + miss / 2) / n, most / n)
 
@@ -121,7 +135,45 @@ class Lasso(Learner[Regression, LassoModel], id="lasso"):
         return CentredProblem(model.design, data).likelihood(model, terms)
 
 
-def _span(problem: CentredProblem) -> tuple[float, float]:
+class ElasticNet(Lasso, id="elastic-net"):
+    """Elastic net: the lasso with a ridge penalty too, so that similar columns are kept together.
+
+    For f = w·φ(x) + b, where φ is the basis, it minimises
+
+        P = Σ weight·(y − f(x))² / 2n + alpha·l1_ratio·‖w‖₁ + alpha·(1 − l1_ratio)·‖w‖²/2
+
+    That is a lasso on the rows and one more for each term, and it has that lasso's dual.
+    """
+
+    theorem = (
+        "Zou and Hastie: the solution is unique, and two weights of one sign differ by at most "
+        "‖y‖·‖aⱼ − aₖ‖/(n·alpha·(1 − l1_ratio)), where aⱼ and aₖ are their centred terms."
+    )
+    formula = (
+        r"\min_{w,\,b}\ \frac1{2n} \sum_i \big(y_i - w \cdot \varphi(x_i) - b\big)^2"
+        r" + \alpha \rho \|w\|_1 + \frac{\alpha (1 - \rho)}2 \|w\|^2"
+    )
+
+    l1_ratio: Annotated[
+        float,
+        Setting("1 is the lasso, and near 0 is ridge", least=1e-6, most=1, search=(0.1, 0.5, 0.9)),
+    ] = 0.5
+
+    @property
+    def share(self) -> float:
+        return self.l1_ratio
+
+    def likelihood(self, model: LassoModel, data: Regression) -> Likelihood:
+        """The degrees of freedom are those of ridge on the terms that are kept."""
+        problem = CentredProblem(model.design, data)
+        if model.columns.sparse:
+            raise mlreg.NotApplicable("sparse rows have no count of effective parameters")
+        squares = np.linalg.svdvals(problem.A[:, model.weights[:, 0] != 0]) ** 2
+        ridge = problem.mass * model.alpha * (1 - self.l1_ratio)
+        return problem.likelihood(model, float(np.sum(squares / (squares + ridge + 1e-300))))
+
+
+def _span(problem: CentredProblem, share: float) -> tuple[float, float]:
     """From the alpha that allows no weight, to one that is nearly least squares."""
-    high = float(np.abs(problem.Y.T @ problem.A).max()) / problem.mass or 1.0
+    high = float(np.abs(problem.Y.T @ problem.A).max()) / problem.mass / share or 1.0
     return high, high * (1e-4 if len(problem.A) > 2 * len(problem.design) else 1e-2)

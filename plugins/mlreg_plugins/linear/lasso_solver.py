@@ -1,4 +1,6 @@
-"""Minimises ½‖y − Aw‖² + penalty·‖w‖₁, for one penalty after another.
+"""Minimises ½‖y − Aw‖² + penalty·‖w‖₁ + ½·ridge·‖w‖², for one penalty after another.
+
+The ridge counts as more rows of A, √ridge·I, whose targets are 0.
 
 The work is done on a pool of columns, with their Gram matrix: coordinate descent finds the signs,
 and a linear solve then gives the exact weights for those signs. Other columns join the pool when
@@ -43,7 +45,8 @@ class LassoSolver:
         self.largest = self.penalty = float(np.abs(self.moments).max())
         self.whole = m < n and m <= (2000 if fits > 3 else 200)  # then one Gram matrix is cheapest
         self.pool: Ints = np.arange(m * self.whole)
-        self.G = (known.G if known else gram(problem.A)) if self.whole else np.empty((0, 0))
+        self.G = (known.G.copy() if known else gram(problem.A)) if self.whole else np.empty((0, 0))
+        self.ridge, self.squares = 0.0, np.diagonal(self.G).copy()  # the latter without the ridge
         self.rows = np.empty((0, n))  # the columns of a pool that is not whole, with spare room
         self.w, self.c = np.zeros(len(self.pool)), self.moments[self.pool]
         self.last = self.penalty, self.w.copy()  # the fit before the present one
@@ -52,7 +55,9 @@ class LassoSolver:
         return np.bincount(self.pool, self.w, len(self.moments)).astype(np.float64)
 
     @mlreg.threads()
-    def solve(self, penalty: float, tol: float) -> Outcome:
+    def solve(self, penalty: float, tol: float, ridge: float) -> Outcome:
+        self.c, self.ridge = self.c - (ridge - self.ridge) * self.w, ridge
+        np.fill_diagonal(self.G, self.squares + ridge)
         while not self.whole and 1e-4 * self.largest < _STRIDE * self.penalty > penalty:
             if self._reach(_STRIDE * self.penalty, 1e-2) != "optimal":
                 break
@@ -88,9 +93,9 @@ class LassoSolver:
                 return outcome  # the Gram matrix has digits enough to be believed
             rows = self.problem.A.T if self.whole else self.rows[: len(self.w)]
             residuals = self.y - self.w @ rows
-            self.products = self._times(residuals)
+            self.products = self._times(residuals) - self.ridge * self.weights()
             self.c = self.products[self.pool]
-            rss = float(residuals @ residuals)
+            rss = float(residuals @ residuals + self.ridge * self.w @ self.w)
             primal, found = gap(self.weights(), self.products, rss, penalty)
             if found <= allowed(primal, self.total, tol) / 2:
                 return "optimal"
@@ -119,6 +124,8 @@ class LassoSolver:
         G, self.G = self.G, np.empty((size, size))
         self.G[:old, :old], self.G[old:] = G, self.rows[old:size] @ self.rows[:size].T
         self.G[:old, old:] = self.G[old:, :old].T
+        self.squares = np.r_[self.squares, np.diagonal(self.G)[old:]]
+        np.fill_diagonal(self.G, self.squares + self.ridge)
         self.pool, self.c = np.r_[self.pool, new], np.r_[self.c, self.products[new]]
         self.w = np.r_[self.w, np.zeros(len(new))]
         return len(new)

@@ -1,6 +1,7 @@
 """Least squares."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Annotated, Any, ClassVar
 
@@ -8,11 +9,14 @@ import numpy as np
 
 import mlreg
 from mlreg import Classification, Floats, Hat, Ints, NotApplicable, Objectives, Regression, Shape
+from mlreg.views import View
 from mlreg_plugins.linear.basis import BasisSetting
 from mlreg_plugins.linear.centred import PRECISIONS, TOL, CentredProblem, gaussian
 from mlreg_plugins.linear.covariance import WithIntervals, with_bias
 from mlreg_plugins.linear.design import Design
+from mlreg_plugins.linear.diagnostics import RowFits, diagnostic_plots
 from mlreg_plugins.linear.models import LinearClassifier, LinearModel
+from mlreg_plugins.linear.reports import variance_inflation
 from mlreg_plugins.linear.residuals import Residuals
 from mlreg_plugins.linear.sufficient_statistics import SufficientStatistics
 from mlreg_plugins.solvers.least_squares import LeastSquaresSolution
@@ -22,6 +26,7 @@ from mlreg_plugins.toolkit import (
     Supervised,
     WhiteTest,
     absolute_gap,
+    row_weights,
     standard_errors,
 )
 
@@ -69,6 +74,8 @@ class LeastSquaresModel(UpdatableModel, WithIntervals):
             estimates, root = self.weights[self.kept, 0], self.root[0, 1 + self.kept]
             f, p = standard_errors.wald(estimates, root, own)
         figures |= self._inference(self.freedom)
+        R = tally.R[:, : len(self.design)]
+        figures |= variance_inflation(self.design, R.T @ R, self.kept) if self.root.size else {}
         return figures | {
             "adjusted_r_squared": 1 - left * (self.freedom + terms) / self.freedom,
             "residual_standard_deviation": self.noise,
@@ -77,6 +84,13 @@ class LeastSquaresModel(UpdatableModel, WithIntervals):
             "f_p_value": p,
             "log_likelihood": gaussian(rss, total, tally.rows, tally.log_weights, terms).log,
         }
+
+    def views(self, data: Regression) -> Sequence[View]:
+        if _is_exact(self) or self.tally.rows > len(data := data.without_zero_weights()):
+            return super().views(data)
+        fitted, weights = self.scores(data.X), row_weights(data)
+        rows = RowFits(fitted, (data.y - fitted) * np.sqrt(weights) / self.noise, weights)
+        return [*super().views(data), *diagnostic_plots(self.design, self.kept, data, rows)]
 
 
 class LeastSquaresClassifier(UpdatableModel, LinearClassifier):

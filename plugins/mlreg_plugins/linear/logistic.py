@@ -16,7 +16,9 @@ from mlreg_plugins.linear.basis import BasisSetting
 from mlreg_plugins.linear.centred import CentredProblem
 from mlreg_plugins.linear.covariance import WithCovariance
 from mlreg_plugins.linear.design import Design, nearly_centred
+from mlreg_plugins.linear.diagnostics import RowFits, diagnostic_plots, quantile_residuals
 from mlreg_plugins.linear.models import LinearClassifier, Tol
+from mlreg_plugins.linear.reports import centred_products, variance_inflation
 from mlreg_plugins.solvers import irls
 from mlreg_plugins.solvers.least_squares import solve_triangular
 from mlreg_plugins.toolkit import (
@@ -54,16 +56,33 @@ class LogisticModel(WithCovariance, LinearClassifier, LogOdds):
         totals, log = np.bincount(data.y, data.weights), self.log_likelihood(data)
         null = float(totals @ np.log(totals / totals.sum()))
         figures = {"C": self.C, "log_likelihood": log, "pseudo_r_squared": 1 - log / null}
-        return figures | super().summary(data) | self._inference(math.inf)
+        figures |= super().summary(data) | self._inference(math.inf)
+        if self.root.size and len(self.classes) == 2:
+            products = centred_products(self.design, data)
+            figures |= variance_inflation(self.design, products, self.kept)
+        return figures | self._ratios("odds", math.inf) if self.root.size else figures
 
     def views(self, data: Classification) -> Sequence[View]:
+        return [*self._curves(data), *super().views(data), *self._checks(data)]
+
+    def _checks(self, data: Classification) -> list[View]:
+        if not self.root.size or len(self.classes) > 2:
+            return []
+        data = data.without_zero_weights()
+        (q, p), weights = self.probabilities(data.X).T.clip(1e-15), row_weights(data)
+        normal = quantile_residuals(q * data.y, np.where(data.y, 1, q))
+        rows = RowFits(p, (data.y - p) * np.sqrt(weights / (p * q)), weights * p * q, normal)
+        plots = diagnostic_plots(self.design, self.kept, data, rows)
+        return [*self._ratio_plot("odds", math.inf, data), *plots]
+
+    def _curves(self, data: Classification) -> list[View]:
         if data.width > 1 or data.columns.sparse or len(self.classes) > 10:
-            return super().views(data)
+            return []
         along = np.linspace(data.X.min(), data.X.max(), 400)[:, None]
         x, name = self.columns.shift + self.columns.scale * along[:, 0], self.columns.names[0]
         pairs = zip(self.classes.tolist(), self.probabilities(along).T, strict=True)
         series = {str(label): (x, probabilities) for label, probabilities in pairs}
-        return [Lines("Probabilities", name, "probability", series), *super().views(data)]
+        return [Lines("Probabilities", name, "probability", series)]
 
 
 class Logistic(Learner[Classification, LogisticModel], id="logistic"):

@@ -7,15 +7,27 @@ from typing import Annotated, Any, ClassVar, Literal
 import numpy as np
 
 import mlreg
-from mlreg import Classification, Floats, InputError, Learner, Loss, Regression, Setting, Shape
+from mlreg import (
+    Classification,
+    Floats,
+    InputError,
+    Learner,
+    Loss,
+    NotApplicable,
+    Regression,
+    Setting,
+    Shape,
+)
 from mlreg.views import Lines, View
 from mlreg_plugins.foundation import HingeLoss, SquaredLoss
 from mlreg_plugins.linear import sgd_steps
 from mlreg_plugins.linear.basis import BasisSetting
 from mlreg_plugins.linear.design import Design
+from mlreg_plugins.linear.dual_floor import Penalised
 from mlreg_plugins.linear.models import LinearClassifier, LinearModel
 from mlreg_plugins.toolkit import (
     OUT_OF_TIME,
+    Bracket,
     Supervised,
     loss_unit,
     model_for,
@@ -24,6 +36,7 @@ from mlreg_plugins.toolkit import (
 )
 
 _USUAL = 1e-4
+_MOST_PROVED = 5e9  # multiplications for one Hessian of each output
 
 
 class SgdModel(LinearModel):
@@ -65,7 +78,7 @@ class Sgd(Learner[Regression | Classification, SgdModel], id="sgd"):
     class is fitted as +1 against the rest.
 
     It has converged when doubling the passes moved P by less than `tol` of itself. That is an
-    estimate of what is left to gain, not a proof.
+    estimate of what is left to gain. The certificate proves a limit, and holds if that is under 10·tol.
     """
 
     theorem = (
@@ -142,6 +155,26 @@ class Sgd(Learner[Regression | Classification, SgdModel], id="sgd"):
         self._pass(model.loss, A, Y, state, int(done) + 1, isinstance(data, Regression))
         history = np.array([[done + 1, self._objective(model.loss, A, Y, state)]])
         return _model(data, model.design, model.loss, self.alpha, state, history)
+
+    @mlreg.threads()
+    def bracket(self, model: SgdModel, data: Supervised) -> Bracket:
+        if not model.loss.convex:
+            raise NotApplicable(
+                f"{model.loss.id} is not convex, so there may be better fits far off"
+            )
+        if not model.alpha:
+            raise NotApplicable(
+                "with no penalty the dual has no room for rounding. Set alpha above 0"
+            )
+        (A, Y), l1 = _arrays(model.design, data), self.penalty == "l1"
+        if len(Y) * A.shape[1] ** 2 * (len(A) + A.shape[1]) > _MOST_PROVED:
+            raise NotApplicable("a proof for so many terms would take far longer than the fit")
+        starts, value, floor = np.vstack([model.bias, model.weights]).T, 0.0, 0.0
+        for y, w in zip(Y, starts, strict=True):
+            problem = Penalised(model.loss, A, y, model.alpha, l1)
+            value, floor = value + problem.value(w), floor + problem.floor(w)
+        allowed = (10 * self.tol + 1e-9) * abs(value) + 1e-300
+        return Bracket("The objective", "possible", value, floor, allowed, promised=False)
 
     def _usual_alpha(self, data: Supervised) -> float:
         return _USUAL * loss_unit(self._loss(data), data, 1 if self.penalty == "l1" else 2)

@@ -14,7 +14,7 @@ from mlreg_plugins.toolkit import Outcome
 
 
 class SparseLassoSolver:
-    """Coordinate descent on ½‖y − Aw‖² + penalty·‖w‖₁, by the residuals."""
+    """Coordinate descent on ½‖y − Aw‖² + penalty·‖w‖₁ + ½·ridge·‖w‖², by the residuals."""
 
     def __init__(self, problem: CentredProblem) -> None:
         self.A = A = cast(CentredSparse, problem.A)
@@ -32,11 +32,11 @@ class SparseLassoSolver:
     def is_delicate(self, tol: float) -> bool:
         return False  # each gap is worked out afresh, as the certificate's is
 
-    def solve(self, penalty: float, tol: float) -> Outcome:
+    def solve(self, penalty: float, tol: float, ridge: float) -> Outcome:
         w, least, idle = self.w, math.inf, 0
         while idle < PATIENCE:
-            products = (residuals := self.y - self.A @ w) @ self.A
-            primal, found = gap(w, products, float(residuals @ residuals), penalty)
+            products = (residuals := self.y - self.A @ w) @ self.A - ridge * w
+            primal, found = gap(w, products, float(residuals @ residuals + ridge * w @ w), penalty)
             if found <= (aim := allowed(primal, self.total, tol) / 2):
                 return "optimal"
             if not mlreg.proceed(math.log(min(found / primal, 1)) / math.log(tol / 2)):
@@ -46,7 +46,17 @@ class SparseLassoSolver:
             chosen = np.sort(chosen[np.argsort(-urge[chosen])[: 2 * np.count_nonzero(w) + 2000]])
             given = self.lengths, self.A.means, self.mass, chosen[self.lengths[chosen] > 0]
             values, rows, starts = self.columns
-            _sweeps(values, rows, starts, *given, penalty, max(aim / 2, found / 100), w, residuals)
+            _sweeps(
+                values,
+                rows,
+                starts,
+                *given,
+                penalty,
+                ridge,
+                max(aim / 2, found / 100),
+                w,
+                residuals,
+            )
             idle, least = 0 if primal < least * (1 - 4 * EPS) else idle + 1, min(least, primal)
         return "out of precision"
 
@@ -54,7 +64,7 @@ class SparseLassoSolver:
 @mlreg.jit
 def _sweeps(
     values: Floats, rows: Array, starts: Ints, lengths: Floats, means: Floats, mass: float,
-    chosen: Ints, penalty: float, aim: float, w: Out[Floats], partial: Out[Floats],
+    chosen: Ints, penalty: float, ridge: float, aim: float, w: Out[Floats], partial: Out[Floats],
 ) -> None:  # fmt: skip
     """Over these columns until they alone leave a gap within `aim`, or for a while.
 
@@ -66,7 +76,7 @@ def _sweeps(
         for j in chosen:
             product = rowwise.dot(values, rows, starts, j, partial) + shift * mass * means[j]
             pull = product + lengths[j] * w[j]
-            moved = math.copysign(max(abs(pull) - penalty, 0.0), pull) / lengths[j]
+            moved = math.copysign(max(abs(pull) - penalty, 0.0), pull) / (lengths[j] + ridge)
             if moved != w[j]:
                 rowwise.add(values, rows, starts, j, w[j] - moved, partial)
                 shift += (moved - w[j]) * means[j]

@@ -1,6 +1,7 @@
 """Pairwise Markov fields, which clean noisy labels on a grid or a graph."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any, Literal
 
@@ -9,6 +10,7 @@ import numpy as np
 import mlreg
 from mlreg import Array, Floats, Ints, Learner, Model, Out, Setting, Shape, views
 from mlreg_plugins.probabilistic import factors
+from mlreg_plugins.probabilistic.coupling import learned_coupling
 from mlreg_plugins.probabilistic.factors import Factor, normalised
 from mlreg_plugins.probabilistic.field_task import Field
 from mlreg_plugins.toolkit import require_memory
@@ -26,6 +28,7 @@ class FieldModel(Model, stored_as="mlreg_plugins.Beliefs"):
     sweeps: int = 0
     log_evidence: float | None = None
     bounds: Annotated[Floats, Shape("trace")]
+    coupling: float | None = None
 
     @property
     def cleaned(self) -> Array:
@@ -35,6 +38,7 @@ class FieldModel(Model, stored_as="mlreg_plugins.Beliefs"):
         changed = (data.codes >= 0) & (data.codes != self.marginals.argmax(axis=1))
         found = {
             "method": self.method,
+            "coupling": self.coupling,
             "sweeps": self.sweeps or None,
             "changed": int(changed.sum()),
             "log_evidence": self.log_evidence,
@@ -73,6 +77,9 @@ class MarkovField(Learner[Field, FieldModel], id="markov-field"):
     is seen wrongly with the chance `noise`. Each node gets its likeliest label. `exact` suits small
     fields. `belief-propagation` is exact on trees and approximate with loops. `mean-field` treats the
     nodes as independent, and gives a lower bound on ln Z, which is reported as the log evidence.
+
+    Unless it is set, the coupling is learned from the noisy labels, by stochastic EM on Besag's
+    pseudo-likelihood.
     """
 
     theorem = (
@@ -85,8 +92,11 @@ class MarkovField(Learner[Field, FieldModel], id="markov-field"):
     example = "noisy-picture"
 
     coupling: Annotated[
-        float, Setting("The pull of a neighbour; below 0 it repels", least=-20, most=20)
-    ] = 1.2
+        float | None,
+        Setting(
+            "The pull of a neighbour, which repels below 0; none learns it", least=-20, most=20
+        ),
+    ] = None
     noise: Annotated[
         float, Setting("The chance that a label is seen wrongly", above=0, below=1)
     ] = 0.1
@@ -96,12 +106,15 @@ class MarkovField(Learner[Field, FieldModel], id="markov-field"):
     ] = "auto"
     max_iter: Annotated[int, Setting("Most sweeps over the field", least=1)] = 1000
     tol: Annotated[float, Setting("The change in a chance at which to stop", above=0)] = 1e-6
+    seed: Annotated[int, Setting("For learning the coupling", least=0)] = 0
 
     def fit(self, data: Field) -> FieldModel:
         cells = len(data.labels) * (2 * len(data.edges) + 3 * len(data))
         require_memory(cells, "The messages", "Use a smaller field.")
         unary = self._unary(data)
-        model = partial(FieldModel, labels=data.labels, bounds=np.empty(0))
+        if self.coupling is None:
+            return replace(self, coupling=learned_coupling(data, unary, self.seed)).fit(data)
+        model = partial(FieldModel, labels=data.labels, bounds=np.empty(0), coupling=self.coupling)
         if self.method == "mean-field":
             q, bounds, sweeps, settled = self._mean_field(data, unary)
             return model(
@@ -120,6 +133,11 @@ class MarkovField(Learner[Field, FieldModel], id="markov-field"):
         q, method = normalised(beliefs, 1), "belief-propagation"
         return model(marginals=q, method=method, sweeps=sweeps, converged=settled, notes=(_LOOPS,))
 
+    @property
+    def _pull(self) -> float:
+        assert self.coupling is not None
+        return self.coupling
+
     def _unary(self, data: Field) -> Floats:
         k = len(data.labels)
         seen = np.where(np.eye(k, dtype=bool), 1 - self.noise, self.noise / (k - 1))
@@ -133,7 +151,7 @@ class MarkovField(Learner[Field, FieldModel], id="markov-field"):
             )
         k = len(data.labels)
         each = [Factor((v,), own[None]) for v, own in enumerate(unary)]
-        pair = self.coupling * np.eye(k)[None]
+        pair = self._pull * np.eye(k)[None]
         each += [Factor(tuple(edge), pair) for edge in data.edges.tolist()]
         sizes = dict.fromkeys(range(len(data)), k)
         order, cells = factors.plan([own.scope for own in each], sizes, kept)
@@ -151,14 +169,12 @@ class MarkovField(Learner[Field, FieldModel], id="markov-field"):
 
     def _mean_field(self, data: Field, unary: Floats) -> tuple[Floats, Floats, int, bool]:
         """The marginals, the bound after each sweep, the sweeps, and whether they settled."""
-        ends = np.vstack([data.edges, data.edges[:, ::-1]])
-        near = ends[ends[:, 0].argsort(kind="stable"), 1]
-        starts = np.r_[0, np.bincount(ends[:, 0], minlength=len(data)).cumsum()]
+        starts, near = data.neighbours()
         q = normalised(unary, 1)
         trace = [self._bound(data, q)]
 
         def sweep() -> float:
-            change = _mean_field_sweep(starts, near, unary, self.coupling, q)
+            change = _mean_field_sweep(starts, near, unary, self._pull, q)
             trace.append(self._bound(data, q))
             return change
 
@@ -168,11 +184,13 @@ class MarkovField(Learner[Field, FieldModel], id="markov-field"):
     def _bound(self, data: Field, q: Floats) -> float:
         agreement = np.vdot(q.take(data.edges[:, 0], 0), q.take(data.edges[:, 1], 0))
         own = np.vdot(q, self._unary(data) - np.log(np.maximum(q, 1e-300)))
-        return float(own + self.coupling * agreement)
+        return float(own + self._pull * agreement)
 
     def evidence_bound(self, model: FieldModel, data: Field) -> tuple[float, float | None] | None:
         if model.method != "mean-field":
             return None
+        if self.coupling is None:
+            return replace(self, coupling=model.coupling or 0.0).evidence_bound(model, data)
         try:
             exact = float(self._summed(data, self._unary(data), ()))
         except factors.TooLarge:

@@ -46,6 +46,12 @@ class Field(Task, id="field"):
     def __len__(self) -> int:
         return len(self.codes)
 
+    def neighbours(self) -> tuple[Ints, Ints]:
+        """`starts` and `near`, such that those of node v are near[starts[v] : starts[v + 1]]."""
+        ends = np.vstack([self.edges, self.edges[:, ::-1]])
+        starts = np.r_[0, np.bincount(ends[:, 0], minlength=len(self)).cumsum()]
+        return starts, ends[ends[:, 0].argsort(kind="stable"), 1]
+
     def facts(self) -> dict[str, object]:
         return {"nodes": len(self), "edges": len(self.edges), "labels": list(self.labels)}
 

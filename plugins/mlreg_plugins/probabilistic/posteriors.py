@@ -6,7 +6,8 @@ a N(0, 2.5²) prior, and ln σ has a N(0, 2.5²) prior too. Draws are reported i
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from functools import partial
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -14,6 +15,9 @@ import mlreg
 from mlreg import Classification, Floats, InputError, Regression
 
 _PRIOR = 2.5
+
+Batch: TypeAlias = Callable[[Floats], tuple[Floats, Floats]]
+"""For each row of points: the log density, and its gradient."""
 
 
 class Posterior(NamedTuple):
@@ -24,6 +28,7 @@ class Posterior(NamedTuple):
     spread: float
     names: tuple[str, ...]
     report: Callable[[Floats], Floats]
+    batch: Batch
     discrete: bool = False
     conditional: None = None
 
@@ -41,22 +46,48 @@ def of(data: Classification | Regression) -> Posterior:
         title = f"the posterior of logistic regression for {data.classes[1]}"
         log, centre, size = _logistic, 0.0, 1.0
         theta = (Z * data.signs[:, None]).ravel()
+        batch = partial(_logistic_batch, theta.reshape(-1, p))
     else:
         title = "the posterior of linear regression"
         log, centre, size = _linear, data.y.mean(), data.y.std() or 1
         root = np.asarray(np.linalg.qr(np.column_stack([Z, (data.y - centre) / size]), "r"))
         names, theta = (*names, "(noise deviation)"), np.r_[len(data), root.ravel()]
+        batch = partial(_linear_batch, root, len(data))
 
     def report(draws: Floats) -> Floats:
         slopes = size * draws[..., 1:p] / scale
         intercept = centre + size * draws[..., :1] - slopes @ shift[:, None]
         return np.concatenate([intercept, slopes, size * np.exp(draws[..., p:])], axis=-1)
 
-    def loss(x: Floats) -> float:
-        return -log(x, theta)
+    def loss(x: Floats) -> tuple[float, Floats]:
+        logs, gradients = batch(x[None])
+        return -logs[0], -gradients[0]
 
-    mode = minimize(loss, np.zeros(len(names)), method="L-BFGS-B").x
-    return Posterior(title, log, theta, mode, 2 / math.sqrt(len(data)), names, report)
+    mode = minimize(loss, np.zeros(len(names)), method="L-BFGS-B", jac=True).x
+    return Posterior(title, log, theta, mode, 2 / math.sqrt(len(data)), names, report, batch)
+
+
+def _with_prior(X: Floats, logs: Floats, gradients: Floats) -> tuple[Floats, Floats]:
+    constant = X.shape[1] * math.log(_PRIOR * math.sqrt(2 * math.pi))
+    return logs - np.square(X / _PRIOR).sum(axis=1) / 2 - constant, gradients - X / _PRIOR**2
+
+
+def _logistic_batch(Z: Floats, X: Floats) -> tuple[Floats, Floats]:
+    def share(rows: slice) -> Floats:
+        odds = np.exp(-np.abs(margins := X @ Z[rows].T))
+        logs = (np.minimum(margins, 0) - np.log1p(odds)).sum(axis=1)
+        return np.column_stack([logs, (np.where(margins > 0, odds, 1) / (1 + odds)) @ Z[rows]])
+
+    with mlreg.threads():
+        total = np.sum(mlreg.parallel(share, mlreg.blocks(len(Z), 2**15 // len(X) + 64)), axis=0)
+    return _with_prior(X, total[:, 0], total[:, 1:])
+
+
+def _linear_batch(R: Floats, rows: int, X: Floats) -> tuple[Floats, Floats]:
+    residuals, precision = R[:, -1] - X[:, :-1] @ R[:, :-1].T, np.exp(-2 * X[:, -1].clip(-300))
+    squares = np.square(residuals).sum(axis=1) * precision
+    logs = -rows * (X[:, -1] + math.log(2 * math.pi) / 2) - squares / 2
+    return _with_prior(X, logs, np.c_[residuals @ R[:, :-1] * precision[:, None], squares - rows])
 
 
 @mlreg.jit

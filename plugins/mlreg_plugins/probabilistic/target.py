@@ -42,6 +42,7 @@ class Target(Task, id="target"):
         Role("start", "Where to start: a point such as 0,0, or a state", "LABEL", False),
         Role("target", "The column to predict", required=False),
     )
+    takes_formula = True
 
     def __init__(
         self,
@@ -58,6 +59,7 @@ class Target(Task, id="target"):
         self.log, self.compiled = _wrapped(log_density)
         self.conditional: Callable[[Floats, int, Floats], tuple[float, float]] | None = None
         self.report: Callable[[Floats], Floats] = lambda draws: draws
+        self.batch: posteriors.Batch | None = None
         self._begin(start, spread, discrete, names)
 
     def _begin(self, start: ArrayLike, spread: float, discrete: bool, names: Sequence[str]) -> None:
@@ -89,6 +91,7 @@ class Target(Task, id="target"):
         made = cls.__new__(cls)
         made.title, made.log, made.theta, made.compiled = own.title, own.log, own.theta, True
         made.conditional, made.report = own.conditional, own.report
+        made.batch = None if isinstance(own, Density) else own.batch
         made._begin(own.start if start is None else start, own.spread, own.discrete, own.names)
         return made
 
@@ -104,6 +107,16 @@ class Target(Task, id="target"):
         if (faulty := ~(logs < math.inf)).any():
             raise self.fault(X[faulty.argmax()])
         return logs
+
+    def with_gradients(self, X: Floats, steps: Floats) -> tuple[Floats, Floats]:
+        """`over`, and its gradients. Without a formula for those, by central differences of these
+        steps.
+        """
+        if self.batch:
+            return self.batch(X)
+        with np.errstate(invalid="ignore"):
+            each = [self.over(X + step) - self.over(X - step) for step in np.diag(steps)]
+        return self.over(X), np.transpose(each) / (2 * steps)
 
     def require_continuous(self, method: str) -> None:
         if self.discrete:

@@ -21,13 +21,20 @@ from mlreg import (
     at_most,
     views,
 )
+from mlreg_plugins.probabilistic import gaussian_factors
 from mlreg_plugins.probabilistic.factors import log_sum, normalised
+from mlreg_plugins.probabilistic.gaussian_factors import GaussianFactors
 from mlreg_plugins.probabilistic.mcmc import Seed
 from mlreg_plugins.probabilistic.proposals import pilot
 from mlreg_plugins.probabilistic.target import Target
 from mlreg_plugins.toolkit import LowerBounded
 
 _MOST_CELLS, _MOST_UNKNOWNS = 2**22, 4
+_GRIDDED = "The evidence is summed over the grid's cells."
+_DRAWN = (
+    f"It rests on {gaussian_factors.DRAWS} draws, and fails with a probability below "
+    f"{gaussian_factors.FAILURE:g}."
+)
 _REACH = 0.5  # of the range of a short chain, added on each side
 
 
@@ -110,13 +117,13 @@ def _bound(log: Floats, q: Sequence[Floats]) -> float:
     return float(_expected(log, q, 0)[on] @ q[0][on]) + sum(map(_entropy, q))
 
 
-class Variational(Learner[Target, MeanField], id="variational"):
+class Variational(Learner[Target, MeanField | GaussianFactors], id="variational"):
     """Mean field: the product of independent factors that is nearest to a density, in KL(q‖p).
 
     Each factor in turn becomes the exponential of the log density's mean under the others. It is shown
     beside the product that is nearest in KL(p‖q). The first hugs one mode and is too narrow; the second
-    covers all. The factors have any shape on a grid around the mass, so it takes at most four unknowns,
-    and every figure is exact for that grid.
+    covers all. With up to four unknowns the factors have any shape on a grid around the mass, and every
+    figure is exact for that grid. With more, and for a regression's posterior, they are Gaussian.
     """
 
     theorem = "ln Z = bound + KL(q‖p). So the bound never passes ln Z, and no update lowers it."
@@ -129,7 +136,9 @@ class Variational(Learner[Target, MeanField], id="variational"):
     tol: Annotated[float, Setting("The gain in the bound at which to stop", above=0)] = 1e-10
     seed: Seed = 0
 
-    def fit(self, data: Target) -> MeanField:
+    def fit(self, data: Target) -> MeanField | GaussianFactors:
+        if len(data) > _MOST_UNKNOWNS or data.batch:
+            return gaussian_factors.fit(data, self.max_iter, self.tol, self.seed)
         axes = self._axes(data)
         if not (log := _grid(data, axes)).max() > -math.inf:
             raise InputError("The density is 0 all over the grid. Raise points.")
@@ -163,11 +172,6 @@ class Variational(Learner[Target, MeanField], id="variational"):
         )
 
     def _axes(self, data: Target) -> Floats:
-        if len(data) > _MOST_UNKNOWNS or (data.report(data.start) != data.start).any():
-            raise InputError(
-                f"variational takes a density of at most {_MOST_UNKNOWNS} unknowns, and no "
-                "regression. Use slice, or markov-field with method=mean-field."
-            )
         points = min(self.points, int(_MOST_CELLS ** (1 / len(data))))
         if data.discrete:
             return np.asarray(data.start[:, None] + np.arange(points) - points // 2)
@@ -175,7 +179,11 @@ class Variational(Learner[Target, MeanField], id="variational"):
         reach = _REACH * np.ptp(seen, axis=0)
         return np.linspace(seen.min(axis=0) - reach, seen.max(axis=0) + reach, points).T
 
-    def evidence_bound(self, model: MeanField, data: Target) -> tuple[float, float | None]:
+    def evidence_bound(
+        self, model: MeanField | GaussianFactors, data: Target
+    ) -> tuple[float, float | None]:
+        if isinstance(model, GaussianFactors):
+            return model.certified(data), None
         log = _grid(data, model.axes)
         return _bound(log, [*model.reverse]), float(log_sum(log.ravel(), 0))
 
@@ -217,10 +225,10 @@ class EvidenceBound(Bound, id="evidence-bound"):
         upper = at_most(-bound, 7)
         least = upper[1:] if upper[0] == "-" else f"-{upper}"
         beside = "" if exact is None else f" Summed in full, it is {exact:.7g}."
-        gridded = isinstance(run.train, Target)
+        assumes = {MeanField: [_GRIDDED], GaussianFactors: [_DRAWN]}.get(type(run.model), [])
         return cls.certificate(
             claim=f"The log evidence is at least {least}.{beside}",
-            assumes=["The evidence is summed over the grid's cells."] if gridded else [],
+            assumes=assumes,
             limit=math.inf if exact is None else exact,
             observed=bound,
             status="holds" if exact is None or bound <= exact else "violated",

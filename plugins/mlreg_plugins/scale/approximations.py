@@ -192,6 +192,10 @@ class RandomFeatures(KernelApproximation, id="random-features"):
     )
     formula = r"z_j(x) = \sqrt{2/m}\,\cos(\omega_j \cdot x + b_j)"
 
+    n_components: Annotated[
+        int, Setting("Features; time grows with their square", least=1, most=7000)
+    ] = 2000
+
     def features(self, kernel: Kernel, data: Supervised, rng: Generator) -> FourierFeatures:
         shape = data.width, self.n_components
         if isinstance(kernel, Gaussian):

@@ -2,6 +2,7 @@
 
 import mlreg
 from mlreg_plugins.signals import examples
+from mlreg_plugins.signals.arima import Arima
 from mlreg_plugins.signals.conformal import ConformalForecast
 from mlreg_plugins.signals.echo import EchoCanceller
 from mlreg_plugins.signals.filters import Lms, Nlms, Rls
@@ -14,6 +15,7 @@ from mlreg_plugins.signals.signal_tasks import Recording, Signal
 from mlreg_plugins.signals.state_space import StateSpace
 
 __all__ = [
+    "Arima",
     "Arx",
     "BoxJenkins",
     "ConformalForecast",
@@ -41,11 +43,12 @@ def mlreg_components_v1() -> list[type]:
             Arx,
             OutputError,
             BoxJenkins,
+            Arima,
             StateSpace,
             Narx,
             ConformalForecast,
             Orthogonality,
         ),
         *(examples.UnknownFilter, examples.RoomEcho),
-        *(examples.Heater, examples.Valve, examples.TwoTanks),
+        *(examples.Heater, examples.Valve, examples.TwoTanks, examples.Sales),
     ]

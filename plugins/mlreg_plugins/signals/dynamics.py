@@ -11,7 +11,7 @@ from mlreg import Floats, InputError, Model, Shape, views
 from mlreg_plugins.signals import residuals, responses
 from mlreg_plugins.signals.channels import MOST_DELAY, columns
 
-_Z95 = 1.959963984540054
+Z95 = 1.959963984540054
 
 
 class Dynamics(Model):
@@ -189,7 +189,7 @@ class LinearDynamics(Dynamics):
         with np.errstate(over="ignore", invalid="ignore"):
             H = self._impulses(steps)
             variances: Floats = np.einsum("kij,jl,kil->ki", H, self.noise, H).cumsum(axis=0)
-        return _Z95 * np.sqrt(variances)
+        return Z95 * np.sqrt(variances)
 
     def _paths(self) -> dict[str, tuple[Floats, Floats]]:
         return {

@@ -60,6 +60,23 @@ class Heater(_Generated, id="heater"):
         return Table.of({"power": 5 + u, "temperature": 60 + y}, self.id)
 
 
+class Sales(_Generated, id="sales"):
+    """Made-up monthly sales, with a trend and a yearly season that both wander.
+
+    They follow ARIMA(0, 1, 1)(0, 1, 1)[12], with the coefficients −0.4 and −0.6.
+    """
+
+    target = "sales"
+
+    rows: Annotated[int, Setting("Months to draw", least=20, most=10**6)] = 180
+
+    def table(self) -> Table:
+        (_, (e, _)), months, year = self._draws(1), np.arange(self.rows), np.eye(13)[[0, 12]]
+        AR, MA = np.convolve([1, -1], [1, -1] @ year), np.convolve([1, -0.4], [1, -0.6] @ year)
+        usual = 500 + 2 * months + 60 * np.sin(months * np.pi / 6) + 80 * (months % 12 == 11)
+        return Table.of({"sales": (usual + filtered(MA, AR, 8 * e)).round(1)}, self.id)
+
+
 class Valve(_Generated, id="valve"):
     """A made-up valve that saturates, so its flow is no linear function of its opening."""
 

@@ -18,7 +18,9 @@ _STRIDE = 50.0  # by how much a step may move a score, beyond twice what it has 
 
 
 class Loss(Protocol):
-    unit: float  # the weight of a typical row
+    @property
+    def unit(self) -> float:
+        """The weight of a typical row."""
 
     def at(self, w: Floats) -> tuple[float, Any]:
         """The value, inf where it cannot be computed, and what `slopes` needs."""
@@ -47,14 +49,16 @@ class Problem(NamedTuple):
         pull = self.ridge * w
         return Point(w, value + float(pull @ w) / 2, gradient + pull, hessian + np.diag(self.ridge))
 
-    def minimise(self, point: Point, free: Ints) -> tuple[Point, Floats, Outcome]:
+    def minimise(
+        self, point: Point, free: Ints, steps: int = _STEPS
+    ) -> tuple[Point, Floats, Outcome]:
         """Over the `free` weights. Returns the last point and the step that was due from it.
 
         Where the loss falls for ever, its slope and curvature both vanish. So a small gain proves
         nothing, and the step itself must be small too.
         """
         flat = 0
-        for count in range(_STEPS):
+        for count in range(steps):
             step, definite = direction(point, free)
             gain, movement = -point.gradient @ step / self.loss.unit, self.loss.movement(step)
             settled = (gain < 1e-9 and movement < 1e-6) or (gain < 1e-16 and movement < 1e-3)

@@ -11,6 +11,7 @@ import mlreg
 from mlreg import (
     CumulativeHazards,
     Floats,
+    Ints,
     Learner,
     Likelihood,
     ProportionalHazards,
@@ -20,7 +21,8 @@ from mlreg import (
 from mlreg.views import View
 from mlreg_plugins.linear import BasisSetting
 from mlreg_plugins.solvers import newton
-from mlreg_plugins.survival.kaplan_meier import curves
+from mlreg_plugins.survival.curves import curves
+from mlreg_plugins.survival.incidence import incidences
 from mlreg_plugins.survival.linear_model import LinearSurvivalModel, chi_squared_tail, likelihood_at
 from mlreg_plugins.survival.partial_likelihood import PartialLikelihood
 from mlreg_plugins.survival.terms import Alpha, Curved, Terms, design_of, matrix
@@ -36,11 +38,36 @@ _SORTED = 10**7  # cells. Rows in order of time are swept faster, but that takes
 
 
 class CoxModel(LinearSurvivalModel, ProportionalHazards):
-    """The risk has mean 0 on the training rows, so the baseline is the average row's."""
+    """The risk has mean 0 on the training rows, so the baseline is the average row's.
+
+    Where events compete, it is the model of the first of `causes`, and `rivals` are those of the rest.
+    """
 
     ratio: ClassVar[str] = "hazard"
 
     efron: bool
+    causes: tuple[str, ...] = ()
+    rivals: tuple["CoxModel", ...] = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require(len(self.causes[1:]) == len(self.rivals), "a cause has no model")
+        alike = (
+            len(m.columns) == len(self.columns) and m.levels == self.levels for m in self.rivals
+        )
+        self.require(all(alike), "a cause's model has other columns or strata")
+
+    def incidences(self, X: Floats, stratum: Ints, time: float) -> dict[str, Floats]:
+        each = incidences([self, *self.rivals], X, stratum, time) if self.causes else ()
+        return dict(zip(self.causes, each, strict=True))
+
+    def table(self) -> dict[str, Any]:
+        keys = "hazard_ratios", "ratio_lower_95", "ratio_upper_95", "p_values"
+        tables = zip(self.causes[1:], (rival.table() for rival in self.rivals), strict=True)
+        return super().table() | {
+            f"competing_event_{cause}": {key: own[key] for key in keys if key in own}
+            for cause, own in tables
+        }
 
     def scores(self, X: Floats) -> Floats:
         return self.linear(X)
@@ -132,6 +159,9 @@ class Cox(Learner[Survival, CoxModel], id="cox"):
 
     less alpha·‖w‖²/2. Without a penalty it gives standard errors, and tests whether the hazards are
     proportional: a small p-value there says that a column's effect changes with time.
+
+    If other kinds of event compete with that of --event-value, each gets a cause-specific model too, and
+    predictions --at a time have the cumulative incidence of each.
     """
 
     theorem = (
@@ -163,7 +193,20 @@ class Cox(Learner[Survival, CoxModel], id="cox"):
 
     @mlreg.threads()
     def fit(self, data: Survival) -> CoxModel:
-        data = data.usable(self.id, entry=True, strata=True)
+        model = self._fit(data := data.usable(self.id, entry=True, strata=True))
+        if data.cause is None or len(own := np.unique(data.cause[data.event])) > 1 or own[0] < 0:
+            return model
+        others = np.setdiff1d(data.cause, [-1, *own]).tolist()
+        rivals = tuple(self._fit(data.for_cause(j)) for j in others)
+        causes = tuple(data.causes[j] for j in (own[0], *others))
+        notes = (
+            f"The model of the competing event {cause} did not converge, so it has no limits."
+            for cause, rival in zip(causes[1:], rivals, strict=True)
+            if not rival.converged
+        )
+        return replace(model, causes=causes, rivals=rivals, notes=(*model.notes, *notes))
+
+    def _fit(self, data: Survival) -> CoxModel:
         if data.X.size < _SORTED:
             data = data.take(data.risk_sets().order)
         terms = Terms.of(design_of(data, self.basis, self.curved), data, self.alpha)

@@ -36,3 +36,33 @@ class Bearings(Dataset, id="bearings"):
             "found_failed": np.where(sound + self.every <= 6000, sound + self.every, np.nan),
         }
         return Table.of(columns, self.id)
+
+
+class Relapses(Dataset, id="relapses"):
+    """A made-up trial, in which relapse and death in remission compete.
+
+    The monthly hazard of relapse is 0.012, times 0.6 on the drug, and 1.5 for each stage past I. That of
+    death is 0.006 at 60 years, and doubles every 10. Patients are followed for 24 to 84 months.
+    """
+
+    task = "competing-risks"
+
+    rows: Annotated[int, Setting("Rows to draw", least=2, most=10**7)] = 800
+    seed: Annotated[int, Setting("Another seed gives other rows", least=0)] = 0
+
+    def roles(self) -> Mapping[str, Any]:
+        return {"time": "months", "event": "outcome"}
+
+    def table(self) -> Table:
+        rng, n = np.random.default_rng([self.seed, *self.id.encode()]), self.rows
+        drug, stage, age = rng.random(n) < 0.5, rng.integers(3, size=n), rng.integers(40, 81, n)
+        hazards = 0.012 * 0.6**drug * 1.5**stage, 0.006 * 2 ** ((age - 60) / 10)
+        times = np.array([rng.uniform(24, 84, n), *(rng.exponential(1 / each) for each in hazards)])
+        columns = {
+            "arm": np.where(drug, "drug", "placebo"),
+            "stage": np.array(["I", "II", "III"])[stage],
+            "age": age,
+            "months": np.ceil(10 * times.min(axis=0)) / 10,
+            "outcome": np.array(["censored", "relapse", "death"])[times.argmin(axis=0)],
+        }
+        return Table.of(columns, self.id)

@@ -1,9 +1,8 @@
 """The Kaplan-Meier curve, its errors, and the log-rank test."""
 
 import math
-from collections.abc import Iterator, Sequence
-from itertools import islice
-from typing import Annotated, Any, NamedTuple
+from collections.abc import Sequence
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -12,28 +11,32 @@ from mlreg import (
     Floats,
     InputError,
     Learner,
+    Objectives,
     ProportionalHazards,
     RiskSets,
     Shape,
     Survival,
 )
-from mlreg.views import Lines, View, staircase
+from mlreg.views import View
 from mlreg_plugins.solvers import newton
+from mlreg_plugins.survival import turnbull
+from mlreg_plugins.survival.curves import (
+    Curve,
+    at_risk,
+    by_stratum,
+    curves,
+    median_and_mean,
+    numbers_at_risk,
+    round_times,
+    stratum_weights,
+    with_censor_marks,
+)
 from mlreg_plugins.survival.linear_model import Z95, chi_squared_tail, row_weights, t_quantile
 from mlreg_plugins.survival.partial_likelihood import PartialLikelihood
+from mlreg_plugins.survival.turnbull import TurnbullModel
 from mlreg_plugins.toolkit import ErrorEstimate, StandardErrors, standard_errors
 
-_MOST_DRAWN, _MOST_STRATA = 10, 200
-
-
-class Curve(NamedTuple):
-    """One stratum's survival just after each of its event times, with pointwise 95% limits."""
-
-    times: Floats
-    survival: Floats
-    low: Floats
-    high: Floats
-    end: float
+_MOST_STRATA = 200
 
 
 class KaplanMeierModel(ProportionalHazards):
@@ -47,26 +50,23 @@ class KaplanMeierModel(ProportionalHazards):
         self.require(len(self.errors) == len(self.hazards.times), "errors has the wrong length")
 
     def curves(self) -> dict[str, Curve]:
-        return {name: curve for _, name, curve in _by_stratum(self, self.errors)}
+        return {name: curve for _, name, curve in by_stratum(self, self.errors)}
 
     def summary(self, data: Survival) -> dict[str, Any]:
         data = data.without_zero_weights()
-        weights = row_weights(data)
         groups: dict[str, dict[str, Any]] = {}
         table: dict[str, dict[str, Any]] = {}
-        for k, name, curve in _by_stratum(self, self.errors):
-            own = weights if data.stratum is None else weights * (data.stratum == k)
+        for k, name, curve in by_stratum(self, self.errors):
+            own = stratum_weights(data, k)
             figures = {"rows": own.sum(), "events": own @ data.event}
-            for key, value in (figures | _median_and_mean(curve, data.horizon)).items():
+            for key, value in (figures | median_and_mean(curve, data.horizon)).items():
                 groups.setdefault(key, {})[name] = value
-            for time in _round_times(float(data.time.max()), curve.end):
-                watched = data.time >= time
-                watched &= True if data.entry is None else data.entry < time
+            for time in round_times(float(data.time.max()), curve.end):
                 place = np.searchsorted(curve.times, time, "right")
                 chances = (np.r_[1.0, each][place] for each in curve[1:4])
                 row = f"{name}, time {time:g}" if self.levels else f"time {time:g}"
                 keys = "at_risk", "survival", "lower_95", "upper_95"
-                for key, value in zip(keys, (own @ watched, *chances), strict=True):
+                for key, value in zip(keys, (at_risk(data, own, time), *chances), strict=True):
                     table.setdefault(key, {})[row] = value
         inference = self.inference or ErrorEstimate.classical()
         about = {"restricted_mean_horizon": data.horizon, **inference.figures()}
@@ -76,15 +76,18 @@ class KaplanMeierModel(ProportionalHazards):
         return log_rank(data, inference.form) | about | {"strata": groups, "life_table": table}
 
     def views(self, data: Survival) -> Sequence[View]:
-        return [curves("Survival, with pointwise 95% limits", self, self.errors)]
+        plot = curves("Survival, with pointwise 95% limits", self, self.errors)
+        return [with_censor_marks(plot, self, data), numbers_at_risk(self, data)]
 
 
-class KaplanMeier(Learner[Survival, KaplanMeierModel], id="kaplan-meier"):
+class KaplanMeier(Learner[Survival, KaplanMeierModel | TurnbullModel], id="kaplan-meier"):
     """Kaplan-Meier: the survival curve, with limits, the median and the log-rank test.
 
     S(t) is the product, over event times up to t, of the share of those at risk who came through.
     It uses no columns. With --strata it gives a curve for each value, and tests whether they differ.
     The limits are Greenwood's, on the scale of ln(−ln S), or the jackknife's for rows in groups.
+
+    If some times are left- or interval-censored it gives Turnbull's estimate, which has no limits.
     """
 
     theorem = (
@@ -99,13 +102,11 @@ class KaplanMeier(Learner[Survival, KaplanMeierModel], id="kaplan-meier"):
 
     standard_errors: StandardErrors = "auto"
 
-    def fit(self, data: Survival) -> KaplanMeierModel:
+    def fit(self, data: Survival) -> KaplanMeierModel | TurnbullModel:
+        require_few_strata(data, self.id)
+        if not data.without_zero_weights().exact_or_right:
+            return turnbull.fit(data.usable("Turnbull's estimate", intervals=True, strata=True))
         data = data.usable(self.id, entry=True, strata=True)
-        if len(data.levels) > _MOST_STRATA:
-            raise InputError(
-                f"There are {len(data.levels):,} strata, and {self.id} takes {_MOST_STRATA}. "
-                "Merge some, or use cox."
-            )
         sets = data.risk_sets()
         events, left = sets.fates(data.weights)
         form, reason = standard_errors.form_for_likelihood(self.standard_errors, data)
@@ -134,6 +135,20 @@ class KaplanMeier(Learner[Survival, KaplanMeierModel], id="kaplan-meier"):
             notes=tuple(notes),
         )
 
+    def objectives(
+        self, model: KaplanMeierModel | TurnbullModel, data: Survival
+    ) -> Objectives | None:
+        """The product limit has a closed form, and so needs no certificate."""
+        return turnbull.objectives(model, data) if isinstance(model, TurnbullModel) else None
+
+
+def require_few_strata(data: Survival, learner: str) -> None:
+    if len(data.levels) > _MOST_STRATA:
+        raise InputError(
+            f"There are {len(data.levels):,} strata, and {learner} takes {_MOST_STRATA}. "
+            "Merge some, or use cox."
+        )
+
 
 def log_rank(data: Survival, form: standard_errors.Form = "classical") -> dict[str, float]:
     """Whether the strata differ: their events against those expected of one shared hazard."""
@@ -154,56 +169,6 @@ def log_rank(data: Survival, form: standard_errors.Form = "classical") -> dict[s
         return {}
     statistic = float(np.square(excess @ Z).sum())
     return {"log_rank": statistic, "p_value": chi_squared_tail(statistic, len(free))}
-
-
-def curves(title: str, model: ProportionalHazards, errors: Floats | None = None) -> Lines:
-    series, bands = {}, {}
-    for _, name, curve in islice(_by_stratum(model, errors), _MOST_DRAWN):
-        series[name] = staircase(curve.times, curve.survival, curve.end)
-        if errors is not None:
-            (x, low), (_, high) = (staircase(curve.times, y, curve.end) for y in curve[2:4])
-            bands[name] = x, low, high
-    cut = f" (the first {_MOST_DRAWN} strata)" if len(model.levels) > _MOST_DRAWN else ""
-    return Lines(title + cut, "time", "survival", series, bands=bands)
-
-
-def _by_stratum(
-    model: ProportionalHazards, errors: Floats | None
-) -> Iterator[tuple[int, str, Curve]]:
-    """The strata that had rows. Where a curve is 0 it has no limits."""
-    hazards = model.hazards
-    for k in np.flatnonzero(hazards.ends >= 0).tolist():
-        own = hazards.owners == k
-        with np.errstate(over="ignore", invalid="ignore"):
-            half = 0 if errors is None else Z95 * np.where(errors < math.inf, errors, math.nan)[own]
-            chances = np.exp(-np.exp([hazards.logs[own] + side for side in (0, half, -half)]))
-        name = model.levels[k] if model.levels else "all"
-        yield k, name, Curve(hazards.times[own], *chances, end=float(hazards.ends[k]))  # type: ignore[misc]
-
-
-def _median_and_mean(curve: Curve, horizon: float) -> dict[str, float]:
-    """The median between the times at which its limits reach a half; the mean up to the horizon."""
-
-    def half_by(chances: Floats) -> float:
-        return float(np.r_[curve.times[chances <= 0.5 + 1e-12], math.nan][0])
-
-    widths = np.diff(np.minimum(np.r_[0, curve.times, horizon], horizon))
-    known = horizon <= curve.end or 0 in curve.survival
-    return {
-        "median": half_by(curve.survival),
-        "median_lower_95": half_by(np.fmin(curve.low, curve.survival)),
-        "median_upper_95": half_by(curve.high),
-        "restricted_mean": float(widths @ np.r_[1, curve.survival]) if known else math.nan,
-    }
-
-
-def _round_times(last: float, end: float) -> list[float]:
-    """Some four to ten of them cover the times up to `last`. Those up to `end` are returned."""
-    if not last:
-        return [0.0]
-    power = 10.0 ** math.floor(math.log10(last / 4))
-    step = max(k * power for k in (1, 2, 5) if k == 1 or k * power <= last / 4)
-    return [time for k in range(1, 11) if (time := float(f"{k * step:.6g}")) <= end]
 
 
 def jackknifed(

@@ -8,14 +8,12 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 
 from mlreg import Floats, Ints, Likelihood, Shape, Survival, SurvivalModel
-from mlreg.views import Intervals, Lines, View
-from mlreg_plugins.linear import Design
+from mlreg.views import Lines, View
+from mlreg_plugins.linear import Design, joint_tests, ratio_plot
 from mlreg_plugins.solvers import newton
 from mlreg_plugins.toolkit import ErrorEstimate, effect_plots
 
 Z95 = 1.959963984540054
-
-_MOST_DRAWN = 30
 
 
 class LinearSurvivalModel(SurvivalModel):
@@ -78,38 +76,18 @@ class LinearSurvivalModel(SurvivalModel):
                 "p_values": 2 * stdtr(self._freedoms(), -np.abs(estimates) / errors),
             }
         form = (self.inference or ErrorEstimate.classical()).figures() if self.root.size else {}
-        return form | {
+        table = form | {
             key: dict(zip(self.design.names, values.tolist(), strict=True))
             for key, values in columns.items()
             if not np.isnan(values).all()
         }
+        freedoms = self._freedoms()[None] if self.inference else math.inf
+        return table | joint_tests(self.design, self.weights[None], self.root[None, 1:], freedoms)
 
     def pictures(self, data: Survival) -> list[View]:
-        return [*self._forest(data), *self._effects(data)]
-
-    def _forest(self, data: Survival) -> list[View]:
-        """A ratio for one unit of a column says little to the eye, so it is drawn for many."""
         estimates, errors = (each[1:] for each in self.coefficients())
-        names, columns = self.design.names, self.columns
-        if self.design.basis and not self.design.additive:
-            return []
-        widths = [len(f.sizes) for f in self.design.functions] or [1] * len(columns)
-        rows, halves = [], t_quantile(self._freedoms()) * errors
-        for j, k in enumerate(np.cumsum(widths) - 1):
-            if widths[j] == 1 and names[k] == columns.names[j] and errors[k] > 0:
-                values = columns.scale[j] * data.X[:, j]
-                two = not ((values.min() < values) & (values < values.max())).any()
-                unit = float(f"{np.ptp(values):.9g}" if two else f"{values.std():.1g}")
-                name = names[k] if two and unit == 1 else f"{names[k]}, per {unit:g}"
-                rows.append((name, unit * (estimates[k] + halves[k] * np.array([0, -1, 1]))))
-        if not rows:
-            return []
-        cut = f" (the first {_MOST_DRAWN} of {len(rows):,})" if len(rows) > _MOST_DRAWN else ""
-        shown, logs = zip(*rows[:_MOST_DRAWN], strict=True)
-        with np.errstate(over="ignore"):
-            middle, low, high = np.exp(logs).T
-        title = f"{self.ratio.capitalize()} ratios with 95% limits{cut}"
-        return [Intervals(title, f"{self.ratio} ratio", shown, middle, low, high, 1.0, True)]
+        halves = t_quantile(self._freedoms()) * errors
+        return [*ratio_plot(self.design, data, estimates, halves, self.ratio), *self._effects(data)]
 
     def _effects(self, data: Survival) -> list[View]:
         design, some = self.design, data.thinned(20_000)

@@ -19,12 +19,13 @@ class NewtonDecrement(Bound, id="newton-decrement"):
     step v with vᵀHv = 1 moves one row's score against another's. The limit is near λ²/2, and
     infinite unless R·λ < 1.
 
-    That covers cox. For aft the certificate is weaker: H is positive definite, and Newton's own
+    That covers cox and glm. For aft the certificate is weaker: H is positive definite, and Newton's own
     estimate λ²/2 is small.
     """
 
     theorem = (
-        "Along a step of length t, the curvature of a sum of log-sum-exps falls by at most the factor "
+        "Along a step of length t, the curvature of a sum of log-sum-exps, or of "
+        "exponentials, falls by at most the factor "
         "exp(−Rt). So if Rλ < 1 a finite maximum exists, and it is higher by at most "
         "(Rλ + (1 − Rλ)·ln(1 − Rλ))/R²."
     )
@@ -85,7 +86,7 @@ class NewtonDecrement(Bound, id="newton-decrement"):
 
 
 def _claim(found: Stationarity, gap: float) -> str:
-    objective = f"the log-likelihood less any penalty, {-found.value:.8g}"
+    objective = f"{found.objective}, {-found.value:.8g}"
     if found.reach is not None:
         return (
             f"The solver reached the optimum: {objective}, is within {at_most(gap, 2)} of the best "

@@ -5,8 +5,8 @@ from typing import Annotated, Self, TypeAlias
 import numpy as np
 
 from mlreg import Floats, InputError, Ints, Setting, Survival
-from mlreg_plugins.linear import MOST_TERMS, Basis, ColumnBasis, Design, PolynomialBasis
-from mlreg_plugins.toolkit import OUT_OF_TIME, Outcome, require_factorisation, require_memory
+from mlreg_plugins.linear import Basis, ColumnBasis, Design, PolynomialBasis
+from mlreg_plugins.toolkit import OUT_OF_TIME, Outcome, require_factorisation
 
 Alpha: TypeAlias = Annotated[
     float | None,
@@ -38,12 +38,7 @@ def design_of(data: Survival, basis: Basis | None, curved: tuple[str, ...]) -> D
         ColumnBasis.of(basis if name.casefold() in wanted else straight, a + b * x, data.weights)
         for name, a, b, x in zip(columns.names, columns.shift, columns.scale, data.X.T, strict=True)
     )
-    terms = basis.terms([len(f.sizes) for f in functions])
-    size = len([*zip(range(MOST_TERMS + 1), terms, strict=False)])
-    if size > MOST_TERMS:
-        raise InputError(f"{basis.id} would make more than {MOST_TERMS:,} terms.")
-    require_memory(size * len(data), f"The {size:,} terms of {basis.id}", "Make the basis smaller.")
-    return Design(columns=columns, basis=basis, functions=functions, centre=np.zeros(size))
+    return Design.with_functions(basis, functions, data)
 
 
 def matrix(design: Design, X: Floats) -> Floats:

@@ -10,6 +10,8 @@ from mlreg_plugins.toolkit.calibration import (
     softmax,
 )
 from mlreg_plugins.toolkit.capabilities import (
+    Bracket,
+    Bracketing,
     Compressing,
     Iterative,
     LowerBounded,
@@ -90,6 +92,8 @@ __all__ = [
     "VARIANCE_FLOOR",
     "Alpha",
     "BinaryClassifier",
+    "Bracket",
+    "Bracketing",
     "Compressing",
     "Delta",
     "ErrorBound",

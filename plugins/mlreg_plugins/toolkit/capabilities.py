@@ -22,6 +22,22 @@ class Stationarity(NamedTuple):
     spare: float  # a penalty that the weights need not have paid
     reach: float | None  # None if no limit on the third derivative is known
     concave: bool = True
+    objective: str = "the log-likelihood less any penalty"  # which is −`value`
+
+
+class Bracket(NamedTuple):
+    objective: str  # begins a sentence
+    among: str  # ends "within 0.1 of the least"
+    value: float
+    floor: float  # that no rival is below
+    allowed: float
+    promised: bool  # whether the fit claims to be within that
+
+
+@runtime_checkable
+class Bracketing(Protocol):
+    def bracket(self, model: Any, data: Any) -> Bracket:
+        """For `optimality-gap`."""
 
 
 @runtime_checkable

@@ -222,19 +222,24 @@ def root(covariance: Floats) -> Floats:
     return np.asarray(vectors * np.sqrt(values.clip(0)))
 
 
-def wald(estimates: Floats, root: Floats, freedoms: Floats) -> tuple[float, float]:
-    """F, and Hotelling's p-value that all these estimates are 0, from their covariance's root.
+def wald(estimates: Floats, root: Floats, freedoms: Floats | float) -> tuple[float, float]:
+    """F, and the p-value that all these estimates are 0, from their covariance's root.
 
-    Both are NaN if too few clusters are behind the covariance.
+    One number of `freedoms` is that of a classical covariance. With one for each estimate, the test is
+    Hotelling's, and both are NaN if too few clusters are behind the covariance.
     """
-    from scipy.special import fdtrc
+    from scipy.special import chdtrc, fdtrc
 
     count, sizes = len(estimates), np.linalg.norm(root, axis=1)
-    freedom = count / float(np.sum(1 / freedoms)) if count else 0.0
-    if not (0 < count < freedom + 1 and sizes.all()):
+    if not (count and sizes.all()):
         return math.nan, math.nan
+    robust = isinstance(freedoms, np.ndarray)
+    freedom = count / float(np.sum(1 / freedoms)) if robust else float(freedoms)
+    left = freedom - count + 1 if robust else freedom
     solution, _, rank, _ = np.linalg.lstsq(root / sizes[:, None], estimates / sizes)
-    if rank < count:
+    if rank < count or left <= 0:
         return math.nan, math.nan
-    f, left = float(solution @ solution) / count, freedom - count + 1
+    f = float(solution @ solution) / count
+    if math.isinf(freedom):
+        return f, float(chdtrc(count, f * count))
     return f, float(fdtrc(count, left, f * left / freedom))

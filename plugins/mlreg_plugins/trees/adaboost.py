@@ -94,6 +94,7 @@ class AdaBoost(Learner[Classification, AdaBoostModel], id="adaboost"):
 
     standardise = property(lambda self: self.learner.standardise)
     takes_gaps = property(lambda self: self.learner.takes_gaps)
+    log_link = property(lambda self: self.learner.log_link)
     coded_levels = property(lambda self: self.learner.coded_levels)
 
     def fit(self, data: Classification) -> AdaBoostModel:

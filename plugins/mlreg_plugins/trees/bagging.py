@@ -37,6 +37,7 @@ class Bagging(Learner[Classification | Regression, SoftVote | Ensemble], id="bag
     standardise = property(lambda self: self.learner.standardise)
     weighted = property(lambda self: self.learner.weighted)
     takes_gaps = property(lambda self: self.learner.takes_gaps)
+    log_link = property(lambda self: self.learner.log_link)
     coded_levels = property(lambda self: self.learner.coded_levels)
 
     def fit(self, data: Supervised) -> SoftVote | Ensemble:

@@ -136,7 +136,7 @@ class Dependence:
         held_out: Ints | None,
     ) -> Self:
         """A column that stays a feature is not split by, and the claim is about its present values."""
-        asked = {seen.table.find(name) for name in (*options.features, *options.categorical)}
+        asked = {seen.table.find(name) for name in (*options.chosen, *options.categorical)}
 
         def stays(unit: units.Unit) -> bool:
             if unit.kind == "measurement" or unit.column not in features:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
-from mlreg.base.arrays import Array, Floats, Ints
+from mlreg.base.arrays import Array, Bools, Floats, Ints
 from mlreg.base.errors import InputError, counted, listed
 from mlreg.io import limits
 from mlreg.io.meaning import ColumnFormat, Kind, Meaning
@@ -22,11 +22,13 @@ from mlreg.tasks import word_hashing
 from mlreg.tasks.dependence.drift import Period
 from mlreg.tasks.options import Extras
 from mlreg.tasks.preparation.feature import Feature, far_off, filled, variable, with_format
-from mlreg.tasks.preparation.layout import laid_out
+from mlreg.tasks.preparation.layout import columns_of, laid_out, origins_of
 from mlreg.tasks.preparation.profile import Profile, ShiftCounter
 from mlreg.tasks.preparation.step import MANY_LEVELS, Step
+from mlreg.tasks.preparation.terms import Term, Undefined, as_written, connected
 from mlreg.tasks.reasons import reasons
 from mlreg.tasks.request import Request
+from mlreg.tasks.response import Response
 from mlreg.tasks.task import Predictions, Preparation
 
 _TRACKED = "Each interval was updated by the outcomes above it, in the order of the file."
@@ -49,10 +51,14 @@ class Features(Preparation):
     unit: str | None = None  # the column that names the units
     profile: Profile | None = None
     target: str | None = None  # the column of a number that new rows may have too
+    terms: tuple[Term, ...] = ()  # of a formula. Without them, each feature is a term
+    response: Response | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        names = tuple(name for feature in self.features for name in feature.names)
+        known = {feature.name for feature in self.features}
+        self.require(all({*term.uses} <= known for term in self.terms), "a term has no feature")
+        names = tuple(name for each in origins_of(self.features, self.terms) for name in each.names)
         more = (self.sparse and self.indices[1] + 1 - self.indices[0]) + word_hashing.BUCKETS * len(
             self.texts
         )
@@ -84,7 +90,14 @@ class Features(Preparation):
             "outcomes": cache(outcomes),
         }
         variables = [variable(meaning, name, kind, rows, **asked) for name, kind in chosen.items()]
-        features, dense = laid_out(variables, options.prepare, len(meaning.table))
+        if formula := request.formula:
+            variables = [as_written(each, formula, options.match_case) for each in variables]
+        try:
+            features, dense, terms = laid_out(
+                variables, options.prepare, len(meaning.table), formula
+            )
+        except Undefined as error:
+            raise error.placed(meaning.table, rows) from None
         features = tuple(map(partial(with_format, meaning=meaning), features, variables))
         table = meaning.table
         texts, sparse = tuple(dict.fromkeys(map(table.find, options.text))), table.block is not None
@@ -111,6 +124,8 @@ class Features(Preparation):
             indices=table.indices,
             sparse=sparse,
             texts=texts,
+            terms=terms,
+            response=Response.of(formula, request.log_link),
             steps=tuple(id for id in options.prepare if installed().find(id, Step).stage == "fill"),
         )
 
@@ -132,6 +147,7 @@ class Features(Preparation):
         causes = {
             "scaling": self.columns.scaled,
             "categories": self.verbatim,
+            "knots": any(len(factor.landmarks) for term in self.terms for factor in term.factors),
             "encodings": any(feature.encoding for feature in self.features),
             "filled-in values": any(
                 np.isnan(meaning.values(f.name, f.kind)[rows]).any() for f in self.features
@@ -177,13 +193,26 @@ class Features(Preparation):
         return matrix(hstack(blocks, "csr") if len(blocks) > 1 else blocks[0])
 
     def _dense(self, meaning: Meaning, rows: Ints, notes: list[str], which: str) -> Floats:
-        X = np.empty((len(rows), sum(len(feature.names) for feature in self.features)))
-        shift, scale = self.columns.shift, self.columns.scale
+        width = sum(len(each.names) for each in origins_of(self.features, self.terms))
+        X, shift, scale = np.empty((len(rows), width)), self.columns.shift, self.columns.scale
+        try:
+            for k, column in enumerate(
+                columns_of(self._known(meaning, rows, notes, which), self.terms)
+            ):
+                with np.errstate(over="ignore"):
+                    X[:, k] = (column - shift[k]) / scale[k]
+        except Undefined as error:
+            raise error.placed(meaning.table, rows) from None
+        return X
+
+    def _known(
+        self, meaning: Meaning, rows: Ints, notes: list[str], which: str
+    ) -> Iterator[tuple[Feature, Floats, Bools]]:
+        """Each feature's filled values, and where they were missing."""
         names = meaning.table.find_all([feature.name for feature in self.features])
         if implied := [name for name in names if name not in meaning.table.columns]:
             notes.append(f"No row of {meaning.table.origin} has {listed(implied)}: taken as 0.")
         gaps: dict[str, int] = {}
-        position = 0
         for feature, name in zip(self.features, names, strict=True):
             known, missing, unseen = filled(feature, meaning, name, rows)
             if self.missing == "error" and missing.any():
@@ -198,10 +227,7 @@ class Features(Preparation):
                     f"{taken}: {listed(map(repr, unseen))}."
                 )
             notes += far_off(feature, known, meaning.table, name, rows)
-            for column in feature.columns(known, missing):
-                with np.errstate(over="ignore"):
-                    X[:, position] = (column - shift[position]) / scale[position]
-                position += 1
+            yield feature, known, missing
         if gaps:
             how = (
                 "as --prepare decided"
@@ -212,31 +238,36 @@ class Features(Preparation):
                 f"Filled {counted(sum(gaps.values()), 'missing value')}{which} {how}: "
                 f"{listed(f'{n} ({k:,})' for n, k in gaps.items())}."
             )
-        return X
 
     @property
     def verbatim(self) -> list[str]:
         """The columns that hold names."""
         return [feature.name for feature in self.features if feature.levels] + [*self.texts]
 
-    def sources(self) -> tuple[list[str], Ints]:
-        """The file's columns that X is made from, and for each column of X its place among them."""
+    def sources(self) -> tuple[list[tuple[str, ...]], Ints]:
+        """The file's columns that X is made from, and for each column of X its place among them.
+
+        Columns that share a term of a formula stand together.
+        """
         if self.sparse:
             raise InputError(
                 "The columns of a sparse LIBSVM file are too many to explain one by one."
             )
-        widths = [len(f.names) for f in self.features] + [word_hashing.BUCKETS] * len(self.texts)
-        names = [*(feature.name for feature in self.features), *self.texts]
-        return names, np.repeat(np.arange(len(names)), widths)
+        terms = self.terms or [Term(label=feature.name) for feature in self.features]
+        widths = {feature.name: len(feature.names) for feature in self.features}
+        groups = connected(terms) if self.terms else [tuple(term.uses) for term in terms]
+        places = {name: k for k, group in enumerate(groups) for name in group}
+        own = [places[term.uses[0]] for term in terms]
+        counts = [len(term.origins) if term.factors else widths[term.label] for term in terms]
+        words = np.repeat(len(groups) + np.arange(len(self.texts)), word_hashing.BUCKETS)
+        groups += [(name,) for name in self.texts]
+        return groups, np.r_[np.repeat(own, counts), words].astype(np.int64)
 
     def typical(self, values: Mapping[str, float] = {}) -> Floats:
         """The row of X that has these values, and elsewhere those that fill in missing ones."""
         row, present = np.zeros(len(self.columns)), np.zeros(1, bool)
-        made = [
-            float(column[0])
-            for f in self.features
-            for column in f.columns(np.array([values.get(f.name, f.fill)]), present)
-        ]
+        known = ((f, np.array([values.get(f.name, f.fill)]), present) for f in self.features)
+        made = [float(column[0]) for column in columns_of(known, self.terms)]
         row[: len(made)] = made
         return (row - self.columns.shift) / self.columns.scale
 
@@ -279,7 +310,7 @@ class Features(Preparation):
             outputs |= self.extras(model, X, meaning, extras, notes)
             if extras.explain:
                 names, groups = self.sources()
-                own = table.find_all(names)
+                own = [*map(table.find_all, names)]
                 outputs |= reasons(model, X, self.typical(), groups, own, table, notes)
             last = Predictions(
                 table.kept(extras.keep, outputs), [*dict.fromkeys(notes + meaning.notes)]

@@ -25,7 +25,7 @@ def without_leaks(
     notes: list[str],
 ) -> dict[str, Kind]:
     """The columns, less those that recode an outcome. Any other that settles one is named."""
-    asked = set(map(meaning.table.find, options.features))
+    asked = set(map(meaning.table.find, options.chosen))
     glance = rows[:: max(1, len(rows) // _GLANCE)]
     copies: dict[str, str] = {}
     settling: dict[str, str] = {}

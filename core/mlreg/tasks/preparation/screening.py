@@ -9,6 +9,7 @@ from mlreg.base.arrays import Floats, Ints
 from mlreg.base.errors import InputError, listed
 from mlreg.io.codes import ID_NAME, UNTICKED
 from mlreg.io.meaning import Kind, Meaning
+from mlreg.tasks.formula import formula
 from mlreg.tasks.options import Options
 
 _TICKED = 'constant but for blanks (if a blank means "no", write that in)'
@@ -30,7 +31,10 @@ def useful_columns(
     needed: bool = True,
 ) -> dict[str, Kind]:
     """The columns that could tell rows apart. The rest are named in the notes."""
-    asked = {meaning.table.find(name) for name in (*options.features, *options.categorical)}
+    asked = {meaning.table.find(name) for name in (*options.chosen, *options.categorical)}
+    computed = {
+        *map(meaning.table.find, formula(options.formula).computed if options.formula else ())
+    }
     kept: dict[str, Kind] = {}
     seen: dict[bytes, str] = {}
     left_out: dict[str, list[str]] = {}
@@ -39,7 +43,11 @@ def useful_columns(
         present = column[~np.isnan(column)]
         levels = meaning.answers(name).keys if kind == "category" else kind
         mark = hashlib.sha1(column.data).digest() + repr(levels).encode()
-        if not len(present):
+        if name in computed and not len(present):
+            raise InputError(f"The formula needs {name!r}, and no training row has a value in it.")
+        if name in computed:  # a constant exposure counts, and so does a function of a repeat
+            kept[name] = kind
+        elif not len(present):
             left_out.setdefault("empty", []).append(name)
         elif present.min() == present.max():
             why = "constant" if len(present) == len(column) else _TICKED

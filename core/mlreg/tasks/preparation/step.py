@@ -83,12 +83,15 @@ class Variable:
     encoding: Encoding | None = None
     scaling: Sequence[tuple[float, float]] = ()  # the shift and the scale of each of `columns`
 
+    @property
+    def filled(self) -> Floats:
+        fill = self.fill
+        return self.values if fill is None else np.where(np.isnan(self.values), fill, self.values)
+
     def columns(self) -> Iterator[Array]:
         """The training rows of its columns of X, as decided so far and before scaling."""
-        missing = np.isnan(self.values)
-        values = self.values if self.fill is None else np.where(missing, self.fill, self.values)
-        levels = () if self.coded else self.levels
-        return encoded(values, levels, self.encoding, missing if self.flagged else None)
+        flags = np.isnan(self.values) if self.flagged else None
+        return encoded(self.filled, () if self.coded else self.levels, self.encoding, flags)
 
 
 class Step(Registered, kind="step"):

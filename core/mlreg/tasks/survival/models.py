@@ -31,6 +31,10 @@ class SurvivalModel(Predictor):
     def time_by(self, risk: Floats, stratum: Ints, share: float) -> Floats:
         """The time by which this share of such rows have had the event, or NaN."""
 
+    def incidences(self, X: Floats, stratum: Ints, time: float) -> dict[str, Floats]:
+        """Where kinds of event compete: each row's probability to have had each by this time."""
+        return {}
+
     def survival(self, X: ArrayLike, times: ArrayLike, stratum: ArrayLike | None = None) -> Floats:
         """The chance to outlast each time: a row for each row, and a column for each time."""
         risk, own = self._asked(X, stratum)

@@ -46,6 +46,9 @@ class SurvivalFeatures(Features):
         found = {
             f"survival_at_{cells.spelling(t)}": model.surviving(risk, stratum, t) for t in asked.at
         }
+        for t in asked.at:
+            for cause, values in model.incidences(X, stratum, t).items():
+                found[f"incidence_{cause}_at_{cells.spelling(t)}"] = values
         each = [model.time_by(risk, stratum, 0.5), *found.values()]
         if any(np.isnan(values[stratum >= 0]).any() for values in each):
             notes.append(

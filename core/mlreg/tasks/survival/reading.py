@@ -21,6 +21,8 @@ HORIZON = Field("horizon", (float, type(None)), None, Setting("", least=0))
 
 _ROUNDING = 1e-9  # of a time, or of the range of all if that is less
 _CODINGS = ("0", "1"), ("false", "true"), ("no", "yes")
+_MOST_CAUSES = 20
+_CENSORED = "0", "censored", "censor", "cens", "false", "no", "none"
 _ENDLESS = "inf", "+inf", "infinity", "∞"
 _TIME = re.compile("time|duration|tenure|hour|day|week|month|year", re.IGNORECASE)
 _EVENT = re.compile("event|status|dead|death|died|fail|relapse|arrest|churn", re.IGNORECASE)
@@ -83,14 +85,22 @@ def usual_horizon(upper: Floats, weights: Floats | None) -> float:
     )
 
 
-def outcomes(meaning: Meaning, request: Request, notes: list[str]) -> Outcomes:
-    roles, table = request.roles, meaning.table
+def outcomes(
+    meaning: Meaning, request: Request, notes: list[str], any_cause: bool = False
+) -> Outcomes:
+    """With `any_cause`, every value of the event's column is an event, but that for censoring."""
+    roles, table, causes = request.roles, meaning.table, dict[str, Any]()
     _require_one_way(roles, meaning)
     if "lower" in roles:
         time, upper = _intervals(meaning, roles["lower"], roles["upper"])
     else:
         time = _times(meaning, roles["time"])
-        event = _events(meaning, roles["event"], roles.get("event_value"), notes)
+        causes = _causes(meaning, roles, any_cause)
+        if any_cause:
+            blank = meaning.categories(table.find(roles["event"])).codes < 0
+            event = np.where(blank, math.nan, causes["cause"] >= 0)
+        else:
+            event = _events(meaning, roles["event"], roles.get("event_value"), causes, notes)
         time = np.where(np.isnan(event), math.nan, time)
         upper = np.where(event == 0, math.inf, time)
     found: dict[str, Any] = {"time": time, "upper": upper}
@@ -135,7 +145,7 @@ def outcomes(meaning: Meaning, request: Request, notes: list[str]) -> Outcomes:
         column = request.options.weights
         weights = None if column is None else meaning.numbers(table.find(column))[known]
         horizon = usual_horizon(upper[known], weights)
-    return found | {"horizon": horizon}, known
+    return found | causes | {"horizon": horizon}, known
 
 
 def likely_roles(request: Request) -> list[dict[str, str]]:
@@ -162,8 +172,8 @@ def _require_one_way(roles: Mapping[str, Any], meaning: Meaning) -> None:
             "Survival needs --time COL and --event COL, or else --lower COL and --upper COL. "
             f"The columns are: {listed(meaning.table.columns, 60)}."
         )
-    if "event_value" in roles and "event" not in roles:
-        raise InputError("--event-value belongs to --event. Leave it out.")
+    if roles.keys() & {"event_value", "censored"} and "event" not in roles:
+        raise InputError("--event-value and --censored belong to --event. Leave them out.")
     if "target" in roles:
         raise InputError("Times to an event have no --target. Leave it out, or give --task.")
     first, *others = ("time", "event", "entry") if "time" in roles else ("upper", "entry")
@@ -188,7 +198,33 @@ def _intervals(meaning: Meaning, lower: str, upper: str) -> tuple[Floats, Floats
     return np.where(open_low & ~open_high, 0, low), np.where(open_high, math.inf, high)
 
 
-def _events(meaning: Meaning, column: str, value: object, notes: list[str]) -> Floats:
+def _causes(meaning: Meaning, roles: Mapping[str, Any], needed: bool) -> dict[str, Any]:
+    """The kinds of event, if the column has several and shows which value means censored."""
+    found = meaning.categories(name := meaning.table.find(roles["event"]))
+    marks = [key.casefold() in _CENSORED for key in found.keys]
+    if "censored" in roles:
+        wanted = cells.level_key(cells.tidy(str(roles["censored"])), meaning.match_case)
+        if not any(marks := [key == wanted for key in found.keys]):
+            raise unknown(f"value of {name!r}:", str(roles["censored"]), found.levels)
+    if needed and not any(marks):
+        raise InputError(
+            f"The column {name!r} holds {listed(found.levels)}. Say which value is no event with "
+            "--censored."
+        )
+    names = [level for level, mark in zip(found.levels, marks, strict=True) if not mark]
+    if needed and len(names) > _MOST_CAUSES:
+        raise InputError(
+            f"{name!r} has {len(names):,} kinds of event. The limit is {_MOST_CAUSES}."
+        )
+    if not (needed or (any(marks) and 1 < len(names) <= _MOST_CAUSES)):
+        return {}
+    places = np.r_[np.where(marks, -1, np.cumsum(np.logical_not(marks)) - 1), -1]
+    return {"cause": places[found.codes], "causes": tuple(names)}
+
+
+def _events(
+    meaning: Meaning, column: str, value: object, causes: Mapping[str, Any], notes: list[str]
+) -> Floats:
     """1 for an event, 0 for a censored row, and NaN for a blank."""
     found = meaning.categories(name := meaning.table.find(column))
     keys = [key.casefold() for key in found.keys]
@@ -197,17 +233,22 @@ def _events(meaning: Meaning, column: str, value: object, notes: list[str]) -> F
         if coding is None:
             raise InputError(
                 f"The column {name!r} holds {listed(found.levels)}. Say which value is the event "
-                "with --event-value. Only 0/1, true/false and yes/no need no telling."
+                "with --event-value. Only 0/1, true/false and yes/no need no telling. For competing "
+                "events, there is aalen-johansen."
             )
         flags = [key == coding[1] for key in keys]
     else:
         wanted = cells.level_key(cells.tidy(str(value)), meaning.match_case)
         if not any(flags := [key == wanted for key in found.keys]):
             raise unknown(f"value of {name!r}:", str(value), found.levels)
-        if len(others := [n for n, f in zip(found.levels, flags, strict=True) if not f]) > 1:
+        others = [n for n, f in zip(found.levels, flags, strict=True) if not f]
+        if len(others) > 1:
+            cure = "aalen-johansen and cox give its incidence" + (
+                "" if causes else ", with --censored"
+            )
             notes.append(
                 f"In {name!r}, took {listed(others)} for censored. If any of them rules the event "
-                "out, one less survival overstates the chance of the event."
+                f"out, one less survival overstates the chance of the event. {cure}."
             )
     events: Floats = np.array([*flags, math.nan], np.float64)[found.codes]
     return events

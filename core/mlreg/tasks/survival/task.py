@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,17 +15,23 @@ from mlreg.protocols.data import Failures
 from mlreg.protocols.inputs import finite, one_per_row
 from mlreg.protocols.model import Columns, Predictor
 from mlreg.tasks import labels
+from mlreg.tasks.holdout import ONE_ROW
 from mlreg.tasks.preparation.features import Features
 from mlreg.tasks.request import Request
 from mlreg.tasks.rows import Outcomes, Rows
-from mlreg.tasks.survival import plots, reading, scores
+from mlreg.tasks.survival import plots, reading, scores, subjects
 from mlreg.tasks.survival.models import CumulativeHazards, ProportionalHazards, SurvivalModel
 from mlreg.tasks.survival.preparation import SurvivalFeatures
 from mlreg.tasks.survival.risk_sets import RiskSets
-from mlreg.tasks.task import Role
+from mlreg.tasks.task import Role, Split
 from mlreg.views import Lines, View
 
 _NO_PAIRS = "no row is known to have had its event while another was still at risk"
+_UNNAMED = (
+    "Rows begin where those above them end, so they are stretches of one subject's time. To split and "
+    "score by subject, name its column with --group."
+)
+_MEETING = "Two of them are compared by their rows at the first event of either."
 _OTHERS = ". `mlreg list --task survival` shows the other learners"
 
 
@@ -33,16 +40,18 @@ class Survival(Rows, id="survival"):
 
     With `upper` in place of `event`, the event came after `time` and by `upper`: at once where the
     two are equal, and at no known time where `upper` is inf. A row is seen only after its `entry`.
-    Rows are compared only within a `stratum`.
+    Rows are compared only within a `stratum`. Where kinds of event compete, `cause` holds each row's
+    position in `causes`, or −1 if it had none of them.
 
     A model's score is a risk: a higher one means an earlier event. The baseline gives every row the
     same curve. Risk bounds count disjoint pairs of held-out rows that are put in the wrong order.
     """
 
-    roles = (
+    roles: ClassVar[tuple[Role, ...]] = (
         Role("time", "The time of the event, or of censoring", required=False, numeric=True),
         Role("event", "1, true or yes for an event; 0, false or no if censored", required=False),
         Role("event_value", "The value of --event that marks an event", "LABEL", False),
+        Role("censored", "Its value for no event, if not 0. Others compete", "LABEL", False),
         Role("lower", "The event came after this time; blank is 0", required=False, numeric=True),
         Role(
             "upper",
@@ -62,7 +71,7 @@ class Survival(Rows, id="survival"):
         "That rests on {errors:,} of {n:,} disjoint held-out pairs. The concordance counts all pairs, "
         "so the two differ by chance."
     )
-    per_row = (*Rows.per_row, "time", "upper", "event", "entry", "stratum")
+    per_row = (*Rows.per_row, "time", "upper", "event", "entry", "stratum", "cause")
 
     def __init__(
         self,
@@ -74,6 +83,8 @@ class Survival(Rows, id="survival"):
         entry: ArrayLike | None = None,
         stratum: ArrayLike | None = None,
         levels: Sequence[str] = (),  # if given, `stratum` holds positions in them
+        cause: ArrayLike | None = None,
+        causes: Sequence[str] = (),
         horizon: float | None = None,
         weights: ArrayLike | None = None,
         columns: Columns | None = None,
@@ -95,8 +106,8 @@ class Survival(Rows, id="survival"):
             self.entry = read_only(entries[0])
             idle = reading.last_seen(self.time, self.upper) == self.entry
             self.refuse(idle, "the exit equals the entry, so there is no time at risk")
-        for faulty, cause in reading.faults(self.time, self.upper, self.entry):
-            self.refuse(faulty, cause)
+        for faulty, why in reading.faults(self.time, self.upper, self.entry):
+            self.refuse(faulty, why)
         if self.entry is not None:  # whatever the lower time says, the row was alive on entering
             self.time = read_only(np.maximum(self.time, self.entry))
         if stratum is not None:
@@ -107,6 +118,20 @@ class Survival(Rows, id="survival"):
             elif codes.dtype.kind not in "iu" or not 0 <= codes.min() <= codes.max() < len(levels):
                 raise InputError("With levels, stratum must hold positions in them.")
             self.stratum = read_only(codes.astype(np.int64))
+        self.causes = tuple(causes)
+        self.cause: Ints | None = None
+        if cause is not None:
+            codes = one_per_row(np.asarray(cause), len(self), "cause")
+            if codes.dtype.kind not in "iu" or not -1 <= codes.min() <= codes.max() < len(causes):
+                raise InputError("cause must hold positions in causes, and −1 for no event.")
+            self.cause = read_only(codes.astype(np.int64))
+
+    def for_cause(self, cause: int) -> Self:
+        """With only this kind of event as the event, and the others as censoring."""
+        event = read_only(np.asarray(self.cause == cause))
+        return self.changed(
+            event=event, upper=read_only(np.where(event, self.time, math.inf)), cause=None
+        )
 
     @property
     def horizon(self) -> float:
@@ -164,6 +189,30 @@ class Survival(Rows, id="survival"):
     @classmethod
     def outcomes(cls, meaning: Meaning, request: Request, notes: list[str]) -> Outcomes:
         return reading.outcomes(meaning, request, notes)
+
+    @classmethod
+    def load(cls, request: Request) -> Split:
+        split = super().load(request)
+        if "entry" not in request.roles or request.options.independent:
+            return split
+        if cast(Self, split.train).clusters is not None:
+            test = cast(Self | None, split.test)
+            if test is None or not subjects.are_stretches(test, test.units):
+                return split
+            assumes = tuple(
+                _MEETING if each == ONE_ROW else each for each in split.sampling.assumes
+            )
+            return replace(split, sampling=replace(split.sampling, assumes=assumes))
+        if not subjects.are_chained(cls.outcomes(request.meaning, request, [])[0]):
+            return split
+        counts = replace(split.counts, notes=(*split.counts.notes, _UNNAMED))
+        sampling = replace(split.sampling, fault="the rows of one subject are not independent")
+        return replace(split, counts=counts, sampling=sampling)
+
+    def cautions(self, test: Self | None) -> list[str]:
+        if self.entry is None or self.clusters is None:
+            return []
+        return subjects.notes(self, self.units, self.row_numbers)
 
     @classmethod
     def responses(cls, outcomes: Mapping[str, Any], rows: Ints) -> Floats:
@@ -238,19 +287,28 @@ class Survival(Rows, id="survival"):
         """Disjoint pairs are independent trials. Within a pair the order is random, and settles a
         tie as a coin would, so a pair fails with the chance 1 − concordance.
         """
-        order = np.random.default_rng([0, 5]).permutation(len(self))
+        return self._misordered(model, *_paired(np.arange(len(self))))
+
+    def failures_among(self, rows: Ints | slice, model: Predictor, train: Self) -> Failures:
+        """Where a subject's rows are stretches of time, two subjects meet at their first event."""
+        if (
+            self.entry is None
+            or self.clusters is None
+            or not subjects.are_stretches(self, self.units)
+        ):
+            return self._misordered(model, *_paired(np.arange(len(self))[rows]))
+        units = self.units
+        return self._misordered(model, *subjects.meetings(self, units, *_paired(units[rows])))
+
+    def _misordered(self, model: Predictor, first: Ints, second: Ints) -> Failures:
         if self.stratum is not None:
             raise NotApplicable("pairs are compared within strata, and no bound here covers that")
-        first, second = order[: len(self) // 2 * 2].reshape(2, -1)
         gaps, risk = self.time_differences(first, second), model.scores(self.X)
         wrong = (np.signbit(gaps) != (risk[first] > risk[second]))[~np.isnan(gaps)]
         if not len(wrong):
             raise NotApplicable("no held-out pair has a known order")
         coin = np.arange(len(wrong)) % 2 == 1
         return Failures("the share of misordered pairs (1 − concordance)", wrong, coin)
-
-    def failures_among(self, rows: Ints | slice, model: Predictor, train: Self) -> Failures:
-        return self.take(np.arange(len(self))[rows]).failures(model, train)
 
     def views(self, model: Predictor) -> Sequence[View]:
         if not self.exact_or_right or not self.event.any():
@@ -272,6 +330,30 @@ class Survival(Rows, id="survival"):
             errors = [censoring.brier(data.surviving(model, risk, t), t) for t in times]
             series["Brier score"] = times, np.array(errors)
         return [Lines("Scores over time", "time", " and ".join(series), series)]
+
+
+class CompetingRisks(Survival, id="competing-risks"):
+    """Times to the first of several kinds of event.
+
+    `CompetingRisks(X, time, cause >= 0, cause=cause, causes=["relapse", "death"])`. Each value of
+    --event is a kind, but for 0 or that of --censored. Scores are about the first event of any kind.
+    """
+
+    roles = tuple(r for r in Survival.roles if r.name not in ("lower", "upper", "event_value"))
+
+    @classmethod
+    def outcomes(cls, meaning: Meaning, request: Request, notes: list[str]) -> Outcomes:
+        return reading.outcomes(meaning, request, notes, any_cause=True)
+
+    @classmethod
+    def guesses(cls, request: Request) -> list[dict[str, str]]:
+        return [{}] if cls.suits(request) else []
+
+
+def _paired(items: Ints) -> Ints:
+    """Two rows of them, at random but always alike."""
+    order = np.random.default_rng([0, 5]).permutation(len(items))
+    return items[order[: len(items) // 2 * 2].reshape(2, -1)]
 
 
 class _Alike(Predictor):

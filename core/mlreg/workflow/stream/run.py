@@ -9,15 +9,17 @@ from typing import Any
 
 from mlreg.base.errors import InputError, listed
 from mlreg.io.sources import batches
-from mlreg.protocols.capabilities import Online
+from mlreg.protocols.capabilities import Online, Transformed
 from mlreg.protocols.learner import Learner
 from mlreg.registry import components
 from mlreg.runtime.progress import announce, doing
+from mlreg.tasks.formula import formula
 from mlreg.tasks.request import Request
 from mlreg.workflow.result import Result, load
 from mlreg.workflow.stream.held_out import HeldOut
 from mlreg.workflow.stream.learning import Stream
 
+_TRANSFORMED = "A stream takes no offset and no transformed target. Fit all rows at once."
 _CHECKPOINT = 5.0  # seconds
 Path = str | os.PathLike[str]
 
@@ -62,6 +64,8 @@ def _refuse(learner: Learner[Any, Any], request: Request) -> None:
         raise InputError(
             f"{learner.id} needs all rows at once. These can stream: {listed(able, 20)}."
         )
+    if (text := request.options.formula) and (formula(text).transform or formula(text).offsets):
+        raise InputError(_TRANSFORMED)
     for name in "holdout", "split":
         if getattr(request.options, name):
             raise InputError(
@@ -71,6 +75,8 @@ def _refuse(learner: Learner[Any, Any], request: Request) -> None:
 
 
 def _require_same(learner: Learner[Any, Any], earlier: Result) -> None:
+    if isinstance(earlier.model, Transformed):
+        raise InputError(_TRANSFORMED)
     if earlier.learner.id != learner.id:
         raise InputError(f"The model to resume is of {earlier.learner.id}, not {learner.id}.")
     usual, kept = type(learner)().params(), earlier.learner.params()

@@ -34,6 +34,7 @@ class ConformalBound(RiskBound, id="conformal-bound"):
         "Beta(n + 1 − k, k) variable."
     )
     formula = r"P\big(y \notin C(x)\big) \;\le\; \mathrm{CP}(n - k,\; n,\; \delta)"
+    scale_free = True
 
     n: Annotated[int, Setting("Calibration rows", least=1, most=1e15)] = 100
     alpha: Alpha = 0.05

@@ -91,6 +91,8 @@ class GradientBoosting(
     ] = None
     seed: Annotated[int, Setting("Draws the rows, the columns and the folds", least=0)] = 0
 
+    log_link = property(lambda self: bool(self.loss and self.loss.log_link))
+
     def fit(self, data: Data) -> BoostedTrees:
         data = self._usable(data)
         return _with_hazards(self._fit(data), data)
@@ -106,6 +108,8 @@ class GradientBoosting(
             raise InputError(f"{self.id} needs a column to learn from.")
         if isinstance(data, Survival):
             return data.usable(self.id, entry=True, strata=True)
+        if isinstance(data, Regression) and data.exposure is not None:  # y is a rate
+            data = data.with_weights(row_weights(data) * data.exposure)
         return data.without_zero_weights()
 
     def _fit(self, data: Data) -> BoostedTrees:
@@ -120,7 +124,7 @@ class GradientBoosting(
             "forests": grown.forests,
             "start": objective.start + objective.scale * grown.shift,
             "scale": objective.scale,
-            "log_link": bool(self.loss and self.loss.log_link),
+            "log_link": self.log_link,
             "rounds": grown.rounds,
             "loss": objective.name,
             "validated": grown.validated,
