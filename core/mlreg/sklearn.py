@@ -6,6 +6,7 @@ Like scikit-learn's own estimators, these do not scale or encode columns: a Pipe
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -154,6 +155,12 @@ class Regressor(RegressorMixin, _Adapter):  # type: ignore[misc]
     """For a learner of the task `Regression`. The fit is in `model_`."""
 
     _task = Regression
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        with suppress(InputError):
+            tags.target_tags.positive_only = self._learner().log_link
+        return tags
 
 
 class Clusterer(ClusterMixin, _Adapter):  # type: ignore[misc]

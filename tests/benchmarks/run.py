@@ -21,6 +21,7 @@ import scale
 import selection
 import signals
 import smoothers
+import studies
 import survival
 import trees
 
@@ -39,7 +40,7 @@ def versions(*packages):
 if __name__ == "__main__":
     peers = "skglm", "statsmodels", "pygam", "python-crfsuite", "PyMaxflow"
     peers += "lifelines", "scikit-survival", "padasip", "hmmlearn", "mapie"
-    peers += "lightgbm", "xgboost-cpu", "catboost", "chimeraboost"
+    peers += "lightgbm", "xgboost-cpu", "catboost", "chimeraboost", "glum", "statsforecast"
     used = ", ".join(versions("numpy", "numba", "scikit-learn", "scikit-learn-intelex", *peers))
     print(f"{cores()} cores, {platform.machine()}, Python {platform.python_version()}, {used}\n")
     print("| Work | mlreg | Peer | Ratio | Target | Accuracy |\n|---|---|---|---|---|---|")
@@ -54,6 +55,7 @@ if __name__ == "__main__":
         *inference.ROWS,
         *survival.ROWS,
         *signals.ROWS,
+        *studies.ROWS,
         *trees.ROWS,
         *boosting.ROWS,
         *probabilistic.ROWS,

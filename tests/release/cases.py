@@ -18,6 +18,7 @@ _ROWS = 80
 _SMALLER = {"draws": 200, "warmup": 100, "n_estimators": 3, "games": 300, "runs": 5, "rounds": 50}
 _SMALLER |= {"taps": 16, "hidden_layer_sizes": (4,), "budget": 12}
 _FEWER = {"nystrom": {"n_components": 10}, "random-features": {"n_components": 10}}
+_FORMULA = "sqrt(progression) ~ ns(age) + poly(bmi, 2) * C(sex, ref=2) + offset(log(bp))"
 _FORMS = {
     "svm.linear": ("classification", {"kernel": "linear", "probability": True}, {}),
     "svm.tuned": ("classification", {}, {"grid": {"C": [1, 10]}, "data": "penguins"}),
@@ -26,6 +27,10 @@ _FORMS = {
     "conformal.ordered": ("regression", {}, {"ordered": True, "data": "wave"}),
     "sgd.streamed": ("classification", {}, {"stream": True}),
     "logistic.text": ("classification", {}, {"text": ["island"], "data": "penguins"}),
+    "glm.formula": ("regression", {}, {"data": "diabetes", "formula": _FORMULA}),
+    "kaplan-meier.intervals": ("survival", {}, {"data": "bearings"}),
+    "cox.competing": ("survival", {}, {"data": "relapses", "event_value": "relapse"}),
+    "variational.regression": ("target", {}, {"data": "diabetes"}),
     "td-self-play.network": ("self-play", {"memory": "network"}, {}),
     **{
         f"ridge.{basis}": ("regression", {"basis": f"{basis}-basis"}, {"data": "wave"})
@@ -63,7 +68,8 @@ def run(case):
         features = [
             c for c in table.columns if c not in [*roles.values(), *options.get("text", ())]
         ]
-        options |= {"features": features[:4]} | {r.name: roles.get(r.name) for r in kind.roles}
+        chosen = {} if "formula" in options else {"features": features[:4]}
+        options = chosen | {r.name: roles.get(r.name) for r in kind.roles} | options
     return mlreg.run(learner, source, task=task, **options), dataset
 
 

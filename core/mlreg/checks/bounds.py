@@ -207,7 +207,7 @@ def _coverage(bound: type[Bound]) -> None:
         return
     pairs = ((learner, type(example)) for learner, example in _subjects(bound))
     tabular = (pair for pair in pairs if pair[1] in (Classification, Regression))
-    counts = (_simulate(bound, *pair, _FITTED_RUNS) for pair in tabular)
+    counts = (_simulate(bound, *pair, _FITTED_RUNS) for pair in tabular if not pair[0].log_link)
     if list(islice(filter(None, counts), _LEARNERS)):
         return
     special = (_Declines(), Classification), (_Averages(), partial(Regression, loss_range=0.3))

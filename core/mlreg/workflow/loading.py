@@ -14,6 +14,7 @@ from mlreg.registry import components, configured
 from mlreg.tasks.formula import Formula, formula
 from mlreg.tasks.options import Options
 from mlreg.tasks.preparation.features import Features
+from mlreg.tasks.regression import Regression
 from mlreg.tasks.request import Request
 from mlreg.tasks.sample import Sample
 from mlreg.tasks.task import Preparation, Role, Split, Task
@@ -207,6 +208,8 @@ def task(learners: Learners, request: Request) -> type[Task]:
     if request.options.formula is not None:
         if not (tasks := {id: task for id, task in tasks.items() if task.takes_formula}):
             raise InputError(f"The task {first.id} takes no --formula.")
+        if (given := formula(request.options.formula)).transform or given.offsets:
+            tasks = {k: t for k, t in tasks.items() if issubclass(t, Regression)} or tasks
         first = next(iter(tasks.values()))
     if request.source is None and first.needs_data and not _code(first, request.roles):
         raise InputError(f"{learners[0].id} has no example of its own. Give it data.")

@@ -177,10 +177,10 @@ class Sarsa(TemporalDifference, id="sarsa"):
     on_policy = True
 
     def _exploring(self, done: Floats) -> Floats:
-        """Quickly at first and then slowly. Its values depend on epsilon, and those of the actions that it
-        seldom takes would lag behind a steady fall.
+        """It falls in the first quarter, and then lingers at about 1%. SARSA's values depend on epsilon,
+        and those of the actions that it seldom takes would lag behind a fall that went on to the end.
         """
-        return 1 / (1 + 60 * done)
+        return np.asarray(np.maximum((1 - 4 * done).clip(0) ** 2, 1 / (1 + 90 * done)))
 
 
 @mlreg.inner

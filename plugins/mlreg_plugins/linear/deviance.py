@@ -53,6 +53,19 @@ class Deviance:
         value, gradient, hessian = map(sum, zip(*mlreg.parallel(share, self._blocks), strict=True))
         return value if math.isfinite(value) else math.inf, (gradient, hessian)
 
+    def gradient(self, w: Floats) -> Floats:
+        """In a third of the time of `at`."""
+
+        def share(rows: slice) -> Floats:
+            with np.errstate(all="ignore"):
+                eta = self.A[rows] @ w[1:] + (w[0] + self.offset[rows])
+                slope = self.weights[rows] * self.family.parts(self.y[rows], eta)[1]
+                return np.append(slope.sum(), slope @ self.A[rows])
+
+        return np.asarray(
+            np.sum(mlreg.parallel(share, mlreg.blocks(len(self.y), 2 * _ROWS)), axis=0)
+        )
+
     def slopes(self, found: Any) -> tuple[Floats, Floats]:
         return found[0], found[1]
 
@@ -64,7 +77,10 @@ class Deviance:
         return np.asarray(np.sum(each, axis=0))
 
     def movement(self, step: Floats) -> float:
-        return float(np.abs(self.A @ step[1:] + step[0]).max())
+        halves = mlreg.blocks(len(self.y), max(len(self.y) // 2 + 1, _ROWS))
+        return float(
+            max(mlreg.parallel(lambda k: np.abs(self.A[k] @ step[1:] + step[0]).max(), halves))
+        )
 
     def every(self, stride: int) -> "Deviance":
         """The problem on some of the rows, which stand for all."""

@@ -24,7 +24,7 @@ class Family:
     excess: float = 0.0
 
     def variance(self, mean: Floats) -> Floats:
-        return mean**self.power * (1 + self.excess * mean)
+        return mean * (1 + self.excess * mean) if self.excess else mean**self.power
 
     def parts(self, y: Floats, eta: Floats) -> tuple[Floats, Floats, Floats]:
         """Half the deviance but for a term in y alone, and its first two derivatives."""

@@ -297,11 +297,18 @@ def _minimum(
 def _start(loss: Deviance, ridge: Floats) -> tuple[newton.Point, Ints]:
     """A first point, and the weights that repeat no earlier ones. Of many rows, a few give the point."""
     problem, every = newton.Problem(loss, ridge), np.arange(len(ridge))
-    if (stride := min(len(loss.y) // (100 * len(ridge)), 24)) > 3 and loss.y[::stride].any():
+    if (stride := min(len(loss.y) // (200 * len(ridge)), 16)) > 3 and loss.y[::stride].any():
         few = loss.every(stride)
         near, _, outcome = _minimum(few, ridge, few.start(), every)
-        if outcome == "optimal" and math.isfinite((point := problem.point(near.w)).value):
-            return point, every
+        if outcome == "optimal" and (Z := newton.root(near.hessian, every)) is not None:
+            w, last = near.w, math.inf
+            for _ in range(3):  # the sample's Hessian serves while each step is far shorter
+                step = (loss.gradient(w) + ridge * w) @ Z
+                if not (length := float(step @ step)) < last / 4:
+                    break
+                w, last = w - Z @ step, length
+            if math.isfinite((point := problem.point(w)).value):
+                return point, every
     point = problem.point(loss.start())
     return point, every if ridge.any() else newton.independent(
         point.hessian, point.hessian.diagonal()

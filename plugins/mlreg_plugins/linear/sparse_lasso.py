@@ -33,7 +33,7 @@ class SparseLassoSolver:
         return False  # each gap is worked out afresh, as the certificate's is
 
     def solve(self, penalty: float, tol: float, ridge: float) -> Outcome:
-        w, least, idle = self.w, math.inf, 0
+        w, least, closest, idle = self.w, math.inf, math.inf, 0
         while idle < PATIENCE:
             products = (residuals := self.y - self.A @ w) @ self.A - ridge * w
             primal, found = gap(w, products, float(residuals @ residuals + ridge * w @ w), penalty)
@@ -53,11 +53,12 @@ class SparseLassoSolver:
                 *given,
                 penalty,
                 ridge,
-                max(aim / 2, found / 100),
+                0.0 if idle else max(aim / 2, found / 100),
                 w,
                 residuals,
             )
-            idle, least = 0 if primal < least * (1 - 4 * EPS) else idle + 1, min(least, primal)
+            idle = 0 if primal < least * (1 - 4 * EPS) or found < 0.99 * closest else idle + 1
+            least, closest = min(least, primal), closest if idle else min(closest, found)
         return "out of precision"
 
 

@@ -84,7 +84,7 @@ def start_response(AR: Floats, MA: Floats, samples: int) -> Floats:
     T[:, 0] = -ar
     for _ in range(40):  # each round doubles the past that is summed
         covariance, T = covariance + T @ covariance @ T.T, T @ T
-        if np.abs(T).max() < 1e-9:
+        if not 1e-9 < np.abs(T).max() < 1e8:  # rounding can push a repeated root past 1
             break
     values, vectors = np.linalg.eigh(covariance)
     length = 32 * size
@@ -138,6 +138,7 @@ class ExactLikelihood:
         E, n = filtered(AR, MA, self.W.T), self.W.shape[1]
         X = start_response(AR, MA, n)
         precision = X.T @ X + np.eye(X.shape[1])
+        precision[np.diag_indices_from(precision)] *= 1 + 1e-14
         starts = np.linalg.solve(precision, X.T @ E[: len(X)])
         E[: len(X)] -= X @ starts
         products = E.T @ E + starts.T @ starts

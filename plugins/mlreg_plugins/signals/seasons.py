@@ -19,7 +19,7 @@ def found_season(y: Floats) -> int:
     lags = np.arange(2 * longest + 1)
     r = correlations(changes, changes, lags.tolist()) * len(changes) / (len(changes) - lags)
     once, twice = r[3 : longest + 1], r[6::2]
-    lasting = np.where(twice > 0.75 * once, once, 0)
+    lasting = np.where((twice > 0.75 * once) & (once > 0.95 * r[2]), once, 0)
     if lasting.max() < max(0.25, 3.5 / math.sqrt(len(changes))):
         return 1
     best = 3 + int(lasting.argmax())

@@ -13,14 +13,15 @@ from mlreg import (
     InputError,
     Ints,
     Learner,
+    Out,
     ProportionalHazards,
-    RiskSets,
     Shape,
+    jit,
 )
 from mlreg.views import Lines, View
 from mlreg_plugins.survival.curves import by_stratum, numbers_at_risk, round_times
 from mlreg_plugins.survival.kaplan_meier import log_rank, require_few_strata
-from mlreg_plugins.survival.linear_model import Z95
+from mlreg_plugins.survival.linear_model import Z95, row_weights
 from mlreg_plugins.toolkit import standard_errors
 
 _MOST_DRAWN = 10
@@ -120,14 +121,13 @@ class AalenJohansen(Learner[CompetingRisks, IncidenceModel], id="aalen-johansen"
             raise InputError(
                 f"{self.id} needs the cause of each event, and −1 for every other row."
             )
-        sets, weights = data.risk_sets(), 1.0 if data.weights is None else data.weights
+        sets = data.risk_sets()
         events, left = sets.fates(data.weights)
         with np.errstate(divide="ignore"):
             hazard = sets.running(np.log1p(events / left))
-        first = np.arange(len(sets)) == sets.starts[sets.owners]
-        before = np.where(first, 1, np.exp(-np.roll(hazard, 1)))
-        own = (sets.events(weights * (data.cause == j)) for j in range(len(data.causes)))
-        found = np.array([_incidence(sets, before, each, events, left) for each in own])
+        incidence, errors = np.zeros((2, len(data.causes), len(sets)))
+        _count(sets.leave, data.cause, row_weights(data), incidence)
+        _accumulate(sets.owners, events, left, incidence, errors)
         several = data.clusters is not None and np.bincount(data.units, data.event).max() > 1
         plain = standard_errors.are_counts(data.weights) and not several
         why = "a group has several events" if several else "the weights are no counts of rows"
@@ -136,19 +136,33 @@ class AalenJohansen(Learner[CompetingRisks, IncidenceModel], id="aalen-johansen"
             levels=data.levels,
             hazards=CumulativeHazards.of(data, sets, np.log(hazard)),
             causes=data.causes,
-            incidence=found[:, 0],
-            errors=found[:, 1] if plain else np.full_like(found[:, 1], math.inf),
+            incidence=incidence,
+            errors=errors if plain else errors + math.inf,
             notes=() if plain else (f"There are no confidence limits, as {why}.",),
         )
 
 
-def _incidence(
-    sets: RiskSets, before: Floats, own: Floats, events: Floats, left: Floats
-) -> tuple[Floats, Floats]:
-    """One cause's, and its standard error by the delta method. `before` is the share with no event."""
-    n = events + left
-    F = sets.running(step := before * own / n)
-    a, b = np.divide(events, n * left, np.zeros(len(n)), where=left > 0), step / n
-    square, linear = sets.running(a), sets.running(a * F + b)
-    constant = sets.running((a * F + 2 * b) * F + b * before * (n - own) / n)
-    return F.clip(max=1), np.sqrt(((square * F - 2 * linear) * F + constant).clip(0))
+@jit
+def _count(leave: Ints, cause: Ints, weights: Floats, events: Out[Floats]) -> None:
+    for i in range(len(cause)):
+        if cause[i] >= 0:
+            events[cause[i], leave[i] - 1] += weights[i]
+
+
+@jit
+def _accumulate(
+    owners: Ints, events: Floats, left: Floats, incidence: Out[Floats], errors: Out[Floats]
+) -> None:
+    """`incidence` comes as each cause's events. The delta method's variance is a quadratic in it."""
+    free = F = square = linear = constant = 0.0
+    for j in range(len(incidence)):
+        for k in range(len(owners)):
+            if not k or owners[k] != owners[k - 1]:
+                free, F, square, linear, constant = 1.0, 0.0, 0.0, 0.0, 0.0
+            own, share = incidence[j, k], 1 / (events[k] + left[k])
+            F += free * own * share
+            a, b = events[k] * share / left[k] if left[k] else 0.0, free * own * share * share
+            square, linear = square + a, linear + a * F + b
+            constant += (a * F + 2 * b) * F + b * free * (1 - own * share)
+            incidence[j, k], free = min(F, 1.0), free * left[k] * share
+            errors[j, k] = math.sqrt(max((square * F - 2 * linear) * F + constant, 0.0))

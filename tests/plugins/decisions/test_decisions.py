@@ -149,7 +149,7 @@ def test_a_large_sparse_process_against_its_linear_programme():
         ("q-learning", {"data": "maze"}, 0.99),
         ("q-learning", {"gym": "FrozenLake-v1"}, 0.99),
         ("sarsa", {"data": "maze"}, 0.99),
-        ("sarsa", {"gym": "FrozenLake-v1"}, 0.9),
+        ("sarsa", {"gym": "FrozenLake-v1"}, 0.99),
     ],
 )
 def test_experience_reaches_the_planners_value(id, world, discount, seed):
@@ -170,7 +170,7 @@ def test_sarsa_says_by_how_much_it_falls_short(seed):
         for probability, after, reward, ends in table[s][a]:
             P[s, a, after] += 0 if ends else probability
             R[s, a] += probability * reward
-    result = mlreg.run("sarsa", seed=seed, gym="FrozenLake-v1")
+    result = mlreg.run(mlreg.get("sarsa", episodes=300), seed=seed, gym="FrozenLake-v1")
     taken = result.model.predict(range(16)).astype(int)
     best, own = np.zeros((2, 16))
     for _ in range(4000):

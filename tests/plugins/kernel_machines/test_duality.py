@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy.special import xlogy
 
 import mlreg
-from mlreg_plugins.kernel_machines import loss_tangents
+from mlreg_plugins.solvers import loss_tangents
 from mlreg_plugins.toolkit.score_functions import KernelExpansion
 from support import PSD_KERNELS, certificate, column, measured, noisy, ran
 

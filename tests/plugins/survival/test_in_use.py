@@ -121,7 +121,7 @@ KINDS = {
 }
 USES = {
     "cox": {"late entry", "strata"},
-    "kaplan-meier": {"late entry", "strata"},
+    "kaplan-meier": set(KINDS),
     "aft": {"late entry", "interval-censored", "left-censored"},
     "minlip": set(),
     "ranktron": set(KINDS),

@@ -157,6 +157,12 @@ def _by_values(seen: Inspection, name: str, paired: Callable[[], "_Pairs"]) -> U
         or filled - distinct < _BY_CHANCE
     ):
         return None
+    if (
+        not text
+        and 2 * np.unique(sampled[~np.isnan(sampled)], return_counts=True)[1].max()
+        > filled - distinct
+    ):
+        return None  # an amount that is often 0, or at a cap
     return (_text if text else _numbers)(seen, name, paired())
 
 

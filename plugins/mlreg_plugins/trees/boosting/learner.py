@@ -93,6 +93,9 @@ class GradientBoosting(
 
     log_link = property(lambda self: bool(self.loss and self.loss.log_link))
 
+    def serves(self, task: type[Any]) -> bool:
+        return not self.log_link or issubclass(task, Regression)
+
     def fit(self, data: Data) -> BoostedTrees:
         data = self._usable(data)
         return _with_hazards(self._fit(data), data)
@@ -105,7 +108,7 @@ class GradientBoosting(
 
     def _usable(self, data: Data) -> Data:
         if not data.width:
-            raise InputError(f"{self.id} needs a column to learn from.")
+            raise InputError(f"{self.id} needs a column that varies, and so more than 1 sample.")
         if isinstance(data, Survival):
             return data.usable(self.id, entry=True, strata=True)
         if isinstance(data, Regression) and data.exposure is not None:  # y is a rate
