@@ -86,7 +86,7 @@ class Response(Record):
             k, what = int(faulty.argmax()), " with ".join(filter(None, [self.label, self.offset]))
             raise InputError(
                 f"In row {working.row_numbers[k]} the target is {working.given[k]:g}, for which "
-                f"{what} is not defined.{CURE}"
+                f"{what} is not defined.{cure(working.row_numbers[faulty])}"
             )
 
     def in_file_units(self, data: Any) -> Any:
@@ -124,7 +124,11 @@ class Response(Record):
         return notes
 
 
-CURE = " Mend the row, leave it out with --skip-rows, or shift the column, as in log(x + 1)."
+def cure(rows: Ints) -> str:
+    """For the rows, by their numbers, in which a function has no value."""
+    skip = f"give --skip-rows {','.join(map(str, np.sort(rows)))}, " if len(rows) < 20 else ""
+    count = f" There are {len(rows):,} such rows." if len(rows) > 1 else ""
+    return f"{count} Mend the file, {skip}or shift the column, as in log(x + 1)."
 
 
 class TransformedTarget(Predictor):

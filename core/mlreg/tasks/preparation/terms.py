@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 import numpy as np
 
-from mlreg.base.arrays import LARGEST, Array, Floats, Ints
+from mlreg.base.arrays import LARGEST, Array, Bools, Floats, Ints
 from mlreg.base.errors import InputError
 from mlreg.base.record import Record, Shape
 from mlreg.io import cells
@@ -17,7 +17,7 @@ from mlreg.protocols.model import Origin
 from mlreg.tasks.expression import Expression
 from mlreg.tasks.formula import Factor, Formula
 from mlreg.tasks.preparation.step import Variable
-from mlreg.tasks.response import CURE
+from mlreg.tasks.response import cure
 
 Values = Mapping[str, Floats]
 
@@ -25,21 +25,24 @@ Values = Mapping[str, Floats]
 class Undefined(InputError):
     """A factor has no finite value in a row. Whoever knows the table says where that is."""
 
-    def __init__(self, label: str, row: int, columns: Sequence[str]) -> None:
+    def __init__(self, label: str, faulty: Bools, columns: Sequence[str]) -> None:
         super().__init__(f"{label} is not defined")
-        self.label, self.row, self.columns = label, row, columns
+        self.label, self.faulty, self.columns = label, faulty, columns
 
     def placed(self, table: Table, rows: Ints) -> InputError:
-        row, names = int(rows[self.row]), table.find_all(self.columns)
+        row, names = int(rows[self.faulty.argmax()]), table.find_all(self.columns)
         values = " and ".join(
             f"{name} is {table.column(name).text(row) or 'blank'}" for name in names
         )
-        return InputError(f"{table.place(row)}: {self.label} is not defined, as {values}.{CURE}")
+        return InputError(
+            f"{table.place(row)}: {self.label} is not defined, as "
+            f"{values}.{cure(table.lines[rows[self.faulty]])}"
+        )
 
 
 def evaluated(label: str, expression: Expression, values: Values) -> Floats:
     if (faulty := ~(np.abs(x := expression(values)) < LARGEST**0.25)).any():
-        raise Undefined(label, int(faulty.argmax()), [*dict.fromkeys(expression.columns())])
+        raise Undefined(label, faulty, [*dict.fromkeys(expression.columns())])
     return x
 
 
