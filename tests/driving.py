@@ -50,8 +50,9 @@ def browser():
 
 def visit(browser, url, **context):
     """A new visitor's page. Its `asked` lists every address that it has requested."""
-    page = browser.new_page(viewport={"width": 1440, "height": 900}, **context)
-    page.set_default_timeout(120_000)  # the first fit compiles its solver
+    visitor = browser.new_context(**{"viewport": {"width": 1440, "height": 900}} | context)
+    page = visitor.new_page()
+    visitor.set_default_timeout(120_000)  # the first fit compiles its solver
     page.asked = []
     page.on("request", lambda request: page.asked.append(request.url))
     page.goto(url)
@@ -60,3 +61,17 @@ def visit(browser, url, **context):
 
 def slider(page, label):
     return page.get_by_role("group", name=label, exact=True).get_by_role("slider")
+
+
+def settled(page):
+    """The page, once it has been still for a moment with no script running."""
+    page.wait_for_selector(".st-key-menu")
+    page.evaluate("""() => new Promise((done) => {
+      const idle = () => document.querySelector(".stApp").dataset.testScriptState == "notRunning"
+        && !document.querySelector("[data-testid=stSkeleton]");
+      let timer;
+      const wait = () => { clearTimeout(timer); timer = setTimeout(() => idle() ? done() : wait(), 500); };
+      new MutationObserver(wait).observe(document.body, { subtree: true, childList: true, attributes: true });
+      wait();
+    })""")
+    return page

@@ -15,7 +15,7 @@ from mlreg.io.reading import Reading
 from mlreg.io.sources import Source, resolved
 from mlreg.io.writing import check_name
 from mlreg.registry import components, configured
-from mlreg.storage.atomic import atomic_write, writable
+from mlreg.storage.atomic import writable
 from mlreg.tasks.options import Options
 
 
@@ -30,6 +30,7 @@ Settings = Annotated[
     typer.Option("--set", metavar="NAME=VALUE", help="A setting; repeat it for more"),
 ]
 Plot = Annotated[bool, flag("--plot", "Draw the pictures too")]
+Details = Annotated[bool, flag("--details", "Print every bound and assumption, and whole tables")]
 Report = Annotated[
     str | None,
     typer.Option(
@@ -166,8 +167,4 @@ def check_outputs(
 def save_page(outcome: Result | Comparison | Evaluation, path: str | None) -> None:
     """Write the HTML report, with the command that is running."""
     if path is not None:
-        from mlreg.render.report import page
-
-        html = page(outcome, shlex.join(["mlreg", *sys.argv[1:]]))
-        with atomic_write(path) as file:
-            file.write(html.encode(errors="replace"))
+        outcome.save_report(path, shlex.join(["mlreg", *sys.argv[1:]]))

@@ -24,8 +24,8 @@ def command(
     """Work out a bound from numbers, or the rows needed for a wanted value."""
     given = arguments.settings(pairs)
     bound = bound_named(id)()
-    if want is not None and "n" in given:
-        raise mlreg.InputError("--want finds n, so do not set n too.")
+    if want is not None and "n" in given and "errors" not in given:
+        raise mlreg.InputError("--want finds n, so set n only with errors, to give their rate.")
     bound = configured(bound, given) if want is None else with_enough_rows(bound, want, given)
     params = bound.params()
     if json:

@@ -7,7 +7,7 @@ import typer
 
 import mlreg
 from mlreg.render.terminal import remark, show_json
-from mlreg.render.text_report import print_result
+from mlreg.render.text_report import print_page
 from mlreg.workflow.given_predictions import OPTIONS, TASKS
 from mlreg_cli import arguments
 from mlreg_cli.progress import progress
@@ -29,6 +29,7 @@ def _certify(
     require: arguments.Require = None,
     json: arguments.Json = False,
     plot: arguments.Plot = False,
+    details: arguments.Details = False,
     report: arguments.Report = None,
     **given: Any,
 ) -> None:
@@ -40,6 +41,6 @@ def _certify(
             data, target=target, require=require, **columns, **arguments.present(given)
         )
         arguments.save_page(result, report)
-    show_json(result.to_json()) if json else print_result(result, plot)
+    show_json(result.to_json()) if json else print_page(result.page(), plot, details)
     if report is not None:
         remark(f"\nWrote {report}.")

@@ -7,9 +7,8 @@ import typer
 
 import mlreg
 from mlreg.registry import as_learner, extended
-from mlreg.render.terminal import remark, say, show_json
-from mlreg.render.text import draw
-from mlreg.render.text_report import print_notes
+from mlreg.render.terminal import remark, show_json
+from mlreg.render.text_report import print_page
 from mlreg.workflow.compare import settings_by_learner
 from mlreg_cli import arguments, tuning
 from mlreg_cli.arguments import save_page
@@ -36,6 +35,7 @@ def _compare(
     ] = None,
     json: arguments.Json = False,
     plot: arguments.Plot = False,
+    details: arguments.Details = False,
     cv: Annotated[str | None, tuning.option("K", "Folds; 10, or 5 without ids")] = None,
     repeats: Annotated[str, tuning.option("N", "Times to deal the rows into folds")] = "1",
     tune: tuning.Tune = False,
@@ -54,14 +54,6 @@ def _compare(
     with progress():
         found = mlreg.compare(learners or None, source, **given)
         save_page(found, report)
-    if json:
-        show_json(found.to_json())
-    else:
-        say(found.verdict, "bold")
-        if found.data.found:
-            say(found.data.found)
-        for view in found.views(plot):
-            draw(view)
-        print_notes([note for note in found.notes if note != found.data.found])
+    show_json(found.to_json()) if json else print_page(found.page(), plot, details)
     if report is not None:
         remark(f"\nWrote {report}.")

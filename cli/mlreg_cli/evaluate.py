@@ -7,7 +7,7 @@ import typer
 
 import mlreg
 from mlreg.render.terminal import remark, show_json
-from mlreg.render.text_report import print_evaluation
+from mlreg.render.text_report import print_page
 from mlreg.workflow.evaluate import OPTIONS
 from mlreg_cli import arguments
 from mlreg_cli.progress import progress
@@ -26,6 +26,7 @@ def _evaluate(
     ],
     json: arguments.Json = False,
     plot: arguments.Plot = False,
+    details: arguments.Details = False,
     report: arguments.Report = None,
     **given: Any,
 ) -> None:
@@ -34,7 +35,7 @@ def _evaluate(
     with progress():
         found = mlreg.evaluate(model, data, **arguments.present(given))
         arguments.save_page(found, report)
-    show_json(found.to_json()) if json else print_evaluation(found, plot)
+    show_json(found.to_json()) if json else print_page(found.page(), plot, details)
     if report is not None:
         remark(f"\nWrote {report}.")
     if found.verdict == "refuted":

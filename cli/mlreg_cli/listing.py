@@ -3,7 +3,7 @@
 import math
 import shlex
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Annotated, Any
 
 import typer
@@ -15,9 +15,11 @@ from mlreg.protocols.component import Registered
 from mlreg.registry import components, installed
 from mlreg.render.terminal import grid, heading, plain, remark, say, show_json, show_table
 from mlreg.selection.shortlist import ranked_ids
+from mlreg.workflow import catalogue
 from mlreg.workflow.loading import request_for
 from mlreg_cli import arguments
 
+_MATCHES = 15
 _FIRST = ["learner", "kernel", "loss", "bound"]
 _PLURALS = {"loss": "losses", "criterion": "criteria", "basis": "bases", "density": "densities"}
 
@@ -27,6 +29,10 @@ def command() -> Callable[..., None]:
 
 
 def _list(
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[WORDS...]", help="What to search for, such as clustering"),
+    ] = None,
     kind: Annotated[str | None, typer.Option(help="Only this kind, such as learner")] = None,
     task: Annotated[str | None, typer.Option(help="Only what serves this task")] = None,
     data: Annotated[
@@ -35,7 +41,7 @@ def _list(
     json: arguments.Json = False,
     **given: Any,
 ) -> None:
-    """List what is installed, or what fits a file."""
+    """List or search what is installed, or what fits a file."""
     registry, given = installed(), arguments.present(given)
     if given and data is None:
         raise InputError("Roles and reading options describe a file. Name it with --for.")
@@ -47,11 +53,16 @@ def _list(
             raise unknown(what, asked, known)
     found = [cls for cls in found if kind in (None, cls.kind) and task in (None, *cls.task_ids())]
     found.sort(key=lambda cls: kinds.index(cls.kind))
+    found = catalogue.search(" ".join(words), found) if words else found
 
     if data is not None:
         _fitting([cls for cls in found if issubclass(cls, Learner)], task, data, given, json)
     elif json:
         show_json([entry(cls) for cls in found])
+    elif words and found:
+        _summaries(found[:_MATCHES], found[:_MATCHES], kinds=True)
+        more = f"{len(found) - _MATCHES:,} more match less well. " if len(found) > _MATCHES else ""
+        say(f"\n{more}mlreg show ID tells more.", "dim")
     else:
         _print(found)
     if broken := [plugin.name for plugin in registry.plugins if plugin.problems]:
@@ -111,19 +122,29 @@ def entry(cls: type[Registered]) -> dict[str, object]:
         "tasks": tasks,
         "plugin": plugin,
         "summary": cls.summary(),
+        "also_called": cls.also_called,
     }
 
 
 def _print(found: list[type[Registered]]) -> None:
-    for kind in dict.fromkeys(cls.kind for cls in found):
+    for goal, own in catalogue.by_goal([cls for cls in found if issubclass(cls, Learner)]).items():
+        heading(goal)
+        _summaries(own, found)
+    for kind in dict.fromkeys(cls.kind for cls in found if not issubclass(cls, Learner)):
         heading(_PLURALS.get(kind, f"{kind}s").capitalize())
         _summaries([cls for cls in found if cls.kind == kind], found)
     say("\nmlreg show ID tells more." if found else "Nothing installed matches.", "dim")
 
 
-def _summaries(shown: list[type[Registered]], among: list[type[Registered]]) -> None:
-    table = grid("", "")
+def _summaries(
+    shown: Sequence[type[Registered]], among: Sequence[type[Registered]], kinds: bool = False
+) -> None:
+    table = grid(*[""] * (2 + kinds))
     table.columns[0].width = max(len(cls.id) for cls in among)
     for cls in shown:
-        table.add_row(plain(cls.id, "cyan"), plain(cls.summary()))
+        table.add_row(
+            plain(cls.id, "cyan"),
+            *([plain(cls.kind, "dim")] if kinds else []),
+            plain(cls.summary()),
+        )
     show_table(table)

@@ -12,7 +12,7 @@ from mlreg import InputError
 from mlreg.registry import configured, extended, installed
 from mlreg.render.terminal import complain, remark, show_json
 from mlreg.render.text import draw
-from mlreg.render.text_report import print_result
+from mlreg.render.text_report import print_page
 from mlreg.workflow.loading import source_for
 from mlreg_cli import arguments, tuning
 from mlreg_cli.arguments import save_page
@@ -38,6 +38,7 @@ def _run(
     pairs: arguments.Settings = None,
     json: arguments.Json = False,
     plot: arguments.Plot = False,
+    details: arguments.Details = False,
     test: Annotated[str | None, _file("Held-out rows, in a file of their own", "Run")] = None,
     tune: tuning.Tune = False,
     criterion: tuning.Criterion = None,
@@ -84,7 +85,7 @@ def _run(
         _refuse(id, certify=certify, save=save, predictions=predictions, report=report)
         if not isinstance(component, mlreg.Study):
             _refuse(id, data=data, **dict.fromkeys(given, True))
-        return _look(component, data, settings, given, json)
+        return _look(component, data, settings, given, json, details)
     arguments.check_outputs([save, report], [data, test, *given.values()], predictions)
     source = arguments.source(source_for(type(component), data, given), settings)
     given |= tuning.plan(tune, criterion, grid, settings) | {
@@ -111,7 +112,7 @@ def _run(
         if save is not None:
             result.save(save)
         save_page(result, report)
-    show_json(result.to_json()) if json else print_result(result, plot)
+    show_json(result.to_json()) if json else print_page(result.page(), plot, details)
     if violated:
         kept = (
             f"{save} holds the stream's last checkpoint"
@@ -143,6 +144,7 @@ def _look(
     settings: dict[str, str],
     given: dict[str, Any],
     json: bool,
+    details: bool,
 ) -> None:
     source = None if data is None else arguments.source(data, settings)
     component = configured(component, settings)
@@ -162,4 +164,4 @@ def _look(
         show_json({"id": component.id, "params": component.params(), "views": plain})
     else:
         for view in views:
-            draw(view)
+            draw(view, details)

@@ -13,20 +13,21 @@ from mlreg.protocols.component import Registered
 from mlreg.registry import components, installed
 from mlreg.render.terminal import grid, heading, plain, say, show_json, show_table
 from mlreg.render.text import draw
-from mlreg.render.text_report import print_result
+from mlreg.render.text_report import print_page
 from mlreg.workflow.loading import example
-from mlreg_cli.arguments import Json
+from mlreg_cli.arguments import Details, Json
 from mlreg_cli.listing import entry
 
 
 def command(
     id: Annotated[str, typer.Argument(metavar="ID", help="An id from mlreg list, or a model file")],
     json: Json = False,
+    details: Details = False,
 ) -> None:
     """Show a component's settings, what it solves, its theorem and an example."""
     if id not in installed() and (os.path.isfile(id) or id.endswith(".mlreg")):  # noqa: PTH113
         result = mlreg.load(id)
-        return show_json(result.to_json()) if json else print_result(result, pictures=False)
+        return show_json(result.to_json()) if json else print_page(result.page(), details=details)
     cls = installed().find(id, Registered)
     settings = list(_settings(cls())) if issubclass(cls, mlreg.Component) else []
     if json:

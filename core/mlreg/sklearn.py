@@ -2,7 +2,8 @@
 
     GridSearchCV(Classifier("svm"), {"learner__C": [1, 10], "learner__kernel__gamma": [0.01, 0.1]})
 
-Like scikit-learn's own estimators, these do not scale or encode columns: a Pipeline does that.
+Like scikit-learn's own estimators, these take numbers as they are. A frame with text, dates or missing
+values is prepared as `mlreg.run` prepares it, scaling included.
 """
 
 from collections.abc import Callable
@@ -22,14 +23,21 @@ except ImportError as error:
 
 from mlreg.base.arrays import Array, Floats
 from mlreg.base.errors import InputError
+from mlreg.io.meaning import Meaning
+from mlreg.io.reading import Reading
+from mlreg.io.sources import read_table
 from mlreg.protocols.capabilities import Probabilistic
 from mlreg.protocols.data import type_arguments
 from mlreg.protocols.learner import Learner
 from mlreg.registry import as_learner, configured
 from mlreg.tasks.classification import Classification
+from mlreg.tasks.options import Options
 from mlreg.tasks.points import Points
+from mlreg.tasks.preparation.features import Features
 from mlreg.tasks.regression import Regression
+from mlreg.tasks.request import Request
 from mlreg.tasks.rows import Rows
+from mlreg.workflow.loading import prepared_for
 
 __all__ = ["Classifier", "Clusterer", "Regressor"]
 
@@ -90,15 +98,41 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
             raise InputError(
                 f"{learner.id} does {', '.join(learner.task_ids())}, not {self._task.id}."
             )
-        arrays = self._validated(X, y)
+        self.preparation_ = self._preparation(X, learner)
+        arrays = self._validated(self._numbers(X), y)
+        named: Any = {"columns": self.preparation_.columns} if self.preparation_ else {}
+        if self.preparation_:
+            validate_data(self, X, skip_check_array=True)
         weights, kept = None, slice(None)
         if sample_weight is not None:
             weights = _check_sample_weight(sample_weight, arrays[0], ensure_non_negative=True)
             kept = weights > 0  # so that a class of no weight is no class
             weights = weights[kept]
-        self.model_ = learner.fit(self._task(*(array[kept] for array in arrays), weights=weights))
+        self.model_ = learner.fit(
+            self._task(*(array[kept] for array in arrays), weights=weights, **named)
+        )
         self._fitted(arrays)
         return self
+
+    def _preparation(self, X: Any, learner: Learner[Any, Any]) -> Features | None:
+        """None unless X is a frame that holds more than finite numbers."""
+        if not hasattr(type(X), "columns"):
+            return None
+        table = read_table(X, Reading())
+        if not any(
+            c.nominal or c.words or np.isnan(c.numbers).any() for c in table.columns.values()
+        ):
+            meaning = Meaning(table, Reading())
+            if all(meaning.kind(name) == "number" for name in table.columns):
+                return None
+        request = Request(table, options=(options := Options(missing="impute")))
+        return Points.features_of_all(request.changed(**prepared_for(learner, options)), [])
+
+    def _numbers(self, X: Any) -> Any:
+        if not (prepared := self.preparation_):
+            return X
+        meaning = prepared.meaning_of(read_table(X, Reading()), Reading())
+        return prepared.matrix(meaning, np.arange(len(meaning.table)), [])
 
     def _validated(self, X: ArrayLike, y: ArrayLike | None) -> tuple[Array, ...]:
         return tuple(validate_data(self, X, y, dtype=np.float64))
@@ -108,6 +142,8 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
 
     def _rows(self, X: ArrayLike) -> Floats:
         check_is_fitted(self, "model_")
+        if self.preparation_:
+            return np.asarray(self._numbers(X))
         rows: Floats = validate_data(self, X, dtype=np.float64, order="C", reset=False)
         return rows
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TypeAlias, get_args
+from typing import Any, TypeAlias, get_args
 
 import numpy as np
 
@@ -34,6 +34,9 @@ class Figures:
     title: str
     values: Mapping[str, Cell]
 
+    def to_frame(self) -> Any:
+        return Table(self.title, ["", "value"], [*self.values.items()]).to_frame()
+
 
 @dataclass(frozen=True)
 class Table:
@@ -43,6 +46,13 @@ class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[Cell]]
     shaded: bool = False
+
+    def to_frame(self) -> Any:
+        """A pandas frame, with the first column as its index."""
+        import pandas
+
+        index = pandas.Index([row[0] for row in self.rows], name=self.header[0] or None)
+        return pandas.DataFrame([row[1:] for row in self.rows], index, [*self.header[1:]])
 
 
 @dataclass(frozen=True)

@@ -1,39 +1,46 @@
 """The pages together, and what an error looks like."""
 
 from importlib.resources import files
+from typing import Any
 
 import streamlit as st
 
 from mlreg.render import markup
-from mlreg_playground import link, show
-from mlreg_playground.pages import catalogue, compare, fit, theory
+from mlreg_playground import link, moves, show, widgets
+from mlreg_playground.pages import catalogue, compare, fit, saved, theory
+from mlreg_playground.state import PageName
+from mlreg_playground.visitor import cookie_script
 
 _STYLE = markup.STYLE + files(__package__).joinpath("app.css").read_text("utf-8")
-_PAGES = {
-    "fit": (fit.page, "scatter_plot"),
-    "compare": (compare.page, "compare"),
-    "theory": (theory.page, "function"),
-    "catalogue": (catalogue.page, "menu_book"),
+_PAGES: dict[PageName, tuple[Any, str, str]] = {
+    "fit": (fit.page, "Fit", "scatter_plot"),
+    "compare": (compare.page, "Compare", "compare"),
+    "model": (saved.page, "Saved model", "fact_check"),
+    "theory": (theory.page, "Theory", "function"),
+    "catalogue": (catalogue.page, "Catalogue", "menu_book"),
 }
 
 
 def main() -> None:
     st.set_page_config("mlreg playground", "📐", "wide")
     pages = {
-        name: st.Page(
-            draw,
-            title=name.capitalize(),
-            icon=f":material/{icon}:",
-            url_path=name,
-            default=name == "fit",
-        )
-        for name, (draw, icon) in _PAGES.items()
+        name: st.Page(draw, title=title, url_path=name, default=name == "fit")
+        for name, (draw, title, _) in _PAGES.items()
     }
-    current = st.navigation(list(pages.values()), position="top")
-    link.arrive(current.title, pages)
+    # Streamlit's own menu would drop the link, and putting it back would take a second step of history.
+    current = st.navigation(list(pages.values()), position="hidden")
+    link.arrive(next(name for name, page in pages.items() if page is current), pages)
     st.html(f"<style>{_STYLE}</style>")
+    with st.container(horizontal=True, gap=None, key="menu"):
+        for name, (_, title, icon) in _PAGES.items():
+            link.to(moves.to_page(link.current(), name), title, icon=f":material/{icon}:")
+        st.html(cookie_script(), unsafe_allow_javascript=True, width="content")
     top = st.empty()
-    with show.guarded(lambda: st.button("Start again", on_click=link.restart)):
+    with widgets.drawing(), show.guarded(_start_again):
         current.run()
         if unread := link.unread():
             top.html(markup.alert(f"These parts of the link were not used: {', '.join(unread)}."))
+
+
+def _start_again() -> None:
+    st.button("Start again", on_click=link.change, args=[lambda state: state.only()])

@@ -7,7 +7,16 @@ from typing import Any
 import numpy as np
 import streamlit as st
 
-from mlreg import Classification, Classifier, InputError, Model, Points, Regression, Task, views
+from mlreg import (
+    Classification,
+    Classifier,
+    InputError,
+    Model,
+    Points,
+    Predictor,
+    Task,
+    views,
+)
 from mlreg.render import markup
 from mlreg.render.charts.axes import colours
 from mlreg.render.charts.maps import contours, raster
@@ -21,10 +30,6 @@ _POINT = re.compile(r"([a-d])([0-9]{1,2})-([0-9]{1,2})")  # "a12-70" is of class
 _SCRIPT = files(__package__).joinpath("pad.js").read_text("utf-8")
 
 
-def serves(task: type[Task]) -> bool:
-    return task in (Classification, Regression, Points)
-
-
 def _points() -> list[tuple[str, int, int]]:
     if (text := link.get("points")) is None:
         clouds = np.random.default_rng(4).normal([[32, 38], [66, 62]], 10, (14, 2, 2)).round()
@@ -33,7 +38,6 @@ def _points() -> list[tuple[str, int, int]]:
         ]
     found = [_POINT.fullmatch(each) for each in text.split("_") if each]
     if not all(found) or len(found) > MOST_POINTS:
-        link.forget("points")
         raise InputError(f"The link's points are damaged, or more than {MOST_POINTS}.")
     return [(each[1], int(each[2]), int(each[3])) for each in found if each]
 
@@ -69,7 +73,9 @@ def draw(task: type[Task], model: Model | None = None, picture: views.View | Non
             for level in picture.levels
             for line in contours(picture, level)
         ]
-    elif isinstance(picture, views.Lines) and picture.x == "x":
+    elif task is Points and isinstance(model, Predictor):
+        scene |= _clusters(model, picture)
+    if isinstance(picture, views.Lines) and picture.x == "x":
         scene["lines"] = [{"points": np.transpose(at).tolist()} for at in picture.series.values()]
 
     def moved() -> None:
@@ -79,3 +85,20 @@ def draw(task: type[Task], model: Model | None = None, picture: views.View | Non
     component = st.components.v2.component("mlreg_pad", js=_SCRIPT)
     component(key="pad", data=scene, on_points_change=moved)
     show.html(markup.caption("Click to add a point, drag to move it, click it to remove it."))
+
+
+def _clusters(model: Predictor, picture: views.View | None) -> dict[str, Any]:
+    """Each place's cluster, if that is what the model predicts, with rings on any centres."""
+    along = np.arange(100.0)
+    grid = np.stack(np.meshgrid(along, along), axis=-1).reshape(-1, 2)
+    if model.columns.names != ("x", "y"):
+        return {}
+    found = model.predict((grid - model.columns.shift) / model.columns.scale)
+    if found.dtype.kind not in "iu" or found.ndim > 1 or found.min() < 0:
+        return {}
+    names = [*map(str, range(found.max() + 1))]
+    image = raster(
+        views.HeatMap("", "x", "y", along, along, found.reshape(100, 100) * 1.0, names=names)
+    )
+    centres = picture.series.get("centres") if isinstance(picture, views.Points) else None
+    return {"image": image, "rings": [] if centres is None else np.transpose(centres).tolist()}

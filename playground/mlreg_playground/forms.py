@@ -1,6 +1,7 @@
 """Forms, made from the declarations of settings."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from types import NoneType
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
@@ -11,7 +12,8 @@ from mlreg.base.settings import Field, declared
 from mlreg.protocols.component import Registered
 from mlreg.registry import components, installed
 from mlreg.render import markup
-from mlreg_playground import link
+from mlreg.workflow import catalogue
+from mlreg_playground import link, show, widgets
 from mlreg_playground.recipe import as_text
 from mlreg_playground.slider_steps import slider_steps
 
@@ -26,7 +28,7 @@ def one_of(
     name: str,
     classes: Sequence[type[L]],
     default: str | None = None,
-    then: link.Then | None = None,
+    then: widgets.Then | None = None,
     **style: Any,
 ) -> type[L]:
     """A choice of component. It opens on `default`, or else on one that asks to be shown first."""
@@ -34,7 +36,23 @@ def one_of(
         raise InputError(f"No {label.lower()} is installed for this. See the catalogue.")
     by_id = {cls.id: cls for cls in classes}
     first = default if default in by_id else max(classes, key=lambda cls: cls.featured).id
-    return by_id[link.choice(label, name, list(by_id), first, then=then, **style)]
+    return by_id[widgets.choice(label, name, list(by_id), first, then=then, **style)]
+
+
+def searched(label: str, name: str, classes: Sequence[type[L]], then: widgets.Then) -> type[L]:
+    """The same, under a search that narrows the choices. The present one is always among them."""
+    query = widgets.words(
+        "Search", "find", placeholder="Search, as in: random forest", label_visibility="collapsed"
+    )
+    chosen = link.get(name) or max(classes, key=lambda cls: cls.featured).id
+    found = catalogue.search(query, classes)
+    if query.strip():
+        named = ", ".join(cls.id for cls in found[:4])
+        show.html(
+            markup.caption(f"Best matches, listed below: {named}." if found else "Nothing matches.")
+        )
+    rest = [cls for cls in classes if cls not in found and (cls.id == chosen or not found)]
+    return one_of(label, name, [*found, *rest], chosen, then, label_visibility="collapsed")
 
 
 def settings(usual: C, prefix: str, fold: bool = False) -> C:
@@ -51,48 +69,53 @@ def settings(usual: C, prefix: str, fold: bool = False) -> C:
 
     found = values(chief)
     if rest := [name for name in fields if name not in chief]:
-        with link.fold("More settings", prefix):
+        used = ", ".join(name for name in rest if link.current().part([f"{prefix}.{name}"]))
+        with widgets.fold(f"More settings: {used}" if used else "More settings", prefix):
             found |= values(rest)
     return type(usual)(**found)
 
 
-def setting(field: Field, name: str, usual: object) -> Any:
+def setting(field: Field, name: str, usual: object, then: widgets.Then | None = None) -> Any:
     """The widget that suits the field, and its checked value."""
-    help = markup.escape_markdown(f"{field.setting.help}. Takes {field.accepts}.")
+    help = show.hint(f"{field.setting.help}. Takes {field.accepts}.")
     label = markup.escape_markdown(field.name)
     if field.nested:
         return _nested(field, name, usual, label, help)
     if field.setting.among:
-        id = link.choice(label, name, ["none", *field.setting.among()], as_text(usual), help=help)
+        id = widgets.choice(
+            label, name, ["none", *field.setting.among()], as_text(usual), help=help
+        )
         return None if id == "none" else id
-    private = any(_is_free_text(kind) for kind in field.types)
-    help += " It is free text, so links do not carry it." if private else ""
-    text = link.get(name, private)
+    private = any(map(_is_free_text, field.types)) and not field.setting.shareable
+    help += " It is free text, so a shared link does not carry it." if private else ""
+    text = widgets.text_of(name, private)
     try:
         value = usual if text is None or not text.strip() else field.convert(text, "")
     except InputError:
-        link.words(label, name, private=private, help=help)
+        widgets.words(label, name, private=private, help=help)
         raise
     kinds = [kind for kind in field.types if kind is not NoneType]
     optional = ["none"] if NoneType in field.types else []
     if field.types == (bool,):
-        link.switch(label, name, bool(value), help=help)
+        widgets.bind(partial(st.toggle, label), name, bool(value), then, help=help)
     elif all(kind is bool or get_origin(kind) is Literal for kind in kinds):
         choices = [as_text(c) for kind in kinds for c in get_args(kind) or (False, True)]
-        link.pick(label, name, [*optional, *choices], as_text(value), help=help)
-    elif {*kinds} <= {int, float} and not st.session_state.get("exact"):
+        widgets.bind(
+            partial(st.selectbox, label, [*optional, *choices]), name, as_text(value), help=help
+        )
+    elif {*kinds} <= {int, float} and link.get("exact") != "true":
         own = [value] if isinstance(value, int | float) else []
         stops = [*optional, *map(as_text, sorted({*slider_steps(field, usual), *own}))]
-        link.slide(label, name, stops, as_text(value), help=help, disabled=len(stops) < 2)
+        slider = partial(st.select_slider, label, stops)
+        widgets.bind(slider, name, as_text(value), help=help, disabled=len(stops) < 2)
     else:
-        link.words(label, name, private=private, help=help, placeholder=as_text(usual))
+        widgets.words(label, name, private=private, help=help, placeholder=as_text(usual))
     return value
 
 
 def exactness() -> None:
-    st.toggle(
-        "Type numbers", key="exact", help="Boxes in place of sliders", persist_state="session"
-    )
+    toggle, on = partial(st.toggle, "Type numbers"), link.get("exact") == "true"
+    widgets.bind(toggle, "exact", on, help="Boxes in place of sliders")
 
 
 def _nested(field: Field, name: str, usual: object, label: str, help: str) -> Component | None:
@@ -100,7 +123,9 @@ def _nested(field: Field, name: str, usual: object, label: str, help: str) -> Co
         raise InputError(f"Components may be nested {_DEEPEST} deep here.")
     kind: Any = field.nested
     ids = (["none"] if NoneType in field.types else []) + [cls.id for cls in components(kind)]
-    id = link.choice(label, name, ids, as_text(usual), then=lambda _: link.forget(name), help=help)
+    id = widgets.choice(
+        label, name, ids, as_text(usual), then=lambda state, _: state.without(name), help=help
+    )
     if id == "none":
         return None
     inner = (

@@ -62,8 +62,10 @@ def _frame(step: int, run: Run, split: Split) -> Frame:
     model = run.model
     bounds = [bound for bound in components(Bound) if bound.guarantee == "theorem"]
     theorems = certificates(run, bounds)
+    # A theorem may make another claim of a fit that has converged, which is no part of the same curve.
+    limit = "its limit once converged" if model.converged else "the theorem's limit"
     figures = {
-        each.id: {"observed": each.observed, "the theorem's limit": each.limit}
+        each.id: {"observed": each.observed, limit: each.limit}
         for each in theorems
         if each.observed is not None and each.limit is not None
     }
@@ -87,12 +89,13 @@ def track(frames: list[Frame], name: str, now: Frame) -> Lines:
     """One figure over all the steps, with the present step marked."""
 
     def curve(among: list[Frame], label: str) -> tuple[Floats, Floats]:
-        values = [frame.figures.get(name, {}).get(label, np.nan) for frame in among]
+        among = [frame for frame in among if label in frame.figures.get(name, ())]
+        values = [frame.figures[name][label] for frame in among]
         return np.array([frame.step for frame in among], float), np.array(values, float)
 
     labels = dict.fromkeys(label for frame in frames for label in frame.figures.get(name, ()))
     series = {label: curve(frames, label) for label in labels}
-    marks = {label: curve([now], label) for label in labels}
+    marks = {label: curve([now], label) for label in now.figures.get(name, ())}
     values = np.concatenate([y[np.isfinite(y)] for _, y in series.values()])
     log_y = len(series) > 1 and len(values) and 0 < 200 * values.min() < values.max()
     return Lines(f"Step by step: {name}", "step", name, series, log_y=bool(log_y), points=marks)

@@ -2,39 +2,111 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from types import NoneType
 from typing import Any
 
-from mlreg import Criterion, Setting, Step, components
+import streamlit as st
+
+from mlreg import Criterion, Metric, Setting, Step, Task, components
 from mlreg.base.settings import Field, declared
+from mlreg.io.reading import Reading
 from mlreg.render import markup
 from mlreg.tasks.options import Options
 from mlreg.workflow.certify_plan import risk_bounds
-from mlreg_playground import forms, link
+from mlreg_playground import forms, link, show, widgets
+from mlreg_playground.moves import COLUMNS, ONE_COLUMN
 
 FIT_SECONDS, MOST_SECONDS = 30.0, 600.0
 
-_ONE = ("weights", "split", "group")
-_SEVERAL = ("features", "drop", "categorical", "text")
-COLUMNS = (*_SEVERAL, *_ONE)
+FOLDED = *declared(Options), "tune", "certify", "explain", "cv", "test"
+
+_RATES = {
+    "": "None",
+    "recall": "Recall of at least",
+    "precision": "Precision of at least",
+    "fpr": "False positives of at most",
+    "error": "Error of at most, if it may decline",
+}
+_LEVELS = (
+    0.01,
+    0.02,
+    0.05,
+    0.1,
+    0.15,
+    0.2,
+    0.3,
+    0.4,
+    0.5,
+    0.6,
+    0.7,
+    0.75,
+    0.8,
+    0.85,
+    0.9,
+    0.95,
+    0.98,
+    0.99,
+)
 
 
-def form(columns: Sequence[str], settled: Iterable[str]) -> dict[str, Any]:
+def form(
+    columns: Sequence[str], settled: Iterable[str], tasks: Sequence[type[Task]]
+) -> dict[str, Any]:
     """The options that differ from their defaults."""
-    fields = declared(Options)
+    fields = dict(declared(Options))
+    keys = dict.fromkeys(
+        m.key for m in components(Metric) if any(issubclass(t, m.tasks()) for t in tasks)
+    )
+    fields["metric"] = replace(
+        fields["metric"],
+        setting=Setting("What tuning and comparing optimise", among=lambda: [*keys]),
+    )
     # A visitor names no scheduler, which is a host.
     apart = {*COLUMNS, *settled, "task", "prepare", "jobs", "max_seconds", "scheduler"}
+    apart |= set() if tasks[0].takes_formula else {"formula"}
     named = changed(field for name, field in fields.items() if name not in apart)
     if steps := [step.id for step in components(Step) if not step.automatic]:
-        chosen = link.several("prepare", "prepare", steps, help="More steps to prepare columns by")
+        chosen = widgets.several(
+            "prepare", "prepare", steps, help="More steps to prepare columns by"
+        )
         named |= {"prepare": chosen} if chosen else {}
     for name in COLUMNS if columns else ():
-        help = markup.escape_markdown(fields[name].setting.help)
-        if name in _ONE:
+        help = show.hint(fields[name].setting.help)
+        if name in ONE_COLUMN:
             named[name] = column(name, columns, "", help)
         else:
-            named[name] = link.several(name, name, columns, help=help)
+            named[name] = widgets.several(name, name, columns, help=help)
     return {name: value for name, value in named.items() if value or name not in COLUMNS}
+
+
+def reading(prefix: str = "") -> dict[str, Any]:
+    """The core never takes any of these for a path, so links carry them."""
+    every = declared(Reading).values()
+    return changed((replace(f, setting=replace(f.setting, shareable=True)) for f in every), prefix)
+
+
+def requirement() -> dict[str, Any]:
+    text = link.get("require") or ""
+    rate, _, level = text.partition("=")
+    help = "Chooses the threshold so that held-out rows certify this"
+
+    def asked(rate: str) -> str:
+        return rate and f"{rate}={0.8 if rate in ('recall', 'precision') else 0.05}"
+
+    box = partial(st.selectbox, "Requirement", [*_RATES])
+    widgets.bind(
+        box,
+        "require",
+        rate if rate in _RATES else None,
+        text=asked,
+        format_func=_RATES.get,
+        help=help,
+    )
+    if text:
+        slider = partial(st.select_slider, "Level", sorted({*map(str, _LEVELS), level}))
+        widgets.bind(slider, "require", level, text=lambda new: f"{rate}={new}", key="widget level")
+    return {"require": text} if text else {}
 
 
 def time_limit() -> dict[str, Any]:
@@ -47,18 +119,17 @@ def time_limit() -> dict[str, Any]:
 def tuning() -> dict[str, Any]:
     """Whether to tune, and by what. Without a criterion, the learner's own is used."""
     asked = Field("tune", (bool,), False, Setting("Search the settings that are at their defaults"))
-    if not (named := changed([asked])):
-        link.forget("criterion")
+    if not forms.setting(asked, "tune", False, lambda state, _: state.without("criterion")):
         return {}
     help = "What to tune by; none is the learner's own choice"
-    return named | changed([Field("criterion", (Criterion, NoneType), None, Setting(help))])
+    return {"tune": True} | changed(
+        [Field("criterion", (Criterion, NoneType), None, Setting(help))]
+    )
 
 
 def certifying() -> dict[str, Any]:
     asked = Setting("Arrange the run for this risk bound, and put it first", among=risk_bounds)
-    rates = Setting("Choose the threshold that certifies this, as in recall=0.9")
-    each = {"certify": asked, "require": rates}
-    return changed(Field(name, (str, NoneType), None, setting) for name, setting in each.items())
+    return changed([Field("certify", (str, NoneType), None, asked)])
 
 
 def explaining() -> dict[str, Any]:
@@ -73,12 +144,12 @@ def folds(usual: int | None) -> dict[str, Any]:
     )
 
 
-def changed(fields: Iterable[Field]) -> dict[str, Any]:
-    values = [(field, forms.setting(field, field.name, field.default)) for field in fields]
+def changed(fields: Iterable[Field], prefix: str = "") -> dict[str, Any]:
+    values = [(field, forms.setting(field, prefix + field.name, field.default)) for field in fields]
     return {field.name: value for field, value in values if value != field.default}
 
 
 def column(name: str, columns: Sequence[str], usual: str, help: str) -> str:
     """The name of a column, or "" for none."""
     style: dict[str, Any] = {"format_func": lambda column: column or "–", "help": help}
-    return link.choice(markup.escape_markdown(name), name, ["", *columns], usual, **style)
+    return widgets.choice(markup.escape_markdown(name), name, ["", *columns], usual, **style)

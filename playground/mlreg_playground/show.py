@@ -12,13 +12,21 @@ from mlreg import InputError, views
 from mlreg.protocols.component import Registered
 from mlreg.render import markup
 from mlreg.render.charts import Picture, chart
+from mlreg.render.page import Page
+from mlreg_playground import widgets
+from mlreg_playground.wording import named_options, without_flags
 
 _FOLDER = re.compile(r"\S*[/\\]mlreg-\w{8}[/\\]")  # an upload's, which is no concern of its owner
 
 
 def html(*parts: markup.Html) -> None:
     if any(parts):
-        st.html("".join(parts))
+        st.html(without_flags("".join(parts)))
+
+
+def hint(text: str) -> str:
+    """A widget's help."""
+    return markup.escape_markdown(without_flags(text))
 
 
 def view(shown: views.View, height: int = 330) -> None:
@@ -26,6 +34,7 @@ def view(shown: views.View, height: int = 330) -> None:
         html(markup.plain(shown))
         return
     spec, remarks = chart(shown)
+    height = 24 * len(shown.names) + 80 if isinstance(shown, views.Intervals) else height
     with st.container(gap=None):
         html(markup.title(shown.title))
         st.vega_lite_chart(spec=spec, width="stretch", height=height, theme=None, alt=shown.title)
@@ -40,7 +49,7 @@ def grid(shown: Sequence[views.View], *last: markup.Html) -> None:
     """Tables and then pictures, two to a row. A wide table has a row of its own, before the rest."""
     items: list[views.View | markup.Html] = []
     for each in sorted(shown, key=lambda each: isinstance(each, Picture)):
-        view(each) if isinstance(each, views.Table) and len(each.header) > 5 else items.append(each)
+        view(each) if markup.is_wide(each) else items.append(each)
     items += filter(None, last)
     for start in range(0, len(items), 2):
         for column, item in zip(halves(), items[start:], strict=False):
@@ -62,6 +71,23 @@ def main_picture(shown: Sequence[views.View]) -> Picture | None:
     return max((each for each in shown if isinstance(each, Picture)), key=rows, default=None)
 
 
+def outcome(page: Page, shown: Sequence[views.View], *beside: markup.Html) -> None:
+    """The answer, then the main picture beside the scores, and then the rest."""
+    html(markup.answer(page.answer), *beside)
+    picture = main_picture(shown)
+    rest = [each for each in shown if each is not picture]
+    left, right = halves()
+    if first := picture or (rest and rest.pop(0)):
+        with left:
+            view(first, 440)
+    with right:
+        if picture and rest and not markup.is_wide(rest[0]):
+            view(rest.pop(0))
+        html(markup.caption(*page.about), markup.certificates(page))
+        html(markup.notes(page.notes))
+    grid(rest)
+
+
 def theory(cls: type[Registered]) -> None:
     """What a component solves, and its theorem."""
     if cls.formula:
@@ -73,12 +99,14 @@ def theory(cls: type[Registered]) -> None:
 
 @contextmanager
 def guarded(way_out: Callable[[], object] = lambda: None) -> Iterator[None]:
-    """Whatever goes wrong inside the block becomes a message."""
+    """Whatever goes wrong inside the block becomes a message, over the controls that it names."""
     try:
         yield
     except Exception as error:
-        html(markup.alert(_FOLDER.sub("", _message(error))))
-        way_out()
+        text, choices = _FOLDER.sub("", _message(error)), getattr(error, "choices", {})
+        html(markup.question(text) if choices else markup.alert(text))
+        if not widgets.ask(choices or dict.fromkeys(named_options(text), ())):
+            way_out()
 
 
 def _message(error: Exception) -> str:

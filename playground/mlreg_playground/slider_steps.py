@@ -18,7 +18,7 @@ def slider_steps(field: Field, usual: object) -> list[float]:
         end for end in (setting.least, setting.most) if end is not None and abs(end) <= 100 * size
     ]
     top = setting.most if setting.below is None else setting.below
-    if float not in field.types:
+    if float not in field.types or setting.count:
         stops = [
             *range(21 if size < 100 else 0),
             *_round(max(1, size / 100), max(100 * size, 1000)),

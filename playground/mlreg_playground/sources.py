@@ -1,86 +1,38 @@
 """Choosing the data: built in, uploaded or drawn, with its roles and the options of the run."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import streamlit as st
 
-from mlreg import Dataset, InputError, Learner, Role, Rows, Task
-from mlreg.base.settings import declared
+from mlreg import Dataset, InputError, Role, Rows, Task
 from mlreg.io.reading import Reading
 from mlreg.io.sources import own_roles, read_table
-from mlreg.registry import components
 from mlreg.render import markup
-from mlreg.workflow.loading import example
-from mlreg_playground import drawing_pad, forms, link, options, show, work
+from mlreg.tasks.formula import formula
+from mlreg_playground import drawing_pad, forms, link, moves, options, show, widgets, work
 from mlreg_playground.recipe import Inputs, Upload
-from mlreg_playground.serve import MOST_MEGABYTES
 
 NO_DATA = "Upload a file, or draw some points, to begin."
-
-Kind: TypeAlias = type[Learner[Any, Any]]
-
-
-def datasets(learner: Kind) -> list[type[Dataset]]:
-    """Those that the learner's tasks can load, and those of the same task as its example."""
-    every, own = components(Dataset), example(learner)
-    tasks = {*learner.task_ids(), *(each.task for each in every if each.id == own)}
-    tasks |= {id for task in learner.tasks() for id in task.also_loads}
-    return [each for each in every if each.task in tasks]
-
-
-def follow(old: Kind, new: Kind) -> None:
-    """Keep the data when the learner changes, if the new one can use it."""
-    data = link.get("data") or _usual(old)
-    if old.tasks() != new.tasks():
-        link.forget("task", *(role.name for role in _roles(old.tasks())))
-        if not issubclass(new.tasks()[0], Rows):
-            link.forget("source", "points", *options.COLUMNS)
-    if link.get("source") in (None, "built-in"):
-        if data in [each.id for each in datasets(new)]:
-            link.put("data", data)
-        else:
-            _forget(old.tasks(), "data")
-
-
-def _usual(learner: Kind) -> str:
-    featured = [each.id for each in datasets(learner) if each.featured and learner.featured]
-    return next(iter(featured), example(learner) or "")
-
-
-def _roles(tasks: Sequence[type[Task]]) -> list[Role]:
-    """A visitor must never name code for the server to run."""
-    every = {role.name: role for task in tasks for role in task.roles}
-    return [role for role in every.values() if role.holds != "CODE"]
-
-
-def _forget(tasks: Sequence[type[Task]], *more: str) -> None:
-    """Drop all that is about one table."""
-    link.forget(*more, "task", *_about_a_table(tasks))
-
-
-def _about_a_table(tasks: Sequence[type[Task]]) -> list[str]:
-    return [*(role.name for role in _roles(tasks)), *options.COLUMNS, *declared(Reading)]
 
 
 class Picker:
     """Draws the widgets for the data, and holds what they say."""
 
-    def __init__(self, learner: Kind, tasks: Sequence[type[Task]], own_pad: bool = False) -> None:
-        self.tasks, self.tabular = tasks, issubclass(tasks[0], Rows)
+    def __init__(
+        self, learner: moves.Kind, tasks: Sequence[type[Task]], own_pad: bool = False
+    ) -> None:
+        self.tasks = tasks
         self.data: Dataset | Upload | None = None
         self.named: dict[str, Any] = {}
+        self.reading: dict[str, Any] = {}
         self.columns: list[str] = []
         self.source = "built-in"
-        if not tasks[0].needs_data:
+        if not (sources := moves.sources(learner)):
             return
-        sources = {"built-in": "Built in"} if datasets(learner) else {}
-        sources |= {"upload": "Upload"} | (
-            {"drawn": "Draw"} if drawing_pad.serves(tasks[0]) else {}
-        )
         st.header("Data")
-        self.source = link.tab(
-            "Source", "source", sources, lambda _: self._forget("data", "points")
+        self.source = widgets.tab(
+            "Source", "source", sources, lambda state, new: moves.to_source(state, new, learner)
         )
         if self.source == "built-in":
             self._built_in(learner)
@@ -92,78 +44,89 @@ class Picker:
             if not own_pad:
                 drawing_pad.draw(tasks[0])
 
-    def _forget(self, *more: str) -> None:
-        _forget(self.tasks, *more)
-
-    def _built_in(self, learner: Kind) -> None:
+    def _built_in(self, learner: moves.Kind) -> None:
+        among, usual = moves.datasets(learner), moves.usual_data(learner)
         cls = forms.one_of(
-            "Data set",
-            "data",
-            datasets(learner),
-            _usual(learner),
-            lambda _: self._forget("data"),
-            label_visibility="collapsed",
+            "Data set", "data", among, usual, moves.to_table, label_visibility="collapsed"
         )
         show.html(markup.caption(cls.summary()))
         data = self.data = forms.settings(cls(), "data")
-        if self.tabular:
+        if issubclass(self.tasks[0], Rows):
             self.columns = work.done(
                 ("columns", *Inputs(data).key), lambda: [*data.table().columns]
             )
         self._task(cls.task)
 
     def _uploaded(self) -> None:
-        self.data = upload = uploader("Your data", "data", self._forget)
-        roles = _roles(self.tasks)
-        if upload is None:
-            for name in "task", *_about_a_table(self.tasks):
+        if not (uploads := widgets.files("Your data", "file", moves.to_table)):
+            for name in link.current().part(moves.about_a_table()):
                 link.get(name)  # these parts of a link are waiting for the file
             return
-        link.carry(upload.digest, _about_a_table(self.tasks))
-        own: Mapping[str, Any] = {}
-        if self.tabular or any(role.holds == "COL" for role in roles):
-            with link.fold("How to read it", "reading"):
-                self.named = options.changed(declared(Reading).values())
-            reading = Reading(**self.named)
-            own = own_roles(upload.path, reading)
+        self.data, own = (upload := uploads[0]), dict[str, Any]()
+        if moves.has_columns(self.tasks):
+            with widgets.fold("How to read it", "reading"):
+                self.reading = options.reading()
+            own |= own_roles(upload.path, reading := Reading(**self.reading))
             self.columns = work.done(
-                ("columns", *Inputs(upload, self.named).key),
+                ("columns", *Inputs(upload, self.reading).key),
                 lambda: list(read_table(upload.path, reading).columns),
             )
+        self.named = dict(self.reading)
         wanted = [role for role in self.tasks[0].roles if role.required and role.holds == "COL"]
-        for role in roles:
-            usual = own.get(role.name, self.columns[-1] if wanted == [role] else "")
-            if value := self._role(role, usual):
-                self.named[role.name] = value
+        if len(wanted) == 1 and not any(link.current().get(name) for name in ("time", "lower")):
+            own.setdefault(wanted[0].name, self.columns[-1])
+        self._roles(own)
         self._task("")
 
+    def _roles(self, usual: Mapping[str, str]) -> None:
+        """Those that the first task needs, and those that are set, stay in sight."""
+        written, state = _roles_in_formula(), link.current()
+        every = [role for role in moves.roles(self.tasks) if role.name not in written]
+        first = self.tasks[0].roles
+        needed = [role.name for role in [role for role in first if role.required] or first[:2]]
+        chief = [role for role in every if role.name in needed or role.holds == "FILE"]
+        values = {role.name: self._role(role, usual.get(role.name, "")) for role in chief}
+        if rest := [role for role in every if role not in chief]:
+            used = ", ".join(role.name for role in rest if state.get(role.name))
+            with widgets.fold(f"More roles: {used}" if used else "More roles", "roles"):
+                values |= {role.name: self._role(role, usual.get(role.name, "")) for role in rest}
+        for name in written:
+            link.get(name)
+        self.named |= {name: value for name, value in values.items() if value}
+
     def _role(self, role: Role, usual: str) -> object:
-        help = markup.escape_markdown(role.help)
+        help, label = show.hint(role.help), markup.escape_markdown(role.name.replace("_", " "))
         if role.holds == "COL":
             return options.column(role.name, self.columns, usual, help)
         if role.holds == "FILE":
-            return uploader(markup.escape_markdown(role.name), role.name)
-        return link.words(
-            markup.escape_markdown(role.name), role.name, "", role.holds != "LABEL", help=help
-        )
+            return next(iter(widgets.files(label, role.name)), None)
+        return widgets.words(label, role.name, role.holds not in ("LABEL", "N"), help=help)
 
     def _task(self, usual: str) -> None:
         if len(ids := [task.id for task in self.tasks]) > 1:
-            label = {"format_func": lambda id: id or "as the data suggests"}
-            if task := link.choice("Task", "task", ["", *ids], usual * (usual in ids), **label):
+            label: dict[str, Any] = {"format_func": lambda id: id or "as the data suggests"}
+            if task := widgets.choice(
+                "Task", "task", ["", *ids], usual if usual in ids else "", **label
+            ):
                 self.named["task"] = task
 
     def inputs(
         self, more: Callable[[], dict[str, Any]] = dict, test: bool = False
     ) -> Inputs | None:
         """The data with the options of the run, `more` of them first. None while there is no data."""
-        with link.fold("Options of the run", "options"):
-            named = self.named | more() | options.form(self.columns, self.named)
-            if test and self.source == "upload" and (held := uploader("Held-out rows", "test")):
-                named["test"] = held
+        state, held = link.current(), list[Upload]()
+        used = [
+            name for name in options.FOLDED if state.get(name) not in (None, "", "none", "false")
+        ]
+        with widgets.fold(
+            f"Options: {', '.join(used)}" if used else "Options of the run", "options"
+        ):
+            named = self.named | more() | options.form(self.columns, self.named, self.tasks)
+            if test and self.source == "upload":
+                held = widgets.files("Held-out rows", "test")
         if self.data is None and self.tasks[0].needs_data:
             return None
-        inputs = Inputs(self.data, named)
+        inputs = Inputs(self.data, named | ({"test": held[0]} if held else {}))
         if len({each.name for each in inputs.uploads}) < len(
             {each.digest for each in inputs.uploads}
         ):
@@ -171,27 +134,9 @@ class Picker:
         return inputs
 
 
-def uploader(label: str, name: str, then: Callable[[], None] | None = None) -> Upload | None:
-    """The visitor's file. It stays in their session when they go to another page.
-
-    `then` is called when a file is replaced or removed.
-    """
-    kept, key = st.session_state.setdefault("uploads", {}), f"upload {name}"
-
-    def remove() -> None:
-        if kept.pop(name, None) and then:
-            then()
-
-    def changed() -> None:
-        remove()
-        file = st.session_state[key]
-        kept[name] = file and (file.name, file.getvalue())
-
-    file = st.file_uploader(label, key=key, on_change=changed, max_upload_size=MOST_MEGABYTES)
-    if isinstance(kept.get(name), tuple):
-        kept[name] = Upload(*kept[name])
-    upload: Upload | None = kept.get(name)
-    if upload and not file:
-        show.html(markup.caption(f"Using {upload.name}."))
-        st.button("Remove it", key=f"remove {name}", on_click=remove)
-    return upload
+def _roles_in_formula() -> Mapping[str, str]:
+    """A formula takes the place of their controls. One that is faulty is reported by the run."""
+    try:
+        return formula(text).roles if (text := link.current().get("formula")) else {}
+    except InputError:
+        return {}

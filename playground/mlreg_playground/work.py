@@ -54,7 +54,7 @@ class _Job:
 
 def allowance(inputs: Inputs) -> float:
     """Time for a fit up to its own limit, and for the reading, scoring and drawing around it."""
-    return SECONDS + float(inputs.options["max_seconds"])
+    return SECONDS + float(inputs.options.get("max_seconds", 0))
 
 
 def done(key: Hashable, work: Callable[[], T], seconds: float = SECONDS) -> T:

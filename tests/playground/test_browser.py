@@ -1,19 +1,20 @@
 """`mlreg playground` and `--report`, in headless Chromium."""
 
 import os
+import random
 import re
 import socket
 from pathlib import Path
 
+import pandas as pd
 import pytest
 import soundfile
 from playwright.sync_api import expect
 
 import driving
 import mlreg
-from driving import slider, visit
-from mlreg.protocols.certificate import Certificate
-from mlreg.render.wording import grouped
+from driving import settled, slider, visit
+from mlreg_playground.wording import without_flags
 from tabular import text
 
 pytestmark = pytest.mark.skipif(not driving.CHROMIUM, reason="needs Debian's chromium")
@@ -42,8 +43,9 @@ def browser():
 
 
 def shows(page, result):
-    for certificate in grouped(result.certificates)[0]:
-        expect(page.get_by_text(certificate.claim).first).to_be_visible()
+    answer = result.page().answer
+    for line in answer.subject, answer.quality, *(each.claim for each in answer.guarantees):
+        expect(page.locator(".ml-answer")).to_contain_text(without_flags(line))
 
 
 def test_an_uploaded_file_with_repeated_units_is_split_by_them(url, browser, people, tmp_path):
@@ -89,7 +91,6 @@ def test_what_is_said_of_a_file_follows_it_and_ends_with_it(url, browser, people
 
     page.get_by_role("link", name="Compare").click()
     expect(page.get_by_text("the same folds for every learner")).to_be_visible()
-    page.get_by_role("radio", name="Upload").click()
     expect(page.get_by_text("on 58 rows")).to_be_visible()
     assert "target=sex" in page.url
 
@@ -97,8 +98,8 @@ def test_what_is_said_of_a_file_follows_it_and_ends_with_it(url, browser, people
     expect(page.get_by_text("of 58 rows")).to_be_visible()
     page.get_by_text("How to read it").click()
     expect(page.get_by_role("textbox", name=re.compile("skip"))).to_be_visible()
-    for path, target in (first, "outcome"), (second, "label"):
-        page.locator("input[type=file]").first.set_input_files(path)
+    for path, target in (second, "label"), (first, "outcome"):
+        settled(page).locator("input[type=file]").first.set_input_files(path)
         shows(page, mlreg.run("svm", path, target=target))
 
 
@@ -106,9 +107,13 @@ def test_a_third_partys_plugin_is_found_and_tried(url, browser):
     page = visit(browser, f"{url}/catalogue?plugin=visitor&kind=kernel")
     expect(page.get_by_text("from the plugin visitor (mlreg-visitor 2.3)")).to_be_visible()
     expect(page.locator(".ml-alert")).to_contain_text("no licence key")
-    page.get_by_role("button", name="Try it").click()
+    page.get_by_role("link", name="Try it").click()
     page.wait_for_url(re.compile("set.kernel=minimum"))
+    page.get_by_text("All certificates").click()
     expect(page.get_by_text("The solver reached the optimum")).to_be_visible()
+    page.go_back()
+    expect(page.get_by_text("from the plugin visitor (mlreg-visitor 2.3)")).to_be_visible()
+    expect(page.get_by_text("were not used")).to_have_count(0)
 
 
 def test_two_sound_files_are_cleaned_and_played(url, browser, tmp_path):
@@ -117,7 +122,7 @@ def test_two_sound_files_are_cleaned_and_played(url, browser, tmp_path):
     for k, (name, column) in enumerate(columns.items()):
         soundfile.write(path := tmp_path / f"{name}.wav", column.numbers, 8000)
         page.locator("input[type=file]").nth(k).set_input_files(path)
-        expect(page.get_by_text(("needs --reference", "all 4.0 s of sound")[k])).to_be_visible()
+        expect(page.get_by_text(("needs “reference”", "all 4.0 s of sound")[k])).to_be_visible()
     expect(page.locator("audio")).to_have_count(2)
     page.wait_for_function("[...document.querySelectorAll('audio')].every(a => a.duration == 4)")
     page.get_by_role("radio", name="Code and files").click()
@@ -146,7 +151,10 @@ def test_steps_play_and_points_can_be_drawn(url, browser):
     expect(page.get_by_text("all 4 rows")).to_be_visible()
     page.get_by_role("radio", name="Step by step").click()
     page.get_by_role("button", name="Play").click()
-    expect(slider(page, "Step")).not_to_have_attribute("aria-valuetext", "1")
+    page.wait_for_url(re.compile("step="))
+    step = re.search(r"step=(\d+)", page.url)[1]
+    expect(slider(page, "Step")).to_have_attribute("aria-valuetext", step)
+    assert int(step) > 1
 
 
 def test_it_listens_on_the_loopback_address_only(url):
@@ -160,9 +168,116 @@ def test_a_report_opens_offline(browser, cli, people):
     Path("d.csv").write_text(text(odd), "utf-8")
     found = cli("run", "svm", "d.csv", "--target", "outcome", "--report", "r.html", "--json")
     page = visit(browser, Path("r.html").resolve().as_uri(), offline=True)
-    chief, others = grouped([Certificate(**each) for each in found["certificates"]])
-    for certificate in chief + others:
-        expect(page.get_by_text(certificate.claim).first).to_be_visible()
+    headline = next(each for each in found["certificates"] if each["kind"] == "risk")
+    expect(page.locator(".ml-answer")).to_contain_text(headline["claim"])
     expect(page.locator("figure svg").first).to_contain_text("<script>")
     expect(page.locator("pre")).to_contain_text("mlreg run svm d.csv --target outcome")
     assert (page.locator("script").count(), page.asked) == (0, [page.url])
+
+
+def test_an_analyst_goes_from_an_upload_to_predictions_and_a_check(url, browser, people, tmp_path):
+    table = pd.concat(
+        [people.assign(ratio=people.ratio + k / 7, income=people.income + k) for k in range(5)]
+    )
+    table = table.drop(columns="joined").sample(frac=1, random_state=0)
+    table.to_csv(train := tmp_path / "members.csv", index=False)
+    new = people.drop(columns="joined").assign(id=[f"{k:04}" for k in range(60)])
+    lines = new.to_csv(index=False).splitlines()
+    (later := tmp_path / "new.csv").write_text("\n".join([*lines[:9], "", *lines[9:]]), "utf-8")
+
+    page = visit(browser, url)
+    page.get_by_role("link", name="Find the best model for my file").click()
+    settled(page).locator("input[type=file]").first.set_input_files(train)
+    expect(page.locator(".ml-answer")).to_contain_text("predicts 'outcome'")
+    choose(page, "Requirement", "Recall of at least")
+    shows(page, expected := mlreg.run("auto", train, target="outcome", require="recall=0.8"))
+    page.reload()
+    shows(page, expected)
+    page.get_by_role("radio", name="Data", exact=True).click()
+    expect(page.get_by_text("300 rows and 5 columns were read")).to_be_visible()
+
+    page.get_by_role("radio", name="Predict").click()
+    settled(page).locator(".stMain input[type=file]").set_input_files(later)
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download predictions").click()
+    found = pd.read_csv(download.value.path(), dtype={"id": str})
+    assert found[[*new]].to_dict() == new.to_dict()
+    assert found.prediction.tolist() == [*next(expected.predictions(new)).columns["prediction"]]
+
+    page.get_by_role("radio", name="Code and files").click()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Model", exact=False).last.click()
+    download.value.save_as(model := tmp_path / "auto.mlreg")
+    page.get_by_role("link", name="Saved model").click()
+    settled(page).locator("input[type=file]").set_input_files(model)
+    settled(page).get_by_role("radio", name="Check").click()
+    settled(page).locator("input[type=file]").last.set_input_files(later)
+    expect(page.locator(".ml-answer")).to_contain_text(mlreg.evaluate(model, later).answer)
+
+
+def choose(page, label, option):
+    box = settled(page).get_by_role("combobox", name=re.compile(f"(^|[. ]){label}$")).first
+    box.click()
+    box.fill(option)
+    page.get_by_role("option", name=option, exact=True).click()
+
+
+SCREEN = """() => [...document.querySelectorAll(
+    "[role=combobox], input[type=range], [role=slider], [role=radio][aria-checked=true], h1, .ml-answer,"
+    + ".ml-alert, .ml-question, .stSidebar .ml-caption, .stSidebar summary p, .stMain table")]
+  .map((each) => each.getAttribute("aria-valuetext") ?? (each.tagName == "INPUT" ? each.value : each.textContent))"""
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_the_screen_follows_its_link_through_changes_back_and_reload(
+    url, browser, people, tmp_path, seed
+):
+    people.to_csv(path := tmp_path / "members.csv", index=False)
+    page, rng = visit(browser, f"{url}/?learner=svm&source=upload"), random.Random(seed)
+    settled(page).locator("input[type=file]").first.set_input_files(path)
+    page.wait_for_url(re.compile("file="))
+
+    def click(role, *names):
+        there = [
+            each
+            for n in names
+            if (each := page.get_by_role(role, name=n, exact=role == "radio")).count()
+        ]
+        return there and rng.choice(there).first.click()
+
+    def target():
+        if page.get_by_role("combobox", name=re.compile("target$")).count():
+            choose(page, "target", rng.choice(["sex", "city", "outcome"]))
+
+    def slide():
+        if (sliders := page.get_by_role("slider")).count():
+            sliders.first.press("ArrowRight")
+
+    actions = [
+        lambda: choose(
+            page, "Learner( 1)?", rng.choice(["svm", "perceptron", "lda", "cox", "tree"])
+        ),
+        lambda: click("radio", "Built in", "Upload", "Draw"),
+        lambda: click("radio", "Result", "Data", "Step by step"),
+        lambda: click("link", "Fit", "Compare"),
+        target,
+        slide,
+    ]
+    history = [(page.url, settled(page).evaluate(SCREEN))]
+    for action in rng.sample(actions * 2 + ["back", "reload"] * 2, 16):
+        if action == "reload":
+            page.reload()
+        elif action != "back":
+            action()
+        elif len(history) > 1:
+            page.go_back()
+            history.pop()
+        now = settled(page).url, page.evaluate(SCREEN)
+        if callable(action) and now[0] != history[-1][0]:
+            history.append(now)
+        assert now == history[-1] and not any("were not used" in each for each in now[1])
+        if callable(action):
+            (other := page.context.new_page()).goto(page.url)
+            assert settled(other).evaluate(SCREEN) == now[1], page.url
+            other.close()
+    assert len(history) > 3

@@ -5,17 +5,22 @@ import re
 import shlex
 import sys
 from pathlib import Path
+from urllib.parse import parse_qsl
 
+import pandas as pd
 import pytest
 from streamlit.testing.v1 import AppTest
 from streamlit.util import calc_hash
 
 import mlreg
+from mlreg.base.settings import declared
 from mlreg.protocols.component import Registered
 from mlreg.registry import installed
+from mlreg.render.charts import chart
 from mlreg.render.wording import grouped
 from mlreg_playground import serve, work
-from mlreg_playground.pages import catalogue
+from mlreg_playground.pages import catalogue, fit, theory
+from mlreg_playground.wording import without_flags
 from tabular import text
 
 OTHERS = (Path(__file__).parents[1] / "core/tasks/other_tasks.py").read_text(encoding="utf-8")
@@ -54,7 +59,7 @@ def tab(app, name):
 
 def upload(app, content, name="members.csv"):
     content = content.encode() if isinstance(content, str) else content
-    return app.file_uploader(key="upload data").set_value((name, content, "text/csv")).run()
+    return app.sidebar.file_uploader[0].set_value((name, content, "text/csv")).run()
 
 
 def walk(cls):
@@ -66,9 +71,11 @@ def walk(cls):
         app = visit(*trial)
         assert not alerts(app)
         assert app.get("vega_lite_chart") or "<table" in markup(app)
+        assert not re.search(r"(?<![\w-])--[a-z]", words(app) + words(entry))
         if issubclass(cls, mlreg.Learner):
-            for name in ["theory", "code", *["steps"] * issubclass(cls, mlreg.Stepwise)]:
+            for name in [*fit._tabs(cls)][1:]:
                 assert not alerts(tab(app, name))
+                assert not re.search(r"(?<![\w-])--[a-z]", words(app))
     return trial
 
 
@@ -135,8 +142,9 @@ def test_the_command_and_the_code_reproduce_the_page(cli, people, state):
     by_command = cli(*shlex.split(command)[1:], "--json")["certificates"]
     claims = [certificate.claim for certificate in scope["result"].certificates]
     assert claims and claims == [certificate["claim"] for certificate in by_command]
-    chief, others = grouped(scope["result"].certificates)
-    assert [each.claim for each in chief + others if each.claim not in page] == []
+    shown = scope["result"].page()
+    every = [*shown.answer.guarantees, *shown.checks, *grouped(shown.on_request)]
+    assert [each.claim for each in every if without_flags(each.claim) not in page] == []
     offered = [button.label for button in app.download_button if not button.disabled]
     assert offered == ["Model", "Predictions", "Report"]
 
@@ -174,7 +182,7 @@ def test_a_bad_link_gives_a_message(state, cause):
     assert cause in alert and "A fault in" not in alert
 
 
-@pytest.mark.parametrize("name", ["data", "test", "save", "report", "predictions"])
+@pytest.mark.parametrize("name", ["data", "file", "test", "save", "report", "predictions"])
 def test_a_link_names_no_file(tmp_path, people, name):
     (path := tmp_path / "private.csv").write_text(content := text(people), encoding="utf-8")
     app = visit("fit", {name: str(path)})
@@ -279,3 +287,87 @@ def test_the_tutorials_package(plugin):
         assert walk(installed().find(id, Registered))
     shown = words(visit("fit", {"learner": "sequential-covering"}))
     assert all(each in shown for each in ("otherwise", "rule_coverage", "where a rule matches"))
+
+
+def asked(app):
+    """The controls that a message has put under itself."""
+    return [each.key.removeprefix("asked ") for each in app.main.selectbox if "asked" in each.key]
+
+
+def test_what_is_missing_is_asked_for_by_a_control(people, tmp_path):
+    coded = people.assign(outcome=people.index % 3 + 1)
+    with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
+        for sheet in "old", "new":
+            coded.to_excel(book, sheet_name=sheet, index=False)
+    state = {"1": "knn", "2": "tree", "source": "upload"}
+    app = upload(visit("compare", state), (tmp_path / "book.xlsx").read_bytes(), "book.xlsx")
+    assert asked(app) == ["sheet"] and app.selectbox(key="asked sheet").options == ["old", "new"]
+    assert asked(app.selectbox(key="asked sheet").select("new").run()) == ["task"]
+    app.selectbox(key="asked task").select("classification").run()
+    assert not alerts(app) and "cross-validation on 60 rows" in words(app)
+
+    app = upload(visit("fit", {"learner": "cox", "source": "upload"}), text(people))
+    assert asked(app) == ["time", "event"] and not alerts(app) and "--" not in words(app)
+
+
+def test_choices_are_put_aside_and_come_back(people):
+    app = upload(visit("fit", {"source": "upload"}), text(people))
+    app.selectbox(key="widget target").select("sex").run()
+    for id in "logistic", "kmeans", "cox", "svm":
+        app.selectbox(key="widget learner").select(id).run()
+        assert not alerts(app) and ("target" in app.query_params) == (id in ("logistic", "svm"))
+    for source in "built-in", "drawn", "upload":
+        app.segmented_control(key="widget source").set_value(source).run()
+        assert not alerts(app) and ("predicts 'sex'" in words(app)) == (source == "upload")
+
+
+def test_a_drawing_outlasts_a_learner_that_has_no_pad():
+    app = visit("fit", {"source": "drawn", "points": "a1-1_b90-90_a5-20"})
+    for id in "cox", "svm":
+        assert not alerts(app.selectbox(key="widget learner").select(id).run())
+    app.segmented_control(key="widget source").set_value("drawn").run()
+    assert "all 3 rows" in words(app)
+
+
+def test_held_out_rows_go_with_the_data_that_they_are_for(people):
+    app = upload(visit("fit", {"source": "upload"}), text(people[:40]))
+    app.session_state["fold options"] = True
+    app.run().sidebar.file_uploader[1].set_value(
+        ("held.csv", text(people[40:]).encode(), "text/csv")
+    )
+    app.session_state["fold options"] = True
+    assert "On 20 held-out rows" in words(app.run())
+    assert (
+        "On 15 held-out rows" in words(upload(app, text(people))) and "test" not in app.query_params
+    )
+
+
+@pytest.mark.parametrize(
+    "cls", [cls for cls in mlreg.components(mlreg.Learner) if "lessons" in vars(cls)]
+)
+def test_each_starting_point_opens(cls):
+    for query in cls.lessons.values():
+        app = visit("fit", {"learner": cls.id, **dict(parse_qsl(query))})
+        assert not alerts(app) and app.get("vega_lite_chart")
+
+
+def test_the_rows_that_are_needed_keep_the_rate_of_errors():
+    state = {"id": "hoeffding", "set.n": "100", "set.errors": "10"}
+    n = int(re.search(r"n = (\d+)", words(visit("theory", state | {"want": "15%"})))[1])
+    assert n == pytest.approx(599.1, abs=10)  # ln 20 / (2 × 0.05²), and the errors are whole
+    assert "the error is 0.1 itself" in alerts(visit("theory", state | {"want": "0.05"}))[0]
+    assert "give 0.05" in alerts(visit("theory", state | {"want": "5"}))[0]
+
+
+@pytest.mark.parametrize("cls", mlreg.components(mlreg.Bound), ids=lambda cls: cls.id)
+def test_a_bound_is_plotted_against_each_of_its_numbers(cls):
+    for name, field in declared(cls).items():
+        if {int, float} & {*field.types}:
+            assert chart(theory.compared(cls(), [], name)[0])[0]["layer"]
+
+
+def test_tuning_says_what_it_chose_and_what_it_left():
+    state = {"learner": "svm", "data": "moons", "data.rows": "60", "tune": "true", "set.C": "3"}
+    app = visit("fit", state)
+    assert "Not tuned, since they were set: C." in words(app)
+    assert any("kernel.gamma=" in each.proto.body for each in app.sidebar.get("html"))

@@ -1,12 +1,22 @@
 """The errors mlreg raises on purpose, and the words they share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
+from typing import Self
 
 
 class InputError(ValueError):
-    """The data, a setting or a request cannot be used. The message gives the cause and the cure."""
+    """The data, a setting or a request cannot be used. The message gives the cause and the cure.
+
+    `choices` has the values that would do for an option that it names, so that a form can offer them.
+    """
+
+    choices: Mapping[str, Sequence[str]] = {}
+
+    def asking(self, **choices: Sequence[str]) -> Self:
+        self.choices = choices
+        return self
 
 
 class NotApplicable(Exception):

@@ -23,7 +23,8 @@ class Setting:
     """Annotates a field: `C: Annotated[float, Setting("Price of an error", above=0)] = 1.0`.
 
     Numbers must be finite unless `infinite` is set. `search` lists the values worth trying.
-    For text, `among` gives the choices that a form should offer.
+    For text, `among` gives the choices that a form should offer, and `shareable` says that it is never
+    taken for a path or for code, so that a link may carry it. For a `count`, a form offers whole numbers.
     """
 
     help: str
@@ -35,6 +36,8 @@ class Setting:
     infinite: bool = False
     search: tuple[object, ...] = ()
     among: Callable[[], Sequence[str]] | None = None
+    shareable: bool = False
+    count: bool = False
 
     def _limits(self) -> list[tuple[str, Any, float]]:
         limits = [

@@ -161,6 +161,17 @@ class Table:
             raise InputError(f"The column {name!r} cannot be kept: an output has that name.")
         return {**kept, **outputs}
 
+    def before(self, outputs: Mapping[str, Array]) -> dict[str, Array]:
+        """All its columns and then the outputs, if those have as many rows. Any more rows are blank."""
+        more = min(map(len, outputs.values()), default=0) - len(self)
+        if more < 0 or self.block is not None:
+            return dict(outputs)
+        own = {
+            f"{name} (given)" if name in outputs else name: np.append(column.texts(), [""] * more)
+            for name, column in self.columns.items()
+        }
+        return own | dict(outputs)
+
     def gap_notes(self) -> list[str]:
         """For outputs with a row for each row: they do not line up with a file that has gaps."""
         rows = rows_named(self.gaps)

@@ -22,10 +22,16 @@ class Registered(ABC):
     theorem: ClassVar[str] = ""
     formula: ClassVar[str] = ""  # what it solves or computes, in LaTeX
     featured: ClassVar[bool] = False  # the playground opens on the first such one of a kind
+    also_called: ClassVar[tuple[str, ...]] = ()  # other names, and words that people search it by
+    popularity: ClassVar[int] = 0  # from 1 to 3 for the usual choices, which are listed first
 
     def __init_subclass__(cls, id: str = "", kind: str = "", **rest: Any) -> None:
         super().__init_subclass__(**rest)
         cls.id = id
+        cls.also_called, cls.popularity = (
+            vars(cls).get("also_called", ()),
+            vars(cls).get("popularity", 0),
+        )
         if kind:
             cls.kind = kind
 

@@ -59,6 +59,7 @@ class Data(Registered, kind="task"):
     """A type of data with all that depends on the type, so that nothing else asks which it is."""
 
     metric: ClassVar[str] = ""  # the key of the metric by which models are compared
+    goal: ClassVar[str] = "Other"  # what a user wants to do with it, as in "Predict a class"
     higher_is_better: ClassVar[bool] = False
     smooth_metric: ClassVar[str] = ""  # the key of one that tells models apart with fewer rows
     trial_note: ClassVar[str] = ""  # says what a bound counted, if not rows: "{errors} of {n} …"

@@ -31,6 +31,9 @@ class Learner(Component, ForTasks, Generic[D, M], kind="learner"):
     criterion: ClassVar[str] = ""  # the id of the criterion to tune it by, if not the usual one
     bound: ClassVar[str] = ""  # the id of the risk bound that it is made for: its `--certify`
 
+    # For the playground's first page: a title, and the query of a link that shows something at work.
+    lessons: ClassVar[Mapping[str, str]] = {}
+
     selects: ClassVar[bool] = False  # whether it chooses among others, by its setting `metric`
     lends: ClassVar[tuple[str, ...]] = ()  # of a wrapper: settings that it adds to any `learner`
 

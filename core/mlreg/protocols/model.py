@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from mlreg.base.arrays import Array, Floats, is_sparse
 from mlreg.base.errors import InputError, listed
+from mlreg.base.frozen import contents
 from mlreg.base.record import Record, Shape
 from mlreg.protocols.capabilities import Probabilistic
 from mlreg.protocols.inputs import finite, matrix
@@ -20,6 +21,9 @@ from mlreg.views import View
 class Model(Record):
     converged: bool = True
     notes: tuple[str, ...] = ()
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} with {listed((name for name, _ in contents(self)), 20)}>"
 
     def summary(self, data: Any) -> dict[str, Any]:
         """Named figures about the fit to the training `data`: the "model" part of a result."""

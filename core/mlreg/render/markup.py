@@ -12,15 +12,14 @@ from importlib.resources import files
 from typing import Any
 
 from mlreg import views
-from mlreg.base.settings import format_value
 from mlreg.protocols.certificate import Certificate
 from mlreg.render import wording
-from mlreg.render.wording import grouped
-from mlreg.workflow.result import Result
+from mlreg.render.page import Answer, Page
 
 STYLE = files(__package__).joinpath("style.css").read_text("utf-8")
 
 _MOST_ROWS, _MOST_COLUMNS = 1_000, 50
+_ABREAST = 7  # columns; a table with more comes in pieces
 _QUESTIONS = {
     "optimality": "Is this the best fit?",
     "theorem": "Did the theorem hold?",
@@ -53,10 +52,6 @@ def escape_markdown(text: str) -> str:
     return re.sub(r"[\\`*_\[\]<>$:~|#!&]", r"\\\g<0>", text)
 
 
-def cell(value: views.Cell) -> str:
-    return "" if value is None else format_value(value)
-
-
 def plain(view: Any) -> Html:
     """Any view that is no picture."""
     view = views.drawable(view)
@@ -75,34 +70,46 @@ def _players(view: views.Sound) -> Html:
 
 
 def table(view: views.Table | views.Figures) -> Html:
-    if isinstance(view, views.Figures):
-        view = views.Table(view.title, ["", ""], list(view.values.items()))
-    rows = [row[:_MOST_COLUMNS] for row in view.rows[:_MOST_ROWS]]
-    counts = [v for row in rows for v in row[1:] if view.shaded and isinstance(v, int | float)]
+    names, texts = wording.cells(view)
+    values = view.rows if isinstance(view, views.Table) else [*view.values.items()]
+    shaded = isinstance(view, views.Table) and view.shaded
+    counts = [v for row in values for v in row[1:] if shaded and isinstance(v, int | float)]
     largest = max(counts, default=0)
 
-    def entry(value: views.Cell) -> Html:
+    def entry(value: views.Cell, text: str) -> Html:
         if isinstance(value, str):
-            return tag("td.words", value)
+            return tag("td.words", text)
         shade = f"background: rgb(0 114 178 / {0.55 * (value or 0) / (largest or 1):.3f})"
-        return tag("td", cell(value), style=shade) if largest else tag("td", cell(value))
+        return tag("td", text, style=shade) if largest else tag("td", text)
 
-    header = tag("tr", *(tag("th", name) for name in view.header[:_MOST_COLUMNS]))
-    body = (tag("tr", tag("th", cell(row[0])), *map(entry, row[1:])) for row in rows)
-    whole = tag(
-        "table.shaded" if view.shaded else "table",
-        tag("thead", header) if any(view.header) else "",
-        tag("tbody", *body),
-    )
+    def piece(columns: range) -> Html:
+        header = tag("tr", *(tag("th", names[j]) for j in (0, *columns)))
+        body = (
+            tag("tr", tag("th", own[0]), *(entry(row[j], own[j]) for j in columns if j < len(own)))
+            for row, own in zip(values, texts[:_MOST_ROWS], strict=False)
+        )
+        parts = tag("thead", header) if any(names) else "", tag("tbody", *body)
+        return tag("div.table", tag("table.shaded" if shaded else "table", *parts))
+
+    columns = range(1, min(len(names), _MOST_COLUMNS))
+    size = len(columns) if shaded else -(-len(columns) // -(-max(len(columns), 1) // _ABREAST))
+    pieces = [piece(columns[k : k + size]) for k in range(0, len(columns), size or 1)] or [
+        piece(columns)
+    ]
     cuts = [
         f"The first {most:,} of {count:,} {what} are shown."
         for what, count, most in [
-            ("rows", len(view.rows), _MOST_ROWS),
-            ("columns", len(view.header), _MOST_COLUMNS),
+            ("rows", len(texts), _MOST_ROWS),
+            ("columns", len(names), _MOST_COLUMNS),
         ]
         if count > most
     ]
-    return tag("div", title(view.title), tag("div.table", whole), caption(*cuts))
+    return tag("div.wide" if is_wide(view) else "div", title(view.title), *pieces, caption(*cuts))
+
+
+def is_wide(view: object) -> bool:
+    """Whether it needs the whole width of a page."""
+    return isinstance(view, views.Table) and len(view.header) > 5
 
 
 def title(text: str) -> Html:
@@ -126,6 +133,10 @@ def alert(text: str) -> Html:
     return tag("div.card.violated.alert", text, role="alert")
 
 
+def question(text: str) -> Html:
+    return tag("div.card.question", text, role="status")
+
+
 def statement(text: str) -> Html:
     return tag("div.card.headline", tag("p.claim", text))
 
@@ -144,55 +155,47 @@ def prose(text: str) -> Html:
     return tag("div.prose", *(tag("pre" if p[0] == " " else "p", p) for p in paragraphs))
 
 
-def fitted(result: Result) -> Html:
-    """What was fitted to which rows, and whether the fit came to its end."""
-    found = "" if result.data.found in result.notes else result.data.found
-    task = wording.task_line(result).replace("Seed ", "Seed\N{NO-BREAK SPACE}")
-    first = f"Fitted {result.data.fitted}." if result.data.train else wording.opening(result)
-    lines = first, task, found, wording.tuning_line(result)
-    stalled = "" if result.converged else tag("b", wording.NOT_CONVERGED)
-    return tag("p.caption", *(f"{line} " for line in lines if line), stalled)
-
-
-def cards(certificates: Sequence[Certificate], unfolded: bool = False) -> Html:
-    """The headline guarantee, then the rest. Other risk bounds and assumptions may start folded."""
-    chief, others = grouped(certificates)
-    headline = next((c for c in chief if c.kind == "risk"), None)
-    in_order = sorted(chief, key=lambda c: (c.status != "violated", c is not headline))
-    more = tag(
-        "details.more",
-        tag("summary", f"Other bounds for new data ({len(certificates) - len(chief)})"),
-        tag("div.cards", *(_card(c, False, unfolded) for c in others)),
-        **(
-            {"open": ""}
-            if unfolded or any(c.status in ("violated", "failed") for c in others)
-            else {}
-        ),
+def answer(given: Answer) -> Html:
+    assumed = dict.fromkeys(text for each in given.guarantees for text in each.assumes)
+    return tag(
+        f"section.card.answer.{given.tone}",
+        tag("p.subject", given.subject),
+        tag("p", given.quality) if given.quality else "",
+        *(tag(f"p.guarantee.{each.status}", wording.claim(each)) for each in given.guarantees),
+        tag("ul.assumed", *(tag("li", text) for text in assumed)) if assumed else "",
+        tag("p", tag("b", "Next: "), given.advice) if given.advice else "",
     )
-    first = (_card(c, c is headline, unfolded) for c in in_order)
-    return tag("div.cards", *first, more if others else "")
 
 
-def _card(certificate: Certificate, headline: bool, unfolded: bool) -> Html:
-    claim, status = wording.claim(certificate), certificate.status
-    second = certificate.kind == "risk" and not headline
-    question = "Another bound for new data" if second else _QUESTIONS[certificate.kind]
-    assumptions = tag(
-        "details",
-        tag("summary", "Assumes"),
-        tag("ul", *(tag("li", each) for each in certificate.assumes)),
-        **({"open": ""} if headline or unfolded else {}),
-    )
+def cards(certificates: Sequence[Certificate]) -> Html:
+    return tag("div.cards", *map(_card, certificates)) if certificates else Html()
+
+
+def certificates(page: Page) -> Html:
+    """Those that went wrong, and then all others folded."""
+    wrong = [each for each in page.checks if each.status in ("violated", "failed")]
+    rest = [
+        *page.answer.guarantees,
+        *(c for c in page.checks if c not in wrong),
+        *wording.grouped(page.on_request),
+    ]
+    summary = tag("summary", f"All certificates ({len(page.certificates)})")
+    return tag("div.cards", cards(wrong), tag("details.more", summary, cards(rest)) if rest else "")
+
+
+def _card(certificate: Certificate) -> Html:
+    status = certificate.status
+    assumed = tag("ul", *(tag("li", each) for each in certificate.assumes))
     figures = [certificate.id]
     if certificate.observed is not None and certificate.limit is not None:
         figures += [
-            f"observed {certificate.observed:.6g}",
-            f"limit {wording.limit(certificate, 6)}",
+            f"observed {wording.figure(certificate.observed)}",
+            f"limit {wording.limit(certificate, 4)}",
         ]
     return tag(
-        f"section.card.{status}" + (".headline" if headline and status == "holds" else ""),
-        tag("header", tag("span", question), tag("b.status", _STATUS[status])),
-        tag("p.claim", claim),
-        assumptions if certificate.assumes else "",
+        f"section.card.{status}",
+        tag("header", tag("span", _QUESTIONS[certificate.kind]), tag("b.status", _STATUS[status])),
+        tag("p.claim", wording.claim(certificate)),
+        tag("details", tag("summary", "Assumes"), assumed) if certificate.assumes else "",
         caption(" · ".join(figures)),
     )

@@ -1,22 +1,21 @@
 """Views, in a terminal."""
 
+from itertools import zip_longest
 from typing import assert_never
 
 from mlreg import views
-from mlreg.base.settings import format_value
-from mlreg.render import text_plots
+from mlreg.render import text_plots, wording
 from mlreg.render.terminal import grid, heading, out, plain, say, show_table
 
-_MOST_ROWS, _MOST_COLUMNS = 40, 21
+_MOST_ROWS, _MOST_COLUMNS = 60, 21
 
 
-def draw(view: views.View) -> None:
+def draw(view: views.View, whole: bool = False) -> None:
+    """Only with `whole` is a long table printed to its end."""
     heading((view := views.drawable(view)).title)
     match view:
-        case views.Figures():
-            _table(views.Table("", ["", ""], list(view.values.items())))
-        case views.Table():
-            _table(view)
+        case views.Figures() | views.Table():
+            _table(view, whole)
         case views.Lines() | views.Points() | views.HeatMap():
             for line in text_plots.lines(view, min(out.width, 90)):
                 out.print(line, soft_wrap=True)
@@ -32,22 +31,42 @@ def draw(view: views.View) -> None:
             if 0 < len(view.marked) <= _MOST_ROWS:
                 ends = view.edges[list(view.marked)].tolist()
                 rows = [[f"{view.nodes[k]} ({view.groups[k]})" for k in edge] for edge in ends]
-                _table(views.Table("", ["marked from", "to"], rows))
+                _table(views.Table("", ["marked from", "to"], rows), whole)
         case views.Sound():
             say("  To listen, write a page with --report FILE.html.", "dim")
         case _:
             assert_never(view)
 
 
-def _table(view: views.Table) -> None:
-    if len(view.header) > _MOST_COLUMNS:
-        say(f"  {len(view.header) - 1:,} columns: see --json.", "dim")
+def _table(view: views.Table | views.Figures, whole: bool) -> None:
+    header, rows = wording.cells(view)
+    if len(header) > _MOST_COLUMNS and not whole:
+        say(f"  {len(header) - 1:,} columns: --details prints them.", "dim")
         return
-    table = grid(*view.header)
-    for column in table.columns[1:]:
-        column.justify = "right"
-    for row in view.rows[:_MOST_ROWS]:
-        table.add_row(*(plain("" if value is None else format_value(value)) for value in row))
-    show_table(table)
-    if len(view.rows) > _MOST_ROWS:
-        say(f"  and {len(view.rows) - _MOST_ROWS:,} more: see --json.", "dim")
+    shown = rows if whole else rows[:_MOST_ROWS]
+    for block in _side_by_side([header, *shown]):
+        table = grid(*(header[j] for j in block))
+        for column in table.columns[1:]:
+            column.justify = "right"
+        for row in shown:
+            table.add_row(*(plain(row[j] if j < len(row) else "") for j in block))
+        show_table(table)
+    if len(rows) > len(shown):
+        say(f"  and {len(rows) - len(shown):,} more: --details prints them.", "dim")
+
+
+def _side_by_side(rows: list[list[str]]) -> list[list[int]]:
+    """The columns in blocks that fit a terminal with no number broken. Each begins with the names."""
+    words = ([max(map(len, text.split()), default=0) for text in row] for row in rows)
+    widths = [2 + max(each) for each in zip_longest(*words, fillvalue=0)][: len(rows[0])]
+    widths[0] = min(2 + max(len(row[0]) for row in rows), out.width // 2)
+    blocks = [[0]]
+    for j in range(1, len(widths)):
+        if (
+            out.is_terminal
+            and len(blocks[-1]) > 1
+            and sum(widths[k] for k in [*blocks[-1], j]) > out.width
+        ):
+            blocks.append([0])
+        blocks[-1].append(j)
+    return blocks

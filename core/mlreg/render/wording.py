@@ -1,42 +1,52 @@
-"""A result in words, the same for every front end."""
+"""Numbers and certificates in words, the same for every front end."""
 
+import math
+import re
 from collections.abc import Sequence
 from typing import get_args
 
-from mlreg.base.errors import listed
+from mlreg import views
 from mlreg.base.settings import format_value
 from mlreg.protocols.certificate import Certificate, Status, at_least, at_most
-from mlreg.workflow.evaluation import Evaluation
-from mlreg.workflow.result import Result
-from mlreg.workflow.stand_ins import External
 
-NOT_CONVERGED = "The fit did not converge."
+_P_VALUE = re.compile(r"(?:^|[ _])p[ _-]values?$")
 
 
-def opening(result: Result) -> str:
-    if isinstance(result.learner, External):
-        return f"Scored the predictions for {result.data.fitted}."
-    return f"{result.learner.id} fitted {result.data.fitted}."
+def figure(value: object) -> str:
+    """A number in four digits, or in all of its whole ones."""
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return "" if value is None else format_value(value)
+    if isinstance(value, int):
+        return f"{value:,}" if abs(value) >= 10_000 else str(value)
+    return f"{value:,.0f}" if 9999.5 <= abs(value) < 1e12 else f"{value + 0.0:.4g}"
 
 
-def evaluated(found: Evaluation) -> str:
-    files = listed((file.name for file in found.files), 3)
-    rows, scored = found.data.rows, found.data.test
-    return f"{found.learner} on {rows:,} rows of {files}, of which {scored:,} were scored."
+def percent(share: float) -> str:
+    """In three digits, and never rounded to all."""
+    return "over 99.9%" if 0.9995 <= share < 1 else f"{100 * share:.3g}%"
 
 
-def task_line(result: Result) -> str:
-    facts = (f"{name} {v!r}" for name, v in result.facts.items() if not isinstance(v, list))
-    return f"Task: {', '.join([result.task, *facts])}. Seed {result.seed}."
+def cells(view: views.Table | views.Figures) -> tuple[list[str], list[list[str]]]:
+    """The header and the rows, as text. A p-value that float64 has rounded to 0 is not shown as 0."""
+    if isinstance(view, views.Figures):
+        view = views.Table(view.title, ["", ""], [*view.values.items()])
 
+    def text(value: views.Cell, *names: object) -> str:
+        if isinstance(value, float) and any(_P_VALUE.search(str(name).lower()) for name in names):
+            return "< 1e-300" if value < 1e-300 else "" if math.isnan(value) else f"{value:.3g}"
+        return figure(value)
 
-def tuning_line(result: Result) -> str:
-    if not (result.tuning and result.tuning.chosen):
-        return ""
-    chosen = " ".join(
-        f"{name}={format_value(value)}" for name, value in result.tuning.chosen.items()
-    )
-    return f"Tuned on the training rows by {result.tuning.measure}: {chosen}."
+    rows = [
+        [
+            "" if row[0] is None else format_value(row[0]),
+            *(
+                text(v, name, row[0], view.title)
+                for v, name in zip(row[1:], view.header[1:], strict=False)
+            ),
+        ]
+        for row in view.rows
+    ]
+    return [*view.header], rows
 
 
 def claim(certificate: Certificate) -> str:
@@ -48,20 +58,13 @@ def limit(certificate: Certificate, digits: int) -> str:
     return (at_least if certificate.side == "lower" else at_most)(certificate.limit or 0, digits)
 
 
-def grouped(certificates: Sequence[Certificate]) -> tuple[list[Certificate], list[Certificate]]:
-    """For a reader: the chief ones, and the risk bounds after the headline. Among those, the vacuous
-    ones become one, and so do any that are refused for one reason. Those that repeat the headline's go.
-    """
-    risks = [each for each in certificates if each.kind == "risk"]
-    later = risks[1:]
+def grouped(certificates: Sequence[Certificate]) -> list[Certificate]:
+    """The vacuous ones become one, and so do any that are refused for one reason."""
     groups: dict[tuple[int, str], list[Certificate]] = {}
-    for each in later:
-        if each.status == "not-applicable" and each.claim == risks[0].claim:
-            continue
+    for each in certificates:
         key = {"vacuous": "", "not-applicable": each.claim}.get(each.status, each.id)
         groups.setdefault((get_args(Status).index(each.status), key), []).append(each)
-    merged = [_merged(groups[key]) for key in sorted(groups, key=lambda key: key[0])]
-    return [each for each in certificates if each not in later], merged
+    return [_merged(groups[key]) for key in sorted(groups, key=lambda key: key[0])]
 
 
 def _merged(group: Sequence[Certificate]) -> Certificate:

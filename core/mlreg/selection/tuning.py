@@ -77,6 +77,10 @@ class Tuning(Record):
         x, y = np.array(points).T
         return Lines(f"Tuning {axis}", axis, self.measure, {self.measure: (x, y)}, spans_decades(x))
 
+    def line(self) -> str:
+        chosen = " ".join(f"{name}={format_value(value)}" for name, value in self.chosen.items())
+        return f"Tuned on the training rows by {self.measure}: {chosen}." if chosen else ""
+
     def edges(self) -> Iterator[str]:
         """A note for each setting whose score was still improving where its values ended."""
         for axis, value in self.chosen.items():

@@ -54,6 +54,8 @@ class Classification(Rows, id="classification"):
     )
     metric, smooth_metric = "error", "log_loss"
     per_row = (*Rows.per_row, "y")
+    goal = "Predict a class"
+    also_called = ("classifier", "classify", "category", "label")
 
     def __init__(
         self,

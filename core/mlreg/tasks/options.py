@@ -14,7 +14,7 @@ Names = tuple[str, ...]
 class Options:
     task: Annotated[str | None, Setting("The task, where the learner has several")] = None
     formula: Annotated[
-        str | None, Setting('The target and the terms, as in "y ~ log(a) * b + c"')
+        str | None, Setting('The target and the terms, as in "y ~ log(a) * b + c"', shareable=True)
     ] = None
     features: Annotated[Names, Setting("Use only these columns")] = ()
     drop: Annotated[Names, Setting("Leave out these columns")] = ()

@@ -14,6 +14,8 @@ class Points(Rows, id="points"):
     example = "iris"
     metric = "log_density"
     higher_is_better = True
+    goal = "Find structure, with no target"
+    also_called = ("unsupervised",)
 
     def trial(self, model: Any) -> dict[str, float]:
         """Without a density, a model's score is taken for minus a distance."""

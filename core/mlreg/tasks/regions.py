@@ -23,7 +23,13 @@ def regions(
 ) -> HeatMap:
     step, title = -(-len(X) // _SHOWN), "Decision regions"
     plane = Plane(X[::step], model.columns)
+    own, flat = model.scores(X[::step]), np.column_stack(plane.placed(X[::step]))
+    apart = (
+        X.shape[1] > 2
+        and (model.choice(own) != model.choice(model.scores(plane.rows_at(flat)))).any()
+    )
     if X.shape[1] > 2:
+        title = "Each row's prediction, spread to the places nearest to it," if apart else title
         title += " on the plane of the two main axes"
     if step > 1:
         title += f" (1 row in {step} shown)"
@@ -33,7 +39,14 @@ def regions(
 
     (x, y), (xs, ys) = plane.names, map(_span, plane.placed(X[::step]))
     grid = np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2)
-    scores, classes = model.scores(plane.rows_at(grid)), list(map(str, model.classes))
+    classes = list(map(str, model.classes))
+    if apart:  # a slice through the model would show rows in regions that they are not in
+        from scipy.spatial import KDTree
+
+        sizes = np.ptp(flat, axis=0) + 1e-300
+        scores, levels = own[KDTree(flat / sizes).query(grid / sizes)[1]], ()
+    else:
+        scores = model.scores(plane.rows_at(grid))
     picture = partial(HeatMap, title, x, y, xs, ys, points=placed(groups), marked=placed(marked))
     if scores.ndim == 1:
         return picture(scores.reshape(_GRID, _GRID), levels, sides=classes)

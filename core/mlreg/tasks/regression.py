@@ -48,6 +48,8 @@ class Regression(Rows, id="regression"):
     )
     metric = "mse"
     per_row = (*Rows.per_row, "y", "given", "offset", "exposure")
+    goal = "Predict a number"
+    also_called = ("regressor", "continuous")
 
     def __init__(
         self,

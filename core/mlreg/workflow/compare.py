@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import Any, Unpack, cast
 
 import numpy as np
 
@@ -28,6 +28,7 @@ from mlreg.tasks.task import Task
 from mlreg.workflow import loading
 from mlreg.workflow.cluster import connected
 from mlreg.workflow.comparison import Comparison, Standing
+from mlreg.workflow.run_options import RunOptions
 
 BASELINE = "baseline"
 
@@ -50,7 +51,7 @@ def compare(
     tune: bool = False,
     criterion: Criterion | str | None = None,
     grid: Grid | None = None,
-    **named: Any,
+    **named: Unpack[RunOptions],
 ) -> Comparison:
     """Cross-validate learners on shared folds: `compare(["svm", "perceptron"], "wdbc")`.
 

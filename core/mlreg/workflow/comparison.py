@@ -9,6 +9,9 @@ import numpy as np
 from mlreg.base.errors import listed
 from mlreg.base.record import json_safe
 from mlreg.protocols.certificate import confidence
+from mlreg.render.page import Answer, Page
+from mlreg.render.shown import Shown
+from mlreg.render.wording import figure
 from mlreg.tasks.task import Counts
 from mlreg.views import Points, Table, View
 
@@ -32,8 +35,8 @@ class Standing:
         return self.interval is not None and not self.interval[0] <= 0 <= self.interval[1]
 
 
-@dataclass(frozen=True)
-class Comparison:
+@dataclass(frozen=True, repr=False)
+class Comparison(Shown):
     """`standings` has the best score first, and a row for the baseline."""
 
     task: str
@@ -57,6 +60,37 @@ class Comparison:
             return f"{best.name} wins: its {self.metric} is clearly better than every other's."
         level = listed(row.name for row in rest if not row.beaten)
         return f"No clear winner: these rows cannot tell {best.name} from {level}."
+
+    def page(self) -> Page:
+        best, plain = self.standings[0], [row for row in self.standings if row.learner is None]
+        quality = f"The best {self.metric} is {figure(best.score)}"
+        quality += (
+            f", against {figure(plain[0].score)} for the baseline."
+            if plain and best.learner
+            else "."
+        )
+        beaten = all(row.beaten for row in plain)
+        advice = (
+            f"Fit {best.learner} by itself, for its guarantee."
+            if beaten
+            else "None is shown to beat the baseline. Get more rows or better columns."
+        )
+        answer = Answer(
+            "poor" if not beaten else "good" if self.winner else "neutral",
+            self.verdict,
+            quality,
+            (),
+            advice,
+        )
+        return Page(
+            title=f"Comparison: {listed(row.name for row in self.standings)}",
+            answer=answer,
+            about=[*filter(None, [self.data.found])],
+            certificates=(),
+            notes=[note for note in self.notes if note != self.data.found],
+            views=self.views,
+            settings={row.name: row.params for row in self.standings},
+        )
 
     def views(self, pictures: bool = True) -> Iterator[View]:
         first = self.standings[0].name

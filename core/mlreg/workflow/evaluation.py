@@ -9,6 +9,9 @@ import numpy as np
 from mlreg.base.errors import counted, listed
 from mlreg.base.record import json_safe
 from mlreg.protocols.certificate import Certificate
+from mlreg.render.page import Answer, Page
+from mlreg.render.shown import Shown
+from mlreg.render.wording import figure
 from mlreg.tasks.preparation.profile import Shift
 from mlreg.tasks.task import Counts
 from mlreg.views import Lines, Table, View
@@ -43,8 +46,8 @@ class FileReport:
     drift: tuple[Shift, ...]
 
 
-@dataclass(frozen=True)
-class Evaluation:
+@dataclass(frozen=True, repr=False)
+class Evaluation(Shown):
     """`verdict` is refuted, shifted or consistent. The last claims only that nothing was found."""
 
     learner: str
@@ -100,6 +103,25 @@ class Evaluation:
         found = [tested if self.guarantees else "No guarantee was tested"]
         found += ["No column has shifted"] if self.drift else []
         return ". ".join(["Consistent: nothing was found", *found, "That proves nothing more."])
+
+    def page(self) -> Page:
+        files = listed((file.name for file in self.files), 3)
+        rows = f"{self.data.rows:,} rows of {files}, of which {self.data.test:,} were scored"
+        tone: Any = {"refuted": "poor", "shifted": "neutral", "consistent": "good"}[self.verdict]
+        now, then = (self.metrics[part].get(self.metric) for part in ("test", "saved"))
+        quality = "" if now is None else f"Its {self.metric} on these rows is {figure(now)}."
+        if now is not None and then is not None:
+            quality += f" It was {figure(then)} when it was fitted."
+        fresh = [each for each in self.certificates[:1] if each.status != "not-applicable"]
+        answer, about = Answer(tone, self.answer, quality, fresh), [f"{self.learner} on {rows}."]
+        return Page(
+            f"Evaluation of {self.learner}",
+            answer,
+            about,
+            self.certificates,
+            self.notes,
+            self.views,
+        )
 
     def to_json(self) -> dict[str, Any]:
         counts = {k: getattr(self.data, k) for k in ("rows", "test", "dropped", "found", "notes")}

@@ -219,13 +219,17 @@ def task(learners: Learners, request: Request) -> type[Task]:
         wanted = " and ".join(f"--{role.name} {role.holds}" for role in lacking)
         columns = request.meaning.table.columns if lacking[0].holds == "COL" else ()
         hint = f" The columns are: {listed(columns, 60)}." if columns else ""
-        raise InputError(f"{learners[0].id} needs {wanted}: {lacking[0].help.lower()}.{hint}")
+        raise InputError(
+            f"{learners[0].id} needs {wanted}: {lacking[0].help.lower()}.{hint}"
+        ).asking(**{role.name: () for role in lacking})
     suited = [task for task in ready if len(ready) == 1 or task.suits(request)]
     if isinstance(request.source, Dataset) and len(suited) > 1:
         suited = [task for task in suited if task.id == request.source.task] or suited
     if len(suited) != 1:
         choices = " or ".join(f"--task {task.id}" for task in suited or ready)
-        raise InputError(f"The data does not show what {who} should do. Give {choices}.")
+        raise InputError(f"The data does not show what {who} should do. Give {choices}.").asking(
+            task=[task.id for task in suited or ready]
+        )
     return suited[0]
 
 

@@ -4,7 +4,7 @@ import os
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, field, replace
+from dataclasses import asdict, field, fields, replace
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -15,21 +15,27 @@ from mlreg.base.record import Record, Shape, json_safe
 from mlreg.base.settings import declared
 from mlreg.io.reading import AsStored, Reading
 from mlreg.io.sources import Source
+from mlreg.io.table import Table as DataTable
 from mlreg.io.writing import check_name
 from mlreg.protocols.bound import Bound
+from mlreg.protocols.capabilities import Probabilistic
 from mlreg.protocols.certificate import Certificate
 from mlreg.protocols.learner import Learner
 from mlreg.protocols.metric import Scored
 from mlreg.protocols.model import Model
 from mlreg.protocols.run import Run
 from mlreg.registry import installed
+from mlreg.render.page import Page
+from mlreg.render.shown import Shown
 from mlreg.selection.tuning import Tuning
 from mlreg.storage import atomic, model_files
 from mlreg.tasks.options import Extras
 from mlreg.tasks.task import Counts, Predictions, Preparation, Split
 from mlreg.views import Figures, Lines, Table, View, drawable
 from mlreg.workflow import file_units
+from mlreg.workflow.answer import Findings
 from mlreg.workflow.importance import Explanation
+from mlreg.workflow.stand_ins import External
 from mlreg.workflow.summary_tables import summary_views
 
 
@@ -57,7 +63,7 @@ class StreamState(Record, stored_as="mlreg.Streamed"):
             self.require(hashes is None or hashes.ndim == 1, "its hashes are no row of numbers")
 
 
-class Result(Record):
+class Result(Shown, Record):
     """A fitted model with its preparation, its scores and its certificates.
 
     `model` takes rows in the file's units, even if it was fitted to scaled ones.
@@ -96,6 +102,26 @@ class Result(Record):
     def notes(self) -> tuple[str, ...]:
         tuned = (*self.tuning.notes, *self.tuning.edges()) if self.tuning else ()
         return self.data.notes + tuned + self.model.notes
+
+    def page(self) -> Page:
+        parts: Any = {each.name: getattr(self, each.name) for each in fields(Findings)}
+        own = isinstance(self.learner, External)
+        facts = (f"{name} {v!r}" for name, v in self.facts.items() if not isinstance(v, list))
+        about = [
+            f"{'Scored the predictions for' if own else f'{self.learner.id} fitted'} {self.data.fitted}.",
+            f"Task: {', '.join([self.task, *facts])}. Seed {self.seed}.",
+            self.data.found,
+            self.tuning.line() if self.tuning else "",
+        ]
+        return Page(
+            title=self.learner.summary() or self.learner.id,
+            answer=Findings(**parts).answer(),
+            about=[*filter(None, about)],
+            certificates=self.certificates,
+            notes=[note for note in self.notes if note != self.data.found],
+            views=self.views,
+            settings={self.learner.id: self.learner.params()},
+        )
 
     def predictions(self, source: Source, **options: Any) -> Iterator[Predictions]:
         """For each batch of the source: every output column, and notes on what was filled in.
@@ -154,6 +180,23 @@ class Result(Record):
             raise InputError("The data has no rows.")
         return np.concatenate(parts)
 
+    def predict_frame(self, source: Source, **options: Any) -> Any:
+        """A pandas frame of `predictions`, with any probabilities, and the index of a pandas source."""
+        import pandas
+
+        if "probabilities" not in options and isinstance(self._fitted, Probabilistic):
+            options["probabilities"] = True
+        batches = [*self.predictions(source, **options)]
+        for note in dict.fromkeys(note for batch in batches for note in batch.notes):
+            warnings.warn(note, stacklevel=2)
+        if not batches:
+            raise InputError("The data has no rows.")
+        frame = pandas.concat(
+            [pandas.DataFrame(batch.columns) for batch in batches], ignore_index=True
+        )
+        indexed = isinstance(source, pandas.DataFrame) and len(source) == len(frame)
+        return frame.set_axis(source.index) if indexed else frame
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file. If that fails, whatever was at `path` stays as it was."""
         model_files.write(self, path)
@@ -200,14 +243,22 @@ class Result(Record):
         vars(self).update(_split=split, _run=run)
         return self
 
-    def save_predictions(self, path: str | os.PathLike[str]) -> None:
-        """Write the predictions for the run's own data, with each row's part in the run."""
+    def save_predictions(
+        self, path: str | os.PathLike[str], beside: DataTable | None = None
+    ) -> None:
+        """Write the predictions for the run's own data, with each row's part in the run. They follow
+        the columns of `beside`, if that table has a row for each.
+        """
         split: Split | None = vars(self).get("_split")
         if split is None or split.answers is None:
             raise InputError("This result has no data of its own to make predictions for.")
         check_name(path, self.preparation.suffix)
         with atomic.atomic_write(path) as file:
-            self.preparation.write(split.answers(self._fitted), file)
+            batches = (
+                b._replace(columns=beside.before(b.columns)) if beside else b
+                for b in split.answers(self._fitted)
+            )
+            self.preparation.write(batches, file)
 
     def views(self, pictures: bool = True) -> Iterator[View]:
         """The scores and the model's figures; then, unless it was loaded, what its data shows."""

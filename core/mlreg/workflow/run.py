@@ -4,14 +4,15 @@ import math
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any, Unpack, cast
 
-from mlreg.base.errors import InputError, NotApplicable, counted
+from mlreg.base.errors import InputError, NotApplicable, counted, listed
 from mlreg.base.record import json_safe
-from mlreg.base.settings import whole_number
+from mlreg.base.settings import declared, whole_number
 from mlreg.io.sources import Source
 from mlreg.protocols.bound import Bound, Plan
 from mlreg.protocols.certificate import Certificate
+from mlreg.protocols.component import Component
 from mlreg.protocols.learner import Learner
 from mlreg.protocols.model import Predictor
 from mlreg.protocols.run import Run
@@ -21,7 +22,7 @@ from mlreg.runtime.threads import limited_to
 from mlreg.selection.criterion import Criterion
 from mlreg.selection.cross_validation import Candidate, cross_validated, pooled
 from mlreg.selection.search import Grid, class_weights_of
-from mlreg.selection.tuning import Tuner
+from mlreg.selection.tuning import Tuner, Tuning
 from mlreg.tasks.classification import Classification
 from mlreg.tasks.decision_rules import WithThreshold
 from mlreg.tasks.preparation.features import Features
@@ -34,6 +35,7 @@ from mlreg.workflow.certify_plan import CertifyPlan
 from mlreg.workflow.cluster import connected
 from mlreg.workflow.requirements import Requirements
 from mlreg.workflow.result import Result
+from mlreg.workflow.run_options import RunOptions
 from mlreg.workflow.stream.run import Path, learn
 
 _TUNING_SHARE = 0.75  # of a time limit, so that the final fit has time too
@@ -62,7 +64,7 @@ def run(
     stream: bool = False,
     resume: Result | Path | None = None,
     checkpoint: Path | None = None,
-    **named: Any,
+    **named: Unpack[RunOptions],
 ) -> Result:
     """Fit, score and certify: `run("svm", "wdbc.csv", target="diagnosis", tune=True)`.
 
@@ -125,7 +127,11 @@ def run(
             validated, notes = _validated(candidate, cuts)
         split, model = file_units.restored(split, model)
         notes += plan.notes(given)
-        if tuner and not tuning:
+        if tuner and tuner.whole and (fixed := _left_as_set(given, tuning)):
+            notes.append(
+                f"Not tuned, since they were set: {listed(fixed)}. Leave one at its default to tune it."
+            )
+        elif tuner and not tuning:
             notes.append("There was nothing to tune: no setting has several values to try.")
         with doing("Scoring and certifying"):
             made = Run(
@@ -177,6 +183,17 @@ def run(
 def certify(run: Run) -> tuple[Certificate, ...]:
     """What every installed bound has to say about a fit: `certify(Run(learner, model, train))`."""
     return certificates(run, components(Bound))
+
+
+def _left_as_set(component: Component, tuning: Tuning | None, prefix: str = "") -> list[str]:
+    """The settings that tuning would search, had they not been moved from their defaults."""
+    found = []
+    for name, field in declared(type(component)).items():
+        if isinstance(value := getattr(component, name), Component):
+            found += _left_as_set(value, tuning, f"{prefix}{name}.")
+        elif field.setting.search and value != field.default:
+            found += [] if tuning and prefix + name in tuning.chosen else [prefix + name]
+    return found
 
 
 def _validated(candidate: Candidate, cuts: Sequence[Cut]) -> tuple[dict[str, float], list[str]]:

@@ -1,5 +1,6 @@
 """A bound asked the other way round."""
 
+import math
 from bisect import bisect_left
 from collections.abc import Mapping
 from typing import Any, TypeVar
@@ -14,21 +15,37 @@ _MOST = 10**15
 
 
 def with_enough_rows(bound: B, wanted: float, settings: Mapping[str, Any]) -> B:
-    """The bound with these settings and the least `n` at which its limit reaches `wanted`."""
+    """The bound with these settings and the least `n` at which its limit reaches `wanted`.
+
+    If they hold both `errors` and `n`, the errors keep their rate.
+    """
     if bound.guarantee != "risk" or "n" not in bound.params():
         raise InputError(f"{bound.id} does not fall as rows are added, so --want has no answer.")
     if not wanted > 0:
         raise InputError(f"--want must be above 0; got {wanted:g}.")
+    rate = None
+    if {"errors", "n"} <= settings.keys():
+        rate = (own := configured(bound, settings).params())["errors"] / own["n"]
     bound = configured(bound, {**settings, "n": _MOST})
+
+    def sized(n: int) -> B:
+        return configured(
+            bound, {"n": n} | ({} if rate is None else {"errors": math.ceil(rate * n - 1e-9)})
+        )
 
     def enough(n: int) -> bool:
         try:
-            limit = configured(bound, {"n": n}).limit()
+            limit = sized(n).limit()
             return limit >= wanted if bound.side == "lower" else limit <= wanted
         except InputError:  # too few rows for the other settings, such as the count of errors
             return False
 
     n = bisect_left(range(_MOST + 1), True, lo=1, key=enough)
     if n > _MOST:
-        raise InputError(f"Even {_MOST:.0e} rows do not bring {bound.id} to {wanted:g}.")
-    return configured(bound, {"n": n})
+        why = f", as the error is {rate:.3g} itself" if rate and rate >= wanted else ""
+        raise InputError(f"No number of rows brings {bound.id} to {wanted:g}{why}.")
+    if n == 1 and wanted >= 1 and bound.side == "upper":
+        raise InputError(
+            f"A limit of {wanted:g} needs no rows. For {wanted:g}%, give {wanted / 100:g}."
+        )
+    return sized(n)

@@ -11,9 +11,11 @@ from mlreg.base.settings import declared
 from mlreg.protocols.component import Registered
 from mlreg.registry import components, installed
 from mlreg.render import markup
-from mlreg_playground import link, show, sources, work
+from mlreg.workflow.catalogue import search
+from mlreg_playground import link, moves, show, widgets, work
 from mlreg_playground.pages import theory
 from mlreg_playground.recipe import as_text
+from mlreg_playground.state import PageName, State
 
 
 def page() -> None:
@@ -32,17 +34,15 @@ def page() -> None:
         found = _filtered(every)
         if off := [plugin.name for plugin in registry.plugins if plugin.disabled]:
             show.html(markup.caption(f"Switched off by MLREG_DISABLE: {', '.join(off)}."))
-    asked = link.get("id")
     if not found:
+        link.get("id")
         show.html(markup.statement("Nothing installed matches."))
         return
-    if asked and asked not in found and asked in registry:
-        link.forget("id")  # a filter has hidden it
     left, right = st.columns([1, 2], gap="large")
     with left:
         show.html(markup.title(counted(len(found), "component")))
         with st.container(height=680):
-            id = link.choice(
+            id = widgets.choice(
                 "Component",
                 "id",
                 list(found),
@@ -56,7 +56,10 @@ def page() -> None:
 
 
 def _filtered(every: list[type[Registered]]) -> dict[str, type[Registered]]:
-    words = link.words("Search", "search", placeholder="margin", live=True).casefold().split()
+    def anew(state: State, _: str) -> State:
+        return state.without("id")
+
+    query = widgets.words("Search", "search", then=anew, placeholder="clustering")
     facets = {
         "kind": {cls: [cls.kind] for cls in every},
         "task": {cls: list(cls.task_ids()) for cls in every},
@@ -64,11 +67,9 @@ def _filtered(every: list[type[Registered]]) -> dict[str, type[Registered]]:
     }
     for name, values in facets.items():
         choices = ["all", *dict.fromkeys(value for own in values.values() for value in own)]
-        if (chosen := link.choice(name.capitalize(), name, choices, "all")) != "all":
+        if (chosen := widgets.choice(name.capitalize(), name, choices, "all", then=anew)) != "all":
             every = [cls for cls in every if chosen in values[cls]]
-    texts = {cls: f"{cls.id} {cls.description()} {cls.theorem}".casefold() for cls in every}
-    matches = [cls for cls in every if all(word in texts[cls] for word in words)]
-    return {cls.id: cls for cls in sorted(matches, key=lambda cls: cls.id not in words)}
+    return {cls.id: cls for cls in search(query, every)}
 
 
 def _entry(cls: type[Registered]) -> None:
@@ -80,10 +81,13 @@ def _entry(cls: type[Registered]) -> None:
         markup.caption(f"{cls.id} · {cls.kind}{tasks} · {origin}"),
     )
     if trial := next(trials(cls), None):
-        link.button("Try it", *trial, type="primary", icon=":material/play_arrow:")
+        with st.container(key="trial"):
+            link.to(State(*trial), "Try it", icon=":material/play_arrow:")
+    if cls.also_called:
+        show.html(markup.caption(f"Also: {', '.join(cls.also_called)}."))
     show.theory(cls)
     if issubclass(cls, Task) and cls.roles:
-        show.view(views.Figures("Roles", {f"--{r.name} {r.holds}": r.help for r in cls.roles}))
+        show.view(views.Figures("Roles", {r.name: r.help for r in cls.roles}))
     if issubclass(cls, Component) and (fields := declared(cls).values()):
         rows = [
             [f.name, as_text(f.default), f"{f.setting.help}. Takes {f.accepts}."] for f in fields
@@ -94,7 +98,7 @@ def _entry(cls: type[Registered]) -> None:
             show.view(view)
 
 
-def trials(cls: type[Registered]) -> Iterator[tuple[str, dict[str, str]]]:
+def trials(cls: type[Registered]) -> Iterator[tuple[PageName, dict[str, str]]]:
     """Pages that use the component, each with its state. The best comes first."""
     if issubclass(cls, Learner):
         yield "fit", {"learner": cls.id}
@@ -104,7 +108,7 @@ def trials(cls: type[Registered]) -> Iterator[tuple[str, dict[str, str]]]:
         learners.sort(key=lambda each: not issubclass(each, Smoother))
     for learner in learners:
         state = {"learner": learner.id}
-        if issubclass(cls, Dataset) and cls in sources.datasets(learner):
+        if issubclass(cls, Dataset) and cls in moves.datasets(learner):
             yield "fit", state | {"data": cls.id}
         if learner.tasks()[0] is cls:
             yield "fit", state

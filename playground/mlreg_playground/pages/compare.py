@@ -9,14 +9,15 @@ import streamlit as st
 
 import mlreg
 from mlreg import Comparison, Learner, Task
-from mlreg.registry import components, installed
+from mlreg.registry import installed
 from mlreg.render import markup
 from mlreg.render.charts import Picture
 from mlreg.selection.shortlist import ranked_ids
 from mlreg.workflow.loading import whole_unless_asked
-from mlreg_playground import forms, link, options, show, sources, work
+from mlreg_playground import forms, moves, options, show, sources, widgets, work
 from mlreg_playground.pages import export
 from mlreg_playground.recipe import Inputs, compare_command, literal, program
+from mlreg_playground.state import State
 
 _PLACES = ("1", "2", "3", "4")
 
@@ -30,7 +31,7 @@ def page() -> None:
         inputs = picker.inputs(lambda: options.tuning() | options.folds(10) | options.time_limit())
         forms.exactness()
     show.html(markup.heading("Compare: the same folds for every learner"))
-    tab = link.tab("Tab", "tab", {"result": "Result", "code": "Code and files"})
+    tab = widgets.tab("Tab", "tab", {"result": "Result", "code": "Code and files"})
     if inputs is None:
         show.html(markup.statement(sources.NO_DATA))
         return
@@ -42,8 +43,12 @@ def page() -> None:
     if tab == "code":
         _code(learners, found, inputs.without("max_seconds"), key)
         return
-    show.html(markup.statement(found.verdict))
-    pictures = work.done(("pictures", key), lambda: _pictures(learners, inputs), seconds)
+    show.html(markup.answer(found.page().answer))
+    table, *rest = found.views()
+    show.view(table)
+    pictures = work.done(
+        ("pictures", key), lambda: _pictures(learners, inputs, found.task), seconds
+    )
     for column, place, learner, picture in zip(
         st.columns(len(learners)), _PLACES, learners, pictures, strict=False
     ):
@@ -51,62 +56,69 @@ def page() -> None:
             if picture:
                 title = f"{place}. {learner.id} · {picture.title}"
                 show.view(replace(picture, title=title), 380 if len(learners) < 3 else 300)
-    table, *rest = found.views()
-    show.view(table)
     show.grid(rest, markup.notes(found.notes))
 
 
 def _learners() -> tuple[Learners, list[type[Task]]]:
     """The first learner decides which others can stand beside it."""
 
-    def first_changed(id: str) -> None:
-        new = installed().find(id, Learner)
-        link.forget("1", *(() if first and first.tasks() == new.tasks() else (*_PLACES, "count")))
-        sources.follow(first or new, new)
-
     st.header("Learners")
-    every = [
-        cls for cls in components(Learner) if any(t.metric and t.needs_data for t in cls.tasks())
-    ]
-    counter, first = st.container(), None
-    first = forms.one_of("Learner 1", "1", every, None, first_changed)
+    every, counter = moves.comparable(), st.container()
+    first = forms.searched("Learner 1", "1", every, _to_first)
     learners, tasks = [_settings(first, "1")], list(first.tasks())
     rivals = [cls for cls in every if cls is not first and {*cls.tasks()} & {*tasks}]
     ranked = ranked_ids(tasks[0])
     rivals.sort(key=lambda cls: (cls.selects, [*ranked, cls.id].index(cls.id)))
     with counter:
-        count = link.choice(
+        count = widgets.choice(
             "How many",
             "count",
             _PLACES,
             "2" if rivals else "1",
             st.segmented_control,
+            lambda state, count: state.without(*_PLACES[int(count) :]),
             required=True,
         )
     for k, place in enumerate(_PLACES[1 : int(count)]):
         suited = [cls for cls in [*rivals, first] if {*cls.tasks()} & {*tasks}]
         usual = suited[min(k, len(suited) - 1)].id
-        cls = forms.one_of(f"Learner {place}", place, suited, usual, partial(_changed, place))
+        cls = forms.one_of(f"Learner {place}", place, suited, usual, partial(_at, place))
         learners.append(_settings(cls, place))
         tasks = [task for task in tasks if task in cls.tasks()]
-    for place in _PLACES[int(count) :]:
-        link.forget(place)
     return learners, tasks
 
 
-def _changed(place: str, _: str) -> None:
-    link.forget(place)
+def _to_first(state: State, id: str) -> State:
+    """The others stay, as far as they share a task with it."""
+    old, new = moves.learner_of(state), installed().find(id, Learner)
+    return _at("1", moves.to_learner(state.without("find", "criterion"), old or new, new), id)
+
+
+def _at(place: str, state: State, id: str) -> State:
+    state = state.without(place).with_texts({place: id})
+    tasks = {*(first.tasks() if (first := moves.learner_of(state)) else ())}
+    by_id = {cls.id: cls for cls in moves.comparable()}
+    for other in _PLACES[1:]:
+        if (cls := by_id.get(state.get(other) or "")) and (shared := tasks & {*cls.tasks()}):
+            tasks = shared
+        elif other != place and (cls or place == "1"):
+            state = state.without(other)
+    return (
+        state
+        if state.get("task") in [task.id for task in tasks] and len(tasks) > 1
+        else state.without("task")
+    )
 
 
 def _settings(cls: type[Learner[Any, Any]], place: str) -> Learner[Any, Any]:
-    with link.fold("Settings", place):
+    with widgets.fold("Settings", place):
         learner: Learner[Any, Any] = forms.settings(cls(), place)
     return learner
 
 
-def _pictures(learners: Learners, inputs: Inputs) -> list[Picture | None]:
+def _pictures(learners: Learners, inputs: Inputs, task: str) -> list[Picture | None]:
     """Each learner fitted to all the compared rows. Those rows chose among them, so no risk bound."""
-    named = whole_unless_asked(inputs.without("cv", "max_seconds").arguments())
+    named = whole_unless_asked(inputs.without("cv", "max_seconds").arguments() | {"task": task})
     return [show.main_picture(list(mlreg.run(each, **named).views())) for each in learners]
 
 

@@ -9,7 +9,7 @@ from typing import TypeAlias
 import streamlit as st
 
 from mlreg import Comparison, InputError, Result
-from mlreg.render import markup, report
+from mlreg.render import markup
 from mlreg_playground import drawing_pad, show, work
 from mlreg_playground.recipe import Inputs
 
@@ -18,7 +18,7 @@ File: TypeAlias = tuple[str, Callable[[Path], object]]
 
 
 def report_file(outcome: Result | Comparison, command: str) -> File:
-    return "report.html", lambda path: path.write_text(report.page(outcome, command), "utf-8")
+    return "report.html", lambda path: outcome.save_report(path, command)
 
 
 def section(
@@ -50,7 +50,7 @@ def section(
                 label,
                 b"" if isinstance(content, InputError) else content,
                 name,
-                help=markup.escape_markdown(str(content)) if refused else None,
+                help=show.hint(str(content)) if refused else None,
                 on_click="ignore",
                 icon=":material/download:",
                 disabled=refused,

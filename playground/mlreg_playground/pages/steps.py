@@ -1,14 +1,14 @@
 """Watching a learner learn: a slider over its steps, and a play button."""
 
 from collections.abc import Hashable
-from typing import Any
+from functools import partial
 
 import streamlit as st
 
 from mlreg import InputError, Result, Split
 from mlreg.render import markup
 from mlreg.workflow import loading
-from mlreg_playground import link, show, work
+from mlreg_playground import link, show, widgets, work
 from mlreg_playground.frames import Frame, frames_of, track, tracks
 from mlreg_playground.recipe import Inputs
 
@@ -17,57 +17,60 @@ _PACE = 0.45  # seconds a frame
 
 def section(result: Result, inputs: Inputs, key: Hashable) -> None:
     def with_frames() -> tuple[Split, list[Frame]]:
-        named = inputs.without("tune", "criterion", "cv", "explain").arguments()
+        named = inputs.without("tune", "criterion", "cv", "explain", "require").arguments()
         split = loading.split_for(result.learner, **named)
         return split, frames_of(result, split)
 
     split, frames = work.done(("frames", key), with_frames, work.allowance(inputs))
-    steps, asked = [frame.step for frame in frames], link.get("step")
     if not frames:
         raise InputError(f"{result.learner.id} took no steps on this data.")
-    session = st.session_state
-    if session.get("frames") != key:
-        at = int(asked) if asked and asked.isdecimal() else 1
-        session.update(frames=key, playing=False, step=min(steps, key=lambda step: abs(step - at)))
-    names = tracks(frames)
-    followed = link.get("follow")
-    session["follow"] = followed if followed in names else next(iter(names), None)
-    st.fragment(_player, run_every=_PACE if session["playing"] else None)(frames, names, split)
+    asked = int(text) if (text := link.get("step") or "").isdecimal() else 1
+    at = min(range(len(frames)), key=lambda k: abs(frames[k].step - asked))
+    session, names = st.session_state, tracks(frames)
+    followed = given if (given := link.get("follow")) in names else next(iter(names), None)
+    if session.get("playing", (None,))[0] != link.current():  # any other action stops the film
+        session.pop("playing", None)
+    if "playing" in session:
+        st.fragment(_playing, run_every=_PACE)(frames, followed, split)
+        return
 
-
-def _player(frames: list[Frame], names: list[str], split: Split) -> None:
-    session: Any = st.session_state
-    steps, playing = [frame.step for frame in frames], session["playing"]
-    if playing and session.pop("shown", None) == session["step"]:
-        session["step"] = steps[min(steps.index(session["step"]) + 1, len(steps) - 1)]
-    session["shown"] = session["slider"] = step = session["step"]
-
-    def moved() -> None:
-        session.update(step=session["slider"], shown=None)
-        link.put("step", str(session["step"]))
+    def play() -> None:
+        session["playing"] = link.current(), at if at + 1 < len(frames) else -1
 
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
-        label, icon = (
-            ("Pause", ":material/pause:") if playing else ("Play", ":material/play_arrow:")
+        st.button(
+            "Play",
+            icon=":material/play_arrow:",
+            type="primary",
+            on_click=play,
+            disabled=len(frames) < 2,
         )
-        pressed = st.button(label, icon=icon, type="primary", key="play", disabled=len(steps) < 2)
-        if len(steps) > 1:
-            st.select_slider("Step", steps, key="slider", on_change=moved)
+        if len(frames) > 1:
+            slider = partial(st.select_slider, "Step", [frame.step for frame in frames])
+            widgets.bind(slider, "step", frames[at].step)
         if len(names) > 1:
-            st.selectbox(
-                "Follow",
-                names,
-                key="follow",
-                width=190,
-                on_change=lambda: link.put("follow", session["follow"]),
-            )
-    if pressed or (playing and step == steps[-1]):
-        again = not playing and step == steps[-1]
-        session.update(playing=not playing, step=steps[0] if again else step, shown=None)
-        link.put("step", str(session["step"]))
+            widgets.bind(partial(st.selectbox, "Follow", names), "follow", followed, width=190)
+    _frame(frames, frames[at], followed, split)
+
+
+def _playing(frames: list[Frame], followed: str | None, split: Split) -> None:
+    """The link takes the step at which the film stops, so that playing is one action."""
+    if "playing" not in st.session_state:
+        return
+    state, at = st.session_state["playing"]
+    with st.container(
+        horizontal=True, vertical_alignment="center", gap="medium", height=68, border=False
+    ):
+        paused = st.button("Pause", icon=":material/pause:", type="primary")
+        at = max(at, 0) if paused else at + 1
+        st.progress(at / (len(frames) - 1), f"Step {frames[at].step:,}")
+    st.session_state["playing"] = state, at
+    if paused or at + 1 == len(frames):
+        del st.session_state["playing"]
+        link.put("step", str(frames[at].step))
         st.rerun()
     with show.guarded():
-        _frame(frames, frames[steps.index(step)], session["follow"], split)
+        _frame(frames, frames[at], followed, split)
 
 
 def _frame(frames: list[Frame], now: Frame, followed: str | None, split: Split) -> None:

@@ -11,8 +11,9 @@ from mlreg import Bound, Component, Dataset, InputError, Learner, Study, proceed
 from mlreg.base.settings import declared
 from mlreg.registry import components, configured
 from mlreg.render import markup
+from mlreg.render.wording import percent
 from mlreg.workflow.sample_size import with_enough_rows
-from mlreg_playground import forms, link, show, sources, work
+from mlreg_playground import forms, link, show, sources, widgets, work
 from mlreg_playground.recipe import Inputs, as_text, literal, run_command
 from mlreg_playground.slider_steps import slider_steps
 
@@ -30,24 +31,26 @@ def subjects() -> list[type[Component]]:
 def page() -> None:
     every = subjects()
     kinds = sorted({cls.kind for cls in every}, key=lambda kind: (kind != Bound.kind, kind))
-    named = [cls.kind for cls in every if cls.id == st.query_params.get("id")]
+    named = [cls.kind for cls in every if cls.id == link.get("id")]
     with st.sidebar:
         if not kinds:
             raise InputError("No bound or experiment is installed.")
         st.header("Subject")
-        kind = link.choice(
+        kind = widgets.choice(
             "Kind",
             "kind",
             kinds,
             (named or kinds)[0],
             st.pills,
-            lambda _: link.restart(),
+            lambda state, _: state.only(),
             required=True,
             label_visibility="collapsed",
         )
         among = [cls for cls in every if cls.kind == kind]
         usual = next((cls.id for cls in among if getattr(cls, "headline", False)), None)
-        cls = forms.one_of(kind.capitalize(), "id", among, usual, lambda _: link.restart("kind"))
+        cls = forms.one_of(
+            kind.capitalize(), "id", among, usual, lambda state, _: state.only("kind")
+        )
         component, inputs = forms.settings(cls(), "set", fold=issubclass(cls, Study)), None
         if isinstance(component, Study):
             learner = type(component.learner)
@@ -58,7 +61,8 @@ def page() -> None:
     with right:
         show.theory(cls)
         verb = "bound" if isinstance(component, Bound) else "run"
-        st.code(run_command(component, inputs, verb), "bash", wrap_lines=True)
+        with st.expander("In a terminal"):
+            st.code(run_command(component, inputs, verb), "bash", wrap_lines=True)
     with left:
         if isinstance(component, Bound):
             _calculator(component)
@@ -86,17 +90,20 @@ def _calculator(bound: Bound) -> None:
     key = literal(bound)
     show.html(markup.statement(work.done(("claim", key), bound.claim)))
     fields = declared(type(bound))
+    if bound.guarantee == "risk" and "n" in fields:
+        with show.guarded():
+            _rows_needed(bound)
     numbers = [name for name, field in fields.items() if {int, float} & {*field.types}]
     if not numbers:
         return
     with st.sidebar:
         st.header("Plot")
-        axis = link.choice(
+        axis = widgets.choice(
             "Against",
             "against",
             numbers,
             "n" if "n" in numbers else numbers[0],
-            then=lambda _: link.forget("beside"),
+            then=lambda state, _: state.without("beside"),
         )
         # Only risk bounds are all on one scale.
         rivals = {
@@ -111,29 +118,32 @@ def _calculator(bound: Bound) -> None:
             for id, cls in rivals.items()
             if declared(cls).keys() <= fields.keys() and {*cls.task_ids()} <= {*bound.task_ids()}
         ]
-        beside = link.several("Beside", "beside", list(rivals), alike) if rivals else []
+        beside = widgets.several("Beside", "beside", list(rivals), alike) if rivals else []
     others = [rivals[id] for id in beside]
     curves, table = work.done(("curves", key, axis, *beside), lambda: compared(bound, others, axis))
     show.view(curves, 380)
     if others:
         show.view(table)
-    if bound.guarantee == "risk" and "n" in fields:
-        with st.sidebar:
-            wanted = link.words("Rows needed for a limit of", "want", placeholder="0.01")
-            with show.guarded():
-                _rows_needed(bound, wanted)
 
 
-def _rows_needed(bound: Bound, text: str) -> None:
-    if text.strip():
-        try:
-            wanted = float(text)
-        except ValueError:
-            raise InputError(f"The limit must be a number such as 0.01; got {text!r}.") from None
-        enough = work.done(
-            ("rows", literal(bound), wanted), lambda: with_enough_rows(bound, wanted, {})
-        )
-        show.html(markup.statement(f"It takes n = {enough.params()['n']:,}."))
+def _rows_needed(bound: Bound) -> None:
+    text = widgets.words("Rows needed for a limit of", "want", placeholder="5%", width=260).strip()
+    if not text:
+        return
+    try:
+        wanted = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        raise InputError(f"The limit must be a number such as 0.05 or 5%; got {text!r}.") from None
+    given = {name: value for name, value in bound.params().items() if name in ("n", "errors")}
+    enough = work.done(
+        ("rows", literal(bound), wanted), lambda: with_enough_rows(bound, wanted, given)
+    )
+    rate = (
+        f", if {percent(given['errors'] / given['n'])} of them are errors, as now"
+        if given.get("errors")
+        else ""
+    )
+    show.html(markup.statement(f"It takes n = {enough.params()['n']:,}{rate}."))
 
 
 def compared(
@@ -167,9 +177,9 @@ def compared(
         if here in found:
             marks[cls.id] = np.array([here], float), np.array([found[here]])
     limits = np.concatenate([y for _, y in series.values()])
-    log_y = bool(limits.min() > 0 and limits.max() > 1000 * limits.min())
+    log_y = bool(len(limits) and limits.min() > 0 and limits.max() > 1000 * limits.min())
     title = f"The limit against {axis}, with the other numbers fixed"
     table = views.Table("Side by side", ["", "limit", "for"], rows)
     return views.Lines(
-        title, axis, "limit", series, views.spans_decades(stops), log_y, marks
+        title, axis, "limit", series, bool(stops) and views.spans_decades(stops), log_y, marks
     ), table

@@ -46,9 +46,12 @@ class Auto(
     weighted = takes_gaps = selects = True
     coded_levels = 3
     example = "penguins"
+    also_called = ("automl", "best model", "model selection", "most accurate")
+    popularity = 3
 
     metric: Annotated[
-        str | None, Setting("What to choose by; none is log_loss, mse or concordance")
+        str | None,
+        Setting("What to choose by; none is log_loss, mse or concordance", shareable=True),
     ] = None
     average: Annotated[bool, Setting("Also try averages of two learners")] = True
     seed: Annotated[int, Setting("Deals the folds, and seeds the learners", least=0)] = 0

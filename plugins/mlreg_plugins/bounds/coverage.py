@@ -53,7 +53,7 @@ class Coverage(Experiment, id="coverage"):
     learner: Annotated[Learner[Any, Any], Setting("The learner to run")] = Svm()
     population: Annotated[Dataset, Setting("Its rows are the whole source")] = Twonorm(rows=4000)
     certify: Annotated[
-        str | None, Setting("Arrange each run for this bound", among=_risk_bounds)
+        str | None, Setting("Arrange each run for this bound", shareable=True, among=_risk_bounds)
     ] = None
     require: Annotated[
         Mapping[str, float] | None, Setting("As in mlreg run, such as recall:0.8", above=0, below=1)
@@ -122,7 +122,7 @@ class Coverage(Experiment, id="coverage"):
         header = ["", "runs", "failures", "share", "mean limit", "mean truth", "verdict"]
         first, (limits, truths) = next(iter(outcomes.items()))
         failed, ends = _failed(first, limits, truths), np.array([truths.min(), truths.max()])
-        kinds = {"held": ~failed, "failed": failed}
+        kinds = {"failed": failed, "held": ~failed}  # drawn in orange and in green
         points = {name: (truths[runs], limits[runs]) for name, runs in kinds.items()}
         title, line = f"{first}, run by run", {"limit = truth": (ends, ends)}
         return [

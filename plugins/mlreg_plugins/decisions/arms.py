@@ -20,6 +20,7 @@ class Arms(Task, id="arms"):
         Role("column", "The column to study, if several could be meant", required=False),
     )
     metric = "regret"
+    goal = "Decide or act"
 
     def __init__(self, rewards: Mapping[Any, Iterable[float]]) -> None:
         each = [(x := np.array([*own], float))[~np.isnan(x)] for own in rewards.values()]

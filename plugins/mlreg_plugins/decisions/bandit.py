@@ -66,6 +66,8 @@ class Bandit(Learner[Arms, BanditModel], id="bandit"):
     formula = r"a_t = \arg\max_a\ \hat\mu_a + \sqrt{2 \ln t / n_a}"
     holdout = 0
     example = "slots"
+    also_called = ("multi-armed bandit", "ucb", "thompson sampling", "exploration")
+    popularity = 1
 
     strategy: Annotated[Strategy, Setting("How to explore")] = "ucb"
     rounds: Annotated[int, Setting("Pulls in a run", least=1, most=10**8)] = 10_000

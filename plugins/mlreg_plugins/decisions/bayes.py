@@ -42,6 +42,7 @@ class BayesDecision(
     theorem = "If the probabilities are right, no rule has a lower expected loss."
     formula = r"a(x) = \arg\min_a \sum_y L(a, y)\, P(y \mid x)"
     example = "umbrella"
+    also_called = ("cost-sensitive classification",)
 
     learner: Annotated[
         Learner[Any, Any], Setting("The classifier that gives the probabilities")

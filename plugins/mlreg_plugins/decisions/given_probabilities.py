@@ -30,6 +30,7 @@ class Chances(Task, id="chances"):
         replace(LOSSES, required=True),
         Role("target", "The column to predict", required=False),
     )
+    goal = "Decide or act"
 
     def __init__(
         self, P: ArrayLike, *, losses: Given | LossTable, happened: Sequence[object] | None = None

@@ -21,6 +21,7 @@ class Decisions(Classification, id="decisions"):
     roles = (Classification.roles[0], LOSSES)
     metric = "cost"
     also_loads = ("classification",)
+    goal = "Decide or act"
 
     def __init__(
         self, X: ArrayLike, y: ArrayLike, *, losses: Given | None = None, **rest: Any

@@ -116,6 +116,7 @@ class SelfPlay(Task, id="self-play"):
 
     needs_data = False
     metric = "lost"
+    goal = "Decide or act"
 
     def __len__(self) -> int:
         return 0

@@ -64,6 +64,7 @@ class Mdp(Task, id="mdp"):
     )
     metric = "value"
     higher_is_better = True
+    goal = "Decide or act"
     plan: tuple[str, ...] = ()  # a maze's rows
     cells: Ints  # for each state of a maze, its row and its column
     simulator: Any = None  # an environment, where no table of transitions is known

@@ -92,6 +92,8 @@ class ValueIteration(Planner, id="value-iteration"):
         "anywhere."
     )
     formula = r"V(s) \leftarrow \max_a \sum_{s'} P(s' \mid s, a)\,[\,r + \gamma V(s')\,]"
+    also_called = ("dynamic programming", "bellman")
+    popularity = 1
 
     def rounds(self, moves: Transitions, allowed: float) -> Iterator[_Round]:
         V, live, last = np.zeros(len(moves.choices) - 1), np.diff(moves.choices) > 0, np.inf
@@ -119,6 +121,8 @@ class PolicyIteration(Planner, id="policy-iteration"):
         "best."
     )
     formula = r"\pi(s) \leftarrow \arg\max_a \sum_{s'} P(s' \mid s, a)\,[\,r + \gamma V^\pi(s')\,]"
+    also_called = ("dynamic programming", "planning")
+    popularity = 1
 
     def rounds(self, moves: Transitions, allowed: float) -> Iterator[_Round]:
         V = np.zeros(len(moves.choices) - 1)

@@ -94,6 +94,7 @@ class TdSelfPlay(Learner[SelfPlay, Player], id="td-self-play"):
         r"V(s_t) \mathrel{+}= \alpha \sum_{k \ge t} (-\lambda)^{k - t}\,[-V(s_{k+1}) - V(s_k)]"
     )
     holdout = 0
+    also_called = ("reinforcement learning", "games")
 
     game: Annotated[Game, Setting("The game")] = TicTacToe()
     memory: Annotated[

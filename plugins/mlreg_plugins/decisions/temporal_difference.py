@@ -162,6 +162,8 @@ class QLearning(TemporalDifference, id="q-learning"):
     )
     formula = r"Q(s, a) \mathrel{+}= \alpha\,[\,r + \gamma \max_{a'} Q(s', a') - Q(s, a)\,]"
     on_policy = False
+    also_called = ("reinforcement learning",)
+    popularity = 1
 
 
 class Sarsa(TemporalDifference, id="sarsa"):
@@ -175,6 +177,7 @@ class Sarsa(TemporalDifference, id="sarsa"):
     )
     formula = r"Q(s, a) \mathrel{+}= \alpha\,[\,r + \gamma\, Q(s', a') - Q(s, a)\,]"
     on_policy = True
+    also_called = ("reinforcement learning",)
 
     def _exploring(self, done: Floats) -> Floats:
         """It falls in the first quarter, and then lingers at about 1%. SARSA's values depend on epsilon,

@@ -99,7 +99,7 @@ def _chosen(book: Any, archive: ZipFile, file: File, notes: list[str]) -> str:
         raise InputError(
             f"{file.origin} has several sheets: {listed(map(repr, filled), 30)}. "
             "Choose one with --sheet."
-        )
+        ).asking(sheet=[*filled])
     if len(filled) > 1:
         notes.append(f"Read the sheet {name!r}, the only one with several columns. See --sheet.")
     return str(name)

@@ -12,6 +12,7 @@ from mlreg_plugins.foundation.kernels import Linear
 from mlreg_plugins.foundation.perceptron_passes import KernelPasses, Passes, PrimalPasses, State
 from mlreg_plugins.toolkit import OUT_OF_TIME, KernelModel, KernelSetting, Machine
 
+_FEW_ROWS, _SHOWN = 1000, 40  # for steps that are single mistakes
 _SORTED = "The rows are sorted by class, which misleads a perceptron. Set shuffle=true."
 _MISTAKES = "The last pass was not free of mistakes: the classes may not be separable."
 
@@ -66,6 +67,9 @@ class Perceptron(Learner[Classification, PerceptronModel], id="perceptron"):
     example = "wdbc"
     same_in_pieces: ClassVar = {"epochs": 1}
     cumulative: ClassVar = ("mistakes", "intercept", "coefficients")
+    lessons: ClassVar = {
+        "One mistake at a time": "data=blobs&data.classes=2&data.noise=1.6&holdout=0&data.rows=40&tab=steps"
+    }
 
     epochs: Annotated[int, Setting("Most passes", least=1, search=(1, 10, 100))] = 100
     kernel: KernelSetting = Linear()
@@ -90,10 +94,20 @@ class Perceptron(Learner[Classification, PerceptronModel], id="perceptron"):
         return PerceptronModel.fit(data, separate, kernel=kernel)
 
     def steps(self, data: Classification) -> Iterator[PerceptronModel]:
-        """The model after each pass."""
+        """The model after each pass. For two classes of few rows, after each of the first mistakes."""
         data.require_two_classes()
         kernel = self.kernel.adapted(data.X)
         every = going = [self._start(kernel, pair) for _, pair in PerceptronModel.pairs(data)]
+        while (
+            len(every) == 1 and len(data) <= _FEW_ROWS and going and sum(every[0].mistakes) < _SHOWN
+        ):
+            [passes], shown = every, None
+            for _ in filter(None, passes.visits(self._order(passes), 1)):
+                if shown:
+                    yield shown
+                shown = PerceptronModel.of(data, [self._machine(passes)], kernel=kernel)
+            going = [passes] if self._goes_on(passes) else []
+            yield PerceptronModel.of(data, [self._machine(passes)], kernel=kernel)
         while going:
             going = [passes for passes in going if self._pass(passes)]
             yield PerceptronModel.of(data, [self._machine(p) for p in every], kernel=kernel)
@@ -117,11 +131,15 @@ class Perceptron(Learner[Classification, PerceptronModel], id="perceptron"):
 
     def _pass(self, passes: Passes) -> bool:
         """Make one pass, and say whether to make another."""
-        done = len(passes.mistakes)
-        rng = np.random.default_rng([self.seed, done]) if self.shuffle else None
-        with mlreg.part(min(done, self.epochs - 1), self.epochs):
-            passes.run(rng)
-        return not (passes.clean or passes.out_of_time) and done + 1 < self.epochs
+        with mlreg.part(min(len(passes.mistakes), self.epochs - 1), self.epochs):
+            passes.run(self._order(passes))
+        return self._goes_on(passes)
+
+    def _order(self, passes: Passes) -> np.random.Generator | None:
+        return np.random.default_rng([self.seed, len(passes.mistakes)]) if self.shuffle else None
+
+    def _goes_on(self, passes: Passes) -> bool:
+        return not (passes.clean or passes.out_of_time) and len(passes.mistakes) < self.epochs
 
     def _machine(self, passes: Passes) -> PerceptronMachine:
         function, last, rounds, mistakes = passes.state()

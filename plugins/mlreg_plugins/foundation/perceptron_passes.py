@@ -5,6 +5,7 @@ the sum of each change times the round it came in: the mean of T iterates is las
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -51,15 +52,21 @@ class Passes(ABC):
 
     def run(self, rng: np.random.Generator | None) -> None:
         """One pass, unless time runs out."""
+        for _ in self.visits(rng, self.block):
+            pass
+
+    def visits(self, rng: np.random.Generator | None, block: int) -> Iterator[int]:
+        """The same, with the count of mistakes after each block of rows."""
         n = len(self.data)
         order = None if rng is None else rng.permutation(n)
         self.mistakes.append(0)
-        for part in mlreg.blocks(n, self.block):
-            self.mistakes[-1] += self.visit(part if order is None else order[part])
+        for part in mlreg.blocks(n, block):
+            self.mistakes[-1] += (made := self.visit(part if order is None else order[part]))
             self.rounds += part.stop - part.start
             self.clean = part.stop == n and not self.mistakes[-1]
-            if not mlreg.proceed(part.stop / n):
-                self.out_of_time = True
+            self.out_of_time = not mlreg.proceed(part.stop / n)
+            yield made
+            if self.out_of_time:
                 return
 
     def weights(self) -> Floats:

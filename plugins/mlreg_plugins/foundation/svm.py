@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -115,6 +115,9 @@ class Svm(mlreg.Learner[Classification, SvmModel], id="svm"):
     weighted = True
     example = "wdbc"
     featured = True
+    also_called = ("support vector machine", "svc", "maximum margin")
+    popularity = 2
+    lessons: ClassVar = {"Draw your own points": "source=drawn"}
 
     C: Annotated[
         float,

@@ -64,6 +64,7 @@ class Graph(Task, id="graph"):
     )
     metric = "error"
     also_loads = ("classification", "partly-labelled")
+    goal = "Learn from few labels, or on a graph"
 
     def __init__(
         self,

@@ -44,6 +44,8 @@ class Harmonic(GraphLearner[HarmonicModel], id="harmonic"):
         r"\min_{f} \; \tfrac12 \sum_{i<j} a_{ij} \|f_i - f_j\|^2 \quad "
         r"\text{with } f_i = e_{y_i} \text{ where labelled}"
     )
+    also_called = ("label propagation", "semi-supervised", "network")
+    popularity = 1
 
     @mlreg.threads()
     def fit(self, data: Graph) -> HarmonicModel:

@@ -60,6 +60,7 @@ class Mincut(GraphLearner[MincutModel], id="mincut"):
         r"\min_{q \in \{\pm 1\}^N} \; -\sum_{i \text{ labelled}} q_i y_i "
         r"+ \gamma \sum_{i<j} a_{ij} (q_i - q_j)^2"
     )
+    also_called = ("graph cut", "max flow")
 
     gamma: Annotated[
         float | None,

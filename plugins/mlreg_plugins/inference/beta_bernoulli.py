@@ -95,6 +95,7 @@ class BetaBernoulli(Learner[Flips, BetaPosterior], id="beta-bernoulli"):
     weighted = True
     holdout = 0
     example = "coin"
+    also_called = ("proportion", "conversion rate", "binomial")
 
     a: Annotated[float, Setting("The prior's count of positives", least=1e-9, most=1e9)] = 1.0
     b: Annotated[float, Setting("The prior's count of the others", least=1e-9, most=1e9)] = 1.0

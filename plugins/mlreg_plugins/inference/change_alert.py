@@ -115,6 +115,8 @@ class ChangeAlert(Learner[Values, ChangeAlertModel], id="change-alert"):
     )
     holdout = 0
     example = "shift"
+    also_called = ("change point detection", "drift detection", "unusual behaviour", "monitoring")
+    popularity = 1
 
     seed: Annotated[int, Setting("For the places among ties", least=0)] = 0
 

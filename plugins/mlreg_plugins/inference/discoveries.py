@@ -94,6 +94,8 @@ class BenjaminiHochberg(Learner[PValues, Discoveries], id="benjamini-hochberg"):
     formula = r"k = \max\{\, k : p_{(k)} \le k\,q/m \,\}"
     holdout = 0
     example = "screen"
+    also_called = ("multiple testing", "false discovery rate", "fdr")
+    popularity = 1
 
     q: Annotated[float, Setting("The false discovery rate to allow", above=0, below=1)] = 0.05
     dependence: Dependence = "independent"

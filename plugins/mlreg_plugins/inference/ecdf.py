@@ -68,6 +68,8 @@ class Ecdf(Learner[Values, EcdfModel], id="ecdf"):
     weighted = True
     holdout = 0
     example = "waits"
+    also_called = ("cdf", "distribution", "quantiles")
+    popularity = 1
 
     def fit(self, data: Values) -> EcdfModel:
         reach = half_width(len(data), data.delta) if data.plain else None

@@ -69,6 +69,8 @@ class Histogram(Learner[Values, HistogramModel], id="histogram"):
     weighted = True
     holdout = 0
     example = "waits"
+    also_called = ("distribution", "density")
+    popularity = 1
 
     bins: Annotated[
         int | None, Setting("Bins between the least and the largest value", least=1, most=100_000)

@@ -78,6 +78,8 @@ class Location(Learner[Values, LocationModel], id="location"):
     weighted = True
     holdout = 0
     example = "waits"
+    also_called = ("average", "mean", "median")
+    popularity = 1
 
     centre: Annotated[Literal["mean", "median", "mode"], Setting("Which to predict")] = "mean"
 

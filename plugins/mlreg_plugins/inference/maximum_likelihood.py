@@ -119,6 +119,7 @@ class MaximumLikelihood(Learner[Values, RankedDistributions], id="maximum-likeli
     formula = r"\hat\theta = \arg\max_\theta \sum_i \ln p(x_i \mid \theta)"
     holdout = 0
     example = "waits"
+    also_called = ("fit a distribution", "mle")
 
     family: Annotated[Family, Setting("One family, or all of a kind")] = "auto"
 

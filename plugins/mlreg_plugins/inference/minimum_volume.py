@@ -97,6 +97,7 @@ class MinimumVolume(Learner[Measurements, BoxModel], id="minimum-volume"):
     formula = r"\min_B\; \mathrm{vol}(B) \quad\text{subject to}\quad \#\{i : x_i \notin B\} \le k"
     holdout = 0
     example = "cloud"
+    also_called = ("tolerance interval", "outlier limits")
 
     mass: Annotated[float, Setting("The share of the source to hold", above=0, below=1)] = 0.9
 

@@ -36,6 +36,7 @@ class PValues(Observed, id="p-values"):
     """A p-value for each test that was tried: `PValues(p)`."""
 
     per_row = (*Rows.per_row, "labels")
+    goal = "Describe or test a sample"
     labels: Array | None = None  # what each test is called
 
     @classmethod

@@ -86,6 +86,8 @@ class Observed(Rows):
 class Values(Observed, id="values"):
     """One column of numbers, in the order of its rows: `Values(x)`."""
 
+    goal = "Describe or test a sample"
+
     @classmethod
     def load(cls, request: Request) -> Split:
         loader = TableLoader(request)
@@ -103,6 +105,8 @@ class Values(Observed, id="values"):
 
 class Measurements(Observed, id="measurements"):
     """One or more columns of numbers: `Measurements(X)`."""
+
+    goal = "Describe or test a sample"
 
     @classmethod
     def guesses(cls, request: Request) -> list[dict[str, str]]:
@@ -131,6 +135,7 @@ class Flips(Observed, id="flips"):
         COLUMN,
         Role("positive", "The positive class; by default the last in order", "LABEL", False),
     )
+    goal = "Describe or test a sample"
 
     def __init__(self, X: ArrayLike, outcomes: tuple[str, str] = ("0", "1"), **rest: Any) -> None:
         super().__init__(X, **rest)

@@ -90,6 +90,14 @@ class TwoSample(Learner[TwoSamples, TwoSampleModel], id="two-sample"):
     formula = r"D = \sup_x |F_n(x) - G_m(x)|"
     holdout = 0
     example = "two-arms"
+    also_called = (
+        "a/b test",
+        "compare two groups",
+        "kolmogorov-smirnov",
+        "hypothesis test",
+        "t test",
+    )
+    popularity = 2
 
     method: Method = "exact"
 

@@ -22,6 +22,7 @@ class TwoSamples(Observed, id="two-samples"):
         Role("between", "The two values of that column to compare, as A,B", "LABEL", False),
     )
     per_row = (*Rows.per_row, "second")
+    goal = "Describe or test a sample"
 
     def __init__(
         self,

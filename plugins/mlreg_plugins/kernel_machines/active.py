@@ -27,6 +27,8 @@ class Pool(PartlyLabelled, id="pool"):
     that is asked for, and only rows that the user sets apart can give a guarantee.
     """
 
+    goal = "Learn from few labels, or on a graph"
+
     @classmethod
     def load(cls, request: mlreg.Request) -> Split:
         _, known = cls.outcomes(request.meaning, request, [])

@@ -78,6 +78,8 @@ class GaussianProcess(KernelLearner[Regression, ProcessPosterior], id="gaussian-
     formula = r"y \sim \mathcal N\big(m,\; a K + \alpha I\big)"
     example = "wave"
     criterion = "evidence"
+    also_called = ("kriging", "gp", "uncertainty")
+    popularity = 1
 
     alpha: Annotated[float | None, Setting("The variance of the noise; none fits it", above=0)] = (
         None

@@ -34,6 +34,7 @@ class KernelMachine(Regularised[Classification | Regression, DualModel], id="ker
     )
     formula = r"\min_{w,b}\; \tfrac12\|w\|^2 + C \sum_i \ell\big(y_i,\, w\cdot\phi(x_i) + b\big)"
     example = "moons"
+    also_called = ("quantile regression", "kernel logistic regression")
 
     C: Annotated[
         float | None,

@@ -58,6 +58,8 @@ class OneClassSvm(KernelLearner[Points, OutlierModel], id="one-class-svm"):
     weighted = True
     holdout = 0
     example = "blobs"
+    also_called = ("anomaly detection", "outlier detection", "novelty detection")
+    popularity = 2
 
     nu: Annotated[
         float, Setting("The largest share of training rows to call outliers", least=1e-9, most=1)

@@ -21,6 +21,7 @@ class PartlyLabelled(Classification, id="partly-labelled"):
     """
 
     uses_unlabelled = True
+    goal = "Learn from few labels, or on a graph"
 
     def __init__(
         self, X: ArrayLike, y: ArrayLike, unlabelled: ArrayLike | None = None, **rest: Any

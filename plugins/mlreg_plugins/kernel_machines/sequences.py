@@ -70,6 +70,7 @@ class Sequences(Classification, id="sequences"):
 
     roles = (Classification.roles[0], Role("sequence", "The column that names each row's sequence"))
     per_row = (*Classification.per_row, "sequence", "places")
+    goal = "Model sequences and networks"
 
     def __init__(
         self,

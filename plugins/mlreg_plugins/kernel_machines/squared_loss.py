@@ -96,6 +96,7 @@ class Lssvm(KernelSquares[Classification | Regression, DualModel], id="lssvm"):
         r"\min_{w,b}\; \tfrac12\|w\|^2 + \tfrac{C}{2} \sum_i \big(y_i - w\cdot\phi(x_i) - b\big)^2"
     )
     example = "wdbc"
+    also_called = ("kernel ridge",)
 
     C: Annotated[
         float,

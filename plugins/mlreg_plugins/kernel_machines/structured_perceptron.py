@@ -112,6 +112,7 @@ class StructuredPerceptron(Learner[Sequences, StructuredModel], id="structured-p
     )
     standardise = True
     example = "regimes"
+    also_called = ("sequence labelling", "tagging", "crf")
 
     epochs: Annotated[int, Setting("Most passes", least=1, search=(3, 10, 30, 100))] = 30
     kernel: KernelSetting = Linear()

@@ -39,6 +39,7 @@ class Svr(Regularised[Regression, DualModel], id="svr"):
         r"C \sum_i \max\big(0,\, |y_i - w\cdot\phi(x_i) - b| - \varepsilon\big)"
     )
     example = "wave"
+    also_called = ("support vector regression",)
 
     C: Annotated[
         float | None,

@@ -67,6 +67,7 @@ class TransductiveSvm(Learner[PartlyLabelled, TransductiveModel], id="transducti
     )
     standardise = True
     example = "few-labels"
+    also_called = ("semi-supervised", "s3vm")
 
     C: Cost = 1.0
     weight: Annotated[

@@ -74,6 +74,12 @@ class BestSubset(Learner[Regression, SubsetModel], id="best-subset"):
     formula = r"\min_{\|w\|_0 \le k,\ b}\ \sum_i \big(y_i - w \cdot \varphi(x_i) - b\big)^2"
     weighted = True
     example = "diabetes"
+    also_called = (
+        "stepwise regression",
+        "forward selection",
+        "feature selection",
+        "variable selection",
+    )
 
     size: Annotated[int | None, Setting("Terms to keep; none chooses by BIC", least=0)] = None
     basis: BasisSetting = None

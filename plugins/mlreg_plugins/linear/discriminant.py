@@ -196,6 +196,8 @@ class Lda(DiscriminantAnalysis[LdaModel], id="lda"):
         "Without shrinkage, no invertible linear change of the columns changes the answers."
     )
     formula = r"\arg\max_k\ \ln\pi_k - \tfrac12 (x - \mu_k)^\top S^{-1} (x - \mu_k)"
+    also_called = ("discriminant analysis", "fisher")
+    popularity = 1
 
     def fit(self, data: Classification) -> LdaModel:
         found = _Discriminant(self, data, pooled=True)
@@ -223,6 +225,7 @@ class Qda(DiscriminantAnalysis[QdaModel], id="qda"):
         r"\arg\max_k\ \ln\pi_k - \tfrac12 \ln\det S_k"
         r" - \tfrac12 (x - \mu_k)^\top S_k^{-1} (x - \mu_k)"
     )
+    also_called = ("discriminant analysis", "gaussian naive bayes")
 
     def fit(self, data: Classification) -> QdaModel:
         found = _Discriminant(self, data, pooled=False)

@@ -134,6 +134,17 @@ class Glm(Learner[Regression, GlmModel], id="glm"):
     standardise = weighted = log_link = True
     holdout = 0
     example = "diabetes"
+    also_called = (
+        "poisson regression",
+        "gamma regression",
+        "tweedie",
+        "negative binomial",
+        "counts",
+        "insurance pricing",
+        "rates",
+        "exposure",
+    )
+    popularity = 2
 
     family: Annotated[
         Literal["auto", "poisson", "negative-binomial", "gamma", "tweedie"],

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 
@@ -66,6 +66,13 @@ class Lasso(Learner[Regression, LassoModel], id="lasso"):
     standardise = True
     weighted = True
     example = "diabetes"
+    also_called: ClassVar[tuple[str, ...]] = (
+        "l1",
+        "sparse regression",
+        "feature selection",
+        "variable selection",
+    )
+    popularity = 2
 
     alpha: Annotated[
         float | None,
@@ -153,6 +160,8 @@ class ElasticNet(Lasso, id="elastic-net"):
         r"\min_{w,\,b}\ \frac1{2n} \sum_i \big(y_i - w \cdot \varphi(x_i) - b\big)^2"
         r" + \alpha \rho \|w\|_1 + \frac{\alpha (1 - \rho)}2 \|w\|^2"
     )
+    also_called = ("glmnet", "l1 and l2", "feature selection")
+    popularity = 1
 
     l1_ratio: Annotated[
         float,

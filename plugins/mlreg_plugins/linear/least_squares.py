@@ -123,6 +123,18 @@ class LeastSquares(mlreg.Learner[Regression | Classification, Fit], id="least-sq
     example = "diabetes"
     same_in_pieces: ClassVar[dict[str, Any]] = {}
     cumulative = None
+    also_called = (
+        "linear regression",
+        "ols",
+        "ordinary least squares",
+        "multiple regression",
+        "anova",
+        "line of best fit",
+    )
+    popularity = 3
+    lessons: ClassVar = {
+        "Overfitting": "data=wave&data.rows=40&holdout=0.4&set.basis=polynomial-basis&set.basis.degree=14"
+    }
 
     basis: BasisSetting = None
     standard_errors: StandardErrors = "auto"

@@ -109,6 +109,16 @@ class Logistic(Learner[Classification, LogisticModel], id="logistic"):
     weighted = True
     holdout = 0
     example = "threenorm"
+    also_called = (
+        "logistic regression",
+        "logit",
+        "softmax",
+        "multinomial",
+        "odds ratio",
+        "binomial",
+        "text classification",
+    )
+    popularity = 3
 
     C: Annotated[
         float | None,

@@ -51,6 +51,8 @@ class Ridge(Learner[Regression, RidgeModel], id="ridge"):
     standardise = True
     weighted = True
     example = "diabetes"
+    also_called = ("l2", "tikhonov", "regularised linear regression")
+    popularity = 1
 
     alpha: Annotated[float, Setting("The price of large weights", above=0, most=1e100)] = 1.0
     basis: BasisSetting = None

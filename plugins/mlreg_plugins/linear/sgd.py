@@ -89,6 +89,7 @@ class Sgd(Learner[Regression | Classification, SgdModel], id="sgd"):
     standardise = True
     example = "threenorm"
     same_in_pieces: ClassVar = {"epochs": 1, "shuffle": False}
+    also_called = ("stochastic gradient descent", "online learning", "streaming", "large data")
 
     loss: Annotated[Loss | None, Setting("None is the hinge for classes, else the squared")] = None
     penalty: Annotated[Literal["l2", "l1"], Setting("l1 sets weights to 0")] = "l2"

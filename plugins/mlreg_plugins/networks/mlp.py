@@ -90,6 +90,8 @@ class Mlp(Learner[Classification | Regression, NetworkClassifier | Network], id=
     standardise = True
     weighted = True
     example = "moons"
+    also_called = ("neural network", "deep learning", "multilayer perceptron", "backpropagation")
+    popularity = 1
 
     hidden_layer_sizes: Annotated[
         tuple[int, ...],

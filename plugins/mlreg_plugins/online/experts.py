@@ -90,6 +90,8 @@ class Hedge(ExpertUpdates, Learner[Advice | Forecasts | ExpertLosses, Panel], id
     formula = r"p_{ti} \;\propto\; \exp\Big( -\eta \sum_{s<t} \ell_{si} \Big)"
     holdout = 0
     example = "tipsters"
+    also_called = ("exponential weights", "online learning", "combine forecasts")
+    popularity = 1
 
     eta: Eta = None
 

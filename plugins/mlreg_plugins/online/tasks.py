@@ -135,6 +135,7 @@ class Advice(Rounds, id="advice"):
     """
 
     roles = (_TARGET,)
+    goal = "Combine experts"
 
     def __init__(self, X: ArrayLike, y: ArrayLike, names: Sequence[str] | None = None) -> None:
         said, truth = np.asarray(X), np.asarray(y)
@@ -215,6 +216,7 @@ class Forecasts(Rounds, id="forecasts"):
     """
 
     roles = (_TARGET,)
+    goal = "Combine experts"
 
     def __init__(self, X: ArrayLike, y: ArrayLike, names: Sequence[str] | None = None) -> None:
         super().__init__(X, names)
@@ -241,6 +243,8 @@ class Forecasts(Rounds, id="forecasts"):
 
 class ExpertLosses(Rounds, id="losses"):
     """Each expert's column holds its losses, and there is no target: `ExpertLosses(X)`."""
+
+    goal = "Combine experts"
 
     def __init__(self, X: ArrayLike, names: Sequence[str] | None = None) -> None:
         super().__init__(X, names)

@@ -219,14 +219,20 @@ class BayesianNetwork(Learner[Variables, BeliefNetwork], id="bayesian-network"):
     holdout = 0
     example = "lawn"
     criterion = "bic"
+    also_called = ("belief network", "graphical model")
+    popularity = 1
 
     structure: Annotated[
-        tuple[str, ...], Setting("Arrows, as in cloudy>rain>wet,sprinkler>wet; or none")
+        tuple[str, ...],
+        Setting("Arrows, as in cloudy>rain>wet,sprinkler>wet; or none", shareable=True),
     ] = ()
     query: Annotated[
-        tuple[str, ...], Setting("Variables to ask about; else the target, or the last")
+        tuple[str, ...],
+        Setting("Variables to ask about; else the target, or the last", shareable=True),
     ] = ()
-    evidence: Annotated[tuple[str, ...], Setting("What is known, as in wet=yes,cloudy=no")] = ()
+    evidence: Annotated[
+        tuple[str, ...], Setting("What is known, as in wet=yes,cloudy=no", shareable=True)
+    ] = ()
     alpha: Annotated[float, Setting("Added to every count", least=0, most=1e9)] = 1.0
 
     def fit(self, data: Variables) -> BeliefNetwork:

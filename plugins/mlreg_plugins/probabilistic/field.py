@@ -90,6 +90,7 @@ class MarkovField(Learner[Field, FieldModel], id="markov-field"):
     )
     holdout = 0
     example = "noisy-picture"
+    also_called = ("mrf", "ising", "potts", "image denoising")
 
     coupling: Annotated[
         float | None,

@@ -19,6 +19,8 @@ class Field(Task, id="field"):
     holds a label, and neighbours the cells beside, above and below it. --header 0 if it has no header.
     """
 
+    goal = "Model sequences and networks"
+
     def __init__(self, codes: ArrayLike, labels: Sequence[str], edges: ArrayLike) -> None:
         self.shape, self.labels = np.shape(codes), tuple(labels)
         self.codes = np.asarray(codes, np.int64).ravel()

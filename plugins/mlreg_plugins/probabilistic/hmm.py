@@ -145,6 +145,8 @@ class Hmm(Learner[Readings | Symbols, HmmModel], id="hmm"):
     holdout = 0
     example = "moods"
     criterion = "bic"
+    also_called = ("hidden markov model", "regimes", "baum-welch", "viterbi")
+    popularity = 1
 
     n_states: Annotated[
         int, Setting("Hidden states", least=1, most=1000, search=tuple(range(1, 7)))

@@ -181,6 +181,8 @@ class Metropolis(ChainSampler, id="metropolis"):
 
     theorem = "Detailed balance: p(x)·T(x → y) = p(y)·T(y → x), so the chain leaves p unchanged."
     formula = r"P(\text{accept } y) = \min\{1,\ p(y)/p(x)\}"
+    also_called = ("mcmc", "metropolis-hastings", "markov chain monte carlo")
+    popularity = 1
 
     step: Annotated[
         float | None, Setting("The deviation of a jump; learned if none", above=0, most=1e100)
@@ -223,6 +225,8 @@ class Slice(ChainSampler, id="slice"):
 
     theorem = "The uniform law under the graph of p is left unchanged, and its margin is p."
     formula = r"h \sim U(0, p(x)), \qquad x' \sim U\{y : p(y) > h\}"
+    also_called = ("mcmc",)
+    popularity = 1
 
     draws: Length = 2500
 
@@ -244,6 +248,7 @@ class Gibbs(ChainSampler, id="gibbs"):
     theorem = "Each turn is in detailed balance with p, so a whole sweep leaves p unchanged."
     formula = r"x_j \sim p(x_j \mid x_{-j})"
     example = "correlated"
+    also_called = ("mcmc",)
 
     draws: Length = 5000
 

@@ -137,6 +137,8 @@ class Symbols(SequenceTask, id="symbols"):
     In a table, each row is a step, and --sequence tells sequences apart. In a FASTA file, each letter is.
     """
 
+    goal = "Model sequences and networks"
+
     def __init__(self, sequences: Iterable[Iterable[object]]) -> None:
         given = [sequences] if isinstance(sequences, str) else sequences
         try:
@@ -203,6 +205,8 @@ class Symbols(SequenceTask, id="symbols"):
 
 class Readings(SequenceTask, id="readings"):
     """Sequences of numbers, a row for each step: `Readings(X, lengths=None)`. NaN makes a step a gap."""
+
+    goal = "Model sequences and networks"
 
     def __init__(
         self, X: ArrayLike, lengths: Sequence[int] | Ints | None = None, names: Sequence[str] = ()

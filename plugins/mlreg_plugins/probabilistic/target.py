@@ -43,6 +43,7 @@ class Target(Task, id="target"):
         Role("target", "The column to predict", required=False),
     )
     takes_formula = True
+    goal = "Draw from a posterior"
 
     def __init__(
         self,

@@ -25,6 +25,7 @@ class Variables(Task, id="variables"):
         Role("target", "The column to predict", required=False),
     )
     metric = "log_loss"
+    goal = "Model sequences and networks"
 
     def __init__(
         self,

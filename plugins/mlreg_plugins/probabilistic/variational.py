@@ -130,6 +130,7 @@ class Variational(Learner[Target, MeanField | GaussianFactors], id="variational"
     formula = r"\ln q_j(x_j) = E_{q_{-j}}[\ln p(x)] + \text{const}"
     holdout = 0
     example = "correlated"
+    also_called = ("variational inference", "variational bayes", "advi", "elbo")
 
     points: Annotated[int, Setting("Along each unknown, at most", least=4, most=10**5)] = 120
     max_iter: Annotated[int, Setting("Most sweeps", least=1)] = 1000

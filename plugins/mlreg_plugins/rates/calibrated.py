@@ -80,6 +80,7 @@ class Calibrated(Learner[Classification, Classifier], id="calibrated"):
     formula = r"P(y = k \mid x) \;\propto\; \exp\big(a\, s_k(x) + b_k\big)"
     example = "wdbc"
     lends = ("class_weight", "probability")
+    also_called = ("probability calibration", "platt scaling", "isotonic")
 
     learner: Annotated[Learner[Any, Any], Setting("The classifier to wrap")] = Svm()
     class_weight: Annotated[

@@ -168,6 +168,7 @@ class Nystrom(KernelApproximation, id="nystrom"):
 
     theorem = "Its kernel matrix K̃ lies between 0 and K, and equals K once every row is a landmark."
     formula = r"\tilde K = K_{nm} K_{mm}^{+} K_{mn}"
+    also_called = ("kernel approximation", "large data")
 
     def features(self, kernel: Kernel, data: Supervised, rng: Generator) -> NystromFeatures:
         if not kernel.psd:
@@ -191,6 +192,7 @@ class RandomFeatures(KernelApproximation, id="random-features"):
         "2·exp(−mε²/8)."
     )
     formula = r"z_j(x) = \sqrt{2/m}\,\cos(\omega_j \cdot x + b_j)"
+    also_called = ("random fourier features", "kernel approximation", "large data")
 
     n_components: Annotated[
         int, Setting("Features; time grows with their square", least=1, most=7000)

@@ -32,9 +32,14 @@ class LearnerStudy(Study):
 
 class SettingStudy(LearnerStudy):
     setting: Annotated[
-        str | None, Setting("The learner's setting to vary; none is the first that tuning would")
+        str | None,
+        Setting(
+            "The learner's setting to vary; none is the first that tuning would", shareable=True
+        ),
     ] = None
-    values: Annotated[tuple[str, ...], Setting("Its values; by default those of tuning")] = ()
+    values: Annotated[
+        tuple[str, ...], Setting("Its values; by default those of tuning", shareable=True)
+    ] = ()
 
     def search(self, sample: Sample) -> tuple[str, list[Any], Search]:
         """The setting, its values, and a candidate for each."""

@@ -157,6 +157,8 @@ class Arima(Learner[Series, ArimaModel], id="arima"):
     holdout = 0
     example = "sales"
     criterion = "bic"
+    also_called = ("forecast", "time series", "sarima", "sarimax", "seasonality", "trend")
+    popularity = 3
 
     p: Annotated[int, Setting("Past values", least=0, most=12, search=(0, 1, 2, 3))] = 1
     d: Annotated[int | None, Setting("Differences; none tests for them", least=0, most=2)] = None

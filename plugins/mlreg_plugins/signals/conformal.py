@@ -79,6 +79,7 @@ class ConformalForecast(Learner[Series, TrackedDynamics], id="conformal-forecast
     theorem = "Over any sequence of bounded errors, the share of misses tends to α or less."
     formula = r"\ln q_{t+1} = \ln q_t + \eta\,(\text{miss}_t - \alpha)"
     example = "heater"
+    also_called = ("prediction intervals",)
 
     learner: Annotated[Learner[Any, Any], Setting("The learner to wrap")] = Arx()
     alpha: Alpha = 0.05

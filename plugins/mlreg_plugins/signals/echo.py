@@ -109,6 +109,8 @@ class EchoCanceller(Learner[Recording, EchoModel], id="echo-canceller"):
     formula = r"W_p \leftarrow W_p + \frac{P_p\, \overline{X_p}\, E}{\sum_q P_q |X_q|^2 + \Psi_s}"
     example = "room-echo"
     holdout = 0
+    also_called = ("acoustic echo cancellation", "audio")
+    popularity = 1
 
     taps: Annotated[
         int | None,

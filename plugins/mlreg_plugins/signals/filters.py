@@ -88,6 +88,7 @@ class Lms(_Filter, id="lms"):
     )
     formula = r"w \leftarrow w + \eta\,(y - w \cdot x)\,x"
     same_in_pieces: ClassVar = {"step": 0.001}
+    also_called = ("adaptive filter", "widrow-hoff")
 
     step: Annotated[
         float | None, Setting("η; none is 2/(3r²) for the longest x, which is stable", above=0)
@@ -124,6 +125,8 @@ class Nlms(_Filter, id="nlms"):
     )
     formula = r"w \leftarrow w + \frac{\beta\,(y - w \cdot x)\,x}{\epsilon + \|x\|^2}"
     same_in_pieces: ClassVar = {"epsilon": 0.001}
+    also_called = ("adaptive filter",)
+    popularity = 1
 
     step: Annotated[
         float,
@@ -155,6 +158,7 @@ class Rls(_Filter, id="rls"):
         r"\min_w \sum_{s \le t} \lambda^{t-s} (y_s - w \cdot x_s)^2 + \lambda^t \alpha \|w\|^2"
     )
     same_in_pieces: ClassVar = {"alpha": 0.01}
+    also_called = ("adaptive filter",)
 
     forgetting: Annotated[
         float,

@@ -75,6 +75,7 @@ class Narx(Learner[Series, NarxModel], id="narx"):
     theorem = "With least squares as the regressor it is ARX."
     formula = r"y_t = f(y_{t-1}, \dots, y_{t-n_a},\, u_{t-d}, \dots, u_{t-d-n_b+1}) + e_t"
     example = "valve"
+    also_called = ("nonlinear autoregression",)
 
     learner: Annotated[Learner[Any, Any], Setting("The regressor")] = Lssvm()
     na: Poles = 2

@@ -193,6 +193,8 @@ class Arx(Fir, id="arx"):
     example = "heater"
     needs_input = False
     orders: ClassVar = {"na": (1, 2, 3, 4, 5, 6, 8, 12), "nb": (1, 2, 3, 4, 5, 6, 8)}
+    also_called = ("autoregression", "ar", "system identification")
+    popularity = 2
 
     na: Poles = 2
     nb: Terms = 2
@@ -264,6 +266,8 @@ class BoxJenkins(OutputError, id="box-jenkins"):
     example = "heater"
     needs_input = False
     orders: ClassVar = {"na": (1, 2, 3), "nb": (1, 2, 3), "nc": (0, 1, 2), "nd": (0, 1, 2)}
+    also_called = ("arma", "armax", "system identification", "transfer function")
+    popularity = 1
 
     nc: Annotated[int, Setting("Zeros of the noise", least=0, most=30)] = 1
     nd: Annotated[int, Setting("Poles of the noise", least=0, most=60)] = 2

@@ -51,6 +51,8 @@ class Series(Task, id="series"):
     roles: ClassVar[tuple[Role, ...]] = (TARGET, TIME, _AHEAD)
     metric = "mse"
     also_loads = ("signal",)
+    goal = "Forecast a series, or model a system"
+    also_called = ("time series",)
 
     def __init__(
         self,

@@ -50,6 +50,7 @@ class Signal(Task, id="signal"):
 
     roles: ClassVar[tuple[Role, ...]] = (TARGET, TIME)
     metric = "mse"
+    goal = "Filter a signal"
     rate: int | None = None
 
     def __init__(self, x: ArrayLike, d: ArrayLike, names: Sequence[str] = ()) -> None:
@@ -141,6 +142,7 @@ class Recording(Signal, id="recording"):
     roles = (Role("reference", "The sound that the loudspeaker played", "FILE"),)
     metric = "erle_db"
     higher_is_better = True
+    goal = "Filter a signal"
     rate: int
 
     def __init__(self, microphone: Any, speaker: Any, rate: int | None = None) -> None:

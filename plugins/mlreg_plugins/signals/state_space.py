@@ -101,6 +101,7 @@ class StateSpace(Learner[Series, StateSpaceModel], id="state-space"):
     formula = r"x_{t+1} = A x_t + B u_t + K e_t, \qquad y_t = C x_t + D u_t + e_t"
     example = "two-tanks"
     criterion = "bic"
+    also_called = ("subspace identification", "n4sid", "kalman filter")
 
     order: Annotated[
         int | None,

@@ -46,6 +46,8 @@ class Gam(mlreg.Learner[Classification | Regression, GamClassifier | GamRegresso
     )
     weighted = True
     example = "additive"
+    also_called = ("additive model", "splines", "nonlinear regression")
+    popularity = 1
 
     alpha: Annotated[
         float | None,

@@ -70,6 +70,7 @@ class KernelRegression(Learner[Regression, LocalFit], id="kernel-regression"):
     standardise = True
     weighted = True
     example = "wave"
+    also_called = ("loess", "lowess", "nadaraya-watson", "local regression", "smoothing")
 
     bandwidth: Annotated[
         float | None,

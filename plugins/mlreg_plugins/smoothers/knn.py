@@ -78,6 +78,8 @@ class Knn(Learner[Classification | Regression, KnnClassifier | KnnRegressor], id
     standardise = True
     weighted = True
     example = "moons"
+    also_called = ("k nearest neighbours", "nearest neighbours")
+    popularity = 1
 
     n_neighbors: Annotated[int, Setting("k, the rows to ask", least=1, search=_COUNTS)] = 5
     weights: Annotated[

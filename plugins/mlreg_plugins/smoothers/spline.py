@@ -38,6 +38,7 @@ class SmoothingSpline(Learner[Regression, NaturalSpline], id="smoothing-spline")
     formula = r"\min_f\; \sum_i w_i \big(y_i - f(x_i)\big)^2 + \alpha \int f''(x)^2\, dx"
     weighted = True
     example = "wave"
+    also_called = ("curve fitting", "smoothing")
 
     alpha: Annotated[
         float | None,

@@ -113,6 +113,8 @@ class AalenJohansen(Learner[CompetingRisks, IncidenceModel], id="aalen-johansen"
     uses_columns = False
     holdout = 0
     example = "relapses"
+    also_called = ("competing risks", "cumulative incidence")
+    popularity = 1
 
     def fit(self, data: CompetingRisks) -> IncidenceModel:
         require_few_strata(data, self.id)

@@ -144,6 +144,15 @@ class Aft(Learner[Survival, AftModel], id="aft"):
     holdout = 0
     example = "bearings"
     criterion = "aic"
+    also_called = (
+        "survival analysis",
+        "weibull",
+        "reliability",
+        "time to failure",
+        "lifetime",
+        "interval censoring",
+    )
+    popularity = 2
 
     distribution: Annotated[
         Distribution, Setting("The law of the times", search=tuple(DISTRIBUTIONS))

@@ -176,6 +176,16 @@ class Cox(Learner[Survival, CoxModel], id="cox"):
     weighted = True
     holdout = 0
     example = "gbsg2"
+    also_called = (
+        "survival analysis",
+        "proportional hazards",
+        "hazard ratio",
+        "time to event",
+        "time to failure",
+        "churn",
+        "time-varying covariates",
+    )
+    popularity = 3
 
     alpha: Alpha = None
     ties: Annotated[Literal["efron", "breslow"], Setting("How tied events are counted")] = "efron"

@@ -99,6 +99,15 @@ class KaplanMeier(Learner[Survival, KaplanMeierModel | TurnbullModel], id="kapla
     uses_columns = False
     holdout = 0
     example = "gbsg2-arms"
+    also_called = (
+        "survival curve",
+        "survival analysis",
+        "log-rank test",
+        "turnbull",
+        "interval censoring",
+        "product limit",
+    )
+    popularity = 3
 
     standard_errors: StandardErrors = "auto"
 

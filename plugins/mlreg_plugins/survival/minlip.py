@@ -69,6 +69,7 @@ class Minlip(Learner[Survival | Regression | Classification, Ranker], id="minlip
     )
     standardise = True
     example = "gbsg2"
+    also_called = ("survival svm", "ranking", "ordinal regression")
 
     C: Annotated[
         float | None,

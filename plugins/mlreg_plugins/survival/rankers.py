@@ -26,7 +26,8 @@ from mlreg_plugins.toolkit import Hyperplane, KernelExpansion
 
 Ordered: TypeAlias = Survival | Regression | Classification
 Order: TypeAlias = Annotated[
-    tuple[str, ...], Setting("For classes that are words: their names, from the lowest up")
+    tuple[str, ...],
+    Setting("For classes that are words: their names, from the lowest up", shareable=True),
 ]
 
 

@@ -88,6 +88,7 @@ class Ranktron(Learner[Survival | Regression | Classification, Ranker], id="rank
     )
     standardise = True
     example = "gbsg2"
+    also_called = ("learning to rank", "ordinal regression")
 
     epochs: Annotated[int, Setting("Most passes", least=1, search=(1, 5, 20, 100))] = 20
     kernel: Annotated[Kernel, Setting("How alike two rows are")] = Linear()

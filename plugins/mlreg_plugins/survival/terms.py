@@ -18,7 +18,7 @@ Alpha: TypeAlias = Annotated[
     ),
 ]
 Curved: TypeAlias = Annotated[
-    tuple[str, ...], Setting("The columns that the basis is for; by default all")
+    tuple[str, ...], Setting("The columns that the basis is for; by default all", shareable=True)
 ]
 
 

@@ -51,7 +51,18 @@ class IntervalPredictor(Predictor):
         shown, along = data.thinned(), np.linspace(data.X.min(), data.X.max(), 400)[:, None]
         x, rows = (self.columns.shift + self.columns.scale * at[:, 0] for at in (along, shown.X))
         ends = {"a new row": self.interval(along), "mean": self.interval(along, mean=True)}
-        bands = {name: (x, low, high) for name, (low, high) in ends.items()}
+        sight = shown.y.min() - np.ptp(shown.y) / 2, shown.y.max() + np.ptp(shown.y) / 2
+        bands = {
+            name: (x, low.clip(*sight), high.clip(*sight)) for name, (low, high) in ends.items()
+        }
         title = "95% bands at each point, if the model is true"
-        series, points = {"mean": (x, self.predict(along))}, {"rows": (rows, shown.y)}
+        series, points = (
+            {
+                "mean": (
+                    x,
+                    np.where((mean := self.predict(along)) == mean.clip(*sight), mean, np.nan),
+                )
+            },
+            {"rows": (rows, shown.y)},
+        )
         return [Lines(title, self.columns.names[0], "target", series, points=points, bands=bands)]

@@ -43,7 +43,9 @@ class RiskBound(Bound):
 class ErrorBound(RiskBound):
     """It starts from the errors on those rows."""
 
-    errors: Annotated[float, Setting("Errors among them, or their summed loss", least=0)] = 0.0
+    errors: Annotated[
+        float, Setting("Errors among them, or their summed loss", least=0, count=True)
+    ] = 0.0
 
     def __post_init__(self) -> None:
         super().__post_init__()

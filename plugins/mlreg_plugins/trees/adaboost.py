@@ -84,6 +84,7 @@ class AdaBoost(Learner[Classification, AdaBoostModel], id="adaboost"):
     formula = r"F = \sum_m \tfrac12 \ln \frac{1 - \varepsilon_m}{\varepsilon_m} \; g_m"
     weighted = True
     example = "moons"
+    also_called = ("boosting", "stumps", "ensemble")
 
     learner: Annotated[Learner[Any, Any], Setting("The weak learner")] = _WEAK
     n_estimators: Annotated[

@@ -29,6 +29,8 @@ class Bagging(Learner[Classification | Regression, SoftVote | Ensemble], id="bag
     )
     formula = r"f(x) = \frac1M \sum_m f_m(x)"
     example = "penguins"
+    also_called = ("random forest", "ensemble", "bootstrap aggregation")
+    popularity = 2
 
     learner: Annotated[Learner[Any, Any], Setting("The learner of each member")] = _FOREST
     n_estimators: Annotated[int, Setting("Members", least=1, most=10**4)] = 100

@@ -32,6 +32,7 @@ class Committee(Learner[Classification | Regression, SoftVote | Ensemble], id="c
     )
     formula = r"(\bar f - y)^2 = \overline{(f_m - y)^2} - \overline{(f_m - \bar f)^2}"
     example = "wdbc"
+    also_called = ("ensemble", "voting", "blending")
 
     first: Member = Lssvm()
     second: Member = Knn()
@@ -82,6 +83,7 @@ class ModelAveraging(Committee, id="model-averaging"):
 
     theorem = "If one member is the truth, the posterior mean has the least expected squared error."
     formula = r"f(x) = \sum_m p(m \mid \text{data})\, f_m(x)"
+    also_called = ("ensemble", "bma", "stacking")
 
     seed: Annotated[int, Setting("Deals the folds", least=0)] = 0
 

@@ -106,6 +106,7 @@ class Prim(mlreg.Learner[Classification | Regression, PrimClassifier | PrimModel
         "Patience is its point: each step spends few rows, so later ones can mend an early mistake."
     )
     example = "circle"
+    also_called = ("bump hunting", "subgroup discovery")
 
     n_boxes: Annotated[int, Setting("Most boxes", least=1, most=100, search=(1, 2, 3, 5, 8))] = 3
     peel: Annotated[

@@ -38,6 +38,8 @@ class Tree(Learner[Classification | Regression, TreeClassifier | TreeModel], id=
     takes_gaps = True
     coded_levels = 101
     example = "penguins"
+    also_called = ("decision tree", "cart", "regression tree", "rules")
+    popularity = 2
 
     ccp_alpha: Annotated[
         float | None,

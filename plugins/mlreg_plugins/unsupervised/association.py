@@ -76,6 +76,8 @@ class AssociationRules(Learner[Baskets, Rules], id="association-rules"):
     formula = r"\text{confidence}(A \to b) = \frac{\text{support}(A, b)}{\text{support}(A)}"
     holdout = 0
     example = "shopping"
+    also_called = ("market basket analysis", "apriori", "frequent itemsets")
+    popularity = 1
 
     min_support: Annotated[float, Setting("The least support", above=0, most=1)] = 0.05
     min_confidence: Annotated[float, Setting("The least confidence", least=0, most=1)] = 0.6

@@ -26,6 +26,7 @@ class Baskets(Task, id="baskets"):
         Role("item", "The column of items, or of lists of them", required=False),
         Role("basket", "The column that says which basket an item is in", required=False),
     )
+    goal = "Find structure, with no target"
 
     def __init__(self, baskets: Iterable[Iterable[object]]) -> None:
         each = [{*map(str, [own] if isinstance(own, str) else own)} for own in baskets]

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -144,6 +144,20 @@ class Gmm(Learner[Points, GmmModel], id="gmm"):
     holdout = 0
     example = "iris"
     criterion = "bic"
+    also_called = (
+        "clustering",
+        "gaussian mixture",
+        "em",
+        "expectation maximisation",
+        "soft clusters",
+    )
+    popularity = 2
+    lessons: ClassVar = {
+        "EM from a poor start": (
+            "data=iris&features=petal_length,sepal_width"
+            "&set.n_components=3&set.init=random&set.n_init=1&tab=steps"
+        )
+    }
 
     n_components: Annotated[
         int, Setting("Gaussians", least=1, most=1000, search=tuple(range(1, 10)))
@@ -152,6 +166,9 @@ class Gmm(Learner[Points, GmmModel], id="gmm"):
         Covariance,
         Setting("Their shapes; tied is one for all", search=("spherical", "diag", "tied", "full")),
     ] = "full"
+    init: Annotated[
+        Literal["kmeans", "random"], Setting("random starts all alike, which shows EM at work")
+    ] = "kmeans"
     n_init: Annotated[int, Setting("Starts", least=1, most=10**4)] = 10
     max_iter: Annotated[int, Setting("Most steps from a start", least=1)] = 1000
     tol: Annotated[
@@ -186,6 +203,8 @@ class Gmm(Learner[Points, GmmModel], id="gmm"):
         seeds = lloyd.seeds(X, weights, self.n_components, rng)
         *_, (centres, _) = islice(lloyd.iterations(X, weights, seeds), 1 if k % 2 else 30)
         R = (np.eye(len(centres))[:, lloyd.nearest(X, centres)[0]] + 1e-3 / len(centres)) * weights
+        if self.init == "random":
+            R = rng.dirichlet(np.full(len(centres), 0.1), len(X)).T * weights
         diagonal = self.covariance in ("diag", "spherical")
         return em.maximised(em.moments(T, R, diagonal), self.covariance)
 

@@ -78,6 +78,8 @@ class Kde(Learner[Points, KdeModel], id="kde"):
     weighted = True
     holdout = 0
     example = "moons"
+    also_called = ("density estimation", "parzen window")
+    popularity = 1
 
     bandwidth: Annotated[
         float | None,

@@ -92,6 +92,8 @@ class KMeans(Learner[Points, KMeansModel], id="kmeans"):
     example = "blobs"
     criterion = "silhouette"
     cumulative = ("centres",)
+    also_called = ("clustering", "k-means", "segmentation", "group similar rows", "lloyd")
+    popularity = 3
 
     n_clusters: Annotated[int, Setting("k", least=1, most=10**5, search=tuple(range(1, 13)))] = 3
     n_init: Annotated[int, Setting("Starts", least=1, most=10**4)] = 20

@@ -79,6 +79,15 @@ class Pca(mlreg.Learner[Points, PcaModel], id="pca"):
     holdout = 0
     example = "wdbc"
     criterion = "bic"
+    also_called = (
+        "dimensionality reduction",
+        "dimension reduction",
+        "principal component analysis",
+        "svd",
+        "projection",
+        "visualise",
+    )
+    popularity = 2
 
     n_components: Annotated[int, Setting("Most components to keep", least=1, most=10**4)] = 2
     kernel: KernelSetting = Linear()

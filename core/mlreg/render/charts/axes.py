@@ -17,6 +17,7 @@ COLOURS = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00"]
 COLOURS += ["#999933", "#AA4499", "#888888", "#44AA99"]
 MOST_POINTS = 2_500  # in one layer of points, or in one curve
 
+_LEGEND = 46  # letters across, which a phone can show
 _SHAPES = ["circle", "triangle-up", "square", "diamond", "cross", "triangle-down", "triangle-left"]
 _DASHES = [[1, 0], [7, 3], [2, 3], [9, 3, 2, 3]]
 _TEXT = {"labelColor": INK, "titleColor": INK, "labelFontSize": 12, "titleFontSize": 13}
@@ -26,8 +27,10 @@ _CONFIG = {
     "background": "transparent",
     "mark": {"aria": False},
     "view": {"stroke": INK, "strokeOpacity": 0.15},
-    "axis": _TEXT | _RULES | {"labelOpacity": 0.7, "labelPadding": 6, "titleFontWeight": 500},
-    "legend": _TEXT | {"orient": "top", "labelLimit": 240, "offset": 8, "columnPadding": 14},
+    "axis": _TEXT
+    | _RULES
+    | {"labelLimit": 320, "labelOpacity": 0.7, "labelPadding": 6, "titleFontWeight": 500},
+    "legend": _TEXT | {"orient": "top", "labelLimit": 320, "offset": 8, "columnPadding": 14},
 }
 
 
@@ -161,8 +164,8 @@ class Axes:
         strokes = {"stroke": "M-1.6,-.25H1.6V.25H-1.6Z"}
         shapes = [self.symbols.get(name, "square") for name in self.names]
         shown = {"legend": {"title": None, "symbolOpacity": 1, "symbolSize": 70, "columns": 0}}
-        if sum(len(name) + 5 for name in self.names) > 70:
-            shown["legend"]["columns"] = max(1, 70 // (max(map(len, self.names)) + 5))
+        if sum(len(name) + 5 for name in self.names) > _LEGEND:
+            shown["legend"]["columns"] = max(1, _LEGEND // (max(map(len, self.names)) + 5))
         encoding = {
             "color": self.by_name(COLOURS) | shown,
             "shape": self.by_name([strokes.get(shape, shape) for shape in shapes]) | shown,

@@ -17,7 +17,11 @@ def forest(view: Intervals) -> Axes:
     names, (lows, estimates, highs) = np.array(view.names)[sound], places[:, sound]
     if view.log_x and sound.any():  # Vega's own marks leave most of a decade bare
         ticks = np.geomspace(min(lows.min(), view.reference), max(highs.max(), view.reference), 7)
-        plane.x["axis"]["values"] = sorted({view.reference, *(float(f"{t:.2g}") for t in ticks)})
+        ticks = ticks[np.abs(np.log(ticks / view.reference)) > 0.7 * np.log(ticks[1] / ticks[0])]
+        plane.x["axis"]["labelOverlap"] = False
+        plane.x["axis"]["values"] = sorted(
+            {view.reference, *(float(f"{t:.{2 + (np.ptp(ticks) < 0.5)}g}") for t in ticks)}
+        )
     line = {"type": "rule", "stroke": INK, "opacity": 0.5, "strokeDash": [4, 3]}
     plane.add(line, [{"x": view.reference}], y={"value": 0}, y2={"value": "height"})
     bar = {"type": "rule", "stroke": COLOURS[0], "strokeWidth": 2.2}

@@ -97,8 +97,9 @@ def outcomes(
         time = _times(meaning, roles["time"])
         causes = _causes(meaning, roles, any_cause)
         if any_cause:
-            blank = meaning.categories(table.find(roles["event"])).codes < 0
-            event = np.where(blank, math.nan, causes["cause"] >= 0)
+            kinds = meaning.categories(name := table.find(roles["event"]))
+            notes += kinds.notes(name, meaning.match_case, False)
+            event = np.where(kinds.codes < 0, math.nan, causes["cause"] >= 0)
         else:
             event = _events(meaning, roles["event"], roles.get("event_value"), causes, notes)
         time = np.where(np.isnan(event), math.nan, time)
@@ -166,12 +167,12 @@ def _require_one_way(roles: Mapping[str, Any], meaning: Meaning) -> None:
         raise InputError(
             "--time needs --event COL, the column that tells events from censored rows. If no row "
             f"is censored, give --lower {roles['time']} --upper {roles['time']} instead."
-        )
+        ).asking(time=(), event=())
     if given not in ({"time", "event"}, {"lower", "upper"}):
         raise InputError(
             "Survival needs --time COL and --event COL, or else --lower COL and --upper COL. "
             f"The columns are: {listed(meaning.table.columns, 60)}."
-        )
+        ).asking(time=(), event=())
     if roles.keys() & {"event_value", "censored"} and "event" not in roles:
         raise InputError("--event-value and --censored belong to --event. Leave them out.")
     if "target" in roles:
@@ -210,7 +211,7 @@ def _causes(meaning: Meaning, roles: Mapping[str, Any], needed: bool) -> dict[st
         raise InputError(
             f"The column {name!r} holds {listed(found.levels)}. Say which value is no event with "
             "--censored."
-        )
+        ).asking(censored=found.levels[:_MOST_CAUSES])
     names = [level for level, mark in zip(found.levels, marks, strict=True) if not mark]
     if needed and len(names) > _MOST_CAUSES:
         raise InputError(
@@ -235,7 +236,7 @@ def _events(
                 f"The column {name!r} holds {listed(found.levels)}. Say which value is the event "
                 "with --event-value. Only 0/1, true/false and yes/no need no telling. For competing "
                 "events, there is aalen-johansen."
-            )
+            ).asking(event_value=found.levels[:_MOST_CAUSES])
         flags = [key == coding[1] for key in keys]
     else:
         wanted = cells.level_key(cells.tidy(str(value)), meaning.match_case)

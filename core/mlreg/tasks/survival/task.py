@@ -72,6 +72,8 @@ class Survival(Rows, id="survival"):
         "so the two differ by chance."
     )
     per_row = (*Rows.per_row, "time", "upper", "event", "entry", "stratum", "cause")
+    goal = "Predict the time to an event"
+    also_called = ("censored", "duration", "hazard")
 
     def __init__(
         self,
@@ -340,6 +342,7 @@ class CompetingRisks(Survival, id="competing-risks"):
     """
 
     roles = tuple(r for r in Survival.roles if r.name not in ("lower", "upper", "event_value"))
+    goal = "Predict the time to an event"
 
     @classmethod
     def outcomes(cls, meaning: Meaning, request: Request, notes: list[str]) -> Outcomes:

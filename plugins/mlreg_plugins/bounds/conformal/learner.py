@@ -36,6 +36,8 @@ class Conformal(Wrapper[Supervised, ConformalSets | ConformalIntervals], id="con
     )
     formula = r"C(x) = \{y : s(x, y) \le s_{(\lceil (n+1)(1-\alpha) \rceil)}\}"
     bound = "conformal-bound"
+    also_called = ("conformal prediction", "prediction intervals", "prediction sets", "uncertainty")
+    popularity = 1
 
     alpha: Alpha = 0.05
     calibration: Calibration = 0.3

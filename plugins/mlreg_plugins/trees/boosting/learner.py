@@ -60,6 +60,17 @@ class GradientBoosting(
     weighted = takes_gaps = True
     coded_levels = 3
     example = "penguins"
+    also_called = (
+        "boosting",
+        "boosted trees",
+        "gbm",
+        "gbdt",
+        "xgboost",
+        "lightgbm",
+        "catboost",
+        "quantile regression",
+    )
+    popularity = 3
 
     loss: Annotated[
         Loss | None, Setting("None is the logistic for classes, and the squared for numbers")
