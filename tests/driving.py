@@ -70,8 +70,12 @@ def settled(page):
       const idle = () => document.querySelector(".stApp").dataset.testScriptState == "notRunning"
         && !document.querySelector("[data-testid=stSkeleton]");
       let timer;
-      const wait = () => { clearTimeout(timer); timer = setTimeout(() => idle() ? done() : wait(), 500); };
-      new MutationObserver(wait).observe(document.body, { subtree: true, childList: true, attributes: true });
+      const wait = () => {
+        clearTimeout(timer);
+        timer = setTimeout(() => idle() ? done() : wait(), 500);
+      };
+      const all = { subtree: true, childList: true, attributes: true };
+      new MutationObserver(wait).observe(document.body, all);
       wait();
     })""")
     return page

@@ -75,7 +75,7 @@ def test_upload_a_file_change_a_setting_and_take_the_model_home(url, browser, pe
 
     page.get_by_role("radio", name="Code and files").click()
     with page.expect_download() as download:
-        page.get_by_role("button", name="Model").click()
+        page.get_by_role("button", name="Model").last.click()
     expected.save(tmp_path / "expected")
     got, wanted = (mlreg.load(p) for p in (download.value.path(), tmp_path / "expected"))
     assert got.predict(people).tolist() == wanted.predict(people).tolist()
@@ -206,7 +206,7 @@ def test_an_analyst_goes_from_an_upload_to_predictions_and_a_check(url, browser,
 
     page.get_by_role("radio", name="Code and files").click()
     with page.expect_download() as download:
-        page.get_by_role("button", name="Model", exact=False).last.click()
+        page.get_by_role("button", name="Model").last.click()
     download.value.save_as(model := tmp_path / "auto.mlreg")
     page.get_by_role("link", name="Saved model").click()
     settled(page).locator("input[type=file]").set_input_files(model)
@@ -217,15 +217,18 @@ def test_an_analyst_goes_from_an_upload_to_predictions_and_a_check(url, browser,
 
 def choose(page, label, option):
     box = settled(page).get_by_role("combobox", name=re.compile(f"(^|[. ]){label}$")).first
-    box.click()
-    box.fill(option)
-    page.get_by_role("option", name=option, exact=True).click()
+    if box.input_value() != option:
+        box.click()
+        box.fill(option)
+        page.get_by_role("option", name=option, exact=True).click()
 
 
 SCREEN = """() => [...document.querySelectorAll(
-    "[role=combobox], input[type=range], [role=slider], [role=radio][aria-checked=true], h1, .ml-answer,"
-    + ".ml-alert, .ml-question, .stSidebar .ml-caption, .stSidebar summary p, .stMain table")]
-  .map((each) => each.getAttribute("aria-valuetext") ?? (each.tagName == "INPUT" ? each.value : each.textContent))"""
+    `[role=combobox], input[type=range], [role=slider], [role=radio][aria-checked=true], h1,
+    .ml-answer, .ml-alert, .ml-question, .stSidebar .ml-caption, .stSidebar summary p,
+    .stMain table`)]
+  .map((each) => each.getAttribute("aria-valuetext")
+    ?? (each.tagName == "INPUT" ? each.value : each.textContent))"""
 
 
 @pytest.mark.parametrize("seed", range(2))

@@ -354,7 +354,7 @@ def test_each_starting_point_opens(cls):
 def test_the_rows_that_are_needed_keep_the_rate_of_errors():
     state = {"id": "hoeffding", "set.n": "100", "set.errors": "10"}
     n = int(re.search(r"n = (\d+)", words(visit("theory", state | {"want": "15%"})))[1])
-    assert n == pytest.approx(599.1, abs=10)  # ln 20 / (2 × 0.05²), and the errors are whole
+    assert n == 600  # ln 20 / (2 × 0.05²) is 599.1
     assert "the error is 0.1 itself" in alerts(visit("theory", state | {"want": "0.05"}))[0]
     assert "give 0.05" in alerts(visit("theory", state | {"want": "5"}))[0]
 

@@ -35,7 +35,10 @@ class Dataset(Component, kind="dataset"):
     def views(self) -> Sequence[View]:
         table = self.table()
         first = range(min(4, len(table)))
-        rows = [[name, *map(column.text, first)] for name, column in table.columns.items()]
+        rows = [
+            [name, *(c.text(k) if c.nominal or c.words else c.numbers[k].item() for k in first)]
+            for name, c in table.columns.items()
+        ]
         return [views.Table(f"The first of {len(table):,} rows", [""] * (len(first) + 1), rows)]
 
     @classmethod

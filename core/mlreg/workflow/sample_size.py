@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from mlreg.base.errors import InputError
+from mlreg.base.settings import declared
 from mlreg.protocols.bound import Bound
 from mlreg.registry import configured
 
@@ -29,8 +30,11 @@ def with_enough_rows(bound: B, wanted: float, settings: Mapping[str, Any]) -> B:
     bound = configured(bound, {**settings, "n": _MOST})
 
     def sized(n: int) -> B:
+        if rate is None:
+            return configured(bound, {"n": n})
+        whole = float not in declared(type(bound))["errors"].types
         return configured(
-            bound, {"n": n} | ({} if rate is None else {"errors": math.ceil(rate * n - 1e-9)})
+            bound, {"n": n, "errors": math.ceil(rate * n - 1e-9) if whole else rate * n}
         )
 
     def enough(n: int) -> bool:

@@ -118,7 +118,7 @@ def _calculator(bound: Bound) -> None:
             for id, cls in rivals.items()
             if declared(cls).keys() <= fields.keys() and {*cls.task_ids()} <= {*bound.task_ids()}
         ]
-        beside = widgets.several("Beside", "beside", list(rivals), alike) if rivals else []
+        beside = widgets.several("Beside", "beside", list(rivals), alike[:2]) if rivals else []
     others = [rivals[id] for id in beside]
     curves, table = work.done(("curves", key, axis, *beside), lambda: compared(bound, others, axis))
     show.view(curves, 380)

@@ -68,7 +68,8 @@ class Perceptron(Learner[Classification, PerceptronModel], id="perceptron"):
     same_in_pieces: ClassVar = {"epochs": 1}
     cumulative: ClassVar = ("mistakes", "intercept", "coefficients")
     lessons: ClassVar = {
-        "One mistake at a time": "data=blobs&data.classes=2&data.noise=1.6&holdout=0&data.rows=40&tab=steps"
+        "One mistake at a time": "data=blobs&data.classes=2&data.noise=1.6&data.rows=40"
+        "&holdout=0&tab=steps"
     }
 
     epochs: Annotated[int, Setting("Most passes", least=1, search=(1, 10, 100))] = 100
