@@ -45,8 +45,8 @@ def process_list():
 
 def process_run():
     def check(text, theirs):
-        own, peer = float(re.search(r"error +(\S+)", text)[1]), float(theirs.split()[0])
-        return abs(own - peer) < 1e-6, f"held-out error {own:.4f} against {peer:.4f}"
+        own, peer = float(re.search(r"\n  error +(\S+)", text)[1]), float(theirs.split()[0])
+        return own == float(f"{peer:.4g}"), f"held-out error {own:.4f} against {peer:.4f}"
 
     return race(
         "`mlreg run svm wdbc`, whole process",

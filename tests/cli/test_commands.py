@@ -32,7 +32,7 @@ def test_list(cli):
     assert {entry["id"] for entry in entries if entry["plugin"] == "foundation"} == set(
         FOUNDATION.split()
     )
-    assert {tuple(entry) for entry in entries} == {("id", "kind", "tasks", "plugin", "summary")}
+    assert {tuple(entry) for entry in entries} == {("id", "kind", "tasks", "plugin", "summary", "also_called")}
     learners = cli("list", "--kind", "learner", "--task", "classification", "--json")
     assert {"svm", "perceptron"} <= {entry["id"] for entry in learners}
     assert {entry["kind"] for entry in learners} == {"learner"}
@@ -55,8 +55,9 @@ def test_everything_is_shown_with_an_example_that_works(cli, cls):
 
 def test_the_main_job(cli):
     output = cli("run", "svm", "wdbc", "--save", "m.mlreg").stdout
-    assert output.startswith("svm fitted 427 of 569 rows; 142 held out at random.")
+    assert output.startswith("Support vector machine predicts 'diagnosis': benign or malignant.")
     for words in (
+        "svm fitted 427 of 569 rows; 142 held out at random.",
         "held out",
         "baseline",
         "duality gap",

@@ -75,7 +75,7 @@ def test_upload_a_file_change_a_setting_and_take_the_model_home(url, browser, pe
 
     page.get_by_role("radio", name="Code and files").click()
     with page.expect_download() as download:
-        page.get_by_role("button", name="Model").last.click()
+        page.locator(".stMain").get_by_role("button", name="Model").click()
     expected.save(tmp_path / "expected")
     got, wanted = (mlreg.load(p) for p in (download.value.path(), tmp_path / "expected"))
     assert got.predict(people).tolist() == wanted.predict(people).tolist()
@@ -206,7 +206,7 @@ def test_an_analyst_goes_from_an_upload_to_predictions_and_a_check(url, browser,
 
     page.get_by_role("radio", name="Code and files").click()
     with page.expect_download() as download:
-        page.get_by_role("button", name="Model").last.click()
+        page.locator(".stMain").get_by_role("button", name="Model").click()
     download.value.save_as(model := tmp_path / "auto.mlreg")
     page.get_by_role("link", name="Saved model").click()
     settled(page).locator("input[type=file]").set_input_files(model)

@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, field, fields, replace
 from typing import Annotated, Any, Self
 
@@ -185,7 +185,8 @@ class Result(Shown, Record):
         import pandas
 
         if "probabilities" not in options and isinstance(self._fitted, Probabilistic):
-            options["probabilities"] = True
+            with suppress(InputError):  # its settings may have left them out
+                return self.predict_frame(source, probabilities=True, **options)
         batches = [*self.predictions(source, **options)]
         for note in dict.fromkeys(note for batch in batches for note in batch.notes):
             warnings.warn(note, stacklevel=2)
