@@ -1,21 +1,26 @@
 """Tiles of exp(−γ·distance), as fast as a matrix product and as accurate as a subtraction.
 
-Rows are centred and lifted by two columns, so that one product U·Vᵀ gives −γ‖a − b‖² for a whole
-tile. Exponents are kept in base 2.
+Rows are centred and lifted by two columns, so that an inner product gives −γ‖a − b‖², which `fused`
+exponentiates. Exponents are kept in base 2.
 """
 
 import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 import mlreg
-from mlreg import Array, Floats, Ints, Out, jit
+from mlreg import Array, Floats, Ints, Out, inner, jit
+from mlreg_plugins.solvers.fused import GROUP, MIRROR, PANEL_BYTES, STORE, SUM, strip
 
 # The product loses about eps·γ‖b − centre‖². Up to these values of γ‖b − centre‖², that stays
 # below 1e-4 in float32 and 1e-12 in float64. A row a that is further out is far from every b.
 _REACH = {np.float32: 200.0, np.float64: 2000.0}
-_ROWS, _COLUMNS = 192, 512  # of a tile that stays in one core's own cache
+_ROWS, _COLUMNS = (
+    192,
+    480,
+)  # of a tile whose rows stay in one core's own cache; whole panels and groups
 _SHARE = 2**19  # fewer kernel values than this are not worth handing to a thread
 _MIRRORED, _SHARES = 4_000, 32  # rows from which symmetry is used, and pieces of that work
 
@@ -37,12 +42,18 @@ def _lifted(B: Floats, gamma: float, rough: bool) -> _Lifted | None:
     if len(B):
         centre, scale = B[:: len(B) // 32 + 1].mean(axis=0), math.sqrt(2 * _LOG2_E * gamma)
         for dtype in (np.float32, np.float64)[0 if rough else 1 :]:
-            V: Array = np.empty((len(B), B.shape[1] + 2), dtype)
-            _lift(B, centre, scale, 0, V)
+            V = _groups(B, centre, scale, dtype)
             far = np.flatnonzero(V[:, -2] < -_REACH[dtype] * _LOG2_E)
             if len(far) <= len(B) // 16:
                 return _Lifted(V, centre, scale, far)
     return None
+
+
+def _groups(X: Floats, centre: Floats, scale: float, dtype: DTypeLike) -> Array:
+    """The lifted rows, with zeros to fill the last group."""
+    V = np.zeros((len(X) + -len(X) % GROUP, X.shape[1] + 2), dtype)
+    _lift_rows(X, centre, scale, V.reshape(*V.shape, 1))
+    return V
 
 
 def gaussian_tile(A: Floats, B: Floats, gamma: float, rough: bool) -> Array:
@@ -50,10 +61,10 @@ def gaussian_tile(A: Floats, B: Floats, gamma: float, rough: bool) -> Array:
     if (lifted := _lifted(B, gamma, rough)) is None:
         return tile_by_subtraction(A, B, gamma, squared=True)
     V, centre, scale, far = lifted
-    U = np.empty((len(A), V.shape[1]), V.dtype)
-    _lift(A, centre, scale, 1, U)
-    K: Array = U @ V.T
-    exp2(K.reshape(-1))
+    U = _groups(A, centre, scale, V.dtype)
+    flat = np.empty(len(U) * len(B) + PANEL_BYTES, V.dtype)
+    _store(U, B, centre, scale, flat)
+    K = flat[: len(A) * len(B)].reshape(len(A), len(B))
     if len(far):
         K[:, far] = gaussian_tile(A, B[far], gamma, rough=False)
     return K
@@ -64,36 +75,39 @@ def gaussian_times(A: Floats, B: Floats, v: Floats, gamma: float, rough: bool) -
     if (lifted := _lifted(B, gamma, rough)) is None:
         return None
     V, centre, scale, far = lifted
-    weights, product = v.astype(V.dtype), np.zeros(len(A))
+    weights, room = (
+        np.zeros(len(V), V.dtype),
+        len(A) + PANEL_BYTES,
+    )  # the last panel is written whole
+    weights[: len(B)] = v
     weights[far] = 0
 
-    mirrored = len(B) > _MIRRORED and np.array_equal(A, B)
-    if mirrored:
-        product += _mirrored_times(V, weights)
+    if len(B) > _MIRRORED and np.array_equal(A, B):
+        tops = range(0, len(A), _ROWS)
 
-    def fill(part: slice) -> None:
-        if not mirrored:
-            _sum_tiles(A[part], V, centre, scale, weights, product[part])
-        if len(far):
-            product[part] += gaussian_tile(A[part], B[far], gamma, rough=False) @ v[far]
+        def share(first: int) -> Floats:
+            total = np.zeros(room)
+            for top in tops[first::_SHARES]:
+                _sum_mirrored(
+                    A[top : top + _ROWS], V[top:], centre, scale, weights[top:], total[top:]
+                )
+            return total
 
-    share = min(max(len(A) * len(B) // 8, _SHARE), 8 * _SHARE)
-    rows = share // len(B) // _ROWS * _ROWS or _ROWS
-    mlreg.parallel(fill, mlreg.blocks(len(A), rows))
-    return product
+        product = sum(mlreg.parallel(share, range(_SHARES)), np.zeros(room))
+    else:
+        values = min(max(len(A) * len(B) // 8, _SHARE), 8 * _SHARE)
+        step, product = values // len(B) // _ROWS * _ROWS or _ROWS, np.zeros(room)
+        mlreg.parallel(
+            lambda top: _sum(A[top : top + step], V, centre, scale, weights, product[top:]),
+            range(0, len(A), step),
+        )
 
+    def add_far(part: slice) -> None:
+        product[part] += gaussian_tile(A[part], B[far], gamma, rough=False) @ v[far]
 
-def _mirrored_times(V: Array, v: Array) -> Floats:
-    """For the rows against themselves, a tile above the diagonal serves its mirror image too."""
-    tops = range(0, len(V), _ROWS)
-
-    def share(first: int) -> Floats:
-        product = np.zeros(len(V))
-        for top in tops[first::_SHARES]:
-            _sum_mirrored(V, top, v, product)
-        return product
-
-    return sum(mlreg.parallel(share, range(_SHARES)), np.zeros(len(V)))
+    if len(far):
+        mlreg.parallel(add_far, mlreg.blocks(len(A), _SHARE // len(far) + 1))
+    return product[: len(A)]
 
 
 def tile_by_subtraction(A: Floats, B: Floats, gamma: float, squared: bool) -> Floats:
@@ -105,65 +119,93 @@ def tile_by_subtraction(A: Floats, B: Floats, gamma: float, squared: bool) -> Fl
 
 
 @jit
-def _sum_tiles(
+def _store(U: Array, B: Floats, centre: Floats, scale: float, K: Out[Array]) -> None:
+    """The last panel spills into each next row, so it goes first and is written over."""
+    panels = _panels(U, len(B))
+    _pack(B, centre, scale, panels)
+    unused = np.zeros(0)
+    for top in range(0, len(U), _ROWS // 4):
+        for k in range(len(panels) - 1, -1, -1):
+            out = K[top * len(B) + k * panels.shape[2] :]
+            strip(STORE, panels[k], U[top : top + _ROWS // 4], K, K, unused, out, len(B))
+
+
+@jit
+def _sum(A: Floats, V: Array, centre: Floats, scale: float, v: Array, product: Out[Floats]) -> None:
+    panels = _panels(V, _ROWS)
+    lanes, unused = panels.shape[2], np.zeros(0, V.dtype)
+    for top in range(0, len(A), _ROWS):
+        end = min(top + _ROWS, len(A))
+        _pack(A[top:end], centre, scale, panels)
+        for left in range(0, len(V), _COLUMNS):
+            rows = V[left : left + _COLUMNS]
+            for first in range(top, end, lanes):
+                panel = panels[(first - top) // lanes]
+                strip(SUM, panel, rows, v[left:], v, product[first:], unused, 0)
+
+
+@jit
+def _sum_mirrored(
     A: Floats, V: Array, centre: Floats, scale: float, v: Array, product: Out[Floats]
 ) -> None:
-    U = np.empty((_ROWS, V.shape[1]), V.dtype)
-    scratch = np.empty(_ROWS * _COLUMNS, V.dtype)
-    for top in range(0, len(A), _ROWS):
-        rows = min(_ROWS, len(A) - top)
-        _lift(A[top : top + rows], centre, scale, 1, U)
-        for left in range(0, len(V), _COLUMNS):
-            weights = v[left : left + _COLUMNS]
-            flat = scratch[: rows * len(weights)]
-            K = flat.reshape((rows, len(weights)))
-            np.dot(U[:rows], V[left : left + _COLUMNS].T, K)
-            exp2(flat)
-            for i in range(rows):
-                total = K[i, 0] - K[i, 0]  # zero, in the tile's precision
-                for j in range(len(weights)):
-                    total += K[i, j] * weights[j]
-                product[top + i] += total
+    """A is the first rows of V. Past them, each value serves its mirror image too."""
+    panels = _panels(V, _ROWS)
+    _pack(A, centre, scale, panels)
+    lanes = panels.shape[2]
+    down = np.zeros(_ROWS * lanes, V.dtype)
+    for left in range(0, len(V), _ROWS):
+        rows, mode = V[left : left + _ROWS], MIRROR if left else SUM
+        for first in range(0, len(A), lanes):
+            strip(
+                mode,
+                panels[first // lanes],
+                rows,
+                v[left:],
+                v[first:],
+                product[first:],
+                down,
+                lanes,
+            )
+        for j in range(len(rows)):
+            for k in range(j * lanes, (j + 1) * lanes):
+                product[left + j] += down[k]
+                down[k] = 0
 
 
 @jit
-def _sum_mirrored(V: Array, top: int, v: Array, product: Out[Floats]) -> None:
-    U = V[top : top + _ROWS].copy()
-    for i in range(len(U)):
-        U[i, -2], U[i, -1] = U[i, -1], U[i, -2]
-    scratch, down = np.empty(_ROWS * _COLUMNS, V.dtype), np.empty(_COLUMNS, V.dtype)
-    for left in range(top, len(V), _COLUMNS):
-        across = v[left : left + _COLUMNS]
-        flat = scratch[: len(U) * len(across)]
-        K = flat.reshape((len(U), len(across)))
-        np.dot(U, V[left : left + _COLUMNS].T, K)
-        exp2(flat)
-        down[:] = 0
-        for i in range(len(U)):
-            total, own = K[i, 0] - K[i, 0], v[top + i]
-            for j in range(len(across)):
-                total += K[i, j] * across[j]
-                down[j] += K[i, j] * own
-            product[top + i] += total
-        for j in range(len(U) if left == top else 0, len(across)):  # the diagonal block is whole
-            product[left + j] += down[j]
+def _panels(like: Array, rows: int) -> Array:
+    lanes = PANEL_BYTES // like.itemsize
+    return np.zeros((-(-rows // lanes), like.shape[1], lanes), like.dtype)
 
 
-@jit
-def _lift(X: Floats, centre: Floats, scale: float, side: int, U: Out[Array]) -> None:
-    """Write (u, −½‖u‖², 1) for each u = scale·(x − centre), the last two swapped on side 1."""
-    p = len(centre)
+@inner
+def _pack(X: Floats, centre: Floats, scale: float, panels: Out[Array]) -> None:
+    lanes = PANEL_BYTES // panels.itemsize
     for i in range(len(X)):
-        norm = 0.0
+        _lift(X[i], centre, scale, 1, panels[i // lanes], i % lanes)
+
+
+@jit
+def _lift_rows(X: Floats, centre: Floats, scale: float, V: Out[Array]) -> None:
+    """V has a last axis of length 1."""
+    for i in range(len(X)):
+        _lift(X[i], centre, scale, 0, V[i], 0)
+
+
+@inner
+def _lift(
+    x: Floats, centre: Floats, scale: float, side: int, lifted: Out[Array], lane: int
+) -> None:
+    """Write (u, −½‖u‖², 1) for u = scale·(x − centre), the last two swapped on side 1."""
+    p, norm = len(centre), 0.0
+    for k in range(p):
+        lifted[k, lane] = u = (x[k] - centre[k]) * scale
+        norm += u * u
+    if not norm < 1e30:  # it would overflow in float32, and every value is 0 anyway
+        norm = 1e30
         for k in range(p):
-            u = (X[i, k] - centre[k]) * scale
-            U[i, k] = u
-            norm += u * u
-        if not norm < 1e30:  # it would overflow in float32, and every value is 0 anyway
-            norm = 1e30
-            for k in range(p):
-                U[i, k] = 0.0
-        U[i, p + side], U[i, p + 1 - side] = -0.5 * norm, 1.0
+            lifted[k, lane] = 0.0
+    lifted[p + side, lane], lifted[p + 1 - side, lane] = -0.5 * norm, 1.0
 
 
 @jit

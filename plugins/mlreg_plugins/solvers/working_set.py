@@ -17,7 +17,10 @@ from mlreg_plugins.solvers.stored_gram import MOST_ROWS, StoredGram
 from mlreg_plugins.solvers.svm_dual import DualProblem, Solution
 from mlreg_plugins.toolkit import Outcome
 
-_SIZE = 768  # of a working set
+_SIZE, _KEPT = (
+    768,
+    384,
+)  # of a working set, and the free variables that stay in it for the next round
 _WHOLE = 960  # up to here, all the active rows are the working set
 _STEPS = 20_000  # in one round, which bounds the wait for Ctrl-C
 _ROUGH_FROM = 2_000  # rows; below this float32 saves less than a second compilation costs
@@ -132,7 +135,7 @@ class _State:
         With few columns the worst violators are neighbours, and moving one satisfies the rest. So
         when few of the last round's newcomers moved, most are picked evenly from all violators.
         """
-        crowded = len(self.kept) == _SIZE // 2  # more variables are free than a round can keep
+        crowded = len(self.kept) == _KEPT  # more variables are free than a round can keep
         if len(self.g) <= (MOST if crowded else _WHOLE):
             return np.arange(len(self.g))
         bias = self.g[self.kept].mean() if len(self.kept) else (least + greatest) / 2
@@ -169,7 +172,7 @@ class _State:
             self.g -= self.times(slice(None), chosen[moved], change[moved], self.rough)
         newcomers = change[len(self.kept) :]
         self.useful = np.count_nonzero(newcomers) / max(1, len(newcomers))
-        self.kept = chosen[(box.lo < beta) & (beta < box.hi)][::-1][: _SIZE // 2]
+        self.kept = chosen[(box.lo < beta) & (beta < box.hi)][::-1][:_KEPT]
         return max(steps, len(chosen), 100)
 
     def stretch(self) -> bool:

@@ -1,0 +1,165 @@
+"""2^(u·v) for a panel of rows u against many rows v, with the values kept in registers.
+
+A panel is stored by columns, so one load serves all its rows. Six rows v meet it at once: their
+products accumulate in vectors, are exponentiated there, and are weighed and summed without ever
+being written. The vectors are LLVM's generic ones, which it splits to suit the processor.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from mlreg import Array, Floats, Out, inner, llvm
+
+PANEL_BYTES, GROUP = 64, 6  # twelve accumulators, which is what AVX2 has room for
+STORE, SUM, MIRROR = range(3)
+
+
+class _Precision(NamedTuple):
+    real: str
+    dtype: type[np.floating]
+    least: float  # exponent; below it a value is 0, and so never subnormal
+    degree: int  # of Taylor's series for 2^f on [−½, ½], which then errs by about eps
+
+
+_SINGLE, _DOUBLE = (
+    _Precision("float", np.float32, -60, 7),
+    _Precision("double", np.float64, -900, 12),
+)
+
+
+def _instructions(precision: _Precision) -> Iterator[str]:
+    real, dtype, least, degree = precision
+    bits, mantissa = np.finfo(dtype).bits, np.finfo(dtype).nmant
+    lanes = 8 * PANEL_BYTES // bits
+    V, W, group = f"<{lanes} x {real}>", f"<{lanes} x i{bits}>", range(GROUP)
+
+    def every(value: float) -> str:
+        return f"splat ({real} 0x{np.float64(dtype(value)).view(np.uint64):016X})"
+
+    def spread(name: str, array: str, index: str) -> str:
+        return f"""%{name}.at = getelementptr {real}, ptr {array}, i64 {index}
+        %{name}.one = load {real}, ptr %{name}.at
+        %{name}.first = insertelement {V} poison, {real} %{name}.one, i64 0
+        %{name} = shufflevector {V} %{name}.first, {V} poison, <{lanes} x i32> zeroinitializer"""
+
+    def fma(name: str, a: str, b: str, c: str) -> str:
+        return (
+            f"%{name}.ab = fmul contract {V} {a}, {b}\n%{name} = fadd contract {V} %{name}.ab, {c}"
+        )
+
+    yield "entry:\nbr label %group\ngroup:\n%j = phi i64 [0, %entry], [%j.next, %next]"
+    for c in group:
+        yield f"%j{c} = add i64 %j, {c}\n%start{c} = mul i64 %j{c}, %width"
+        yield f"%row{c} = getelementptr {real}, ptr %rows, i64 %start{c}"
+    yield "br label %dot\ndot:\n%k = phi i64 [0, %group], [%k.next, %dot]"
+    yield from (f"%sum{c} = phi {V} [zeroinitializer, %group], [%x{c}, %dot]" for c in group)
+    yield f"%u.at = getelementptr {V}, ptr %panel, i64 %k\n%u = load {V}, ptr %u.at, align 4"
+    for c in group:
+        yield spread(f"v{c}", f"%row{c}", "%k")
+        yield fma(f"x{c}", "%u", f"%v{c}", f"%sum{c}")
+    yield "%k.next = add i64 %k, 1\n%more = icmp slt i64 %k.next, %width"
+    yield "br i1 %more, label %dot, label %power\npower:"
+
+    # Adding `magic` rounds x to a whole number, and leaves that in the lowest bits.
+    magic, terms = (
+        every(1.5 * 2**mantissa),
+        [math.log(2) ** k / math.factorial(k) for k in range(degree + 1)],
+    )
+    for c in group:
+        yield f"""%below{c} = fcmp olt {V} %x{c}, zeroinitializer
+        %t{c} = select <{lanes} x i1> %below{c}, {V} %x{c}, {V} zeroinitializer
+        %r{c} = fadd {V} %t{c}, {magic}
+        %whole{c} = fsub {V} %r{c}, {magic}
+        %f{c} = fsub {V} %t{c}, %whole{c}"""
+        for k in reversed(range(degree)):
+            higher = every(terms[-1]) if k == degree - 1 else f"%s{c}.{k + 1}"
+            yield fma(f"s{c}.{k}", higher, f"%f{c}", every(terms[k]))
+        yield f"""%rbits{c} = bitcast {V} %r{c} to {W}
+        %sbits{c} = bitcast {V} %s{c}.0 to {W}
+        %exponent{c} = shl {W} %rbits{c}, splat (i{bits} {mantissa})
+        %ebits{c} = add {W} %sbits{c}, %exponent{c}
+        %e{c} = bitcast {W} %ebits{c} to {V}
+        %normal{c} = fcmp ogt {V} %t{c}, {every(least)}
+        %K{c} = select <{lanes} x i1> %normal{c}, {V} %e{c}, {V} zeroinitializer
+        %offset{c} = mul i64 %j{c}, %stride
+        %out{c} = getelementptr {real}, ptr %out, i64 %offset{c}"""
+    yield f"switch i64 %mode, label %sum [i64 {STORE}, label %store i64 {MIRROR}, label %mirror]"
+
+    yield "store:"
+    yield from (f"store {V} %K{c}, ptr %out{c}, align 4" for c in group)
+    yield f"br label %next\nmirror:\n%mine = load {V}, ptr %own, align 4"
+    for c in group:
+        yield f"%old{c} = load {V}, ptr %out{c}, align 4"
+        yield fma(f"new{c}", f"%K{c}", "%mine", f"%old{c}")
+        yield f"store {V} %new{c}, ptr %out{c}, align 4"
+    yield "br label %sum\nsum:"
+    for c in group:
+        yield spread(f"w{c}", "%weights", f"%j{c}")
+        yield fma(f"part{c + 1}", f"%K{c}", f"%w{c}", f"%part{c}" if c else "zeroinitializer")
+    D = f"<{lanes} x double>"
+    yield f"""%part = {"fpext" if bits < 64 else "bitcast"} {V} %part{GROUP} to {D}
+    %before = load {D}, ptr %totals, align 4
+    %after = fadd {D} %before, %part
+    store {D} %after, ptr %totals, align 4
+    br label %next
+    next:
+    %j.next = add i64 %j, {GROUP}
+    %again = icmp slt i64 %j.next, %count
+    br i1 %again, label %group, label %done
+    done:
+    ret i64 0"""
+
+
+def _in(precision: _Precision) -> Callable[..., int]:
+    @llvm("\n".join(_instructions(precision)))
+    def strip(
+        mode: int,
+        panel: Array,
+        rows: Array,
+        count: int,
+        width: int,
+        weights: Array,
+        own: Array,
+        totals: Out[Floats],
+        out: Out[Array],
+        stride: int,
+    ) -> int:
+        exponents = np.minimum(rows @ panel, 0)
+        K = np.where(exponents > precision.least, np.exp2(exponents), 0)
+        if mode != STORE:
+            totals[: K.shape[1]] += weights[:count] @ K
+        for j, values in enumerate(K if mode != SUM else ()):
+            there = out[j * stride :][: len(values)]
+            there[:] = values if mode == STORE else there + values * own[: len(values)]
+        return 0
+
+    return strip
+
+
+_single, _double = _in(_SINGLE), _in(_DOUBLE)
+
+
+@inner
+def strip(
+    mode: int,
+    panel: Array,
+    rows: Array,
+    weights: Array,
+    own: Array,
+    totals: Out[Floats],
+    out: Out[Array],
+    stride: int,
+) -> None:
+    """For K = 2^min(rows @ panel, 0), where `rows` are one or more whole groups:
+
+    STORE writes K to `out`. SUM adds weights @ K to `totals`. MIRROR does that, and adds K·own to
+    `out`. Each row of K is `stride` further on in `out`.
+    """
+    count, width = rows.shape
+    if rows.itemsize == 4:
+        _single(mode, panel, rows, count, width, weights, own, totals, out, stride)
+    else:
+        _double(mode, panel, rows, count, width, weights, own, totals, out, stride)
