@@ -11,6 +11,7 @@ from typing import Any
 
 import mlreg
 from mlreg.render.terminal import err, plain, remark
+from mlreg.runtime.progress import NOTICE
 
 _PATIENCE = 0.5  # seconds before a bar appears
 
@@ -20,6 +21,7 @@ class _Bar:
         self.started, self.interrupted = time.monotonic(), False
         self.activity, self.share = "", 0.0
         self.live: Any = None
+        self.notices: set[str] = set()
         self.told = not say_compiling
         self.lock = threading.Lock()
 
@@ -27,6 +29,11 @@ class _Bar:
         if self.interrupted:  # Ctrl-C is swallowed when it lands in a callback of numba's compiler
             raise KeyboardInterrupt
         with self.lock:
+            if activity.startswith(NOTICE):
+                if activity not in self.notices:
+                    self.notices.add(activity)
+                    remark(activity, "yellow")
+                return
             compiling = activity.startswith("Compiling")
             if compiling and not self.told:
                 self.told = True

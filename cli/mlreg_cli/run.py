@@ -13,6 +13,7 @@ from mlreg.registry import configured, extended, installed
 from mlreg.render.terminal import complain, remark, show_json
 from mlreg.render.text import draw
 from mlreg.render.text_report import print_page
+from mlreg.storage.atomic import together
 from mlreg.workflow.loading import source_for
 from mlreg_cli import arguments, tuning
 from mlreg_cli.arguments import save_page
@@ -107,11 +108,12 @@ def _run(
     took = time.perf_counter() - started
     violated = [each.id for each in result.certificates if each.status == "violated"]
     if not violated:
-        if predictions is not None:
-            result.save_predictions(predictions)
-        if save is not None:
-            result.save(save)
-        save_page(result, report)
+        with together():
+            if predictions is not None:
+                result.save_predictions(predictions)
+            if save is not None:
+                result.save(save)
+            save_page(result, report)
     show_json(result.to_json()) if json else print_page(result.page(), plot, details)
     if violated:
         kept = (

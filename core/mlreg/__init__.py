@@ -45,7 +45,8 @@ from mlreg.registry import components, get
 from mlreg.runtime.jit import Out, inner, jit
 from mlreg.runtime.jobs import spread
 from mlreg.runtime.llvm import llvm
-from mlreg.runtime.progress import doing, part, proceed, seconds_left, watched
+from mlreg.runtime.memo import unchanging
+from mlreg.runtime.progress import doing, expect, forewarn, part, proceed, seconds_left, watched
 from mlreg.runtime.threads import allowed_threads, blocks, parallel, threads
 from mlreg.selection.criterion import Criterion, Ranking
 from mlreg.selection.search import Search
@@ -188,7 +189,9 @@ __all__ = [
     "counted",
     "doing",
     "evaluate",
+    "expect",
     "finite",
+    "forewarn",
     "get",
     "hookimpl",
     "inner",
@@ -208,6 +211,7 @@ __all__ = [
     "shortlist",
     "spread",
     "threads",
+    "unchanging",
     "unknown",
     "views",
     "watched",

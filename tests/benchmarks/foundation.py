@@ -58,12 +58,12 @@ def fit_race(title, X, y, C, gamma, targets):
 
 def svm_fit():
     X, y = made()
-    return fit_race("`svm` fit, 20,000 × 50", X[:20_000], y[:20_000], 1, 0.02, (12, 2.5))
+    return fit_race("`svm` fit, 20,000 × 50", X[:20_000], y[:20_000], 1, 0.02, (22, 6))
 
 
 def svm_hard():
     X, y = made()
-    return fit_race("`svm` fit, 10,000 × 50, C=100", X[:10_000], y[:10_000], 100, 0.02, (3,))
+    return fit_race("`svm` fit, 10,000 × 50, C=100", X[:10_000], y[:10_000], 100, 0.02, (6,))
 
 
 def svm_moons():

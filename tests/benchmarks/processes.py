@@ -37,7 +37,7 @@ def process_list():
     return race(
         "`mlreg list`, whole process",
         lambda: output(MLREG, "list"),
-        [Peer("import sklearn.svm", lambda: output(sys.executable, "-c", "import sklearn.svm"), 2)],
+        [Peer("import sklearn.svm", lambda: output(sys.executable, "-c", "import sklearn.svm"), 5)],
         lambda text, _: (set(ids) <= set(text.split()), f"lists all {len(ids)} components"),
         rounds=11,
     )

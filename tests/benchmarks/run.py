@@ -24,6 +24,7 @@ import smoothers
 import studies
 import survival
 import trees
+import whole_runs
 
 import playground
 from mlreg.runtime.threads import cores
@@ -70,6 +71,7 @@ if __name__ == "__main__":
         *honesty.TABLES,
         *requirements.TABLES,
         *boosting.TABLES,
+        *whole_runs.TABLES,
         *scale.ON_REQUEST * bool(sys.argv[1:]),
     ]
     chosen = [row for row in rows if any(word in row.__name__ for word in sys.argv[1:] or [""])]

@@ -48,7 +48,7 @@ def tuning_speed():
     return race(
         "`svm --tune`, spam",
         lambda: mlreg.run(svm, frame, target="spam", holdout=0, tune=True),
-        [Peer("GridSearchCV", lambda: peer.fit(frame.drop(columns="spam"), frame.spam), 5)],
+        [Peer("GridSearchCV", lambda: peer.fit(frame.drop(columns="spam"), frame.spam), 6)],
         check,
         rounds=3,
     )

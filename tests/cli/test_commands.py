@@ -32,7 +32,9 @@ def test_list(cli):
     assert {entry["id"] for entry in entries if entry["plugin"] == "foundation"} == set(
         FOUNDATION.split()
     )
-    assert {tuple(entry) for entry in entries} == {("id", "kind", "tasks", "plugin", "summary", "also_called")}
+    assert {tuple(entry) for entry in entries} == {
+        ("id", "kind", "tasks", "plugin", "summary", "also_called")
+    }
     learners = cli("list", "--kind", "learner", "--task", "classification", "--json")
     assert {"svm", "perceptron"} <= {entry["id"] for entry in learners}
     assert {entry["kind"] for entry in learners} == {"learner"}

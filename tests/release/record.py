@@ -4,19 +4,24 @@ import json
 import lzma
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import mlreg
-from mlreg.storage.model_files import FORMAT
 from release import cases, surface
 
 
-def keep(result, dataset, path):
-    """The model file is packed, as one for text has a quarter of a million columns."""
+def keep(result, dataset, case):
+    """In the folder of the format version that it is saved in, unless it is there."""
     kept = {"shown": result.to_json()}
     with TemporaryDirectory() as folder:
         result.save(saved := Path(folder, "model"))
+        with zipfile.ZipFile(saved) as archive:
+            version = json.loads(archive.read("model.json"))["format_version"]
+        if (path := cases.HERE / "models" / str(version) / f"{case}.xz").exists():
+            return
+        path.parent.mkdir(exist_ok=True)
         path.write_bytes(lzma.compress(saved.read_bytes()))
         rows = "" if result.task == "recording" else cases.first_rows(dataset)
         for options in {"probabilities": True}, {}:
@@ -33,8 +38,7 @@ def keep(result, dataset, path):
 
 
 def main():
-    found, folder = surface.declarations(), cases.HERE / "models" / str(FORMAT)
-    folder.mkdir(parents=True, exist_ok=True)
+    found = surface.declarations()
     for name, command in surface.COMMANDS.items():
         said = subprocess.check_output(
             [sys.executable, "-m", "mlreg_cli", *command.split(), "--json"]
@@ -44,8 +48,7 @@ def main():
         result, dataset = cases.run(case)
         found[f"json run {case}"] = surface.keys_of_run(result)
         found[f"model {case}"] = surface.shown(dir(result.model))
-        if not (path := folder / f"{case}.xz").exists():
-            keep(result, dataset, path)
+        keep(result, dataset, case)
     for owner, words in (surface.listed() if surface.LIST.exists() else {}).items():
         found[owner] = found.get(owner, set()) | words
     lines = (f"{owner}: {' '.join(sorted(found[owner]))}\n" for owner in sorted(found))

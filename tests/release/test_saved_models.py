@@ -26,9 +26,9 @@ def assert_within(kept, found, path=""):
         )
 
 
-def test_every_case_has_a_model_in_todays_format():
-    kept = {path.stem for path in SAVED if path.parent.name == str(FORMAT)}
-    assert cases.CASES.keys() - kept == set(), "Run `make record`."
+def test_every_case_and_every_format_has_a_model():
+    assert cases.CASES.keys() - {path.stem for path in SAVED} == set(), "Run `make record`."
+    assert {int(path.parent.name) for path in SAVED} == set(range(1, FORMAT + 1))
 
 
 @pytest.mark.parametrize("path", SAVED, ids=lambda path: f"{path.parent.name}/{path.stem}")

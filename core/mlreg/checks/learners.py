@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -11,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from mlreg.base.errors import InputError
 from mlreg.checks import edge_cases, tuning
 from mlreg.checks.bounds import seek_counter_example
 from mlreg.checks.tools import Check, Skip, alike, require, require_installed
@@ -20,12 +22,15 @@ from mlreg.protocols.kernel import Kernel
 from mlreg.protocols.learner import Learner
 from mlreg.protocols.model import Model, Predictor
 from mlreg.registry import configured, installed
+from mlreg.runtime.progress import doing
 from mlreg.tasks.rows import Rows
 from mlreg.views import Undrawable
 from mlreg.workflow import loading
 from mlreg.workflow.file_units import as_fitted
 from mlreg.workflow.result import load
 from mlreg.workflow.run import run
+
+_PROMPT = 3  # seconds
 
 
 def suite(learner: Learner[Any, Any]) -> Iterator[Check]:
@@ -38,6 +43,7 @@ def suite(learner: Learner[Any, Any]) -> Iterator[Check]:
             ("leaves its input unchanged", trial.leaves_input),
             ("is the same after saving and loading", trial.survives_saving),
             ("is safe from two threads", trial.shares),
+            ("stops at a time limit, and says so", trial.stops),
             ("gives no counter-example to a theorem or an optimality certificate", trial.obeys),
         ]
         if isinstance(learner, Stepwise):
@@ -121,6 +127,21 @@ class _Trial:
             for _ in range(3):
                 together = list(pool.map(fit, parts))
                 require(alike(alone, together, 1e-9), "Two fits at once disturb each other.")
+
+    def stops(self) -> None:
+        data = self.data()
+        self.result()  # anything is compiled by now
+        start = time.perf_counter()
+        whole, middle = self.learner.fit(data), time.perf_counter()
+        try:
+            with doing(f"Checking {self.learner.id} with no time", 0):
+                cut = self.learner.fit(data)
+        except InputError:
+            return
+        late = time.perf_counter() - middle > max(_PROMPT, 0.8 * (middle - start))
+        require(not late, "It ran to its end. Call mlreg.proceed between steps, or mlreg.expect.")
+        says = not cut.converged or cut.notes != whole.notes
+        require(says or alike(cut, whole), "A fit that is cut short must have converged=False.")
 
     def obeys(self) -> None:
         issued = (each.id for each in self.result().certificates if each.kind != "risk")

@@ -14,6 +14,7 @@ from mlreg.base.errors import InputError
 from mlreg.io import cells
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+@-].", re.DOTALL)
+_ESCAPE = re.compile("[\0-\b\v-\x1f\x7f-\x9f]")
 _NEVER = ".xlsx", ".xls", ".parquet", ".gz"
 _FORMATS = ".csv", ".wav", ".flac", ".mp3", ".ogg"
 
@@ -35,7 +36,10 @@ def write_csv(batches: Iterable[Mapping[str, Array]], file: IO[bytes]) -> None:
         if not position:
             writer.writerow(map(_inert, columns))
         writer.writerows(zip(*map(_cells, columns.values()), strict=True))
-        file.write(text.getvalue().encode())
+        content = text.getvalue()
+        if file.isatty():  # a terminal would obey the escape bytes in a label
+            content = _ESCAPE.sub(lambda found: ascii(found[0])[1:-1], content)
+        file.write(content.encode())
 
 
 def _cells(column: Array) -> list[object]:

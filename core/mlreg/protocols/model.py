@@ -1,5 +1,6 @@
 """Fitted models. They are records: frozen, checked and saved without any code of their own."""
 
+import inspect
 from abc import abstractmethod
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
@@ -15,6 +16,7 @@ from mlreg.base.frozen import contents
 from mlreg.base.record import Record, Shape
 from mlreg.protocols.capabilities import Probabilistic
 from mlreg.protocols.inputs import finite, matrix
+from mlreg.runtime.memo import once
 from mlreg.views import View
 
 
@@ -102,6 +104,7 @@ class Columns(Record):
         starts = [0, *accumulate(len(origin.names) for origin in origins)]
         return [*zip(origins, (slice(*pair) for pair in pairwise(starts)), strict=True)]
 
+    @once
     def decoded(self, X: Floats) -> Floats:
         """A column for each origin. A category is the position of its level, and what is missing or
         unknown is NaN. Numbers stay in the units of X.
@@ -163,6 +166,12 @@ class Predictor(Model):
     """A model that answers for each row of a table."""
 
     columns: Columns
+
+    def __init_subclass__(cls, **rest: Any) -> None:
+        super().__init_subclass__(**rest)
+        for name in vars(cls).keys() & {"scores", "probabilities"}:
+            if inspect.isfunction(method := vars(cls)[name]):
+                setattr(cls, name, once(method, of_model=True))
 
     @property
     def additive(self) -> bool:

@@ -2,14 +2,13 @@
 
 from importlib.metadata import version
 
-import vl_convert
-
 from mlreg import views
 from mlreg.base.settings import format_value
 from mlreg.render import markup
 from mlreg.render.charts import Picture, chart
 from mlreg.render.markup import Html, tag
 from mlreg.render.page import Page
+from mlreg.render.svg import svg
 
 _HEAD = Html(
     '<meta charset="utf-8">'
@@ -61,5 +60,6 @@ def _drawn(view: views.View) -> Html:
         return markup.plain(view)
     spec, remarks = chart(view)
     height = 22 * len(view.names) + 40 if isinstance(view, views.Intervals) else 300
-    svg = vl_convert.vegalite_to_svg(spec | {"width": 420, "height": height}, allowed_base_urls=[])
-    return tag("figure", markup.title(view.title), Html(svg), markup.caption(*remarks))
+    if (drawn := svg(spec | {"width": 420, "height": height})) is None:
+        remarks = ["It could not be drawn: the renderer stopped, perhaps for want of memory."]
+    return tag("figure", markup.title(view.title), Html(drawn or ""), markup.caption(*remarks))

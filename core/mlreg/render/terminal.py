@@ -14,11 +14,15 @@ from mlreg.base.record import json_safe
 out = Console(highlight=False)
 err = Console(highlight=False, stderr=True)
 
-_CONTROL = re.compile("[\0-\t\v-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_CONTROL = re.compile("[\0-\t\v-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
+
+
+def escaped(text: str) -> str:
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def plain(text: object, style: str = "") -> Text:
-    return Text(_CONTROL.sub(lambda found: ascii(found[0])[1:-1], str(text)), style)
+    return Text(escaped(str(text)), style)
 
 
 def say(text: object = "", style: str = "") -> None:

@@ -133,8 +133,10 @@ class Jitted:
             only = dict.fromkeys(("forceinline", "no_cpython_wrapper", "no_cfunc_wrapper"), inlined)
             dispatcher = _numba().njit(**_OPTIONS, **only, _nrt=self._allocates)(twin)
             if not f.__closure__:  # what a closure holds may be new each time
+                from mlreg.runtime.jit_cache import MendingCache
+
                 with suppress(RuntimeError):  # no folder is writable: run uncached
-                    dispatcher.enable_caching()
+                    dispatcher._cache = MendingCache(twin)
             return dispatcher
 
     def _ingredients(self, seen: set["Jitted"]) -> Iterator[bytes]:

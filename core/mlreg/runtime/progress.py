@@ -12,6 +12,11 @@ from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
+from mlreg.base.errors import InputError
+
+NOTICE = "Note: "
+_MOMENT, _LONG = 2, 30  # seconds
+
 Observer: TypeAlias = Callable[[str, float | None], None]
 """Told what is going on and, if known, what share of it is done."""
 
@@ -87,3 +92,21 @@ def announce(activity: str | None) -> None:
     """Tell the observer of a pause in the current stage, or with None that the pause is over."""
     watch = _watch.get()
     watch.observer(activity or watch.activity, None)
+
+
+def forewarn(text: str) -> None:
+    """Tell the user of a cost before it is paid."""
+    announce(NOTICE + text)
+    announce(None)
+
+
+def expect(seconds: float, what: str, cure: str) -> None:
+    """Before a step that cannot be cut short: refuse it if the time limit has no room, and
+    otherwise say so if it is long.
+    """
+    if seconds > max(seconds_left(), _MOMENT):
+        raise InputError(
+            f"{what} would take about {seconds:,.0f} s, which is past --max-seconds. {cure}"
+        )
+    if seconds > _LONG:
+        forewarn(f"{what} may take minutes. {cure}")

@@ -17,6 +17,7 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 R = TypeVar("R")
 
+_COUNT = "OPENBLAS_NUM_THREADS"
 _jobs: ContextVar[int | None] = ContextVar("jobs", default=None)
 
 
@@ -54,6 +55,24 @@ def _blas(modules_loaded: int) -> Any:
 
 
 @contextmanager
+def _holding_latecomers(loaded: Any) -> Iterator[None]:
+    """SciPy brings a BLAS of its own, which counts its threads as it loads. It gets NumPy's count
+    afterwards.
+    """
+    given, known = os.environ.get(_COUNT), {lib.filepath for lib in loaded.lib_controllers}
+    os.environ[_COUNT] = "1"
+    try:
+        yield
+    finally:
+        os.environ.pop(_COUNT, None) if given is None else os.environ.update({_COUNT: given})
+        for lib in _blas(len(sys.modules)).lib_controllers:
+            if lib.filepath not in known:
+                lib.set_num_threads(
+                    max((old.num_threads for old in loaded.lib_controllers), default=cores())
+                )
+
+
+@contextmanager
 def threads(jobs: int | None = None) -> Iterator[None]:
     """Let `parallel` use `jobs` threads inside the block, and hold BLAS to one thread in each.
 
@@ -63,6 +82,8 @@ def threads(jobs: int | None = None) -> Iterator[None]:
     token = _jobs.set(jobs or _jobs.get())
     with shared.lock:
         blas = _blas(len(sys.modules))
+        if not shared.holders and "scipy.linalg" not in sys.modules:
+            shared.hold.enter_context(_holding_latecomers(blas))
         if not shared.holders or blas is not shared.held:
             shared.hold.enter_context(blas.limit(limits=1))
             shared.held = blas

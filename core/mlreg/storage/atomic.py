@@ -3,11 +3,14 @@
 import os
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import IO
 
 from mlreg.base.errors import InputError
+
+_waiting: ContextVar[list[tuple[Path, Path]] | None] = ContextVar("waiting", default=None)
 
 
 def writable(path: str | os.PathLike[str]) -> Path:
@@ -21,26 +24,58 @@ def writable(path: str | os.PathLike[str]) -> Path:
 
 
 @contextmanager
+def together() -> Iterator[list[tuple[Path, Path]]]:
+    """The files that are written inside the block all take their places at its end, or none does."""
+    if (drafts := _waiting.get()) is not None:
+        yield drafts
+        return
+    token = _waiting.set(drafts := list[tuple[Path, Path]]())
+    try:
+        yield drafts
+        with ExitStack() as renames:  # which goes on to its end after Ctrl-C
+            for draft, target in drafts:
+                renames.callback(_replace, draft, target)
+    finally:
+        _waiting.reset(token)
+        for draft, _ in drafts:
+            _remove(draft)
+
+
+@contextmanager
 def atomic_write(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
     """A file that takes the place of `path` only once it is whole and on disk."""
     target = writable(path)
-    draft = target.with_name(f".mlreg-{secrets.token_hex(6)}")
-    try:
-        if (
-            Path(path).exists() and not Path(path).is_file()
-        ):  # a pipe or a device: not ours to replace
-            with Path(path).open("wb") as file:
+    with _reported(path), together() as drafts:
+        if Path(path).exists() and not Path(path).is_file():
+            with Path(path).open("wb") as file:  # a pipe or a device: not ours to replace
                 yield file
             return
-        with draft.open("xb") as file:
-            if target.exists():
-                draft.chmod(target.stat().st_mode)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
+        draft = target.with_name(f".mlreg-{secrets.token_hex(6)}")
+        with ExitStack() as unless_whole:
+            unless_whole.callback(_remove, draft)
+            with draft.open("xb") as file:
+                if target.exists():
+                    draft.chmod(target.stat().st_mode)
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            drafts.append((draft, target))
+            unless_whole.pop_all()
+
+
+def _remove(draft: Path) -> None:
+    if os.path.lexists(draft):
+        draft.unlink()
+
+
+def _replace(draft: Path, target: Path) -> None:
+    with _reported(target):
         draft.replace(target)
+
+
+@contextmanager
+def _reported(path: str | os.PathLike[str]) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror or error}.") from None
-    finally:
-        if os.path.lexists(draft):
-            draft.unlink()

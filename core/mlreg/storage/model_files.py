@@ -1,4 +1,4 @@
-"""Model files: an uncompressed zip of `model.json` and raw arrays. docs/model-files.md has the format."""
+"""Model files: a zip of `model.json` and raw arrays. docs/model-files.md has the format."""
 
 import json
 import os
@@ -18,7 +18,8 @@ from mlreg.registry import installed
 from mlreg.storage import codec
 from mlreg.storage.atomic import atomic_write
 
-FORMAT = 1
+FORMAT = 2
+_DEFLATED_FROM, _MOST_UNPACKED = 2**22, 2**31  # bytes
 _INDEX = "model.json"
 
 R = TypeVar("R", bound=Record)
@@ -30,9 +31,12 @@ def write(record: Record, path: str | os.PathLike[str]) -> None:
     content = codec.encode(record, arrays, ids)
     codec.decode(content, type(record), arrays)  # never write what would not open
     arrays = [array.astype(array.dtype.newbyteorder("<"), copy=False) for array in arrays]
+    # Version 2 is version 1 deflated, which a small model does not need.
+    deflated = _DEFLATED_FROM < sum(array.nbytes for array in arrays) < _MOST_UNPACKED / 2
+    how = zipfile.ZIP_DEFLATED if deflated else zipfile.ZIP_STORED
     index = {
         "format": "mlreg",
-        "format_version": FORMAT,
+        "format_version": 2 if deflated else 1,
         "written_by": version("mlreg"),
         "needs": {id: installed().plugin_of(id).package for id in sorted(ids)},
         "arrays": [{"dtype": array.dtype.str, "shape": array.shape} for array in arrays],
@@ -40,9 +44,9 @@ def write(record: Record, path: str | os.PathLike[str]) -> None:
     }
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
         # A bare ZipInfo has a fixed date, so equal models give equal files.
-        archive.writestr(zipfile.ZipInfo(_INDEX), json.dumps(index, allow_nan=False))
+        archive.writestr(zipfile.ZipInfo(_INDEX), json.dumps(index, allow_nan=False), how, 2)
         for position, array in enumerate(arrays):
-            archive.writestr(zipfile.ZipInfo(f"arrays/{position}"), array.tobytes())
+            archive.writestr(zipfile.ZipInfo(f"arrays/{position}"), array.tobytes(), how, 2)
 
 
 def read(kind: type[R], path: str | os.PathLike[str]) -> R:
@@ -57,6 +61,7 @@ def read(kind: type[R], path: str | os.PathLike[str]) -> R:
             raise InputError(f"{path} is not an mlreg model file. `mlreg run --save` writes one.")
         try:
             with zipfile.ZipFile(file) as archive:
+                _check_size(archive)
                 index = json.loads(_member(archive, _INDEX))
                 _check(index)
                 arrays = [_array(archive, k, **entry) for k, entry in enumerate(index["arrays"])]
@@ -92,7 +97,7 @@ def _check(index: Any) -> None:
             f"has format version {index['format_version']}, from a newer mlreg. This one "
             f"reads up to version {FORMAT}. Upgrade mlreg."
         )
-    if index["format_version"] != FORMAT:
+    if index["format_version"] not in range(1, FORMAT + 1):
         raise ValueError("no such format version")
     for id, package in index["needs"].items():
         if id not in installed():
@@ -102,11 +107,18 @@ def _check(index: Any) -> None:
             )
 
 
+def _check_size(archive: zipfile.ZipFile) -> None:
+    packed = [each for each in archive.infolist() if each.compress_type != zipfile.ZIP_STORED]
+    if any(each.compress_type != zipfile.ZIP_DEFLATED for each in packed):
+        raise ValueError("it is compressed by an unknown method")
+    if sum(each.file_size for each in packed) > _MOST_UNPACKED:
+        raise ValueError("it unpacks to over 2 GiB")
+
+
 def _member(archive: zipfile.ZipFile, name: str) -> bytes:
-    """Nothing is unpacked, so a file takes no more memory than its size. zipfile checks the CRC."""
-    if archive.getinfo(name).compress_type != zipfile.ZIP_STORED:
-        raise ValueError(f"{name} is compressed")
-    return archive.read(name)
+    """No more is unpacked than it declares. zipfile checks the CRC."""
+    with archive.open(name) as member:
+        return member.read(archive.getinfo(name).file_size + 1)
 
 
 def _array(archive: zipfile.ZipFile, position: int, dtype: str, shape: list[int]) -> Array:

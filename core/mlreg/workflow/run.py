@@ -1,6 +1,7 @@
 """The one way that data takes: source, split, preparation, tuning, fit, scores and certificates."""
 
 import math
+import time
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
@@ -17,7 +18,8 @@ from mlreg.protocols.learner import Learner
 from mlreg.protocols.model import Predictor
 from mlreg.protocols.run import Run
 from mlreg.registry import as_learner, components
-from mlreg.runtime.progress import announce, doing
+from mlreg.runtime.memo import unchanging
+from mlreg.runtime.progress import announce, doing, expect
 from mlreg.runtime.threads import limited_to
 from mlreg.selection.criterion import Criterion
 from mlreg.selection.cross_validation import Candidate, cross_validated, pooled
@@ -39,6 +41,7 @@ from mlreg.workflow.run_options import RunOptions
 from mlreg.workflow.stream.run import Path, learn
 
 _TUNING_SHARE = 0.75  # of a time limit, so that the final fit has time too
+_TRIAL, _BRIEF = 512, 10  # rows that are timed, and seconds of scoring that are always allowed
 _TUNED = (
     "Standard errors, limits and p-values take the settings as given, and these were chosen on the "
     "same rows. For a test, set them beforehand."
@@ -133,7 +136,9 @@ def run(
             )
         elif tuner and not tuning:
             notes.append("There was nothing to tune: no setting has several values to try.")
-        with doing("Scoring and certifying"):
+        rows = [part.X for part in (split.train, split.test) if isinstance(part, Rows)]
+        _time_the_scoring(model, rows, seconds)
+        with doing("Scoring and certifying"), unchanging(rows, model):
             made = Run(
                 fitted, model, split.train, split.test, split.sampling, options.delta, **choice
             )
@@ -183,6 +188,24 @@ def run(
 def certify(run: Run) -> tuple[Certificate, ...]:
     """What every installed bound has to say about a fit: `certify(Run(learner, model, train))`."""
     return certificates(run, components(Bound))
+
+
+def _time_the_scoring(model: object, rows: Sequence[Any], seconds: float) -> None:
+    """Some models are made at once and answer slowly. A few rows show how long all will take."""
+    count = sum(X.shape[0] for X in rows)
+    if not isinstance(model, Predictor) or count < 40 * _TRIAL:
+        return
+
+    def taken() -> float:
+        start = time.perf_counter()
+        model.scores(rows[0][:_TRIAL])
+        return (time.perf_counter() - start) * count / _TRIAL
+
+    # The first call may compile, so only a second one is believed.
+    if taken() > _BRIEF and (expected := taken()) > _BRIEF:
+        with doing("Scoring", seconds):
+            cure = "Use fewer rows, or a learner that scales, such as gradient-boosting."
+            expect(expected, f"Scoring {count:,} rows", cure)
 
 
 def _left_as_set(component: Component, tuning: Tuning | None, prefix: str = "") -> list[str]:

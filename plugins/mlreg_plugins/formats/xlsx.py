@@ -53,6 +53,9 @@ class Xlsx(Format, id="xlsx"):
                 name = _chosen(book, archive, file, notes)
                 origin = file.origin + (f", sheet {name!r}" if len(book.sheet_names) > 1 else "")
                 hidden = xlsx_xml.hidden_cells(archive, name, origin)
+                if closed := xlsx_xml.closed_up(archive, name):
+                    book = CalamineWorkbook.from_filelike(io.BytesIO(closed))
+                    hidden = xlsx_xml.hidden_cells(ZipFile(io.BytesIO(closed)), name, origin)
             sheet = book.get_sheet_by_name(name, load_merged_cells=True)
             rows = sheet.to_python(skip_empty_area=False)
         except InputError:

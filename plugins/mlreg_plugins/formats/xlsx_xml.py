@@ -4,7 +4,9 @@ It makes room for every cell up to the last one, and ends the process if there i
 a blank for an error such as #DIV/0!, and for a formula whose result was never stored.
 """
 
+import io
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from functools import reduce
 from xml.etree import ElementTree
@@ -14,6 +16,8 @@ from mlreg import InputError
 
 MOST_SHEET_CELLS = 50_000_000  # a cell of a workbook takes eight times the memory of others
 
+_SPARE_CELLS, _SMALL = 10**6, 2**22  # empty ones that are harmless; bytes of XML
+_ADDRESS = re.compile(rb"""(<(?:\w+:)?(?:c|mergeCell)\s[^>]*?\br(?:ef)?=["'])([A-Z]+)""")
 _CELL = rb"""<(?:\w+:)?c(?=[^>]*?\sr=["']([A-Z]+)(\d+))"""
 _TAG = re.compile(rb"""<(?:\w+:)?(row|c)(?=[\s/>])(?=[^>]*?\sr=["']([A-Z]*)(\d+))?""")
 _FILLED = re.compile(_CELL + rb"[^>]*+(?<!/)>(?!</)")
@@ -29,6 +33,29 @@ def breadth(archive: ZipFile, sheet: str) -> int:
         if re.search(rb"<(\w+:)?(v|is|f)[ >]", block):
             return 1 if len({letters for letters, _ in _FILLED.findall(block)}) == 1 else 2
     return 0
+
+
+def closed_up(archive: ZipFile, sheet: str) -> bytes | None:
+    """If stray cells stretch a small sheet far: the workbook without the empty columns between."""
+    if archive.getinfo(part := _part(archive, sheet)).file_size > _SMALL:
+        return None
+    height, used = 0, set[bytes]()
+    for block in _blocks(archive, sheet):
+        if filled := _FILLED.findall(block):
+            letters, rows = map(set, zip(*filled, strict=True))
+            height, used = max(height, *map(int, rows)), used | letters
+    columns = sorted(map(_column, used))
+    if not used or height * (columns[-1] - 2 * len(columns)) < _SPARE_CELLS:
+        return None
+
+    def moved(found: re.Match[bytes]) -> bytes:
+        return found[1] + _letters(bisect_left(columns, _column(found[2])) + 1)
+
+    with ZipFile(packed := io.BytesIO(), "w") as copy:
+        for name in {*archive.namelist()} - {part}:
+            copy.writestr(name, archive.read(name))
+        copy.writestr(part, b"".join(_ADDRESS.sub(moved, each) for each in _blocks(archive, sheet)))
+    return packed.getvalue()
 
 
 def hidden_cells(archive: ZipFile, sheet: str, origin: str) -> dict[tuple[int, int], str]:

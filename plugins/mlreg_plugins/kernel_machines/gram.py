@@ -47,7 +47,11 @@ class Gram:
         return mlreg.threads() if len(self) <= _FEW else nullcontext()
 
     def require_memory(self, copies: int, cure: str) -> None:
-        require_memory(copies * len(self) ** 2, f"The kernel matrix of {len(self):,} rows", cure)
+        """And the time: each copy but the first is made by about one factorisation."""
+        n = len(self)
+        require_memory(
+            copies * n**2, f"The kernel matrix of {n:,} rows", cure, (copies - 1) * n**3 / 2
+        )
 
     @cached_property
     def matrix(self) -> Floats:

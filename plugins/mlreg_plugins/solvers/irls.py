@@ -23,6 +23,7 @@ from mlreg_plugins.solvers.least_squares import cholesky, cholesky_solve, gram, 
 from mlreg_plugins.solvers.newton import backtrack
 
 _MEMORY = 12  # steps that correct an old Hessian
+_FEW = 3  # contrasts, up to which the Hessian is made block by block
 _SINGULAR = 1e14  # a condition number
 _FUSED = 10**6  # values, from which a compiled loop is worth loading
 _SAMPLE = 20  # rows for each parameter, in a sample whose Hessian stands for that of all
@@ -107,6 +108,8 @@ class Deviance:
     def information(self, probabilities: Floats) -> Floats:
         """The Hessian without the penalty, over the columns of B laid end to end."""
         m, q = self.shape
+        if q > _FEW:
+            return self._information_of_many(probabilities)
         means, H = self.M @ probabilities, np.empty((q, m, q, m))
         for a, b in combinations_with_replacement(range(q), 2):
             covariance = ((self.M[a] - means[a, :, None]) * (self.M[b] - means[b, :, None])).T
@@ -115,6 +118,23 @@ class Deviance:
             edge = np.r_[working.sum(), working @ self.A]
             H[a, :, b] = H[b, :, a] = np.vstack([edge, np.column_stack([edge[1:], block])])
         return H.reshape(q * m, q * m)
+
+    def _information_of_many(self, probabilities: Floats) -> Floats:
+        """Between classes k and l it is −Σ weight·pₖ·pₗ·aaᵀ, which one product gives for all pairs.
+        Each class's own block makes its row of blocks sum to 0, so no digits cancel.
+        """
+        (m, q), k = self.shape, len(probabilities)
+        H = np.zeros((k * m, k * m))
+        for rows in mlreg.blocks(len(self.A), max(2**21 // (k * m), 256)):
+            a = np.column_stack([np.ones(len(self.A[rows])), self.A[rows]])
+            roots = probabilities[:, rows].T * np.sqrt(self.weights[rows])[:, None]
+            G = (roots[:, :, None] * a[:, None, :]).reshape(len(a), -1)
+            H -= G.T @ G
+        blocks, own = H.reshape(k, m, k, m), np.arange(k)
+        blocks[own, :, own] = 0
+        blocks[own, :, own] = -blocks.sum(axis=2)
+        half = (self.M @ blocks.reshape(k, -1)).reshape(q * m, k, m)
+        return np.asarray((self.M @ half).reshape(q * m, q * m))
 
     def hessian(self, probabilities: Floats) -> Floats:
         S = np.diag(self.E**2) if self.E.ndim == 1 else self.E.T @ self.E

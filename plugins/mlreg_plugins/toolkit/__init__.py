@@ -31,7 +31,11 @@ from mlreg_plugins.toolkit.heteroscedasticity import WhiteTest, sampled_rows, un
 from mlreg_plugins.toolkit.intervals import IntervalPredictor
 from mlreg_plugins.toolkit.kernel_models import KernelModel, KernelSetting, Machine
 from mlreg_plugins.toolkit.level_means import prior_rows
-from mlreg_plugins.toolkit.memory import gram_matrix, require_factorisation, require_memory
+from mlreg_plugins.toolkit.memory import (
+    gram_matrix,
+    require_factorisation,
+    require_memory,
+)
 from mlreg_plugins.toolkit.multiclass import BinaryClassifier, OneVsOne
 from mlreg_plugins.toolkit.plots import curve_views, ecdf, effect_plots
 from mlreg_plugins.toolkit.probabilities import (

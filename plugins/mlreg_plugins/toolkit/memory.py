@@ -1,24 +1,32 @@
-"""The memory that an exact method may take."""
+"""The memory and the time that an exact method may take."""
 
 import numpy as np
 
+import mlreg
 from mlreg import Floats, InputError, Kernel
 
 MOST_BYTES = 4e9
+_FLOPS = 5e10  # in a second, on a few cores
 
 
-def require_memory(cells: float, what: str, cure: str) -> None:
-    """Refuse, before they are allocated, more float64 numbers than fit: all that are held at once."""
+def require_memory(cells: float, what: str, cure: str, flops: float = 0) -> None:
+    """Refuse, before they are allocated, more float64 numbers than fit: all that are held at once.
+
+    `flops` is the matrix algebra that follows, which no time limit can cut short.
+    """
     if 8 * cells > MOST_BYTES:
         raise InputError(
             f"{what} would need {8e-9 * cells:,.1f} GB, and the limit is {MOST_BYTES / 1e9:g} GB. "
             f"{cure}"
         )
+    mlreg.expect(flops / _FLOPS, what, cure)
+    if 8 * cells > 1e9:
+        mlreg.forewarn(f"{what} will need {8e-9 * cells:,.1f} GB. {cure}")
 
 
 def require_factorisation(terms: int, cure: str) -> None:
     """A factorisation holds about eight copies of its matrix."""
-    require_memory(8 * terms**2, f"Factorising a {terms:,} × {terms:,} matrix", cure)
+    require_memory(8 * terms**2, f"Factorising a {terms:,} × {terms:,} matrix", cure, 2 * terms**3)
 
 
 def gram_matrix(kernel: Kernel, X: Floats, copies: int) -> Floats:

@@ -99,7 +99,8 @@ class AdaBoost(Learner[Classification, AdaBoostModel], id="adaboost"):
     coded_levels = property(lambda self: self.learner.coded_levels)
 
     def fit(self, data: Classification) -> AdaBoostModel:
-        *_, last = self._rounds(data)
+        with mlreg.unchanging([data.X]):
+            *_, last = self._rounds(data)
         return self._model(data, *last)
 
     def steps(self, data: Classification) -> Iterator[AdaBoostModel]:

@@ -50,7 +50,8 @@ class Ensemble(Predictor):
             return sum(weight * self.answer(member, X) for member, weight in pairs)
 
         parts = mlreg.blocks(len(self.members), -(-len(self.members) // 4))
-        return np.asarray(sum(mlreg.parallel(total, parts)) / self.weights.sum())
+        with mlreg.unchanging([X]):
+            return np.asarray(sum(mlreg.parallel(total, parts)) / self.weights.sum())
 
     def scores(self, X: Floats) -> Floats:
         return self._mean(X)
@@ -111,7 +112,8 @@ class SoftVote(HardVote, stored_as="mlreg_plugins.Poll"):
         return np.asarray(tree.values)
 
     def probabilities(self, X: ArrayLike) -> Floats:
-        return self._mean(self.columns.rows(X))
+        X = self.columns.rows(X)
+        return self._mean(X) if len(self.classes) == 2 else self.scores(X)
 
 
 def _places(member: Classifier, classes: Any) -> Ints:

@@ -91,7 +91,7 @@ def swap(old, new):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (swap('"format_version": 1', '"format_version": 2'), "newer mlreg"),
+        (swap('"format_version": 1', '"format_version": 3'), "newer mlreg"),
         (swap('"format": "mlreg"', '"format": "other"'), "not an mlreg model"),
         (swap('"svm": "mlreg"', '"mine": "mlreg-mine"'), "'mine' from the package 'mlreg-mine'"),
         (swap("mlreg_plugins.Expansion", "this.Expansion"), "Install the plugin"),
@@ -113,8 +113,11 @@ def test_edited_files(saved, change, message):
     assert "this" not in sys.modules
 
 
-def test_nothing_is_ever_unpacked(saved):
-    with pytest.raises(InputError, match="compressed"):
+def test_what_is_unpacked_is_limited(saved, monkeypatch):
+    with pytest.raises(InputError, match="compressed by an unknown method"):
+        mlreg.load(edited(saved, lambda index: None, zipfile.ZIP_LZMA))
+    monkeypatch.setattr("mlreg.storage.model_files._MOST_UNPACKED", 1000)
+    with pytest.raises(InputError, match="unpacks to over"):
         mlreg.load(edited(saved, lambda index: None, zipfile.ZIP_DEFLATED))
 
 
