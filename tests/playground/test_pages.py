@@ -275,7 +275,7 @@ def test_a_bound_that_raises_is_named_beside_the_others_curves(plugin):
             return [Raises]
     """
     plugin("raises", source)
-    app = visit("theory", {"id": "hoeffding", "beside": "kl-bound,raises"})
+    app = visit("theory", {"id": "hoeffding", "beside": "clopper-pearson,raises"})
     assert not alerts(app)
     assert "raises It failed (ZeroDivisionError: division by zero)." in words(app)
     assert "clopper-pearson" in app.get("vega_lite_chart")[0].proto.spec

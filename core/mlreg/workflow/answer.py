@@ -189,7 +189,11 @@ class Findings:
             return f"It is not shown to beat the baseline. Get more rows or better columns{other}."
         if self._risks[0].status == "not-applicable":
             held = self.data.test or self._part == "stream"
-            return "" if held else "To learn how it does on new rows, give --holdout 0.25."
+            return (
+                ""
+                if held
+                else "There is no guarantee, as no rows were held out. For one, give --holdout 0.25."
+            )
         if own:
             return "Certify it again when later outcomes come in."
         return "Save the model with --save, and check it on later rows with mlreg evaluate."

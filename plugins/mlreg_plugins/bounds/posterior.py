@@ -1,6 +1,7 @@
 """A classifier that is fitted to make its own PAC-Bayes limit small."""
 
 import math
+from dataclasses import replace
 from itertools import combinations
 from typing import Annotated, Any
 
@@ -12,6 +13,7 @@ from mlreg_plugins.bounds.geometry import FeatureSpace, pairwise_functions, scal
 from mlreg_plugins.bounds.wrappers import Wrapper
 from mlreg_plugins.foundation import Linear, Svm
 from mlreg_plugins.toolkit import (
+    OUT_OF_TIME,
     Hyperplane,
     KernelExpansion,
     KernelModel,
@@ -68,7 +70,8 @@ class Posterior(Wrapper[Classification, KernelModel], id="pac-bayes-posterior"):
         length, moves = tried[min(tried)]
         functions = (duel.function(w, length) for duel, w in zip(duels, moves, strict=True))
         machines = [Machine(width=data.width, function=f) for f in functions]
-        return KernelModel.of(data, machines, kernel=space.kernel)
+        model = KernelModel.of(data, machines, kernel=space.kernel)
+        return model if mlreg.proceed(1) else replace(model, converged=False, notes=(OUT_OF_TIME,))
 
     def priors(
         self, apart: Classification

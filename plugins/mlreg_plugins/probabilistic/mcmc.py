@@ -109,7 +109,7 @@ class ChainSampler(Learner[Target, Draws]):
 
     def fit(self, data: Target) -> Draws:
         states, count, first = self.run(data)
-        draws = data.report(states)
+        draws, late = data.report(states), not mlreg.proceed(1)
 
         def judged(j: int) -> tuple[float, float]:
             return diagnostics.effective_size(draws[:, :, j]), diagnostics.r_hat(draws[:, :, j])
@@ -118,8 +118,8 @@ class ChainSampler(Learner[Target, Draws]):
             sizes, r_hats = np.array(mlreg.parallel(judged, range(len(data)))).T
         poor = (r_hats > _R_HAT) | (sizes < _ENOUGH)
         notes = self.remarks(data)
-        if draws.shape[1] < self.draws:
-            notes.append(out_of_time("the chains are short"))
+        if late:
+            notes.append(out_of_time("the chains are short, or their warm-up is"))
         if poor.any():
             notes.append(
                 f"The chains mix poorly in {quoted(np.array(data.names)[poor].tolist())}: R-hat reaches "
@@ -136,7 +136,7 @@ class ChainSampler(Learner[Target, Draws]):
             tried=data.report(first.tried),
             taken=first.taken,
             figures=self.figures(data, count),
-            converged=not poor.any() and draws.shape[1] == self.draws,
+            converged=not (poor.any() or late),
             notes=tuple(notes),
         )
 

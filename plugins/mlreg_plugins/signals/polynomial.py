@@ -240,7 +240,7 @@ class OutputError(_Polynomial, id="output-error"):
     def _solved(self, problem: Problem) -> Solved:
         theta, found = problem.solve()
         if found.stationary:
-            return theta, found.errors, found.solved, []
+            return theta, found.errors, found.solved, [] if mlreg.proceed(1) else [OUT_OF_TIME]
         note = "The search stopped short of a stationary point. The orders may be too high."
         if not problem.within(theta, BRINK):
             note = (
